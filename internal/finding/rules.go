@@ -1,0 +1,35 @@
+package finding
+
+// Rule is the stable name of a kind of finding. docs/rules.md describes each one.
+type Rule string
+
+// Rules about the input.
+const (
+	Project  Rule = "project"
+	Config   Rule = "config"
+	Syntax   Rule = "syntax"
+	Manifest Rule = "manifest"
+	Compile  Rule = "compile"
+	Build    Rule = "build"
+	Dropped  Rule = "dropped"
+	Stale    Rule = "stale"
+	Version  Rule = "version"
+	Image    Rule = "image"
+)
+
+// Rules about the running operator.
+const (
+	RBAC          Rule = "rbac"
+	Panic         Rule = "panic"
+	Selector      Rule = "selector"
+	Finalizer     Rule = "finalizer"
+	Crash         Rule = "crash"
+	NotReady      Rule = "not-ready"
+	NotReconciled Rule = "not-reconciled"
+	Install       Rule = "install"
+	Webhook       Rule = "webhook"
+	Sample        Rule = "sample"
+	Unsettled     Rule = "unsettled"
+	OptionalAPI   Rule = "optional-api"
+	Simulated     Rule = "simulated"
+)

@@ -1,0 +1,77 @@
+// Package gotool runs the go command with the one set of flags that lets every build share Go's cache.
+package gotool
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+)
+
+// Module is a Go module on disk.
+type Module struct {
+	Dir string
+	// Scratch takes the go command's temporary files, so that a killed build leaves none elsewhere.
+	Scratch string
+}
+
+// Env is the environment for a static Linux build of the module. A go.work above it is
+// ignored, as it is in a container build.
+func (m Module) Env() []string {
+	env := append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+runtime.GOARCH, "PWD="+m.Dir)
+	if m.Scratch != "" {
+		env = append(env, "GOTMPDIR="+m.Scratch)
+	}
+	if _, err := os.Stat(filepath.Join(m.Dir, "go.work")); err != nil {
+		env = append(env, "GOWORK=off")
+	}
+	return env
+}
+
+// Flags are the build flags. They honour vendor/, and never let the go command edit go.mod.
+func (m Module) Flags() []string {
+	mod := "-mod=readonly"
+	if _, err := os.Stat(filepath.Join(m.Dir, "vendor", "modules.txt")); err == nil {
+		mod = "-mod=vendor"
+	}
+	return []string{mod, "-trimpath", "-buildvcs=false"}
+}
+
+// Command prepares "go verb flags args". Cancelling ctx ends the compilers too.
+func (m Module) Command(ctx context.Context, verb string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "go", append(append([]string{verb}, m.Flags()...), args...)...)
+	cmd.Dir, cmd.Env = m.Dir, m.Env()
+	cmd.SysProcAttr = processAttributes()
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	return cmd
+}
+
+// Build runs go build. A fault in the source is returned as a finding.Invalid.
+func (m Module) Build(ctx context.Context, args ...string) error {
+	cmd := m.Command(ctx, "build", args...)
+	var output bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &output, &output
+	return m.Explain(ctx, cmd.Run(), output.String())
+}
+
+// Explain turns the result of a go command, and what it printed, into the error to report.
+func (m Module) Explain(ctx context.Context, err error, output string) error {
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(err, exec.ErrNotFound):
+		return errors.New("the go command is not on the PATH: install Go from https://go.dev/dl")
+	}
+	if invalid := sourceErrors(m.Dir, output); len(invalid) > 0 {
+		return invalid
+	}
+	return fmt.Errorf("running go in %s: %w\n%s", m.Dir, err, strings.TrimSpace(output))
+}

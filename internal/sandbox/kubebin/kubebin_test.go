@@ -1,0 +1,67 @@
+package kubebin
+
+import (
+	"bytes"
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/mod/modfile"
+	"golang.org/x/tools/txtar"
+)
+
+var update = flag.Bool("update", false, "rewrite source.txtar from kube/")
+
+const root = "../../.."
+
+func TestSourceIsCurrent(t *testing.T) {
+	paths, err := filepath.Glob(root + "/kube/*")
+	if err != nil {
+		t.Fatal(err)
+	}
+	archive := &txtar.Archive{Comment: []byte("Code generated from kube/ by go generate. DO NOT EDIT.\n")}
+	for _, path := range paths {
+		name := filepath.Base(path)
+		isSource := strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go")
+		if !isSource && name != "go.mod" && name != "go.sum" {
+			continue
+		}
+		data, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		archive.Files = append(archive.Files, txtar.File{Name: name, Data: data})
+	}
+	want := txtar.Format(archive)
+	if *update {
+		if err := os.WriteFile("source.txtar", want, 0o644); err != nil {
+			t.Fatal(err)
+		}
+	} else if !bytes.Equal(source, want) {
+		t.Fatal("source.txtar differs from kube/: run go generate ./internal/sandbox/kubebin")
+	}
+}
+
+// Go's build cache is shared only between equal versions, and a cold build takes minutes.
+func TestModulesArePinnedAlike(t *testing.T) {
+	type pin struct{ version, file string }
+	pins := map[string]pin{"k8s.io/kubernetes": {Version, "kubebin.go"}}
+	for _, file := range []string{"kube/go.mod", "go.mod", "examples/reverse-words/go.mod"} {
+		data, err := os.ReadFile(filepath.Join(root, file))
+		if err != nil {
+			t.Fatal(err)
+		}
+		mod, err := modfile.Parse(file, data, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, r := range mod.Require {
+			if first, ok := pins[r.Mod.Path]; ok && first.version != r.Mod.Version {
+				t.Errorf("%s is %s in %s but %s in %s", r.Mod.Path, first.version, first.file, r.Mod.Version, file)
+			}
+			pins[r.Mod.Path] = pin{r.Mod.Version, file}
+		}
+	}
+}

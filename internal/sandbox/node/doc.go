@@ -1,0 +1,9 @@
+// Package node is the sandbox's kubelet. A container whose image is in the sandbox's registry
+// really runs. Any other is simulated: Ready, with no process, and marked so in its status.
+package node
+
+// SimulatedPrefix starts the imageID and containerID of a simulated container.
+const SimulatedPrefix = "simulated://"
+
+// ReasonSkipped is the reason of an Event about a probe or hook that the node did not run.
+const ReasonSkipped = "SkippedBySandbox"

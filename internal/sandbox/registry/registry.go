@@ -1,0 +1,113 @@
+// Package registry is the sandbox's OCI registry. It stands in for every other registry:
+// an image pushed as quay.io/acme/app:1 is what a pod that names quay.io/acme/app:1 runs.
+package registry
+
+import (
+	"context"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/registry"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+)
+
+const (
+	user = "slipway"
+	// anyTag holds the image that answers for the tags and digests of a repository that were not pushed.
+	anyTag = "_any"
+)
+
+// ErrNotFound means that nobody pushed the image.
+var ErrNotFound = errors.New("image not in the sandbox's registry")
+
+// Handler serves a registry whose blobs are in dir. It wants the password, because other
+// users of the machine can reach loopback.
+func Handler(dir, password string) http.Handler {
+	next := registry.New(registry.WithBlobHandler(registry.NewDiskBlobHandler(dir)), registry.Logger(log.New(io.Discard, "", 0)))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, given, _ := r.BasicAuth(); subtle.ConstantTimeCompare([]byte(given), []byte(password)) != 1 {
+			w.Header().Set("WWW-Authenticate", `Basic realm="slipway"`)
+			http.Error(w, "credentials required", http.StatusUnauthorized)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// Client reaches a sandbox's registry, and never the one that a reference names.
+type Client struct {
+	Address  string
+	Password string
+}
+
+// Push stores img under ref.
+func (c Client) Push(ctx context.Context, ref name.Tag, img v1.Image) error {
+	repo, err := c.mirror(ref.Context())
+	if err == nil {
+		err = remote.Write(repo.Tag(ref.TagStr()), img, c.options(ctx)...)
+	}
+	if err != nil {
+		return fmt.Errorf("pushing %s to the sandbox: %w", ref, err)
+	}
+	return nil
+}
+
+// PushAsAnyTag stores img as the answer for whatever tag or digest of repo is asked for.
+func (c Client) PushAsAnyTag(ctx context.Context, repo name.Repository, img v1.Image) error {
+	return c.Push(ctx, repo.Tag(anyTag), img)
+}
+
+// Pull returns the image that a pod or catalog names, or ErrNotFound.
+func (c Client) Pull(ctx context.Context, image string) (v1.Image, error) {
+	ref, err := name.ParseReference(image)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNotFound, err)
+	}
+	repo, err := c.mirror(ref.Context())
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNotFound, err)
+	}
+	var exact name.Reference = repo.Tag(ref.Identifier())
+	if _, ok := ref.(name.Digest); ok {
+		exact = repo.Digest(ref.Identifier())
+	}
+	for _, candidate := range []name.Reference{exact, repo.Tag(anyTag)} {
+		img, err := remote.Image(candidate, c.options(ctx)...)
+		if refusal, ok := errors.AsType[*transport.Error](err); !ok || refusal.StatusCode != http.StatusNotFound {
+			return img, err
+		}
+	}
+	return nil, fmt.Errorf("%w: %s", ErrNotFound, image)
+}
+
+func (c Client) mirror(repo name.Repository) (name.Repository, error) {
+	host := strings.ToLower(strings.ReplaceAll(repo.RegistryStr(), ":", "_"))
+	return name.NewRepository(c.Address+"/"+host+"/"+repo.RepositoryStr(), name.Insecure)
+}
+
+// plainHTTP spares each request the library's first attempt over TLS, and ignores proxy settings.
+type plainHTTP struct{ http.Transport }
+
+func (t *plainHTTP) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.URL.Scheme = "http"
+	return t.Transport.RoundTrip(r)
+}
+
+var sharedTransport = new(plainHTTP)
+
+func (c Client) options(ctx context.Context) []remote.Option {
+	return []remote.Option{
+		remote.WithContext(ctx), remote.WithTransport(sharedTransport),
+		remote.WithAuth(&authn.Basic{Username: user, Password: c.Password}),
+	}
+}
