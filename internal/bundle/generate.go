@@ -1,0 +1,171 @@
+package bundle
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
+)
+
+// Kinds are those that a bundle may hold beside its CSV.
+var Kinds = []string{
+	CRDKind, "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding", "ServiceAccount", "Service", "Secret", "ConfigMap",
+	"PrometheusRule", "ServiceMonitor", "PodMonitor", "PodDisruptionBudget", "PriorityClass", "VerticalPodAutoscaler", "NetworkPolicy",
+	"ConsoleYAMLSample", "ConsoleQuickStart", "ConsoleCLIDownload", "ConsoleLink", "ConsolePlugin",
+}
+
+// Options are the choices that manifests do not hold.
+type Options struct {
+	Package string
+	// ExtraServiceAccounts have their roles folded into the CSV, like those of the Deployments.
+	ExtraServiceAccounts []string
+	// Source is where the objects came from, for errors about them as a whole.
+	Source finding.Position
+}
+
+// Generate makes a bundle from a project's objects as operator-sdk does, and names each object that it leaves out.
+func Generate(objects []manifest.Object, o Options) (*Bundle, []finding.Finding, error) {
+	b := &Bundle{inputs: objects, Annotations: map[string]string{
+		annotationPrefix + "mediatype.v1": "registry+v1", annotationPrefix + "manifests.v1": "manifests/",
+		annotationPrefix + "metadata.v1": "metadata/", packageKey: o.Package, channelsKey: "alpha",
+	}}
+	g := &generator{Bundle: b, absorbed: map[string]bool{}}
+	if len(manifest.OfKind(objects, "Deployment")) == 0 {
+		return nil, nil, finding.Reject(finding.Manifest, o.Source, "the manifests hold no Deployment, so there is no operator to install", "add the manager to the kustomization's resources")
+	}
+	for _, step := range []func() error{
+		g.startFromBase, g.addDeployments, g.addOwnedAPIs, g.addWebhooks,
+		func() error { return g.addPermissions(o.ExtraServiceAccounts) },
+	} {
+		if err := step(); err != nil {
+			return nil, nil, err
+		}
+	}
+	g.addFiles()
+	return b, g.notes, nil
+}
+
+type generator struct {
+	*Bundle
+	// absorbed holds the objects that have gone into the CSV, by key.
+	absorbed map[string]bool
+	notes    []finding.Finding
+}
+
+func key(kind, name string) string { return kind + "/" + name }
+
+func (g *generator) startFromBase() (err error) {
+	g.CSV = &v1alpha1.ClusterServiceVersion{
+		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.ClusterServiceVersionAPIVersion, Kind: csvKind},
+		ObjectMeta: metav1.ObjectMeta{Name: g.Package() + ".v0.0.0"},
+	}
+	if bases := manifest.OfKind(g.inputs, csvKind); len(bases) > 0 {
+		base := bases[max(0, slices.IndexFunc(bases, func(o manifest.Object) bool { return strings.HasPrefix(o.GetName(), g.Package()+".") }))]
+		g.csvSource, g.absorbed[key(csvKind, base.GetName())] = base.Source, true
+		if g.CSV, err = decodeCSV(base); err != nil {
+			return err
+		}
+	}
+	spec := &g.CSV.Spec
+	spec.DisplayName = cmp.Or(spec.DisplayName, g.Package())
+	spec.InstallStrategy = v1alpha1.NamedInstallStrategy{StrategyName: v1alpha1.InstallStrategyNameDeployment}
+	if len(spec.InstallModes) == 0 {
+		spec.InstallModes = []v1alpha1.InstallMode{
+			{Type: v1alpha1.InstallModeTypeOwnNamespace}, {Type: v1alpha1.InstallModeTypeSingleNamespace},
+			{Type: v1alpha1.InstallModeTypeMultiNamespace}, {Type: v1alpha1.InstallModeTypeAllNamespaces, Supported: true},
+		}
+		g.notes = append(g.notes, finding.New(finding.Info, finding.Project, "no base ClusterServiceVersion gives install modes: derived one that supports AllNamespaces"))
+	}
+	return nil
+}
+
+func (g *generator) addDeployments() error {
+	deployments, err := manifest.DecodeKind[appsv1.Deployment](g.inputs, "Deployment")
+	if err != nil {
+		return err
+	}
+	strategy := &g.CSV.Spec.InstallStrategy.StrategySpec
+	for _, d := range deployments {
+		for _, c := range d.Spec.Template.Spec.Containers {
+			if i := slices.IndexFunc(c.Env, func(e corev1.EnvVar) bool { return e.Name == "WATCH_NAMESPACE" }); i >= 0 {
+				c.Env[i] = corev1.EnvVar{Name: "WATCH_NAMESPACE", ValueFrom: &corev1.EnvVarSource{
+					FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['olm.targetNamespaces']"},
+				}}
+			}
+		}
+		strategy.DeploymentSpecs = append(strategy.DeploymentSpecs, v1alpha1.StrategyDeploymentSpec{Name: d.Name, Spec: d.Spec, Label: d.Labels})
+		g.absorbed[key("Deployment", d.Name)] = true
+	}
+	for _, c := range g.Containers() {
+		for _, e := range c.Env {
+			name, ok := strings.CutPrefix(e.Name, "RELATED_IMAGE_")
+			if ok && e.Value != "" && !slices.ContainsFunc(g.CSV.Spec.RelatedImages, func(r v1alpha1.RelatedImage) bool { return r.Image == e.Value }) {
+				g.CSV.Spec.RelatedImages = append(g.CSV.Spec.RelatedImages, v1alpha1.RelatedImage{Name: strings.ReplaceAll(strings.ToLower(name), "_", "-"), Image: e.Value})
+			}
+		}
+	}
+	return nil
+}
+
+// addOwnedAPIs lists each served version of each CRD, keeping the base's descriptions, and collects their samples.
+func (g *generator) addOwnedAPIs() error {
+	crds, err := (&Bundle{Objects: g.inputs}).CRDs()
+	if err != nil {
+		return err
+	}
+	described := g.CSV.Spec.CustomResourceDefinitions.Owned
+	var owned []v1alpha1.CRDDescription
+	kinds := map[schema.GroupKind]bool{}
+	for _, crd := range crds {
+		kinds[schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}] = true
+		for _, version := range crd.Spec.Versions {
+			d := v1alpha1.CRDDescription{Name: crd.Name, Version: version.Name, Kind: crd.Spec.Names.Kind}
+			if i := slices.IndexFunc(described, func(o v1alpha1.CRDDescription) bool { return o.Name == d.Name && o.Version == d.Version }); i >= 0 {
+				d = described[i]
+			}
+			if version.Served {
+				owned = append(owned, d)
+			}
+		}
+	}
+	g.CSV.Spec.CustomResourceDefinitions.Owned = owned
+
+	examples := []any{}
+	for _, o := range g.inputs {
+		if kinds[o.GroupVersionKind().GroupKind()] {
+			examples, g.absorbed[key(o.GetKind(), o.GetName())] = append(examples, o.Object), true
+		}
+	}
+	text, err := json.MarshalIndent(examples, "", "  ")
+	metav1.SetMetaDataAnnotation(&g.CSV.ObjectMeta, examplesKey, string(text))
+	return err
+}
+
+func (g *generator) addFiles() {
+	for _, o := range g.inputs {
+		switch gvk := o.GroupVersionKind(); {
+		case g.absorbed[key(gvk.Kind, o.GetName())], gvk.Group == "scorecard.operatorframework.io":
+		case slices.Contains(Kinds, gvk.Kind):
+			o = o.Copy()
+			o.SetNamespace("")
+			g.Objects = append(g.Objects, o)
+		default:
+			why := "a bundle cannot hold it"
+			if gvk.Group == "cert-manager.io" {
+				why = "OLM issues the webhook certificates"
+			} else if gvk.Kind == "Namespace" {
+				why = "OLM installs into a namespace of the user's choice"
+			}
+			g.notes = append(g.notes, finding.New(finding.Info, finding.Dropped, "dropped %s: %s", o, why).At(o.Source.At()))
+		}
+	}
+}

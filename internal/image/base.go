@@ -1,0 +1,67 @@
+package image
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"context"
+	"encoding/pem"
+	"fmt"
+	"io/fs"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/crypto/x509roots/fallback/bundle"
+
+	"github.com/slipway-dev/slipway/internal/gotool"
+)
+
+const (
+	nonRoot  = 65532
+	caBundle = "/etc/ssl/certs/ca-certificates.crt"
+)
+
+// baseLayer is what a static Go program expects of a system, as distroless/static has it:
+// CA roots, time zones, a user and /tmp.
+func baseLayer(ctx context.Context) (v1.Layer, error) {
+	t := tree{}
+	t.add("tmp", entry{kind: tar.TypeDir, mode: 0o1777})
+	t.add("home/nonroot", entry{kind: tar.TypeDir, mode: 0o700, owner: nonRoot})
+	t.addFile("etc/passwd", 0o644, fmt.Appendf(nil, "root:x:0:0:root:/root:/sbin/nologin\nnonroot:x:%d:%[1]d:nonroot:/home/nonroot:/sbin/nologin\n", nonRoot))
+	t.addFile("etc/group", 0o644, fmt.Appendf(nil, "root:x:0:\nnonroot:x:%d:\n", nonRoot))
+
+	var roots bytes.Buffer
+	for root := range bundle.Roots() {
+		if root.Constraint == nil { // a PEM file cannot say "trusted until"
+			roots.Write(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Certificate}))
+		}
+	}
+	t.addFile(caBundle, 0o644, roots.Bytes())
+
+	if err := addTimeZones(ctx, t); err != nil {
+		return nil, err
+	}
+	return t.layer()
+}
+
+func addTimeZones(ctx context.Context, t tree) error {
+	goroot, err := exec.CommandContext(ctx, "go", "env", "GOROOT").Output()
+	if err != nil {
+		return gotool.Module{Dir: "."}.Explain(ctx, err, "")
+	}
+	zones, err := zip.OpenReader(filepath.Join(strings.TrimSpace(string(goroot)), "lib", "time", "zoneinfo.zip"))
+	if err != nil {
+		return fmt.Errorf("reading Go's time zones: %w", err)
+	}
+	defer zones.Close()
+	for _, zone := range zones.File {
+		data, err := fs.ReadFile(zones, zone.Name)
+		if err != nil {
+			return fmt.Errorf("reading Go's time zones: %w", err)
+		}
+		t.addFile("usr/share/zoneinfo/"+zone.Name, 0o644, data)
+	}
+	return nil
+}

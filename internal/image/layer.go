@@ -1,0 +1,128 @@
+// Package image builds OCI images in memory, with no daemon and no network. The same input gives the same bytes.
+package image
+
+import (
+	"archive/tar"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/static"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+)
+
+// maxContent is the most that ReadFiles takes from an image.
+const maxContent = 512 << 20
+
+// entry is a file, directory or link of a layer.
+type entry struct {
+	kind  byte
+	mode  int64
+	owner int
+	data  []byte // a link's target
+}
+
+// tree is a layer's content by path, without the leading slash.
+type tree map[string]entry
+
+func (t tree) add(name string, e entry) {
+	name = strings.TrimPrefix(path.Clean("/"+name), "/")
+	if name == "" {
+		return
+	}
+	t[name] = e
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		if _, ok := t[dir]; !ok {
+			t[dir] = entry{kind: tar.TypeDir, mode: 0o755}
+		}
+	}
+}
+
+func (t tree) addFile(name string, mode int64, data []byte) {
+	t.add(name, entry{kind: tar.TypeReg, mode: mode, data: data})
+}
+
+// layer is not compressed: it only ever crosses loopback, where compressing would be most of the cost.
+func (t tree) layer() (v1.Layer, error) {
+	size := 1024
+	for _, e := range t {
+		size += len(e.data) + 1024
+	}
+	archive := bytes.NewBuffer(make([]byte, 0, size))
+	w := tar.NewWriter(archive)
+	for _, name := range slices.Sorted(maps.Keys(t)) {
+		e := t[name]
+		header := &tar.Header{Typeflag: e.kind, Name: name, Mode: e.mode, Uid: e.owner, Gid: e.owner, Size: int64(len(e.data))}
+		if e.kind == tar.TypeSymlink {
+			header.Linkname, header.Size = string(e.data), 0
+		}
+		if err := w.WriteHeader(header); err != nil {
+			return nil, fmt.Errorf("adding %s to a layer: %w", name, err)
+		}
+		if _, err := w.Write(e.data[:header.Size]); err != nil {
+			return nil, err
+		}
+	}
+	if err := w.Close(); err != nil {
+		return nil, err
+	}
+	return static.NewLayer(archive.Bytes(), types.OCIUncompressedLayer), nil
+}
+
+func assemble(config v1.Config, layers ...v1.Layer) (v1.Image, error) {
+	img := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
+	img, err := mutate.ConfigFile(img, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, Config: config, RootFS: v1.RootFS{Type: "layers"}})
+	if err != nil {
+		return nil, err
+	}
+	return mutate.AppendLayers(img, layers...)
+}
+
+// FromFiles returns an image that holds only the given files, as bundles and catalogs do.
+func FromFiles(files map[string][]byte, labels map[string]string) (v1.Image, error) {
+	content := tree{}
+	for name, data := range files {
+		content.addFile(name, 0o644, data)
+	}
+	layer, err := content.layer()
+	if err != nil {
+		return nil, err
+	}
+	return assemble(v1.Config{Labels: labels}, layer)
+}
+
+// ReadFiles returns the regular files below a directory of an image, by their path in it.
+func ReadFiles(img v1.Image, dir string) (map[string][]byte, error) {
+	stream := mutate.Extract(img)
+	defer stream.Close()
+	prefix := strings.TrimSuffix(path.Clean("/"+dir), "/") + "/"
+	files, total := map[string][]byte{}, int64(0)
+	for archive := tar.NewReader(stream); ; {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return files, nil
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reading the image: %w", err)
+		}
+		name, ok := strings.CutPrefix(path.Clean("/"+header.Name), prefix)
+		if !ok || header.Typeflag != tar.TypeReg {
+			continue
+		}
+		if total += header.Size; total > maxContent {
+			return nil, fmt.Errorf("the image holds more than the limit of %d MiB", maxContent>>20)
+		}
+		if files[name], err = io.ReadAll(archive); err != nil {
+			return nil, fmt.Errorf("reading %s from the image: %w", name, err)
+		}
+	}
+}

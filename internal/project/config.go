@@ -1,0 +1,199 @@
+package project
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/blang/semver/v4"
+	"github.com/google/go-containerregistry/pkg/name"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
+)
+
+// ConfigFile is the name of slipway's own settings in a project. docs/configuration.md describes them.
+const ConfigFile = "slipway.yaml"
+
+// Config is slipway.yaml. Every field is optional.
+type Config struct {
+	Version   string `json:"version"`
+	TagPrefix string `json:"tagPrefix"`
+	Sources
+	Generators    Generators `json:"generators"`
+	Install       Install    `json:"install"`
+	Prerequisites []string   `json:"prerequisites"`
+	Samples       Samples    `json:"samples"`
+	Timing        Timing     `json:"timing"`
+	// Releases replaces settings for earlier releases, by git ref or version.
+	Releases map[string]Sources `json:"releases"`
+
+	// Source is the file. It is empty when the project has none.
+	Source manifest.Document `json:"-"`
+}
+
+// Sources says how one release is made from its files.
+type Sources struct {
+	Manifests Manifests    `json:"manifests"`
+	Build     Build        `json:"build"`
+	Images    []ExtraImage `json:"images"`
+}
+
+// Manifests says where the release's objects come from.
+type Manifests struct {
+	Bundle               string   `json:"bundle"`
+	Kustomize            string   `json:"kustomize"`
+	ExtraServiceAccounts []string `json:"extraServiceAccounts"`
+}
+
+// Build overrides what the Dockerfile and Makefile say about an image.
+type Build struct {
+	// Name is the image as manifests name it. Without a tag it stands for every tag.
+	Name       string   `json:"name"`
+	Main       string   `json:"main"`
+	LDFlags    string   `json:"ldflags"`
+	Tags       []string `json:"tags"`
+	Entrypoint []string `json:"entrypoint"`
+	WorkDir    string   `json:"workdir"`
+	Files      []File   `json:"files"`
+}
+
+// ExtraImage is a further image that the project builds from Go.
+type ExtraImage = Build
+
+// File is a file or directory of the project, and its path in an image.
+type File struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+// Generators controls the comparison of committed files with the Go source.
+type Generators struct {
+	Disabled bool     `json:"disabled"`
+	Paths    []string `json:"paths"`
+}
+
+// Install says where and how the operator is installed.
+type Install struct {
+	Namespace string            `json:"namespace"`
+	Mode      string            `json:"mode"`
+	Env       map[string]string `json:"env"`
+	Args      []string          `json:"args"`
+}
+
+// Samples chooses the objects that the operator is tried on.
+type Samples struct {
+	// Files replace the bundle's own examples.
+	Files []string `json:"files"`
+	// Exclude holds "Kind" or "Kind/name".
+	Exclude []string `json:"exclude"`
+	// Ready names, by "Kind" or "Kind/name", the condition that must become True.
+	Ready map[string]string `json:"ready"`
+}
+
+// Timing holds the waits of a rehearsal.
+type Timing struct {
+	Quiet    Duration `json:"quiet"`
+	Soak     Duration `json:"soak"`
+	Patience Duration `json:"patience"`
+}
+
+// Duration is a Go duration as the user wrote it.
+type Duration string
+
+// UnmarshalJSON also takes a bare number, so that validation can say which unit is missing where.
+func (d *Duration) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, (*string)(d)) != nil {
+		*d = Duration(data)
+	}
+	return nil
+}
+
+// Or returns the duration, or fallback if none was set.
+func (d Duration) Or(fallback time.Duration) time.Duration {
+	if parsed, err := time.ParseDuration(string(d)); err == nil {
+		return parsed
+	}
+	return fallback
+}
+
+// InstallModes are the modes that a rehearsal can use, in order of preference.
+var InstallModes = []string{"AllNamespaces", "OwnNamespace", "SingleNamespace", "MultiNamespace"}
+
+// ParseVersion reads a semantic version, with or without a leading v.
+func ParseVersion(s string) (semver.Version, error) { return semver.Parse(strings.TrimPrefix(s, "v")) }
+
+func loadConfig(path string) (c Config, err error) {
+	source, err := manifest.ReadOne(path)
+	if manifest.IsMissing(err) {
+		if misnamed := strings.TrimSuffix(path, "yaml") + "yml"; (&Project{}).Has(misnamed) {
+			return c, finding.Reject(finding.Config, finding.Position{File: misnamed}, "slipway does not read this file", "rename it to "+ConfigFile)
+		}
+		return c, nil
+	}
+	if err == nil {
+		err = source.DecodeStrict(finding.Config, &c, "correct its spelling or remove it; docs/configuration.md lists the keys")
+	}
+	if err != nil {
+		return c, err
+	}
+	c.Source = source
+	v := validator{source: source}
+	v.config(c)
+	if v.invalid != nil {
+		return c, v.invalid
+	}
+	return c, nil
+}
+
+type validator struct {
+	source  manifest.Document
+	invalid finding.Invalid
+}
+
+func (v *validator) require(ok bool, path []string, message, fix string) {
+	if !ok {
+		v.invalid = append(v.invalid, finding.New(finding.Error, finding.Config, "%s %s", strings.Join(path, "."), message).
+			At(v.source.At(path...)).WithFix("%s", fix))
+	}
+}
+
+func (v *validator) config(c Config) {
+	_, err := ParseVersion(c.Version)
+	v.require(c.Version == "" || err == nil, []string{"version"}, fmt.Sprintf("%q is not a semantic version", c.Version), "write three numbers, such as 1.2.0")
+	v.require(c.Install.Mode == "" || slices.Contains(InstallModes, c.Install.Mode), []string{"install", "mode"},
+		fmt.Sprintf("%q is not an install mode", c.Install.Mode), "choose one of "+strings.Join(InstallModes, ", "))
+	v.require(c.Install.Namespace == "" || validation.IsDNS1123Label(c.Install.Namespace) == nil, []string{"install", "namespace"},
+		fmt.Sprintf("%q is not a namespace name", c.Install.Namespace), "use lower-case letters, digits and dashes")
+	for i, d := range []Duration{c.Timing.Quiet, c.Timing.Soak, c.Timing.Patience} {
+		v.require(d == "" || d.Or(0) > 0, []string{"timing", []string{"quiet", "soak", "patience"}[i]},
+			fmt.Sprintf("%q is not a positive duration", d), "write a number and a unit, such as 30s or 2m")
+	}
+	v.sources(c.Sources)
+	for _, ref := range slices.Sorted(maps.Keys(c.Releases)) {
+		v.sources(c.Releases[ref], "releases", ref)
+	}
+}
+
+func (v *validator) sources(s Sources, at ...string) {
+	v.require(s.Manifests.Bundle == "" || s.Manifests.Kustomize == "", slices.Concat(at, []string{"manifests"}), "sets both bundle and kustomize", "keep one of them")
+	v.build(s.Build, slices.Concat(at, []string{"build"}))
+	for i, image := range s.Images {
+		path := slices.Concat(at, []string{"images", strconv.Itoa(i)})
+		v.require(image.Name != "" && image.Main != "", path, "needs a name and a main", "give the image's reference as name, and its Go package as main")
+		v.build(image, path)
+	}
+}
+
+func (v *validator) build(b Build, at []string) {
+	_, err := name.NewTag(b.Name)
+	v.require(b.Name == "" || err == nil, slices.Concat(at, []string{"name"}), fmt.Sprintf("%q is not an image reference", b.Name), "write it as registry/repository, with or without a tag")
+	for i, f := range b.Files {
+		v.require(f.From != "" && f.To != "", slices.Concat(at, []string{"files", strconv.Itoa(i)}), "needs from and to", "give a path in the project as from, and one in the image as to")
+	}
+}

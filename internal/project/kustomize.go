@@ -1,0 +1,174 @@
+package project
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/resmap"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
+)
+
+// plainVariants are the usual names of the variant for plain Kubernetes, best first.
+var plainVariants = []string{"k8s", "kubernetes", "upstream", "community", "default", "base"}
+
+// Rendered is what config/ would ship.
+type Rendered struct {
+	// Dir is the kustomization that was built.
+	Dir     string
+	Objects []manifest.Object
+	Notes   []finding.Finding
+}
+
+// Render builds the project's kustomization, as `make bundle` would.
+func (p *Project) Render() (*Rendered, error) {
+	r := &Rendered{}
+	dir, withSamples := p.Config.Manifests.Kustomize, false
+	switch variant := slices.IndexFunc(plainVariants, func(v string) bool { return p.isKustomization("config/manifests/" + v) }); {
+	case dir != "":
+		if !p.isKustomization(dir) {
+			return nil, finding.Reject(finding.Config, p.Config.Source.At("manifests", "kustomize"),
+				fmt.Sprintf("%s holds no kustomization.yaml", dir), "name a kustomize directory, relative to the project")
+		}
+	case p.isKustomization("config/manifests"):
+		dir = "config/manifests"
+	case variant >= 0:
+		dir = "config/manifests/" + plainVariants[variant]
+		r.Notes = append(r.Notes, finding.New(finding.Info, finding.Project, "config/manifests has variants: using %s", dir).
+			WithFix("set manifests.kustomize in slipway.yaml to choose another"))
+	case p.isKustomization("config/default"):
+		dir, withSamples = "config/default", true
+	default:
+		return nil, finding.Reject(finding.Project, finding.Position{File: p.Dir},
+			"found no manifests: there is no bundle/, and no kustomization in config/manifests or config/default",
+			"set manifests.bundle or manifests.kustomize in slipway.yaml")
+	}
+
+	var err error
+	r.Dir = p.Path(dir)
+	if r.Objects, err = p.kustomize(dir); err != nil || !withSamples {
+		return r, err
+	}
+	samples, err := p.samples()
+	r.Objects = append(r.Objects, samples...)
+	return r, err
+}
+
+// samples are those that config/samples lists, or all its files where it has no list.
+func (p *Project) samples() ([]manifest.Object, error) {
+	const dir = "config/samples"
+	if !p.isKustomization(dir) {
+		if !p.Has(dir) {
+			return nil, nil
+		}
+		return p.ReadObjects([]string{dir})
+	}
+	objects, err := p.kustomize(dir)
+	if err != nil && strings.Contains(err.Error(), "is empty") { // a scaffold with no API yet
+		return nil, nil
+	}
+	return objects, err
+}
+
+// ReadObjects reads the objects of files, kustomize directories and plain directories, in order.
+func (p *Project) ReadObjects(names []string) (objects []manifest.Object, err error) {
+	for _, name := range names {
+		var found []manifest.Object
+		entries, notDir := os.ReadDir(p.Path(name))
+		switch {
+		case notDir != nil:
+			found, err = manifest.ReadObjects(p.Path(name))
+		case p.isKustomization(name):
+			found, err = p.kustomize(name)
+		default:
+			var files []string
+			for _, e := range entries {
+				if !e.IsDir() && isManifestFile(e.Name()) {
+					files = append(files, path.Join(name, e.Name()))
+				}
+			}
+			found, err = p.ReadObjects(files)
+		}
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, found...)
+	}
+	return objects, nil
+}
+
+// Namespace is the one that config/default deploys to, or "".
+func (p *Project) Namespace() string {
+	var k struct {
+		Namespace string `json:"namespace"`
+	}
+	if document, err := manifest.ReadOne(p.kustomization("config/default")); err == nil {
+		_ = document.Decode(finding.Manifest, &k) // Render reports what is wrong with the file
+	}
+	return k.Namespace
+}
+
+func (p *Project) isKustomization(dir string) bool { return p.kustomization(dir) != "" }
+
+func (p *Project) kustomization(dir string) string {
+	for _, name := range konfig.RecognizedKustomizationFileNames() {
+		if p.Has(path.Join(dir, name)) {
+			return p.Path(path.Join(dir, name))
+		}
+	}
+	return ""
+}
+
+func isManifestFile(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
+}
+
+func (p *Project) kustomize(dir string) ([]manifest.Object, error) {
+	files := newSourceFS(p.Name)
+	resources, err := runKustomize(files, p.Path(dir))
+	if err != nil {
+		return nil, files.explain(err, p.kustomization(dir))
+	}
+	var objects []manifest.Object
+	for _, resource := range resources.Resources() {
+		data, err := resource.MarshalJSON()
+		if err != nil {
+			return nil, files.explain(err, p.kustomization(dir))
+		}
+		source := files.sourceOf(resource.GetKind(), resource.GetName())
+		source.JSON = data
+		o, err := source.Object()
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, o)
+	}
+	return objects, nil
+}
+
+var kustomizeLock sync.Mutex
+
+// runKustomize runs one build at a time. kustomize keeps its schema in a global, and writes
+// deprecation notices for every layout v3 project straight to os.Stderr.
+func runKustomize(files *sourceFS, dir string) (resmap.ResMap, error) {
+	kustomizeLock.Lock()
+	defer kustomizeLock.Unlock()
+	if null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0); err == nil {
+		defer null.Close()
+		defer func(stderr *os.File) { os.Stderr = stderr }(os.Stderr)
+		os.Stderr = null
+	}
+	options := krusty.MakeDefaultOptions()
+	options.LoadRestrictions = types.LoadRestrictionsNone
+	options.Reorder = krusty.ReorderOptionUnspecified
+	return krusty.MakeKustomizer(options).Run(files, dir)
+}

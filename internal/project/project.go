@@ -1,0 +1,132 @@
+// Package project reads a kubebuilder or operator-sdk project as it is: PROJECT, slipway.yaml and config/.
+package project
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/mod/modfile"
+	"golang.org/x/mod/module"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
+)
+
+// Project is an operator's source on disk.
+type Project struct {
+	Dir string
+	// Name is the OLM package's name, unless a committed bundle says otherwise.
+	Name string
+	// Module is the Go module's path, and ModuleDir the directory of its go.mod.
+	Module, ModuleDir string
+	// ControlledKinds are the kinds for which PROJECT lists a controller.
+	ControlledKinds []string
+	Config          Config
+}
+
+type projectFile struct {
+	ProjectName string `json:"projectName"`
+	Resources   []struct {
+		Kind       string `json:"kind"`
+		Controller bool   `json:"controller"`
+	} `json:"resources"`
+}
+
+// Load reads the project in dir.
+func Load(dir string) (*Project, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	const fix = "name the directory that holds the operator's go.mod and config/"
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return nil, finding.Reject(finding.Project, finding.Position{File: dir}, "no such directory", fix)
+	}
+	p := &Project{Dir: dir}
+	if !slices.ContainsFunc([]string{"PROJECT", ConfigFile, "config/default", "config/manifests", "bundle/manifests"}, p.Has) {
+		return nil, finding.Reject(finding.Project, finding.Position{File: dir},
+			"not an operator project: there is no PROJECT, slipway.yaml, config/default or bundle/", fix)
+	}
+	if err := p.readModule(); err != nil {
+		return nil, err
+	}
+	if err := p.readProjectFile(); err != nil {
+		return nil, err
+	}
+	p.Config, err = loadConfig(p.Path(ConfigFile))
+	return p, err
+}
+
+// Path returns the absolute path of a file of the project.
+func (p *Project) Path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(p.Dir, filepath.FromSlash(name))
+}
+
+// Has reports whether the project has the file or directory.
+func (p *Project) Has(name string) bool {
+	_, err := os.Stat(p.Path(name))
+	return err == nil
+}
+
+func (p *Project) readModule() error {
+	for dir := p.Dir; ; dir = filepath.Dir(dir) {
+		file := filepath.Join(dir, "go.mod")
+		text, err := manifest.ReadText(file)
+		if err == nil {
+			if p.Module, p.ModuleDir = modfile.ModulePath(text), dir; p.Module == "" {
+				return finding.Reject(finding.Project, finding.Position{File: file, Line: 1}, "go.mod names no module", "add a module line")
+			}
+			return nil
+		}
+		if !manifest.IsMissing(err) {
+			return fmt.Errorf("reading %s: %w", file, err)
+		}
+		if dir == filepath.Dir(dir) {
+			return finding.Reject(finding.Project, finding.Position{File: p.Dir}, "not a Go operator project: there is no go.mod",
+				"slipway compiles the manager itself, so it needs the operator's Go source")
+		}
+	}
+}
+
+func (p *Project) readProjectFile() error {
+	var file projectFile
+	document, err := manifest.ReadOne(p.Path("PROJECT"))
+	if err == nil {
+		err = document.Decode(finding.Project, &file)
+	}
+	if err != nil && !manifest.IsMissing(err) {
+		return err
+	}
+	unversioned, _, _ := module.SplitPathVersion(p.Module)
+	p.Name = cmp.Or(file.ProjectName, strings.ToLower(path.Base(unversioned)))
+	for _, r := range file.Resources {
+		if r.Controller {
+			p.ControlledKinds = append(p.ControlledKinds, r.Kind)
+		}
+	}
+	return nil
+}
+
+// BundleDir returns the committed bundle that the project ships, or "".
+func (p *Project) BundleDir() string {
+	switch m := p.Config.Manifests; {
+	case m.Bundle != "":
+		return p.Path(m.Bundle)
+	case m.Kustomize != "":
+		return ""
+	}
+	for _, dir := range append([]string{""}, plainVariants...) {
+		if p.Has(path.Join("bundle", dir, "manifests")) {
+			return p.Path(path.Join("bundle", dir))
+		}
+	}
+	return ""
+}

@@ -1,0 +1,32 @@
+package project
+
+import (
+	"bytes"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+)
+
+// FindInSource returns where text first appears in the project's own Go code, tests aside.
+func (p *Project) FindInSource(text string) (pos finding.Position) {
+	_ = filepath.WalkDir(p.Dir, func(path string, d fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return nil // the position is a courtesy
+		case d.IsDir() && path != p.Dir && (d.Name() == "vendor" || strings.HasPrefix(d.Name(), ".")):
+			return filepath.SkipDir
+		case !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go"):
+			return nil
+		}
+		data, _ := os.ReadFile(path)
+		if before, _, found := bytes.Cut(data, []byte(text)); found {
+			pos = finding.Position{File: path, Line: bytes.Count(before, []byte("\n")) + 1}
+			return filepath.SkipAll
+		}
+		return nil
+	})
+	return pos
+}

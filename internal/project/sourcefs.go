@@ -1,0 +1,132 @@
+package project
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
+)
+
+// derivedBase stands in for a base ClusterServiceVersion that a kustomization names but that
+// only `operator-sdk generate kustomize manifests` would write.
+const derivedBase = `apiVersion: operators.coreos.com/v1alpha1
+kind: ClusterServiceVersion
+metadata:
+  name: %s.v0.0.0
+  namespace: placeholder
+  annotations: {alm-examples: "[]"}
+spec: {version: 0.0.0}
+`
+
+// sourceFS is the disk as kustomize sees it. It notes what was read, because kustomize's
+// objects and errors do not say which file and line they came from.
+type sourceFS struct {
+	filesys.FileSystem
+	packageName string
+
+	documents []sourceDocument
+	// kustomizations holds the text of each, in the order read.
+	kustomizations []sourceText
+	missing        string
+	// invalid is the first syntax error. It counts only if the build fails: the file may be a template for a ConfigMap.
+	invalid error
+}
+
+type sourceDocument struct {
+	manifest.Document
+	kind, name string
+}
+
+type sourceText struct{ path, text string }
+
+func newSourceFS(packageName string) *sourceFS {
+	return &sourceFS{FileSystem: filesys.MakeFsOnDisk(), packageName: packageName}
+}
+
+func (s *sourceFS) ReadFile(path string) ([]byte, error) {
+	isKustomization := slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
+	if !s.Exists(path) {
+		if strings.HasSuffix(path, ".clusterserviceversion.yaml") {
+			return fmt.Appendf(nil, derivedBase, s.packageName), nil
+		}
+		if !isKustomization {
+			s.missing = path
+		}
+	}
+	if !isKustomization && !isManifestFile(path) {
+		return s.FileSystem.ReadFile(path)
+	}
+	text, err := manifest.ReadText(path)
+	if err != nil {
+		if finding.From(err) != nil {
+			s.invalid = err
+		}
+		return nil, err
+	}
+	if isKustomization {
+		s.kustomizations = append(s.kustomizations, sourceText{path, string(text)})
+	}
+	documents, err := manifest.Parse(path, text)
+	if err != nil {
+		if s.invalid == nil {
+			s.invalid = err
+		}
+		if message := err.Error(); strings.Contains(message, "excessive aliasing") || strings.Contains(message, "max depth") {
+			return nil, err // kustomize has no such limits of its own
+		}
+	}
+	for _, d := range documents {
+		if o, err := d.Object(); err == nil {
+			s.documents = append(s.documents, sourceDocument{d, o.GetKind(), o.GetName()})
+		}
+	}
+	return text, nil
+}
+
+// sourceOf finds the document behind an object, whose name may have gained a prefix or suffix.
+// Resources are read before their patches, so of equals the first is the one.
+func (s *sourceFS) sourceOf(kind, name string) manifest.Document {
+	var best sourceDocument
+	for _, d := range s.documents {
+		if d.kind == kind && strings.Contains(name, d.name) && len(d.name) > len(best.name) {
+			best = d
+		}
+	}
+	return best.Document
+}
+
+// explain gives a failed build its file and line.
+func (s *sourceFS) explain(err error, top string) error {
+	if s.invalid != nil {
+		return s.invalid
+	}
+	for _, k := range slices.Backward(s.kustomizations) {
+		for i, line := range strings.Split(k.text, "\n") {
+			entry, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimLeft(line, " -"), "path:"), " #")
+			entry = strings.Trim(entry, ` "'`)
+			if entry != "" && filepath.Join(filepath.Dir(k.path), entry) == s.missing {
+				return finding.Reject(finding.Manifest, finding.Position{File: k.path, Line: i + 1},
+					fmt.Sprintf("the kustomization names %s, which does not exist", entry), "add the file, or remove this line")
+			}
+		}
+	}
+	// kustomize's message nests one "accumulating" per directory; the innermost that it names is at fault.
+	pos, message, deepest := finding.Position{File: top}, err.Error(), -1
+	for _, k := range s.kustomizations {
+		if i := strings.LastIndex(message, "'"+filepath.Dir(k.path)+"'"); i > deepest {
+			pos.File, deepest = k.path, i
+		}
+	}
+	cause := message
+	if deepest >= 0 {
+		_, cause, _ = strings.Cut(message[deepest:], "': ")
+	}
+	return finding.Reject(finding.Manifest, pos, "kustomize cannot build this: "+cmp.Or(cause, message), "correct it until `kustomize build` passes")
+}

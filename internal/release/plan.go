@@ -1,0 +1,277 @@
+package release
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/blang/semver/v4"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/gitrepo"
+	"github.com/slipway-dev/slipway/internal/image"
+	"github.com/slipway-dev/slipway/internal/project"
+)
+
+// Options say which releases to plan.
+type Options struct {
+	Dir string
+	// Version is the new release's, if the user gave one.
+	Version *semver.Version
+	// From are the earlier releases, oldest first: git refs or directories.
+	From []string
+	// Scratch is a private directory, for old trees and the compiler's output.
+	Scratch string
+}
+
+// Plan is a chain of releases, oldest first. The last is the one under test.
+type Plan struct {
+	Releases []*Release
+	// SameSource is set when there is no earlier release, and the new one's source stands in for it.
+	SameSource bool
+	// Notes say what was assumed or dropped.
+	Notes []finding.Finding
+
+	scratch string
+	repo    *gitrepo.Repo
+	history history
+	// exported holds the ref behind each exported project directory.
+	exported map[string]string
+}
+
+// Newest is the release under test.
+func (p *Plan) Newest() *Release { return p.Releases[len(p.Releases)-1] }
+
+// Load reads the project and its earlier releases, and compiles nothing.
+func (p *Plan) Load(o Options) error {
+	p.scratch, p.exported = o.Scratch, map[string]string{}
+	newest, err := p.loadNewest(o)
+	if err != nil {
+		return err
+	}
+	from := o.From
+	if len(from) == 0 {
+		from = p.defaultFrom(newest)
+	}
+	for _, source := range from {
+		old, err := p.loadOld(source, newest)
+		if err != nil {
+			return err
+		}
+		p.Releases = append(p.Releases, old)
+	}
+	if p.SameSource = len(from) == 0; p.SameSource {
+		old := *newest
+		old.Version, old.notes = below(newest.Version), nil
+		p.Releases = []*Release{&old}
+		p.note("found no earlier release, so the upgrade starts from the same source as %s", old.String())
+		p.Notes[len(p.Notes)-1].Fix = "to upgrade from other code, tag a release or pass --from"
+	}
+	p.Releases = append(p.Releases, newest)
+	if err := p.makeAscending(o.Version != nil || newest.Project.Config.Version != ""); err != nil {
+		return err
+	}
+
+	replaces := ""
+	for _, r := range p.Releases {
+		if err := r.prepare(replaces, newest.Project.Config.Install); err != nil {
+			return err
+		}
+		replaces = r.Bundle.CSV.Name
+	}
+	p.Notes = append(p.Notes, newest.notes...)
+	return nil
+}
+
+func (p *Plan) note(format string, args ...any) {
+	p.Notes = append(p.Notes, finding.New(finding.Info, finding.Version, format, args...))
+}
+
+func (p *Plan) loadNewest(o Options) (r *Release, err error) {
+	r = &Release{}
+	if r.Project, err = project.Load(o.Dir); err != nil {
+		return nil, err
+	}
+	if err := r.loadBundle(); err != nil {
+		return nil, err
+	}
+	if err := p.readHistory(r); err != nil {
+		p.Notes = append(p.Notes, finding.New(finding.Warning, finding.Version, "cannot read the project's git history: %v", err).
+			WithFix("check out the previous release in another directory, and pass that to --from"))
+	}
+	configured, notConfigured := project.ParseVersion(r.Project.Config.Version)
+	atHead, tagged := p.history.highest(func(t tag) bool { return t.commit == r.commit })
+	switch {
+	case o.Version != nil:
+		r.Version = *o.Version
+	case notConfigured == nil:
+		r.Version = configured
+	case tagged && !p.repo.Modified(r.commit):
+		r.Version = atHead.version
+	default:
+		r.Version = p.history.versionOf(r.declared())
+	}
+	return r, nil
+}
+
+func (p *Plan) readHistory(r *Release) error {
+	repo, err := gitrepo.Open(r.Project.Dir)
+	if errors.Is(err, gitrepo.ErrNone) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	tags, err := repo.Tags()
+	if err != nil {
+		return err
+	}
+	r.commit, _ = repo.Resolve("HEAD") // a new repository has no commit
+	p.repo, p.history = repo, newHistory(tags, r.Project.Config.TagPrefix, repo.Subdir, repo.HasProject)
+	return nil
+}
+
+// defaultFrom returns the tag that the CSV replaces, else the highest stable one below the new version.
+func (p *Plan) defaultFrom(newest *Release) []string {
+	csv := newest.shipped.CSV
+	// Where the CSV is of a release that is already out, its edge is that release's, not the new one's.
+	_, released := p.history.of(csv.Spec.Version.Version)
+	if _, text, ok := strings.Cut(csv.Spec.Replaces, "."); ok && (!released || csv.Spec.Version.EQ(newest.Version)) {
+		version, err := project.ParseVersion(text)
+		if t, ok := p.history.of(version); err == nil && ok && version.LT(newest.Version) {
+			return []string{t.name}
+		}
+		p.note("the ClusterServiceVersion replaces %s, but no earlier git tag has that version", csv.Spec.Replaces)
+	}
+	if t, ok := p.history.highest(func(t tag) bool { return t.stable() && t.version.LT(newest.Version) }); ok {
+		return []string{t.name}
+	}
+	return nil
+}
+
+func (p *Plan) loadOld(source string, newest *Release) (r *Release, err error) {
+	r = &Release{Source: source}
+	dir := source
+	if info, err := os.Stat(source); err != nil || !info.IsDir() {
+		if dir, err = p.export(r); err != nil {
+			return nil, err
+		}
+	}
+	if r.Project, err = project.Load(dir); err != nil {
+		return nil, err
+	}
+	config, current := &r.Project.Config, newest.Project.Config
+	if config.Source.JSON == nil { // older than the project's slipway.yaml
+		config.Sources, config.Source = current.Sources, current.Source
+		config.Images = existingImages(r.Project)
+	}
+	t, tagged := p.history.highest(func(t tag) bool { return t.name == source })
+	if !tagged {
+		t, tagged = p.history.highest(func(t tag) bool { return t.commit == r.commit })
+	}
+	for _, key := range []string{source, t.name, t.version.String()} {
+		if override, ok := current.Releases[key]; ok {
+			config.Sources, config.Source = override, current.Source
+			break
+		}
+	}
+	if err := r.loadBundle(); err != nil {
+		return nil, err
+	}
+	if was, is := r.shipped.Package(), newest.shipped.Package(); was != is {
+		return nil, finding.Reject(finding.Version, finding.Position{File: r.Project.Dir},
+			fmt.Sprintf("%s is package %s, which OLM would never upgrade to package %s", source, was, is), "pass a release of the same package to --from")
+	}
+	configured, notConfigured := project.ParseVersion(config.Version)
+	switch {
+	case tagged:
+		r.Version = t.version
+	case notConfigured == nil:
+		r.Version = configured
+	default:
+		r.Version = r.declared().highest()
+	}
+	return r, nil
+}
+
+// existingImages leaves out the images that the project began to build after this release.
+func existingImages(p *project.Project) (images []project.ExtraImage) {
+	for _, image := range p.Config.Images {
+		if p.Has(image.Main) {
+			images = append(images, image)
+		}
+	}
+	return images
+}
+
+func (p *Plan) export(r *Release) (dir string, err error) {
+	reject := func(why string) error {
+		return finding.Reject(finding.Version, finding.Position{}, fmt.Sprintf("--from %s: %s", r.Source, why),
+			"name a project directory, or a tag, branch or commit; a shallow clone needs `git fetch --unshallow --tags` first")
+	}
+	if p.repo == nil {
+		return "", reject("there is no such directory, and the project is in no git repository")
+	}
+	if r.commit, err = p.repo.Resolve(r.Source); err != nil {
+		return "", reject("there is no such directory or git ref")
+	}
+	if !p.repo.HasProject(r.commit) {
+		return "", reject("that commit has no " + p.repo.Subdir)
+	}
+	root := filepath.Join(p.scratch, "source-"+strconv.Itoa(len(p.exported)))
+	p.exported[root] = r.Source
+	return p.repo.Export(r.commit, root)
+}
+
+// makeAscending raises each version that does not exceed the one before it.
+func (p *Plan) makeAscending(newestIsFixed bool) error {
+	for i, r := range p.Releases[1:] {
+		before := p.Releases[i]
+		if r.Version.GT(before.Version) {
+			continue
+		}
+		if r.Version.LT(before.Version) && (p.isTag(r) || r == p.Newest() && newestIsFixed) {
+			return finding.Reject(finding.Version, finding.Position{},
+				fmt.Sprintf("%s is %s, which is lower than %s of %s", cmp.Or(r.Source, "the new release"), r, before, before.Source),
+				"give --from oldest first, and a --version above the last of them")
+		}
+		r.Version = above(before.Version)
+		p.note("%s is rehearsed as %s, to be higher than %s", cmp.Or(r.Source, "the new release"), r, before)
+	}
+	return nil
+}
+
+func (p *Plan) isTag(r *Release) bool {
+	_, ok := p.history.highest(func(t tag) bool { return t.name == r.Source })
+	return ok
+}
+
+// Build compiles every release's images, the newest first, since it is the likeliest to fail.
+func (p *Plan) Build(ctx context.Context) error {
+	builder := &image.Builder{Scratch: p.scratch}
+	for i := len(p.Releases) - 1; i >= 0; i-- {
+		if err := p.Releases[i].build(ctx, builder); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Describe names a file for the user: one of an exported release as REF:path, as git does.
+func (p *Plan) Describe(file string) string {
+	for root, ref := range p.exported {
+		if rest, ok := strings.CutPrefix(file+"/", root+"/"); ok {
+			return ref + ":" + strings.TrimSuffix(rest, "/")
+		}
+	}
+	if dir, err := os.Getwd(); err == nil && filepath.IsAbs(file) {
+		if relative, err := filepath.Rel(dir, file); err == nil && filepath.IsLocal(relative) {
+			return relative
+		}
+	}
+	return file
+}

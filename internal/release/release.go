@@ -1,0 +1,182 @@
+// Package release turns a project and its history into the chain of releases to rehearse,
+// each with its images, bundle and catalog.
+package release
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/image"
+	"github.com/slipway-dev/slipway/internal/makefile"
+	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/recipe"
+)
+
+// Registry is the host in the names of what a rehearsal builds. The name is reserved, so it can never be a real one.
+const Registry = "slipway.invalid"
+
+// Release is one version of the operator.
+type Release struct {
+	// Source is the git ref or directory that it came from; empty for the project itself.
+	Source  string
+	Version semver.Version
+	Project *project.Project
+	// Bundle has this release's version, image and upgrade edge.
+	Bundle *bundle.Bundle
+	// Manager is how the operator's image is built, and ManagerImage its name in Bundle.
+	Manager      *recipe.Recipe
+	ManagerImage name.Tag
+	// Images are the manager's and those of slipway.yaml, once built.
+	Images []Image
+
+	commit string
+	// shipped is the bundle as the project has or generates it.
+	shipped *bundle.Bundle
+	// rendered is config/, where that is what the bundle came from.
+	rendered *project.Rendered
+	notes    []finding.Finding
+	extras   []*recipe.Recipe
+}
+
+// Image is a built image and the name that pods know it by.
+type Image struct {
+	Name name.Tag
+	// AnyTag is set when the image stands for every tag of its repository.
+	AnyTag  bool
+	Content v1.Image
+}
+
+func (r *Release) String() string { return "v" + r.Version.String() }
+
+// loadBundle reads what the project would ship.
+func (r *Release) loadBundle() (err error) {
+	if dir := r.Project.BundleDir(); dir != "" {
+		r.shipped, err = bundle.Load(dir)
+		return err
+	}
+	if r.rendered, err = r.Project.Render(); err != nil {
+		return err
+	}
+	r.shipped, r.notes, err = generate(r.Project, r.rendered, r.Project.Name)
+	r.notes = append(r.rendered.Notes, r.notes...)
+	return err
+}
+
+func generate(p *project.Project, rendered *project.Rendered, pkg string, accounts ...string) (*bundle.Bundle, []finding.Finding, error) {
+	return bundle.Generate(rendered.Objects, bundle.Options{
+		Package: pkg, Source: finding.Position{File: rendered.Dir},
+		ExtraServiceAccounts: append(accounts, p.Config.Manifests.ExtraServiceAccounts...),
+	})
+}
+
+func (r *Release) declared() declared {
+	version, _ := project.ParseVersion(makefile.Load(r.Project.Dir, nil, nil).Variable("VERSION")) // mostly a placeholder
+	return declared{makefile: version, csv: r.shipped.CSV.Spec.Version.Version}
+}
+
+// Reference names something built for this release.
+func (r *Release) Reference(suffix string) (name.Tag, error) {
+	ref, err := name.NewTag(fmt.Sprintf("%s/operators/%s%s:%s", Registry, strings.ToLower(r.shipped.Package()), suffix, strings.ReplaceAll(r.String(), "+", "-")))
+	if err != nil {
+		return ref, finding.Reject(finding.Project, finding.Position{File: r.Project.Dir},
+			fmt.Sprintf("the package name %q cannot name an image", r.shipped.Package()), "use lower-case letters, digits and dashes")
+	}
+	return ref, nil
+}
+
+// prepare works out the release's recipes and its bundle. settings is the newest release's.
+func (r *Release) prepare(replaces string, settings project.Install) (err error) {
+	if r.ManagerImage, err = r.Reference(""); err != nil {
+		return err
+	}
+	r.Bundle = r.shipped.WithVersion(r.Version, replaces)
+	var command []string
+	if manager := managerContainer(r.Bundle, r.Project.Config.Build.Name); manager != nil {
+		command = manager.Command
+		manager.Args = append(manager.Args, settings.Args...)
+		for _, variable := range slices.Sorted(maps.Keys(settings.Env)) {
+			manager.Env = append(slices.DeleteFunc(manager.Env, func(e corev1.EnvVar) bool { return e.Name == variable }),
+				corev1.EnvVar{Name: variable, Value: settings.Env[variable]})
+		}
+		r.Bundle = r.Bundle.WithImage(manager.Image, r.ManagerImage.String())
+	}
+	stamp := recipe.Release{Version: r.Version.String(), Commit: r.commit}
+	manager, notes, err := recipe.Manager(r.Project, stamp, command)
+	if err != nil {
+		return err
+	}
+	r.Manager, r.notes = manager, append(r.notes, notes...)
+	for i := range r.Project.Config.Images {
+		extra, err := recipe.Extra(r.Project, stamp, i)
+		if err != nil {
+			return err
+		}
+		r.extras = append(r.extras, extra)
+	}
+	return nil
+}
+
+// managerContainer finds the container that runs the project's own image, or nil.
+func managerContainer(b *bundle.Bundle, configured string) *corev1.Container {
+	containers := b.Containers()
+	clues := []func(*corev1.Container) bool{
+		func(c *corev1.Container) bool { return sameRepository(c.Image, "controller") },
+		func(c *corev1.Container) bool { return c.Image == b.CSV.Annotations["containerImage"] },
+		func(c *corev1.Container) bool { return c.Name == "manager" },
+		func(c *corev1.Container) bool { return len(c.Command) > 0 && path.Base(c.Command[0]) == "manager" },
+		func(c *corev1.Container) bool { return strings.Contains(c.Image, b.Package()) },
+		func(*corev1.Container) bool { return len(containers) == 1 },
+	}
+	if configured != "" {
+		clues = []func(*corev1.Container) bool{func(c *corev1.Container) bool { return sameRepository(c.Image, configured) }}
+	}
+	for _, clue := range clues {
+		if i := slices.IndexFunc(containers, clue); i >= 0 {
+			return containers[i]
+		}
+	}
+	return nil
+}
+
+func sameRepository(a, b string) bool {
+	first, err1 := name.ParseReference(a)
+	second, err2 := name.ParseReference(b)
+	return err1 == nil && err2 == nil && first.Context().Name() == second.Context().Name()
+}
+
+// RunsManager reports whether any container of the bundle runs the image that is built for it.
+func (r *Release) RunsManager() bool {
+	return slices.ContainsFunc(r.Bundle.Containers(), func(c *corev1.Container) bool { return c.Image == r.ManagerImage.String() })
+}
+
+func (r *Release) build(ctx context.Context, builder *image.Builder) error {
+	manager, err := builder.Build(ctx, r.Manager)
+	if err != nil {
+		return err
+	}
+	r.Images = []Image{{Name: r.ManagerImage, Content: manager}}
+	for i, extra := range r.extras {
+		content, err := builder.Build(ctx, extra)
+		if err != nil {
+			return err
+		}
+		written := r.Project.Config.Images[i].Name
+		ref, err := name.NewTag(written)
+		if err != nil {
+			return err
+		}
+		r.Images = append(r.Images, Image{Name: ref, AnyTag: !strings.Contains(path.Base(written), ":"), Content: content})
+	}
+	return nil
+}
