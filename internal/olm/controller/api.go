@@ -1,0 +1,70 @@
+package controller
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/operator-framework/api/crds"
+	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-dev/slipway/internal/olm"
+)
+
+const establishTimeout = 30 * time.Second
+
+func (c *controllers) installAPI(ctx context.Context) error {
+	var all errgroup.Group
+	for _, load := range []func() *apiextensionsv1.CustomResourceDefinition{
+		crds.ClusterServiceVersion, crds.Subscription, crds.CatalogSource, crds.InstallPlan,
+		crds.OperatorGroup, crds.OperatorCondition, crds.Operator, crds.OLMConfig,
+	} {
+		all.Go(func() error {
+			crd := load()
+			if err := c.Create(ctx, crd); err != nil {
+				return err
+			}
+			return c.establish(ctx, crd)
+		})
+	}
+	if err := all.Wait(); err != nil {
+		return err
+	}
+	for _, o := range []client.Object{
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: olm.GlobalNamespace}},
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "operators"}},
+		&operatorsv1.OperatorGroup{ObjectMeta: metav1.ObjectMeta{Namespace: "operators", Name: "global-operators"}},
+	} {
+		if err := c.Create(ctx, o); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// establish waits until a CRD is served, then backdates that moment. The API server sleeps two
+// seconds before each create on a young CRD, for the sake of peers that the sandbox does not have.
+func (c *controllers) establish(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition) error {
+	return wait.PollUntilContextTimeout(ctx, 30*time.Millisecond, establishTimeout, false, func(ctx context.Context) (bool, error) {
+		if err := c.Get(ctx, client.ObjectKeyFromObject(crd), crd); err != nil || !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
+			return false, err
+		}
+		apihelpers.FindCRDCondition(crd, apiextensionsv1.Established).LastTransitionTime = metav1.NewTime(time.Now().Add(-time.Minute))
+		if c.Status().Update(ctx, crd) != nil {
+			return false, nil
+		}
+		// Discovery trails the condition.
+		return !slices.ContainsFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
+			_, err := c.RESTMapper().RESTMapping(schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}, v.Name)
+			return v.Served && err != nil
+		}), nil
+	})
+}

@@ -1,0 +1,100 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// alongsidePrefix starts the annotations that name the CSVs which a CRD came with.
+const alongsidePrefix = "operatorframework.io/installed-alongside-"
+
+func (c *controllers) applyCRD(ctx context.Context, o *unstructured.Unstructured, csv *v1alpha1.ClusterServiceVersion) (created bool, err error) {
+	var crd, current apiextensionsv1.CustomResourceDefinition
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &crd); err != nil {
+		return false, err
+	}
+	metav1.SetMetaDataAnnotation(&crd.ObjectMeta, alongsidePrefix+hash(csv.Namespace, csv.Name), csv.Namespace+"/"+csv.Name)
+	err = c.Get(ctx, client.ObjectKeyFromObject(&crd), &current)
+	if apierrors.IsNotFound(err) {
+		if err := c.Create(ctx, &crd); err != nil {
+			return false, err
+		}
+		return true, c.establish(ctx, &crd)
+	}
+	if err != nil {
+		return false, err
+	}
+	if err := c.checkUpgrade(ctx, &current, &crd); err != nil {
+		return false, err
+	}
+	for key, value := range current.Annotations {
+		if strings.HasPrefix(key, alongsidePrefix) {
+			crd.Annotations[key] = value
+		}
+	}
+	crd.ResourceVersion = current.ResourceVersion
+	return false, c.Update(ctx, &crd)
+}
+
+// cameOnlyWith reports whether a CRD is still the one of a CSV's predecessor.
+func cameOnlyWith(crd *apiextensionsv1.CustomResourceDefinition, csv *v1alpha1.ClusterServiceVersion) bool {
+	marks := slices.Collect(maps.Values(crd.Annotations))
+	return slices.Contains(marks, csv.Namespace+"/"+csv.Spec.Replaces) && !slices.Contains(marks, csv.Namespace+"/"+csv.Name)
+}
+
+// checkUpgrade makes upstream's only two checks. Schemas are not compared, and CEL rules not evaluated.
+func (c *controllers) checkUpgrade(ctx context.Context, current, next *apiextensionsv1.CustomResourceDefinition) error {
+	if conversion := next.Spec.Conversion; conversion == nil || conversion.Strategy != apiextensionsv1.WebhookConverter {
+		for _, version := range next.Spec.Versions {
+			if !version.Served || version.Schema == nil || !apihelpers.HasServedCRDVersion(current, version.Name) {
+				continue
+			}
+			if err := c.validateStored(ctx, current, version); err != nil {
+				return fmt.Errorf("error validating existing CRs against new CRD's schema for %q: %w", next.Name, err)
+			}
+		}
+	}
+	for _, stored := range current.Status.StoredVersions {
+		if !slices.ContainsFunc(next.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == stored }) {
+			return fmt.Errorf("risk of data loss updating %q: new CRD removes version %s that is listed as a stored version on the existing CRD", next.Name, stored)
+		}
+	}
+	return nil
+}
+
+func (c *controllers) validateStored(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition, version apiextensionsv1.CustomResourceDefinitionVersion) error {
+	var internal apiextensions.JSONSchemaProps
+	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(version.Schema.OpenAPIV3Schema, &internal, nil); err != nil {
+		return err
+	}
+	validator, _, err := validation.NewSchemaValidator(&internal)
+	if err != nil {
+		return err
+	}
+	var stored unstructured.UnstructuredList
+	stored.SetGroupVersionKind(schema.GroupVersionKind{Group: crd.Spec.Group, Version: version.Name, Kind: crd.Spec.Names.Kind + "List"})
+	if err := c.List(ctx, &stored); err != nil {
+		return err
+	}
+	for _, o := range stored.Items {
+		if errs := validation.ValidateCustomResource(nil, o.Object, validator); len(errs) > 0 {
+			return fmt.Errorf("error validating %s %q: updated validation is too restrictive: %w", o.GroupVersionKind(), client.ObjectKeyFromObject(&o), errs.ToAggregate())
+		}
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/blang/semver/v4"
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/component-helpers/auth/rbac/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-dev/slipway/internal/bundle"
+)
+
+const (
+	present      = v1alpha1.RequirementStatusReasonPresent
+	notPresent   = v1alpha1.RequirementStatusReasonNotPresent
+	notSatisfied = v1alpha1.RequirementStatusReasonPresentNotSatisfied
+)
+
+// checkRequirements records what the CSV needs in its status, and reports whether all of it is there.
+func (c *controllers) checkRequirements(ctx context.Context, csv *v1alpha1.ClusterServiceVersion) (met bool, err error) {
+	var all []v1alpha1.RequirementStatus
+	if minimum := csv.Spec.MinKubeVersion; minimum != "" {
+		r := v1alpha1.RequirementStatus{Group: v1alpha1.GroupName, Version: v1alpha1.GroupVersion, Kind: v1alpha1.ClusterServiceVersionKind, Name: csv.Name, Status: present}
+		r.Message = fmt.Sprintf("CSV minKubeVersion (%s) less than server version (%s)", minimum, c.kubeVersion)
+		if version, err := semver.ParseTolerant(minimum); err != nil || version.GT(c.kubeVersion) {
+			r.Status, r.Message = notSatisfied, fmt.Sprintf("CSV version requirement not met: minKubeVersion (%s) > server version (%s)", minimum, c.kubeVersion)
+		}
+		all = append(all, r)
+	}
+	for _, description := range csv.GetAllCRDDescriptions() {
+		r, err := c.crdRequirement(ctx, csv, description)
+		if err != nil {
+			return false, err
+		}
+		all = append(all, r)
+	}
+	for _, api := range csv.Spec.NativeAPIs {
+		r := v1alpha1.RequirementStatus{Group: api.Group, Version: api.Version, Kind: api.Kind, Status: present, Message: "Native API exists"}
+		if _, err := c.RESTMapper().RESTMapping(schema.GroupKind{Group: api.Group, Kind: api.Kind}, api.Version); err != nil {
+			r.Status, r.Message = notPresent, "Native API does not exist"
+		}
+		all = append(all, r)
+	}
+	for _, account := range accountsOf(csv) {
+		r, err := c.accountRequirement(ctx, csv, account)
+		if err != nil {
+			return false, err
+		}
+		all = append(all, r)
+	}
+	csv.SetRequirementStatus(all)
+	return !slices.ContainsFunc(all, func(r v1alpha1.RequirementStatus) bool { return r.Status != present }), nil
+}
+
+func (c *controllers) crdRequirement(ctx context.Context, csv *v1alpha1.ClusterServiceVersion, d v1alpha1.CRDDescription) (v1alpha1.RequirementStatus, error) {
+	r := v1alpha1.RequirementStatus{Group: apiextensionsv1.GroupName, Version: "v1", Kind: bundle.CRDKind, Name: d.Name}
+	var crd apiextensionsv1.CustomResourceDefinition
+	err := c.Get(ctx, client.ObjectKey{Name: d.Name}, &crd)
+	switch {
+	case err != nil:
+		r.Status, r.Message = notPresent, "CRD is not present"
+	case csv.OwnsCRD(d.Name) && cameOnlyWith(&crd, csv):
+		r.Status, r.Message = notSatisfied, "CRD installed alongside other CSV(s): "+csv.Spec.Replaces
+	case !apihelpers.HasServedCRDVersion(&crd, d.Version):
+		r.Status, r.Message = notPresent, "CRD version not served"
+	case !apihelpers.IsCRDConditionTrue(&crd, apiextensionsv1.Established):
+		r.Status, r.Message = v1alpha1.RequirementStatusReasonNotAvailable, "CRD is present but the Established condition is False (not available)"
+	default:
+		r.Status, r.Message, r.UUID = present, "CRD is present and Established condition is true", string(crd.UID)
+	}
+	return r, client.IgnoreNotFound(err)
+}
+
+func (c *controllers) accountRequirement(ctx context.Context, csv *v1alpha1.ClusterServiceVersion, name string) (v1alpha1.RequirementStatus, error) {
+	r := v1alpha1.RequirementStatus{Version: "v1", Kind: rbacv1.ServiceAccountKind, Name: name, Status: present}
+	var account corev1.ServiceAccount
+	if err := c.Get(ctx, client.ObjectKey{Namespace: csv.Namespace, Name: name}, &account); err != nil {
+		r.Status, r.Message = notPresent, "Service account does not exist"
+		return r, client.IgnoreNotFound(err)
+	}
+	if owners := account.OwnerReferences; len(owners) == 1 && owners[0].Name == csv.Spec.Replaces {
+		r.Status, r.Message = notSatisfied, "Service account is owned by another ClusterServiceVersion"
+		return r, nil
+	}
+	local, global, err := c.rulesOf(ctx, &account)
+	holds := func(have []rbacv1.PolicyRule, wanted []v1alpha1.StrategyDeploymentPermissions) bool {
+		return !slices.ContainsFunc(wanted, func(p v1alpha1.StrategyDeploymentPermissions) bool {
+			covered, _ := validation.Covers(have, p.Rules)
+			return p.ServiceAccountName == name && !covered
+		})
+	}
+	if strategy := csv.Spec.InstallStrategy.StrategySpec; !holds(append(local, global...), strategy.Permissions) || !holds(global, strategy.ClusterPermissions) {
+		r.Status, r.Message = notSatisfied, "Policy rule not satisfied for service account"
+	}
+	return r, err
+}
+
+// rulesOf returns what an account may do in its namespace alone, and everywhere.
+func (c *controllers) rulesOf(ctx context.Context, account *corev1.ServiceAccount) (local, global []rbacv1.PolicyRule, err error) {
+	var bindings rbacv1.RoleBindingList
+	var clusterBindings rbacv1.ClusterRoleBindingList
+	if err := c.List(ctx, &bindings, client.InNamespace(account.Namespace)); err != nil {
+		return nil, nil, err
+	}
+	if err := c.List(ctx, &clusterBindings); err != nil {
+		return nil, nil, err
+	}
+	// A role that cannot be read grants nothing, and a Pending CSV is checked again.
+	granted := func(subjects []rbacv1.Subject, ref rbacv1.RoleRef) []rbacv1.PolicyRule {
+		if !slices.Contains(subjects, rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name}) {
+			return nil
+		}
+		if ref.Kind == "Role" {
+			var role rbacv1.Role
+			_ = c.Get(ctx, client.ObjectKey{Namespace: account.Namespace, Name: ref.Name}, &role)
+			return role.Rules
+		}
+		var role rbacv1.ClusterRole
+		_ = c.Get(ctx, client.ObjectKey{Name: ref.Name}, &role)
+		return role.Rules
+	}
+	for _, b := range bindings.Items {
+		local = append(local, granted(b.Subjects, b.RoleRef)...)
+	}
+	for _, b := range clusterBindings.Items {
+		global = append(global, granted(b.Subjects, b.RoleRef)...)
+	}
+	return local, global, nil
+}

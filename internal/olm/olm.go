@@ -1,0 +1,102 @@
+// Package olm drives Operator Lifecycle Manager through its public API: subscribe, follow, clean up.
+// It works the same against upstream OLM and against the sandbox's, which is in package controller.
+package olm
+
+import (
+	"context"
+	"fmt"
+
+	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	operatorsv2 "github.com/operator-framework/api/pkg/operators/v2"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/slipway-dev/slipway/internal/catalog"
+)
+
+const (
+	// GlobalNamespace holds the catalogs that every namespace sees.
+	GlobalNamespace = "olm"
+	// WebhookNameLabel holds a webhook configuration's name in its CSV.
+	WebhookNameLabel = "olm.webhook-description-generate-name"
+)
+
+// Scheme knows the built-in kinds, CRDs and OLM's kinds.
+func Scheme() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, v1alpha1.AddToScheme, operatorsv1.AddToScheme, operatorsv2.AddToScheme)
+	utilruntime.Must(builder.AddToScheme(scheme))
+	return scheme
+}
+
+// OwnerLabels are the labels of what OLM creates for a CSV.
+func OwnerLabels(namespace, csv string) map[string]string {
+	return map[string]string{"olm.owner": csv, "olm.owner.namespace": namespace, "olm.owner.kind": v1alpha1.ClusterServiceVersionKind}
+}
+
+// Operator is one package in one namespace. Its CatalogSource, OperatorGroup and Subscription
+// all bear the package's name.
+type Operator struct {
+	Client             client.Client
+	Namespace, Package string
+}
+
+func (o Operator) meta() metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Package}
+}
+
+// Publish points the CatalogSource at a catalog image, creating it if need be.
+func (o Operator) Publish(ctx context.Context, image string) error {
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		source := &v1alpha1.CatalogSource{ObjectMeta: o.meta()}
+		_, err := controllerutil.CreateOrUpdate(ctx, o.Client, source, func() error {
+			source.Spec = v1alpha1.CatalogSourceSpec{
+				SourceType: v1alpha1.SourceTypeGrpc, Image: image, DisplayName: o.Package,
+				GrpcPodConfig: &v1alpha1.GrpcPodConfig{ExtractContent: &v1alpha1.ExtractContentConfig{CatalogDir: catalog.Dir}},
+			}
+			return nil
+		})
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("publishing catalog %s: %w", image, err)
+	}
+	return nil
+}
+
+// Subscribe installs the head of a channel for the target namespaces; with none, for all.
+func (o Operator) Subscribe(ctx context.Context, channel string, targets []string) error {
+	for _, object := range []client.Object{
+		&operatorsv1.OperatorGroup{ObjectMeta: o.meta(), Spec: operatorsv1.OperatorGroupSpec{TargetNamespaces: targets}},
+		&v1alpha1.Subscription{ObjectMeta: o.meta(), Spec: &v1alpha1.SubscriptionSpec{
+			CatalogSource: o.Package, CatalogSourceNamespace: o.Namespace, Package: o.Package, Channel: channel,
+		}},
+	} {
+		if err := o.Client.Create(ctx, object); err != nil {
+			return fmt.Errorf("subscribing to %s: %w", o.Package, err)
+		}
+	}
+	return nil
+}
+
+// Uninstall deletes the Subscription, the named CSVs, the group and the catalog. As under
+// upstream OLM, CRDs and custom resources stay.
+func (o Operator) Uninstall(ctx context.Context, csvs ...string) error {
+	objects := []client.Object{&v1alpha1.Subscription{ObjectMeta: o.meta()}}
+	for _, name := range csvs {
+		objects = append(objects, &v1alpha1.ClusterServiceVersion{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: name}})
+	}
+	for _, object := range append(objects, &operatorsv1.OperatorGroup{ObjectMeta: o.meta()}, &v1alpha1.CatalogSource{ObjectMeta: o.meta()}) {
+		if err := o.Client.Delete(ctx, object); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("uninstalling %s: %w", o.Package, err)
+		}
+	}
+	return nil
+}
