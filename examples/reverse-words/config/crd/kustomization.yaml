@@ -1,0 +1,2 @@
+resources:
+- bases/apps.linuxera.org_reversewordsapps.yaml

@@ -1,0 +1,6 @@
+namespace: reverse-words-system
+namePrefix: reverse-words-
+resources:
+- ../crd
+- ../rbac
+- ../manager

@@ -1,0 +1,4 @@
+resources:
+- bases/reverse-words.clusterserviceversion.yaml
+- ../default
+- ../samples

@@ -1,0 +1,169 @@
+package rehearse
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/rehearse/check"
+	"github.com/slipway-dev/slipway/internal/rehearse/record"
+	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/sandbox/node"
+)
+
+const (
+	pollInterval = 50 * time.Millisecond
+	// logLag is how long a log line may trail the exit or the request that it explains.
+	logLag = 250 * time.Millisecond
+)
+
+// moment is the state of things at one poll.
+type moment struct {
+	*record.Record
+	op check.Subject
+	// waited is how long this wait has lasted.
+	waited time.Duration
+}
+
+func (d *driver) subject(all *record.Record) check.Subject {
+	return check.Subject{Operator: all.Operator(d.csv(), d.installed), Rules: d.step.release.Bundle.RulesPosition(), Locate: d.locate}
+}
+
+// await polls until poll has nothing to wait for, poll fails, or the operator shows a fault.
+// Each poll decides for itself when it has waited too long, and says why.
+func (d *driver) await(ctx context.Context, poll func(moment) (waitingFor string, err error)) error {
+	began, last := time.Now(), ""
+	for {
+		all := d.recorder.Snapshot()
+		now := moment{all, d.subject(all), time.Since(began)}
+		if d.judge(now.op) != nil {
+			sleep(ctx, logLag)
+			if err := d.judge(d.subject(d.recorder.Snapshot())); err != nil {
+				return err
+			}
+		}
+		waitingFor, err := poll(now)
+		if ctx.Err() == nil && (err != nil || waitingFor == "") {
+			return err
+		}
+		if ctx.Err() == nil && waitingFor != last {
+			last = waitingFor
+			d.emit(d.step, report.Stage{}, "waiting for "+last)
+		}
+		if sleep(ctx, pollInterval) {
+			continue
+		}
+		if cause := context.Cause(ctx); !errors.Is(cause, errTimeout) || last == "" {
+			return cause
+		}
+		return obstacle(finding.New(finding.Warning, finding.Unsettled, "%v while waiting for %s", context.Cause(ctx), last).
+			WithEvidence(check.Tail(now.op.Operator)).WithFix("pass a longer --timeout"))
+	}
+}
+
+// judge returns the terminal condition that the operator is in, if any.
+func (d *driver) judge(op check.Subject) error {
+	if api, needed := check.MissingAPI(op.Operator); needed {
+		return missingAPI(api, check.Tail(op.Operator))
+	}
+	faults := check.Faults(op)
+	if len(faults) == 0 {
+		return nil
+	}
+	if f := faults[0]; f.Rule != finding.RBAC {
+		if cause := d.sandboxCause(f.Message + "\n" + f.Evidence); cause != "" {
+			return obstacle(finding.New(finding.Warning, finding.Simulated, "%s; %s", f.Message, cause).WithEvidence(f.Evidence))
+		}
+	}
+	return fault(faults...)
+}
+
+var (
+	unreachable = regexp.MustCompile(`network is unreachable|no such host|dial tcp 10\.(96|245)\.\S+ connect: connection refused`)
+	missingFile = regexp.MustCompile(`no such file or directory|executable file not found`)
+)
+
+// sandboxCause says how the sandbox itself may have caused a failure with this text, or returns "".
+func (d *driver) sandboxCause(text string) string {
+	switch {
+	case unreachable.MatchString(text) && !strings.Contains(text, "failed calling webhook"):
+		return "it needs a service that is simulated, or outside the sandbox"
+	case missingFile.MatchString(text) && d.step.release.Manager.Partial && !strings.Contains(text, "serving-certs"):
+		return "the rehearsed image lacks part of what the Dockerfile gives it (see build.files in slipway.yaml)"
+	}
+	return ""
+}
+
+func missingAPI(api, evidence string) error {
+	return obstacle(finding.New(finding.Warning, finding.OptionalAPI, "the operator needs %s, which the cluster does not serve", api).
+		WithEvidence(evidence).WithFix("list its CRD under prerequisites in slipway.yaml"))
+}
+
+// stalled explains an operator that makes no progress: by a denied request or a missing API if
+// there is one, or else by f, with the operator's last words.
+func (d *driver) stalled(op check.Subject, f finding.Finding) error {
+	if denials := check.SuspectDenials(op); len(denials) > 0 {
+		for i := range denials {
+			denials[i] = denials[i].WithEvidence(denials[i].Evidence, "as a result, "+f.Message)
+		}
+		return fault(denials...)
+	}
+	tail := check.Tail(op.Operator)
+	if api, _ := check.MissingAPI(op.Operator); api != "" && strings.Contains(tail, "no matches for") {
+		return missingAPI(api, tail)
+	}
+	if cause := d.sandboxCause(f.Evidence + tail); cause != "" {
+		return obstacle(finding.New(finding.Warning, finding.Simulated, "%s; %s", f.Message, cause).WithEvidence(f.Evidence, tail))
+	}
+	return fault(f.WithEvidence(f.Evidence, tail))
+}
+
+// addWarnings reports what went wrong without stopping the operator, and what the sandbox left out.
+func (d *driver) addWarnings() {
+	all := d.recorder.Snapshot()
+	op := d.subject(all)
+	d.note(check.Warnings(op)...)
+	for _, event := range all.Events {
+		if event.Reason == node.ReasonSkipped && slices.ContainsFunc(op.Pods, func(p record.Pod) bool { return p.UID == event.InvolvedObject.UID }) {
+			d.note(finding.New(finding.Info, finding.Simulated, "%s", event.Message))
+		}
+	}
+}
+
+// probeDelay is the longest that the release's own probes give a container to start.
+func (d *driver) probeDelay() (longest time.Duration) {
+	for _, c := range d.step.release.Bundle.Containers() {
+		for _, p := range []*corev1.Probe{c.StartupProbe, c.ReadinessProbe} {
+			if p == nil {
+				continue
+			}
+			seconds := p.InitialDelaySeconds
+			if p == c.StartupProbe {
+				seconds += cmp.Or(p.PeriodSeconds, 10) * cmp.Or(p.FailureThreshold, 3)
+			}
+			longest = max(longest, time.Duration(seconds)*time.Second)
+		}
+	}
+	return longest
+}
+
+// after states how long was waited, for a message.
+func after(d time.Duration) string { return fmt.Sprintf("after %s", d.Round(time.Second)) }
+
+// sleep reports whether the whole time passed.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return ctx.Err() == nil
+	}
+}

@@ -1,0 +1,158 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/rehearse/record"
+)
+
+const (
+	// insistence is how often a request must be denied to show that the operator needs it.
+	insistence = 3
+	// propagation is how long a new role may take to reach the authorizer.
+	propagation = 500 * time.Millisecond
+)
+
+// denial is every refusal of one resource to one account.
+type denial struct {
+	verbs    []string
+	requests []record.Request
+}
+
+// denials groups the requests that RBAC refused and has not allowed since.
+func denials(op record.Operator) (all []*denial) {
+	type permission struct{ account, group, resource, verb, namespace, name string }
+	of := func(r record.Request) permission {
+		return permission{r.Account, r.Group, resourceOf(r), r.Verb, r.Namespace, r.Name}
+	}
+	allowedAt := map[permission]time.Time{}
+	for _, r := range op.Requests {
+		if !isDenied(r) {
+			p := of(r)
+			allowedAt[p] = r.At
+			if p.name = ""; r.Verb == "create" { // a refused create is logged before its name is read
+				allowedAt[p] = r.At
+			}
+		}
+	}
+	groups := map[permission]*denial{}
+	for _, r := range op.Requests {
+		if !isDenied(r) || allowedAt[of(r)].After(r.At) {
+			continue
+		}
+		key := permission{account: r.Account, group: r.Group, resource: resourceOf(r)}
+		d := groups[key]
+		if d == nil {
+			d = &denial{}
+			groups[key], all = d, append(all, d)
+		}
+		if d.requests = append(d.requests, r); !slices.Contains(d.verbs, r.Verb) {
+			d.verbs = append(d.verbs, r.Verb)
+		}
+	}
+	return all
+}
+
+// isDenied tells RBAC's refusals from those of admission, which have the same code.
+func isDenied(r record.Request) bool {
+	return r.Code == http.StatusForbidden && (strings.Contains(r.Message, `" cannot `) || isEscalation(r))
+}
+
+func isEscalation(r record.Request) bool {
+	return strings.Contains(r.Message, "attempting to grant RBAC permissions not currently held")
+}
+
+func resourceOf(r record.Request) string {
+	if r.Resource == "" {
+		url, _, _ := strings.Cut(r.URI, "?")
+		return url
+	}
+	return path.Join(r.Resource, r.Subresource)
+}
+
+func (d *denial) last() record.Request { return d.requests[len(d.requests)-1] }
+
+// incidental reports whether nothing that the operator manages can depend on the request.
+func (d *denial) incidental() bool {
+	return d.last().Resource == "events" || strings.HasSuffix(d.last().Resource, "reviews")
+}
+
+// hurts reports whether the operator cannot do its work without the permission.
+func (d *denial) hurts(op record.Operator) bool {
+	last := d.last()
+	persistent := last.At.Sub(d.requests[0].At) > propagation
+	quoted := func(text string) bool {
+		return strings.Contains(text, "forbidden") && strings.Contains(text, last.Resource)
+	}
+	switch {
+	case d.incidental() || !persistent:
+		return false
+	case slices.Contains(d.verbs, "watch") || strings.Contains(last.URI, "resourceVersion=0"): // a cache that cannot fill
+		return true
+	case last.Resource == "leases" && last.Name != "" || last.Resource == "leases" && last.Verb == "create":
+		return len(d.requests) >= insistence
+	case slices.ContainsFunc(Exits(op), func(run record.Run) bool { return quoted(tail(run)) }):
+		return true
+	case len(d.requests) < insistence:
+		return false
+	}
+	return last.IsWrite() && last.Verb != "delete" || slices.ContainsFunc(ReconcileErrors(op), func(e ReconcileError) bool { return quoted(e.Text) })
+}
+
+func (d *denial) finding(s Subject, severity finding.Severity) finding.Finding {
+	last, verbs := d.last(), slices.Sorted(slices.Values(d.verbs))
+	target := resourceOf(last)
+	if last.Group != "" {
+		target += " in API group " + last.Group
+	}
+	f := finding.New(severity, finding.RBAC, "ServiceAccount %s may not %s %s", last.Account, strings.Join(verbs, " or "), target).At(s.Rules).
+		WithEvidence(fmt.Sprintf("denied: %s %s", last.Verb, strings.SplitN(last.URI, "?", 2)[0]), shorten(last.Message))
+	if slices.Contains(verbs, "list") || slices.Contains(verbs, "watch") {
+		verbs = slices.Compact(slices.Sorted(slices.Values(append(verbs, "list", "watch")))) // a cache needs both
+	}
+	switch {
+	case isEscalation(last):
+		f.Message = fmt.Sprintf("ServiceAccount %s may not %s %s %s, which grants more than it holds", last.Account, last.Verb, last.Resource, last.Name)
+		f.Evidence = last.Message
+		return f.WithFix("give the operator the permissions that it hands out")
+	case last.Resource == "":
+		return f.WithFix("add `// +kubebuilder:rbac:urls=%s,verbs=%s` and regenerate the manifests", target, last.Verb)
+	}
+	return f.WithFix("add `// +kubebuilder:rbac:groups=%s,resources=%s,verbs=%s` and regenerate the manifests",
+		cmp.Or(last.Group, `""`), resourceOf(last), strings.Join(verbs, ";"))
+}
+
+func hurtingDenials(s Subject) (found []finding.Finding) {
+	for _, d := range denials(s.Operator) {
+		if d.hurts(s.Operator) {
+			found = append(found, d.finding(s, finding.Error))
+		}
+	}
+	return found
+}
+
+func shruggedDenials(s Subject) (found []finding.Finding) {
+	for _, d := range denials(s.Operator) {
+		f := d.finding(s, finding.Warning)
+		f.Message += "; the operator carried on"
+		found = append(found, f)
+	}
+	return found
+}
+
+// SuspectDenials returns, as errors, the denials that would explain an operator which makes no progress.
+func SuspectDenials(s Subject) (found []finding.Finding) {
+	for _, d := range denials(s.Operator) {
+		if !d.incidental() && (len(d.requests) > 1 || d.last().IsWrite()) {
+			found = append(found, d.finding(s, finding.Error))
+		}
+	}
+	return found
+}

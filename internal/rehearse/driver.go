@@ -1,0 +1,138 @@
+package rehearse
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/olm"
+	"github.com/slipway-dev/slipway/internal/rehearse/record"
+	"github.com/slipway-dev/slipway/internal/release"
+)
+
+// driver runs the stages that need a cluster.
+type driver struct {
+	*rehearsal
+	cluster  Cluster
+	client   client.Client
+	olm      olm.Operator
+	recorder *record.Recorder
+	scraper  record.Scraper
+
+	// step is the stage under way. Its release has been installed, or is being, since installed.
+	step      step
+	installed time.Time
+	// samples are the objects that exist now.
+	samples []*sample
+	// What earlier stages saw the operator do, which the new release is held to.
+	watched map[schema.GroupResource]bool
+	actedOn map[string]bool
+}
+
+func (r *rehearsal) runStages(ctx context.Context, cluster Cluster) (err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	d := &driver{rehearsal: r, cluster: cluster, watched: map[schema.GroupResource]bool{}, actedOn: map[string]bool{}}
+	if d.client, err = client.New(cluster.Config(), client.Options{Scheme: olm.Scheme()}); err != nil {
+		return err
+	}
+	d.olm = olm.Operator{Client: d.client, Namespace: r.setup.namespace, Package: r.report.Package}
+	if d.recorder, err = record.Start(ctx, cluster.Config()); err != nil {
+		return err
+	}
+	go func() { cancel(cluster.Audit(ctx, d.recorder.Audit)) }()
+	defer func() { r.report.Simulated = d.recorder.Snapshot().Simulated() }()
+
+	newest := r.plan.Newest()
+	if err := d.upgradePath(ctx); err != nil {
+		if finding.From(err) == nil || !d.step.earlier {
+			return err
+		}
+		r.report.Reason = fmt.Sprintf("the upgrade could not be tried, because the earlier release %s has a fault of its own", d.step.release)
+	} else if err := d.run(ctx, stageUninstall, newest, "Deleting the samples and uninstalling", d.uninstall); err != nil {
+		return err
+	}
+	return d.run(ctx, stageFreshInstall, newest, "Installing "+newest.String()+" on its own", d.freshInstall)
+}
+
+// upgradePath installs the oldest release, gives it its samples, and upgrades it one release at a time.
+func (d *driver) upgradePath(ctx context.Context) error {
+	first := d.plan.Releases[0]
+	title := "Installing " + first.String()
+	if first.Source != "" && first.Source != first.String() {
+		title += " from " + first.Source
+	}
+	if err := d.run(ctx, stageInstall, first, title, func(ctx context.Context) error {
+		if err := d.prepare(ctx); err != nil {
+			return err
+		}
+		return d.install(ctx)
+	}); !d.canGoOn(ctx, err) {
+		return err
+	}
+	if err := d.run(ctx, stageSamples, first, "Creating the samples", func(ctx context.Context) error {
+		return d.trySamples(ctx, rounds(d.setup.samples[first])[0])
+	}); !d.canGoOn(ctx, err) {
+		return err
+	}
+	for _, next := range d.plan.Releases[1:] {
+		if err := d.run(ctx, stageUpgrade, next, "Upgrading to "+next.String(), d.upgrade); !d.canGoOn(ctx, err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// canGoOn reports whether the chain continues after a stage. It does past an earlier release's
+// fault if OLM is content with that release: the new one may be the cure.
+func (d *driver) canGoOn(ctx context.Context, err error) bool {
+	faults := finding.From(err)
+	if faults == nil || !d.step.earlier {
+		return err == nil
+	}
+	progress, err := d.olm.Progress(ctx, d.csv())
+	return err == nil && progress.Done && !slices.ContainsFunc(d.subject(d.recorder.Snapshot()).Runs, func(run record.Run) bool { return run.Exit != nil && run.Exit.ExitCode != 0 })
+}
+
+func (d *driver) run(ctx context.Context, name string, r *release.Release, title string, body func(context.Context) error) error {
+	d.step = step{name: name, title: title, release: r, earlier: r != d.plan.Newest() && !d.plan.SameSource}
+	return d.stage(ctx, d.step, func(ctx context.Context) error {
+		err := body(ctx)
+		hindered, _ := errors.AsType[*hindrance](err)
+		if err != nil && finding.From(err) == nil && hindered == nil {
+			// A request fails an instant before the sandbox says which part of it died.
+			sleep(ctx, time.Second)
+		} else if !d.step.earlier && (err == nil || hindered != nil) {
+			d.addWarnings()
+		}
+		return err
+	})
+}
+
+func (d *driver) csv() string { return d.step.release.Bundle.CSV.Name }
+
+func (d *driver) note(findings ...finding.Finding) { d.report.Add(d.step.name, findings...) }
+
+// locate maps a file of a stack trace, as -trimpath writes it, to the project's file.
+func (d *driver) locate(frame string) string {
+	p := d.step.release.Project
+	if rest, ok := strings.CutPrefix(frame, p.Module+"/"); ok && p.Has(filepath.Join(p.ModuleDir, rest)) {
+		return filepath.Join(p.ModuleDir, rest)
+	}
+	// A program built from a list of files has no import path.
+	if rest, ok := strings.CutPrefix(strings.Replace(frame, "command-line-arguments/", "./", 1), "./"); ok {
+		binary := d.step.release.Manager.Binaries[0]
+		if file := filepath.Join(binary.Dir, filepath.Dir(binary.Main[0]), filepath.Base(rest)); p.Has(file) {
+			return p.Path(file)
+		}
+	}
+	return ""
+}

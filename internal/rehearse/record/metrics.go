@@ -1,0 +1,163 @@
+package record
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/portforward"
+	"k8s.io/client-go/transport/spdy"
+)
+
+const (
+	scrapeTimeout   = 3 * time.Second
+	maxMetricsBytes = 16 << 20
+)
+
+// Counters is what controller-runtime's metrics say, by controller name.
+type Counters struct {
+	Reconciles map[string]int
+	// Busy is the number of reconciles under way.
+	Busy int
+}
+
+// Scraper reads an operator's metrics through port forwarding, which also reaches a port that
+// it serves on its own loopback only.
+type Scraper struct {
+	Config *rest.Config
+	// Token may get /metrics. A secure endpoint has the API server check it.
+	Token string
+}
+
+// Scrape returns a pod's counters, or nil if it serves none that can be read.
+func (s Scraper) Scrape(ctx context.Context, pod *corev1.Pod) *Counters {
+	for _, port := range metricsPorts(pod) {
+		for _, scheme := range []string{"http", "https"} {
+			if counters, err := s.get(ctx, pod, scheme, port); err == nil {
+				return counters
+			}
+		}
+	}
+	return nil
+}
+
+func metricsPorts(pod *corev1.Pod) (ports []int) {
+	add := func(port int) {
+		if port > 0 && !slices.Contains(ports, port) {
+			ports = append(ports, port)
+		}
+	}
+	for _, c := range pod.Spec.Containers {
+		for _, arg := range slices.Concat(c.Command, c.Args) {
+			if strings.Contains(arg, "metrics") {
+				port, _ := strconv.Atoi(arg[strings.LastIndexAny(arg, ":=")+1:])
+				add(port)
+			}
+		}
+		for _, p := range c.Ports {
+			if strings.Contains(p.Name, "metrics") {
+				add(int(p.ContainerPort))
+			}
+		}
+	}
+	add(8080) // controller-runtime's default
+	return ports
+}
+
+func (s Scraper) get(ctx context.Context, pod *corev1.Pod, scheme string, port int) (*Counters, error) {
+	ctx, cancel := context.WithTimeout(ctx, scrapeTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+"://localhost/metrics", nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+s.Token)
+	response, err := (&http.Transport{
+		DialContext:     func(context.Context, string, string) (net.Conn, error) { return s.dial(ctx, pod, port) },
+		TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, // self-signed, and reached through the API server
+	}).RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, errors.New(response.Status)
+	}
+	return parseCounters(io.LimitReader(response.Body, maxMetricsBytes))
+}
+
+func parseCounters(text io.Reader) (*Counters, error) {
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(text)
+	if err != nil {
+		return nil, err
+	}
+	c := &Counters{Reconciles: map[string]int{}}
+	for _, m := range families["controller_runtime_reconcile_total"].GetMetric() {
+		for _, label := range m.GetLabel() {
+			if label.GetName() == "controller" {
+				c.Reconciles[label.GetValue()] += int(m.GetCounter().GetValue())
+			}
+		}
+	}
+	for _, m := range families["controller_runtime_active_workers"].GetMetric() {
+		c.Busy += int(m.GetGauge().GetValue())
+	}
+	if len(c.Reconciles) == 0 {
+		return nil, errors.New("no reconcile counters")
+	}
+	return c, nil
+}
+
+// dial opens one forwarded connection, which closes when ctx ends.
+func (s Scraper) dial(ctx context.Context, pod *corev1.Pod, port int) (net.Conn, error) {
+	client, err := kubernetes.NewForConfig(s.Config)
+	if err != nil {
+		return nil, err
+	}
+	transport, upgrader, err := spdy.RoundTripperFor(s.Config)
+	if err != nil {
+		return nil, err
+	}
+	url := client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("portforward").URL()
+	tunnel, _, err := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, url).Dial(portforward.PortForwardProtocolV1Name)
+	if err != nil {
+		return nil, fmt.Errorf("forwarding a port of pod %s: %w", pod.Name, err)
+	}
+	context.AfterFunc(ctx, func() { tunnel.Close() })
+	var stream io.ReadWriter
+	for _, kind := range []string{corev1.StreamTypeError, corev1.StreamTypeData} { // the protocol wants both
+		header := http.Header{}
+		header.Set(corev1.StreamType, kind)
+		header.Set(corev1.PortHeader, strconv.Itoa(port))
+		header.Set(corev1.PortForwardRequestIDHeader, "0")
+		opened, err := tunnel.CreateStream(header)
+		if err != nil {
+			return nil, err
+		}
+		if stream = opened; kind == corev1.StreamTypeError {
+			go func() { _, _ = io.Copy(io.Discard, opened) }()
+		}
+	}
+	near, far := net.Pipe()
+	context.AfterFunc(ctx, func() { far.Close() })
+	go func() { _, _ = io.Copy(stream, far) }()
+	go func() {
+		_, _ = io.Copy(far, stream)
+		far.Close()
+	}()
+	return near, nil
+}

@@ -1,0 +1,123 @@
+package record
+
+import (
+	"bufio"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway-dev/slipway/internal/sandbox/node"
+)
+
+const (
+	// maxLines is how much of a run's log is kept.
+	maxLines     = 20_000
+	maxLineBytes = 4 << 20
+)
+
+func (r *Recorder) podChanged(ctx context.Context, pod *corev1.Pod, gone bool) {
+	state, known := r.record.Pods[pod.UID]
+	now := time.Now()
+	if !known {
+		state.Seen = now
+	}
+	if (gone || pod.DeletionTimestamp != nil) && state.Ending.IsZero() {
+		state.Ending = now
+	}
+	state.Pod, state.Gone = pod, gone
+	r.record.Pods[pod.UID] = state
+
+	for _, status := range statuses(pod) {
+		if status.ContainerID == "" || strings.HasPrefix(status.ImageID, node.SimulatedPrefix) {
+			continue
+		}
+		if r.run(status.ContainerID) == nil {
+			r.record.Runs = append(r.record.Runs, Run{Pod: pod.UID, Container: status.Name, Image: status.Image, Started: now, id: status.ContainerID})
+			go r.follow(ctx, pod, status.Name, status.ContainerID)
+		}
+		for _, exit := range []*corev1.ContainerStateTerminated{status.LastTerminationState.Terminated, status.State.Terminated} {
+			if exit == nil {
+				continue
+			}
+			if run := r.run(exit.ContainerID); run != nil && run.Exit == nil {
+				run.Exit, run.Ended, run.Ordered = exit, now, !state.Ending.IsZero()
+			}
+		}
+	}
+}
+
+func statuses(pod *corev1.Pod) []corev1.ContainerStatus {
+	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+}
+
+func (r *Recorder) run(id string) *Run {
+	if i := slices.IndexFunc(r.record.Runs, func(run Run) bool { return run.id == id }); i >= 0 {
+		return &r.record.Runs[i]
+	}
+	return nil
+}
+
+func (r *Recorder) follow(ctx context.Context, pod *corev1.Pod, container, id string) {
+	stream, err := r.client.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Container: container, Follow: true, Timestamps: true}).Stream(ctx)
+	if err != nil {
+		return // the pod has gone already
+	}
+	defer stream.Close()
+	lines := bufio.NewScanner(stream)
+	lines.Buffer(nil, maxLineBytes)
+	for lines.Scan() {
+		stamp, text, _ := strings.Cut(lines.Text(), " ")
+		at, _ := time.Parse(time.RFC3339Nano, stamp)
+		r.mu.Lock()
+		run := r.run(id)
+		run.Log = append(run.Log[max(0, len(run.Log)-maxLines):], Line{at, text})
+		r.mu.Unlock()
+	}
+}
+
+// Simulated returns the images whose containers had no process, sorted.
+func (r *Record) Simulated() []string {
+	images := []string{}
+	for _, pod := range r.Pods {
+		for _, status := range statuses(pod.Pod) {
+			if image, ok := strings.CutPrefix(status.ImageID, node.SimulatedPrefix); ok {
+				images = append(images, image)
+			}
+		}
+	}
+	slices.Sort(images)
+	return slices.Compact(images)
+}
+
+// Ready reports whether the pod is Ready or has completed.
+func (p Pod) Ready() bool {
+	return p.Status.Phase == corev1.PodSucceeded || slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// Trouble says what keeps a pod from being Ready. It is "" when nothing has gone wrong yet.
+func (r *Record) Trouble(pod Pod) string {
+	for _, c := range pod.Status.Conditions {
+		if c.Reason == corev1.PodReasonUnschedulable {
+			return Unschedulable + c.Message
+		}
+	}
+	for _, status := range statuses(pod.Pod) {
+		if waiting := status.State.Waiting; waiting != nil && waiting.Message != "" {
+			return "container " + status.Name + " is waiting: " + waiting.Message
+		}
+	}
+	for _, event := range slices.Backward(r.Events) {
+		if event.InvolvedObject.UID == pod.UID && event.Reason == "Unhealthy" {
+			return event.Message
+		}
+	}
+	return ""
+}
+
+// Unschedulable starts the Trouble of a pod that fits no node.
+const Unschedulable = "it fits no node: "

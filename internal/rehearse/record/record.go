@@ -1,0 +1,156 @@
+// Package record keeps what happens in a cluster during a rehearsal: requests, object changes,
+// container runs and their logs. It judges none of it.
+package record
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Record is everything seen up to one moment.
+type Record struct {
+	Requests []Request
+	Runs     []Run
+	// Pods holds the last state of every pod, deleted ones too.
+	Pods map[types.UID]Pod
+	// Objects are those that exist, but for Events and Leases.
+	Objects map[Key]Object
+	// Events are those about pods and their controllers.
+	Events []corev1.Event
+}
+
+// Key names an object.
+type Key struct {
+	schema.GroupResource
+	Namespace, Name string
+}
+
+func (k Key) String() string { return k.GroupResource.String() + " " + path.Join(k.Namespace, k.Name) }
+
+// Object is what is known of an object without reading it.
+type Object struct {
+	Version string
+	UID     types.UID
+	Owners  []metav1.OwnerReference
+	Changed time.Time
+
+	resourceVersion string
+}
+
+// Request is one call to the API server by a pod.
+type Request struct {
+	At  time.Time
+	Pod types.UID
+	// Account is the pod's ServiceAccount.
+	Account string
+	Verb    string
+	Key
+	Subresource string
+	URI         string
+	Code        int
+	// Message is the server's reason for a failure.
+	Message string
+}
+
+// Succeeded reports whether the server did what was asked.
+func (r Request) Succeeded() bool { return r.Code < 400 }
+
+// IsWrite reports whether the request asks for a change to something other than the operator's
+// own bookkeeping: Leases, Events and access reviews.
+func (r Request) IsWrite() bool {
+	return slices.Contains([]string{"create", "update", "patch", "delete", "deletecollection"}, r.Verb) &&
+		r.Resource != "leases" && r.Resource != "events" && !strings.HasSuffix(r.Resource, "reviews")
+}
+
+// Pod is a pod's last state.
+type Pod struct {
+	*corev1.Pod
+	// Ending is when its deletion began; zero before that.
+	Seen, Ending time.Time
+	Gone         bool
+}
+
+// Run is one run of a container that has a process.
+type Run struct {
+	Pod              types.UID
+	Container, Image string
+	Started          time.Time
+	// Exit is nil while it runs. Ordered is set when its pod's deletion caused the exit.
+	Exit    *corev1.ContainerStateTerminated
+	Ended   time.Time
+	Ordered bool
+	Log     []Line
+
+	id string
+}
+
+// Line is one line of a container's output.
+type Line struct {
+	At   time.Time
+	Text string
+}
+
+// Operator is the part of a record that concerns one installed CSV.
+type Operator struct {
+	Pods     []Pod
+	Runs     []Run
+	Requests []Request
+}
+
+// Operator selects the pods of a CSV that appeared after since, and what they did until they
+// were told to stop: by then their permissions may be gone too.
+func (r *Record) Operator(csv string, since time.Time) (op Operator) {
+	pods := map[types.UID]Pod{}
+	for uid, pod := range r.Pods {
+		if pod.Seen.After(since) && len(pod.Spec.Containers) > 0 &&
+			slices.Contains(pod.Spec.Containers[0].Env, corev1.EnvVar{Name: "OPERATOR_CONDITION_NAME", Value: csv}) {
+			pods[uid], op.Pods = pod, append(op.Pods, pod)
+		}
+	}
+	slices.SortFunc(op.Pods, func(a, b Pod) int { return a.Seen.Compare(b.Seen) })
+	for _, run := range r.Runs {
+		if _, ok := pods[run.Pod]; ok {
+			op.Runs = append(op.Runs, run)
+		}
+	}
+	for _, request := range r.Requests {
+		if pod, ok := pods[request.Pod]; ok && (pod.Ending.IsZero() || request.At.Before(pod.Ending)) {
+			op.Requests = append(op.Requests, request)
+		}
+	}
+	return op
+}
+
+// LastChange returns the object that changed last, and when.
+func (r *Record) LastChange() (last Key, at time.Time) {
+	for key, o := range r.Objects {
+		if o.Changed.After(at) {
+			last, at = key, o.Changed
+		}
+	}
+	return last, at
+}
+
+// Owned returns the objects that an object owns, directly or not, nearest first.
+func (r *Record) Owned(owner types.UID) (owned []Key) {
+	seen := map[types.UID]bool{owner: true}
+	for owners := []types.UID{owner}; len(owners) > 0; {
+		var level []Key
+		var next []types.UID
+		for key, o := range r.Objects {
+			if !seen[o.UID] && slices.ContainsFunc(o.Owners, func(ref metav1.OwnerReference) bool { return slices.Contains(owners, ref.UID) }) {
+				seen[o.UID], level, next = true, append(level, key), append(next, o.UID)
+			}
+		}
+		slices.SortFunc(level, func(a, b Key) int { return strings.Compare(a.String(), b.String()) })
+		owned, owners = append(owned, level...), next
+	}
+	return owned
+}

@@ -1,0 +1,158 @@
+package record
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/metadata/metadatainformer"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+)
+
+// Recorder follows a cluster through its API.
+type Recorder struct {
+	client   kubernetes.Interface
+	metadata metadata.Interface
+	// watches holds how to stop the watch on each resource.
+	watches map[schema.GroupVersionResource]context.CancelFunc
+
+	mu     sync.Mutex
+	record Record
+}
+
+// Start begins to record pods and events, until ctx ends. Call Discover to follow other objects.
+func Start(ctx context.Context, cfg *rest.Config) (r *Recorder, err error) {
+	r = &Recorder{
+		watches: map[schema.GroupVersionResource]context.CancelFunc{},
+		record:  Record{Pods: map[types.UID]Pod{}, Objects: map[Key]Object{}},
+	}
+	if r.client, err = kubernetes.NewForConfig(cfg); err != nil {
+		return nil, err
+	}
+	if r.metadata, err = metadata.NewForConfig(cfg); err != nil {
+		return nil, err
+	}
+	factory := informers.NewSharedInformerFactory(r.client, 0)
+	if err := handle(r, factory.Core().V1().Pods().Informer(), func(pod *corev1.Pod, gone bool) { r.podChanged(ctx, pod, gone) }); err != nil {
+		return nil, err
+	}
+	if err := handle(r, factory.Core().V1().Events().Informer(), func(event *corev1.Event, gone bool) {
+		if kind := event.InvolvedObject.Kind; !gone && (kind == "Pod" || event.Reason == "FailedCreate") {
+			r.record.Events = append(r.record.Events, *event)
+		}
+	}); err != nil {
+		return nil, err
+	}
+	factory.Start(ctx.Done())
+	return r, nil
+}
+
+// handle calls f, with the record locked, for each change that an informer sees.
+func handle[T any](r *Recorder, informer cache.SharedIndexInformer, f func(obj T, gone bool)) error {
+	call := func(obj any, gone bool) {
+		if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
+			obj = tombstone.Obj
+		}
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		f(obj.(T), gone)
+	}
+	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(obj any) { call(obj, false) },
+		UpdateFunc: func(_, obj any) { call(obj, false) },
+		DeleteFunc: func(obj any) { call(obj, true) },
+	})
+	return err
+}
+
+// Snapshot returns the record so far. Later events do not change it.
+func (r *Recorder) Snapshot() *Record {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return &Record{
+		Requests: slices.Clip(r.record.Requests), Events: slices.Clip(r.record.Events),
+		Runs: slices.Clone(r.record.Runs), Pods: maps.Clone(r.record.Pods), Objects: maps.Clone(r.record.Objects),
+	}
+}
+
+// Audit adds an event of the API server's audit stream.
+func (r *Recorder) Audit(e *auditv1.Event) {
+	pod := e.User.Extra["authentication.kubernetes.io/pod-uid"]
+	// A watch is logged when it starts and again when it ends; a refused one, the same.
+	if len(pod) == 0 || e.ResponseStatus == nil || (e.Verb == "watch") != (e.Stage == auditv1.StageResponseStarted) {
+		return
+	}
+	request := Request{
+		At: e.StageTimestamp.Time, Pod: types.UID(pod[0]), Account: e.User.Username[strings.LastIndex(e.User.Username, ":")+1:],
+		Verb: e.Verb, URI: e.RequestURI, Code: int(e.ResponseStatus.Code), Message: e.ResponseStatus.Message,
+	}
+	if o := e.ObjectRef; o != nil {
+		request.Key, request.Subresource = Key{schema.GroupResource{Group: o.APIGroup, Resource: o.Resource}, o.Namespace, o.Name}, o.Subresource
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.record.Requests = append(r.record.Requests, request)
+}
+
+// Discover follows every resource that the cluster serves now, and no longer any other.
+// Those of the groups in renew get a new watch, since an old one may be backing off after a CRD's change.
+func (r *Recorder) Discover(ctx context.Context, renew ...string) error {
+	lists, err := discovery.ServerPreferredResources(r.client.Discovery())
+	if err != nil && len(lists) == 0 {
+		return err
+	}
+	served, err := discovery.GroupVersionResources(discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "watch"}}, lists))
+	if err != nil {
+		return err
+	}
+	for resource, stop := range r.watches {
+		if _, ok := served[resource]; !ok || slices.Contains(renew, resource.Group) {
+			stop()
+			delete(r.watches, resource)
+			r.mu.Lock()
+			maps.DeleteFunc(r.record.Objects, func(key Key, _ Object) bool { return key.GroupResource == resource.GroupResource() })
+			r.mu.Unlock()
+		}
+	}
+	for resource := range served {
+		if r.watches[resource] != nil || resource.Resource == "events" || resource.Resource == "leases" {
+			continue
+		}
+		informer := metadatainformer.NewFilteredMetadataInformer(r.metadata, resource, metav1.NamespaceAll, 0, nil, nil).Informer()
+		if err := handle(r, informer, func(o *metav1.PartialObjectMetadata, gone bool) { r.objectChanged(resource, o, gone) }); err != nil {
+			return err
+		}
+		watching, stop := context.WithCancel(ctx)
+		r.watches[resource] = stop
+		go informer.RunWithContext(watching)
+	}
+	return nil
+}
+
+func (r *Recorder) objectChanged(resource schema.GroupVersionResource, o *metav1.PartialObjectMetadata, gone bool) {
+	key := Key{resource.GroupResource(), o.Namespace, o.Name}
+	before, now := r.record.Objects[key], time.Now()
+	_, isLock := o.Annotations["control-plane.alpha.kubernetes.io/leader"] // a ConfigMap that older operators use as a Lease
+	switch {
+	case gone:
+		delete(r.record.Objects, key)
+	case before.UID != o.UID:
+		r.record.Objects[key] = Object{Version: resource.Version, UID: o.UID, Owners: o.OwnerReferences, Changed: now, resourceVersion: o.ResourceVersion}
+	case before.resourceVersion != o.ResourceVersion && !isLock: // a write that changes nothing keeps the version
+		before.Owners, before.Changed, before.resourceVersion = o.OwnerReferences, now, o.ResourceVersion
+		r.record.Objects[key] = before
+	}
+}

@@ -1,0 +1,187 @@
+package rehearse
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/rehearse/record"
+	"github.com/slipway-dev/slipway/internal/report"
+)
+
+// sample is an object that the rehearsal has created.
+type sample struct {
+	manifest.Object
+	// blockedOn is what it waited for in the last stage, if anything.
+	blockedOn string
+}
+
+// id is the same for a sample in every API version and release.
+func id(o manifest.Object) string {
+	return o.GroupVersionKind().GroupKind().String() + " " + o.GetName()
+}
+
+// rounds splits samples so that no round gives one name in two API versions. There is always a first round.
+func rounds(samples []manifest.Object) [][]manifest.Object {
+	all, seen := [][]manifest.Object{nil}, map[string]int{}
+	for _, o := range samples {
+		key := o.GetNamespace() + " " + id(o)
+		if seen[key] == len(all) {
+			all = append(all, nil)
+		}
+		all[seen[key]] = append(all[seen[key]], o)
+		seen[key]++
+	}
+	return all
+}
+
+// crdOf returns the CRD of an object's kind in the stage's release, or nil.
+func (d *driver) crdOf(o manifest.Object) *apiextensionsv1.CustomResourceDefinition {
+	crds, gvk := d.setup.crds[d.step.release], o.GroupVersionKind()
+	if i := slices.IndexFunc(crds, func(crd apiextensionsv1.CustomResourceDefinition) bool {
+		return crd.Spec.Group == gvk.Group && crd.Spec.Names.Kind == gvk.Kind
+	}); i >= 0 {
+		return &crds[i]
+	}
+	return nil
+}
+
+func resourceOf(crd *apiextensionsv1.CustomResourceDefinition) schema.GroupResource {
+	return schema.GroupResource{Group: crd.Spec.Group, Resource: crd.Spec.Names.Plural}
+}
+
+func (d *driver) keyOf(s *sample) record.Key {
+	return record.Key{GroupResource: resourceOf(d.crdOf(s.Object)), Namespace: s.GetNamespace(), Name: s.GetName()}
+}
+
+// handles returns empty objects by which to reach a sample: one for each version that the
+// stage's release serves, the stored one first.
+func (d *driver) handles(s *sample) (all []*unstructured.Unstructured) {
+	add := func(gvk schema.GroupVersionKind) *unstructured.Unstructured {
+		u := &unstructured.Unstructured{}
+		u.SetGroupVersionKind(gvk)
+		u.SetNamespace(s.GetNamespace())
+		u.SetName(s.GetName())
+		return u
+	}
+	if crd := d.crdOf(s.Object); crd != nil {
+		for _, v := range crd.Spec.Versions {
+			if u := add(s.GroupVersionKind().GroupKind().WithVersion(v.Name)); v.Served && v.Storage {
+				all = slices.Insert(all, 0, u)
+			} else if v.Served {
+				all = append(all, u)
+			}
+		}
+	}
+	if len(all) == 0 {
+		all = append(all, add(s.GroupVersionKind()))
+	}
+	return all
+}
+
+// trySamples creates one round of samples and waits until they settle.
+func (d *driver) trySamples(ctx context.Context, objects []manifest.Object) error {
+	began := time.Now()
+	// A webhook may refuse a sample until another exists, so the refused get a second turn.
+	for turn := range 2 {
+		var refused []manifest.Object
+		for _, o := range objects {
+			refusal, err := d.createSample(ctx, o)
+			switch {
+			case err != nil:
+				return err
+			case refusal != nil && turn == 0:
+				refused = append(refused, o)
+			case refusal != nil:
+				d.recordRefusal(o, refusal)
+			}
+		}
+		objects = refused
+	}
+	return d.settle(ctx, began)
+}
+
+func (d *driver) createSample(ctx context.Context, original manifest.Object) (refusal, err error) {
+	namespace := d.setup.namespace
+	if targets := d.setup.targets; len(targets) > 0 {
+		namespace = targets[0]
+	}
+	err = d.await(ctx, func(now moment) (string, error) {
+		o := original.Copy()
+		if len(d.setup.targets) > 0 && !slices.Contains(d.setup.targets, o.GetNamespace()) {
+			o.SetNamespace("") // the operator would not see it there
+		}
+		refusal = d.create(ctx, o, namespace)
+		switch _, answered := errors.AsType[*apierrors.StatusError](refusal); {
+		case refusal == nil:
+			d.samples = append(d.samples, &sample{Object: o})
+		case apierrors.IsAlreadyExists(refusal): // the operator makes this one itself
+			refusal = d.client.Get(ctx, client.ObjectKeyFromObject(o), o.Unstructured)
+			d.samples = append(d.samples, &sample{Object: o})
+		case isWebhookFailure(refusal) && !d.hasSimulatedConversion(o):
+			return d.awaitWebhook(now, o, refusal)
+		case !answered && !meta.IsNoMatchError(refusal) && o.GetName() != "":
+			return "", refusal
+		}
+		return "", nil
+	})
+	return refusal, err
+}
+
+func isWebhookFailure(err error) bool {
+	return err != nil && (strings.Contains(err.Error(), "failed calling webhook") || strings.Contains(err.Error(), "conversion webhook for"))
+}
+
+func (d *driver) hasSimulatedConversion(o manifest.Object) bool {
+	crd := d.crdOf(o)
+	return crd != nil && slices.ContainsFunc(d.step.release.Bundle.CSV.Spec.WebhookDefinitions, func(w v1alpha1.WebhookDescription) bool {
+		return slices.Contains(w.ConversionCRDs, crd.Name) && d.isSimulated(w.DeploymentName)
+	})
+}
+
+// awaitWebhook gives a webhook time to come up, since a pod is often Ready before it listens.
+func (d *driver) awaitWebhook(now moment, o manifest.Object, failure error) (string, error) {
+	if now.waited < d.setup.patience {
+		return "the webhook of " + o.String(), nil
+	}
+	return "", d.stalled(now.op, finding.New(finding.Error, finding.Webhook, "a webhook for %s does not work: %v", o, failure).
+		At(d.step.release.Bundle.Position("spec", "webhookdefinitions")).
+		WithFix("serve it on the definition's targetPort and path, with the certificate that OLM mounts at /tmp/k8s-webhook-server/serving-certs"))
+}
+
+func (d *driver) recordRefusal(o manifest.Object, refusal error) {
+	outcome := report.Invalid
+	if meta.IsNoMatchError(refusal) || isWebhookFailure(refusal) {
+		outcome = report.Blocked
+	}
+	d.recordOutcome(o, outcome, refusal.Error())
+}
+
+func (d *driver) recordOutcome(o manifest.Object, outcome report.Outcome, detail string) {
+	d.report.Samples = append(d.report.Samples, report.Sample{
+		APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: cmp.Or(o.GetName(), o.GetGenerateName()),
+		Stage: d.step.name, Version: d.step.release.Version.String(), Outcome: outcome, Detail: detail,
+	})
+	switch {
+	case d.step.earlier:
+	case outcome == report.Invalid:
+		d.note(finding.New(finding.Warning, finding.Sample, "sample %s is invalid, and was skipped: %s", o, detail).At(o.Source.At("spec")).
+			WithFix("correct the sample, or give others under samples.files in slipway.yaml"))
+	case outcome == report.Blocked:
+		d.note(finding.New(finding.Warning, finding.Sample, "sample %s is blocked: %s", o, detail).At(o.Source.At()).
+			WithFix("list what it needs under prerequisites in slipway.yaml, or exclude it under samples.exclude"))
+	}
+}

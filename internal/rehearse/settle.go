@@ -1,0 +1,156 @@
+package rehearse
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/rehearse/check"
+	"github.com/slipway-dev/slipway/internal/rehearse/record"
+	"github.com/slipway-dev/slipway/internal/report"
+)
+
+// recheckInterval paces the reading of metrics and samples once the cluster is quiet.
+const recheckInterval = 300 * time.Millisecond
+
+// settle waits until the operator has had its chance at the samples and nothing changes any
+// more, then records each sample's outcome. What it did before since is no evidence.
+func (d *driver) settle(ctx context.Context, since time.Time) error {
+	var verdicts []verdict
+	var checked time.Time
+	probes := map[*sample]*repairProbe{}
+	err := d.await(ctx, func(now moment) (string, error) {
+		working, waiting := check.AtWork(now.Record, now.op.Operator)
+		if waiting != "" {
+			return waiting, nil
+		}
+		// The operator has to outlive the soak, and any run of its own that ended early.
+		soak := d.setup.soak
+		if d.step.name == stageSamples {
+			soak = 0 // the same source is soaked later, and an earlier release is not on trial
+		}
+		for _, run := range check.Exits(now.op.Operator) {
+			soak = max(soak, run.Ended.Sub(run.Started)+d.setup.soak)
+		}
+		if time.Since(working) < soak {
+			return "the operator to stay up", nil
+		}
+		overdue := now.waited > d.setup.patience+soak
+		if waiting = d.commotion(now); waiting != "" && !overdue {
+			return waiting, nil
+		}
+		if time.Since(checked) < recheckInterval {
+			return "the samples to be reconciled", nil
+		}
+		checked = time.Now()
+
+		counters := d.scrape(ctx, now)
+		if counters != nil && counters.Busy > 0 && !overdue {
+			return "a reconcile to finish", nil
+		}
+		verdicts = nil
+		for _, s := range d.samples {
+			if d.crdOf(s.Object) == nil {
+				continue // it is there for the others' sake
+			}
+			v, err := d.examine(ctx, now, s, evidence{since, counters, probes})
+			if err != nil {
+				return "", err
+			}
+			if v.open && !overdue {
+				return s.String() + ": " + v.detail, nil
+			}
+			verdicts = append(verdicts, v)
+		}
+		if waiting != "" && !d.step.earlier {
+			d.note(finding.New(finding.Warning, finding.Unsettled, "the cluster did not settle: still waiting for %s", waiting).
+				WithFix("write only what has changed; if it just needs longer, raise timing.patience in slipway.yaml"))
+		}
+		return "", nil
+	})
+	if err != nil {
+		return err
+	}
+	return d.conclude(verdicts)
+}
+
+// commotion says what is still going on in the cluster, or returns "".
+func (d *driver) commotion(now moment) string {
+	for _, pod := range now.Pods {
+		if pod.Ending.IsZero() && !pod.Ready() && pod.Status.Phase != "Failed" && now.Trouble(pod) == "" {
+			return "pod " + pod.Name + " to be Ready"
+		}
+	}
+	if key, at := now.LastChange(); time.Since(at) < d.setup.quiet {
+		if now.waited > d.setup.patience/2 {
+			return key.String() + " to stop changing"
+		}
+		return "objects to stop changing"
+	}
+	if now.waited < d.setup.quiet {
+		return "objects to stop changing"
+	}
+	return ""
+}
+
+// scrape adds up the counters of the operator's running pods. It returns nil if none has any.
+func (d *driver) scrape(ctx context.Context, now moment) (total *record.Counters) {
+	for _, pod := range now.op.Pods {
+		if !slices.ContainsFunc(now.op.Runs, func(run record.Run) bool { return run.Pod == pod.UID && run.Exit == nil }) {
+			continue
+		}
+		counters := d.scraper.Scrape(ctx, pod.Pod)
+		switch {
+		case counters == nil:
+		case total == nil:
+			total = counters
+		default:
+			total.Busy += counters.Busy
+			for controller, n := range counters.Reconciles {
+				total.Reconciles[controller] += n
+			}
+		}
+	}
+	return total
+}
+
+// conclude records the outcomes. A stage in which no sample was reconciled has shown too little to pass.
+func (d *driver) conclude(verdicts []verdict) error {
+	op := d.subject(d.recorder.Snapshot())
+	reconciled := false
+	for _, v := range verdicts {
+		if v.fault != nil {
+			return d.stalled(op, *v.fault)
+		}
+		if v.sample.blockedOn = ""; v.outcome == report.Blocked {
+			v.sample.blockedOn = v.detail
+			if denials := check.SuspectDenials(op); len(denials) > 0 && v.deniable {
+				return d.stalled(op, finding.New(finding.Error, finding.Sample, "sample %s is blocked: %s", v.sample, v.detail))
+			}
+		}
+		reconciled = reconciled || v.outcome == report.Reconciled
+		d.recordOutcome(v.sample.Object, v.outcome, v.detail)
+		if resource := d.keyOf(v.sample).GroupResource; check.Watches(op.Operator, resource, "") {
+			d.watched[resource] = true
+		}
+		if v.acted {
+			d.actedOn[id(v.sample.Object)] = true
+		}
+	}
+	if reconciled || len(d.setup.crds[d.step.release]) == 0 {
+		return nil
+	}
+	why := finding.Finding{Message: "no sample was reconciled"}
+	if i := slices.IndexFunc(d.report.Samples, func(s report.Sample) bool { return s.Outcome != report.Reconciled }); len(verdicts) > 0 {
+		why.Message += fmt.Sprintf(": %s is blocked: %s", verdicts[0].sample, verdicts[0].detail)
+	} else if i >= 0 {
+		s := d.report.Samples[i]
+		why.Message += fmt.Sprintf(": %s %s is %s", s.Kind, s.Name, s.Outcome)
+	} else {
+		why = finding.New(finding.Warning, finding.Sample, "there is no sample to try the operator on").
+			WithFix("list one in config/samples/kustomization.yaml, or under samples.files in slipway.yaml")
+	}
+	return &hindrance{Finding: why, passable: true}
+}

@@ -1,0 +1,150 @@
+// Package report is the result of a rehearsal, and its forms as text and JSON. docs/rehearse.md
+// describes the JSON, which only ever gains fields.
+package report
+
+import (
+	"encoding/json"
+	"io"
+	"slices"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+)
+
+// Verdict is the answer to "may this be released?".
+type Verdict string
+
+// The verdicts. Incomplete means that something essential could not be tried.
+const (
+	Pass       Verdict = "pass"
+	Fail       Verdict = "fail"
+	Incomplete Verdict = "incomplete"
+)
+
+// Status is how a stage ended.
+type Status string
+
+// The statuses. What could not be checked is Skipped, never Passed.
+const (
+	Passed  Status = "passed"
+	Failed  Status = "failed"
+	Skipped Status = "skipped"
+)
+
+// Outcome is what became of a sample.
+type Outcome string
+
+// The outcomes.
+const (
+	Reconciled Outcome = "reconciled"
+	Invalid    Outcome = "invalid"
+	Blocked    Outcome = "blocked"
+)
+
+// Report is the result of one rehearsal.
+type Report struct {
+	FormatVersion int     `json:"formatVersion"`
+	Verdict       Verdict `json:"verdict"`
+	// Reason says why the verdict is Incomplete.
+	Reason  string `json:"reason"`
+	Package string `json:"package"`
+	// Releases are oldest first. SameSource is set when the first is the last at a lower version.
+	Releases   []Release         `json:"releases"`
+	SameSource bool              `json:"sameSource"`
+	Kubernetes string            `json:"kubernetes"`
+	Stages     []Stage           `json:"stages"`
+	Findings   []finding.Finding `json:"findings"`
+	Samples    []Sample          `json:"samples"`
+	// Simulated are the images whose containers were Ready with no process.
+	Simulated []string `json:"simulated"`
+	Seconds   float64  `json:"seconds"`
+	Kept      *Sandbox `json:"kept,omitempty"`
+}
+
+// Release is one version in the chain.
+type Release struct {
+	Version string `json:"version"`
+	// Source is a git ref or a directory; empty for the project itself.
+	Source string `json:"source"`
+}
+
+// Stage is one step of a rehearsal.
+type Stage struct {
+	Name    string  `json:"name"`
+	Status  Status  `json:"status"`
+	Seconds float64 `json:"seconds"`
+	Reason  string  `json:"reason"`
+	// Version is the release that ran, if any.
+	Version string `json:"version,omitempty"`
+}
+
+// Sample is the outcome of one object in one stage.
+type Sample struct {
+	APIVersion string  `json:"apiVersion"`
+	Kind       string  `json:"kind"`
+	Namespace  string  `json:"namespace"`
+	Name       string  `json:"name"`
+	Stage      string  `json:"stage"`
+	Version    string  `json:"version"`
+	Outcome    Outcome `json:"outcome"`
+	// Detail is the evidence, the refusal, or what the sample waits for.
+	Detail string `json:"detail"`
+}
+
+// Sandbox is one that was left running.
+type Sandbox struct {
+	Kubeconfig string `json:"kubeconfig"`
+	PID        int    `json:"pid"`
+}
+
+// New returns an empty report, whose lists are written as [].
+func New() *Report {
+	return &Report{FormatVersion: 1, Releases: []Release{}, Stages: []Stage{}, Findings: []finding.Finding{}, Samples: []Sample{}, Simulated: []string{}}
+}
+
+// Add records findings of a stage. One cause gives one finding, at the highest severity seen.
+func (r *Report) Add(stage string, findings ...finding.Finding) {
+	for _, f := range findings {
+		f.Stage = stage
+		i := slices.IndexFunc(r.Findings, func(o finding.Finding) bool {
+			return o.Rule == f.Rule && o.Message == f.Message && o.Position == f.Position
+		})
+		if i < 0 {
+			r.Findings = append(r.Findings, f)
+		} else if f.Severity == finding.Error {
+			r.Findings[i] = f
+		}
+	}
+}
+
+// Conclude sets the verdict, and puts the gravest findings first.
+func (r *Report) Conclude() {
+	order := []finding.Severity{finding.Error, finding.Warning, finding.Info}
+	slices.SortStableFunc(r.Findings, func(a, b finding.Finding) int {
+		return slices.Index(order, a.Severity) - slices.Index(order, b.Severity)
+	})
+	switch {
+	case r.count(finding.Error) > 0:
+		r.Verdict, r.Reason = Fail, ""
+	case r.Reason != "":
+		r.Verdict = Incomplete
+	default:
+		r.Verdict = Pass
+	}
+}
+
+func (r *Report) count(severity finding.Severity) (n int) {
+	for _, f := range r.Findings {
+		if f.Severity == severity {
+			n++
+		}
+	}
+	return n
+}
+
+// WriteJSON writes the report as one document.
+func (r *Report) WriteJSON(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(r)
+}

@@ -1,0 +1,117 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+)
+
+// WriteText writes the report for a person, with the gravest findings and the verdict last,
+// where a terminal leaves them in view.
+func (r *Report) WriteText(w io.Writer) error {
+	var out strings.Builder
+	for _, severity := range []finding.Severity{finding.Info, finding.Warning, finding.Error} {
+		for _, f := range r.Findings {
+			if f.Severity == severity {
+				writeFinding(&out, f)
+			}
+		}
+		if severity == finding.Info {
+			r.writeSamples(&out)
+		}
+	}
+	if r.Kept != nil {
+		fmt.Fprintf(&out, "The sandbox is still up.\n    use it:  export KUBECONFIG=%s\n    stop it: kill %d\n", shellQuote(r.Kept.Kubeconfig), r.Kept.PID)
+	}
+	fmt.Fprintln(&out, r.summary())
+	_, err := io.WriteString(w, Printable(out.String()))
+	return err
+}
+
+func writeFinding(out io.Writer, f finding.Finding) {
+	fmt.Fprintln(out, strings.ReplaceAll(f.String(), "\n", "\n    "))
+	for line := range strings.Lines(f.Evidence) {
+		fmt.Fprintln(out, "    "+strings.TrimSuffix(line, "\n"))
+	}
+	if f.Fix != "" {
+		fmt.Fprintln(out, "    fix: "+f.Fix)
+	}
+}
+
+func (r *Report) writeSamples(out io.Writer) {
+	var lines []string
+	stages := map[string][]string{}
+	for _, s := range r.Samples {
+		line := fmt.Sprintf("sample: %s %s (%s) is %s", s.Kind, s.Name, s.APIVersion, s.Outcome)
+		if stages[line] == nil {
+			lines = append(lines, line)
+		}
+		stages[line] = slices.Compact(append(stages[line], s.Stage))
+	}
+	for _, line := range lines {
+		fmt.Fprintf(out, "%s in %s\n", line, strings.Join(stages[line], ", "))
+	}
+	if len(r.Simulated) > 0 {
+		fmt.Fprintf(out, "simulated (Ready, but no process ran): %s\n", strings.Join(r.Simulated, ", "))
+	}
+}
+
+func (r *Report) summary() string {
+	var versions []string
+	for _, release := range r.Releases {
+		versions = append(versions, "v"+release.Version)
+	}
+	subject := strings.TrimSpace(r.Package + " " + strings.Join(versions, " → "))
+	if r.SameSource {
+		subject += " (same source)"
+	}
+	parts := []string{strings.ToUpper(string(r.Verdict)), subject}
+	switch r.Verdict {
+	case Pass:
+		parts[1] += " installs, upgrades and uninstalls"
+	case Incomplete:
+		parts = append(parts, r.Reason)
+	case Fail:
+		parts = append(parts, plural(r.count(finding.Error), "error"))
+	}
+	line := strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ": ")
+	if n := r.count(finding.Warning); n > 0 && !strings.Contains(line, "\n") {
+		line += ", " + plural(n, "warning")
+	}
+	return line
+}
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+var (
+	colour = regexp.MustCompile("\x1b\\[[0-9;]*m")
+	plain  = regexp.MustCompile(`^[\w./-]+$`)
+)
+
+// Printable keeps text from an operator's log or a user's file from driving the terminal.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, colour.ReplaceAllString(text, ""))
+}
+
+func shellQuote(s string) string {
+	if plain.MatchString(s) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
