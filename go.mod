@@ -7,6 +7,7 @@ require (
 	github.com/google/go-containerregistry v0.22.1
 	github.com/miekg/dns v1.1.74
 	github.com/operator-framework/api v0.47.1
+	github.com/rogpeppe/go-internal v1.15.0
 	github.com/vishvananda/netlink v1.3.1
 	golang.org/x/crypto/x509roots/fallback v0.0.0-20261202032733-168022f7de66
 	sigs.k8s.io/controller-runtime v0.25.3

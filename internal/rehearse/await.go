@@ -34,7 +34,7 @@ type moment struct {
 }
 
 func (d *driver) subject(all *record.Record) check.Subject {
-	return check.Subject{Operator: all.Operator(d.csv(), d.installed), Rules: d.step.release.Bundle.RulesPosition(), Locate: d.locate}
+	return check.Subject{Operator: all.Operator(d.csv(), d.installed), Rules: d.rules, Locate: d.locate}
 }
 
 // await polls until poll has nothing to wait for, poll fails, or the operator shows a fault.
@@ -71,17 +71,21 @@ func (d *driver) await(ctx context.Context, poll func(moment) (waitingFor string
 
 // judge returns the terminal condition that the operator is in, if any.
 func (d *driver) judge(op check.Subject) error {
-	if api, needed := check.MissingAPI(op.Operator); needed {
+	faults := check.Faults(op)
+	var first finding.Finding
+	if len(faults) > 0 {
+		first = faults[0]
+	}
+	// A panic states its own cause; an exit's is somewhere in the last lines.
+	text := map[finding.Rule]string{finding.Panic: first.Message, finding.Crash: first.Message + "\n" + first.Evidence}[first.Rule]
+	if api, needed := check.MissingAPI(op.Operator); needed && (first.Rule != finding.Panic || strings.Contains(text, "no matches for")) {
 		return missingAPI(api, check.Tail(op.Operator))
 	}
-	faults := check.Faults(op)
+	if cause := d.sandboxCause(text); cause != "" {
+		return obstacle(finding.New(finding.Warning, finding.Simulated, "%s; %s", first.Message, cause).WithEvidence(first.Evidence))
+	}
 	if len(faults) == 0 {
 		return nil
-	}
-	if f := faults[0]; f.Rule != finding.RBAC {
-		if cause := d.sandboxCause(f.Message + "\n" + f.Evidence); cause != "" {
-			return obstacle(finding.New(finding.Warning, finding.Simulated, "%s; %s", f.Message, cause).WithEvidence(f.Evidence))
-		}
 	}
 	return fault(faults...)
 }

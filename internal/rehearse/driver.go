@@ -30,6 +30,8 @@ type driver struct {
 	// step is the stage under way. Its release has been installed, or is being, since installed.
 	step      step
 	installed time.Time
+	// rules is where that release's permissions are written.
+	rules finding.Position
 	// samples are the objects that exist now.
 	samples []*sample
 	// What earlier stages saw the operator do, which the new release is held to.
@@ -53,7 +55,7 @@ func (r *rehearsal) runStages(ctx context.Context, cluster Cluster) (err error) 
 
 	newest := r.plan.Newest()
 	if err := d.upgradePath(ctx); err != nil {
-		if finding.From(err) == nil || !d.step.earlier {
+		if !d.step.excuses(err) {
 			return err
 		}
 		r.report.Reason = fmt.Sprintf("the upgrade could not be tried, because the earlier release %s has a fault of its own", d.step.release)
@@ -94,8 +96,7 @@ func (d *driver) upgradePath(ctx context.Context) error {
 // canGoOn reports whether the chain continues after a stage. It does past an earlier release's
 // fault if OLM is content with that release: the new one may be the cure.
 func (d *driver) canGoOn(ctx context.Context, err error) bool {
-	faults := finding.From(err)
-	if faults == nil || !d.step.earlier {
+	if !d.step.excuses(err) {
 		return err == nil
 	}
 	progress, err := d.olm.Progress(ctx, d.csv())
@@ -104,6 +105,7 @@ func (d *driver) canGoOn(ctx context.Context, err error) bool {
 
 func (d *driver) run(ctx context.Context, name string, r *release.Release, title string, body func(context.Context) error) error {
 	d.step = step{name: name, title: title, release: r, earlier: r != d.plan.Newest() && !d.plan.SameSource}
+	d.rules = r.Bundle.RulesPosition()
 	return d.stage(ctx, d.step, func(ctx context.Context) error {
 		err := body(ctx)
 		hindered, _ := errors.AsType[*hindrance](err)

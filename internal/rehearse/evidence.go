@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -82,7 +83,11 @@ func (d *driver) examine(ctx context.Context, now moment, s *sample, e evidence)
 		}
 	}
 	if text, since := check.SteadyError(now.op.Operator, s.GetKind(), s.GetName(), changed); text != "" {
-		return blocked(time.Since(since) < steadyAfter, "its reconciler keeps failing: %s", text), nil
+		v := blocked(time.Since(since) < steadyAfter, "its reconciler keeps failing: %s", text)
+		if d.step.name == stageUpgrade && s.worked {
+			v.fault = new(d.regression(now, s, text))
+		}
+		return v, nil
 	}
 	for _, pod := range now.Pods {
 		if trouble := now.Trouble(pod); trouble != "" && !pod.Ready() && slices.ContainsFunc(related, func(k record.Key) bool { return now.Objects[k].UID == pod.UID }) {
@@ -94,6 +99,20 @@ func (d *driver) examine(ctx context.Context, now moment, s *sample, e evidence)
 	}
 	return d.weigh(ctx, now, s, related, e)
 }
+
+// regression is the finding for a sample that worked until the upgrade, and now keeps failing.
+func (d *driver) regression(now moment, s *sample, failure string) finding.Finding {
+	for _, r := range slices.Backward(now.op.Requests) {
+		if m := immutableField.FindStringSubmatch(r.Message); m != nil && r.Code == http.StatusUnprocessableEntity {
+			return finding.New(finding.Error, finding.OperandImmutable, "%s cannot update %s, which an earlier release created: %s is immutable", d.step.release, r.Key, m[1]).
+				WithEvidence("the reconciler of " + s.String() + " keeps failing: " + failure).WithFix("keep the field as it was, or have the operator delete the object and create it again")
+		}
+	}
+	return finding.New(finding.Error, finding.NotReconciled, "%s keeps failing on %s, which an earlier release reconciled", d.step.release, s).
+		WithEvidence(failure).WithFix("handle objects as earlier releases left them")
+}
+
+var immutableField = regexp.MustCompile(`is invalid: \[?([\w.]+)\S*: .*(?:immutable|are forbidden|cannot change)`)
 
 // weigh looks for a sign that the operator has reconciled a sample which shows no trouble.
 func (d *driver) weigh(ctx context.Context, now moment, s *sample, related []record.Key, e evidence) (verdict, error) {

@@ -74,8 +74,7 @@ func (d *driver) createPrerequisites(ctx context.Context) error {
 				return "the CRD of " + o.String(), nil
 			}
 			if err != nil {
-				d.note(finding.New(finding.Error, finding.Config, "prerequisite %s cannot be created: %v", o, err).At(o.Source.At()).WithFix("correct it, or list what it needs before it"))
-				return "", obstacle(finding.Finding{Message: "a prerequisite could not be created"})
+				return "", fault(finding.New(finding.Error, finding.Config, "prerequisite %s cannot be created: %v", o, err).At(o.Source.At()).WithFix("correct it, or list what it needs before it"))
 			}
 			return "", nil
 		}); err != nil {

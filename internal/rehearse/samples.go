@@ -27,6 +27,8 @@ type sample struct {
 	manifest.Object
 	// blockedOn is what it waited for in the last stage, if anything.
 	blockedOn string
+	// worked is set when it was reconciled in the last stage.
+	worked bool
 }
 
 // id is the same for a sample in every API version and release.

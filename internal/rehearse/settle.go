@@ -130,7 +130,8 @@ func (d *driver) conclude(verdicts []verdict) error {
 				return d.stalled(op, finding.New(finding.Error, finding.Sample, "sample %s is blocked: %s", v.sample, v.detail))
 			}
 		}
-		reconciled = reconciled || v.outcome == report.Reconciled
+		v.sample.worked = v.outcome == report.Reconciled
+		reconciled = reconciled || v.sample.worked
 		d.recordOutcome(v.sample.Object, v.outcome, v.detail)
 		if resource := d.keyOf(v.sample).GroupResource; check.Watches(op.Operator, resource, "") {
 			d.watched[resource] = true

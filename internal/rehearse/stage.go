@@ -33,8 +33,13 @@ type step struct {
 	earlier bool
 }
 
-// A stage ends with nil, with a finding.Invalid for a fault, with one of these, or with any
-// other error if slipway itself could not go on.
+// excuses reports whether err is a fault of an earlier release. A mistake in slipway.yaml never is.
+func (s step) excuses(err error) bool {
+	faults := finding.From(err)
+	return s.earlier && faults != nil && faults[0].Rule != finding.Config
+}
+
+// errStopped ends a stage that ran beside one which failed.
 var errStopped = errors.New("another stage had failed")
 
 // hindrance is why a stage could not try what it is for, through no fault of the release.
@@ -50,7 +55,8 @@ func obstacle(f finding.Finding) error { return &hindrance{Finding: f} }
 
 func fault(findings ...finding.Finding) error { return finding.Invalid(findings) }
 
-// stage runs one step and records how it ended.
+// stage runs one step and records how it ended: with nil, a fault, a hindrance, or any other
+// error if slipway itself could not go on.
 func (r *rehearsal) stage(ctx context.Context, s step, run func(context.Context) error) error {
 	r.emit(s, report.Stage{}, "")
 	began := time.Now()
@@ -68,7 +74,7 @@ func (r *rehearsal) stage(ctx context.Context, s step, run func(context.Context)
 	switch faults := finding.From(err); {
 	case err == nil:
 		result.Status = report.Passed
-	case faults != nil && s.earlier:
+	case s.excuses(err):
 		result.Reason = "the earlier release has a fault: " + faults[0].Message
 		for _, f := range faults {
 			f.Severity, f.Message = finding.Warning, "in the earlier release "+s.release.String()+", "+f.Message

@@ -1,0 +1,329 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/testenv"
+)
+
+// Files of the example, and places in them.
+const (
+	mainGo      = "cmd/main.go"
+	reconciler  = "internal/controller/reconciler.go"
+	role        = "config/rbac/role.yaml"
+	managerYAML = "config/manager/manager.yaml"
+	baseCSV     = "config/manifests/bases/reverse-words.clusterserviceversion.yaml"
+
+	beforeOperands = "\tdeployment, err := r.ensureDeployment("
+	beforeStart    = "\treturn mgr.Start("
+	selectorLabel  = "    matchLabels:\n      app.kubernetes.io/name: reverse-words\n"
+)
+
+func insert(p testenv.Dir, file, before, code string, imports ...string) {
+	p.Replace(file, before, code+"\n"+before)
+	for _, path := range imports {
+		p.Replace(file, "import (\n", "import (\n\t"+path+"\n")
+	}
+}
+
+// whenLeading has the manager run code once it leads.
+func whenLeading(p testenv.Dir, code string, imports ...string) {
+	insert(p, mainGo, beforeStart, "go func() { <-mgr.Elected(); "+code+" }()", imports...)
+}
+
+func addConfig(p testenv.Dir, yaml string) { p.Write("slipway.yaml", p.Read("slipway.yaml")+yaml) }
+
+// scenario is a change to the example since its last commit, and what a rehearsal must make of it.
+type scenario struct {
+	name   string
+	long   bool
+	before func(testenv.Dir)
+	change func(testenv.Dir)
+	args   []string
+	check  func(result)
+}
+
+func play(t *testing.T, base func(testing.TB) testenv.Dir, scenarios []scenario) {
+	for _, s := range scenarios {
+		t.Run(s.name, func(t *testing.T) {
+			if s.long {
+				testenv.Long(t)
+			}
+			t.Parallel()
+			project := base(t)
+			if s.before != nil {
+				s.before(project)
+			}
+			project.Commit()
+			if s.change != nil {
+				s.change(project)
+			}
+			s.check(rehearsal(t, project.Path, append([]string{"--from", "HEAD"}, s.args...)...))
+		})
+	}
+}
+
+func denyCreatingServices(p testenv.Dir) {
+	p.Replace(role, "  - services\n  verbs:\n  - create\n", "  - services\n  verbs:\n")
+}
+
+func TestFaultsAreFound(t *testing.T) {
+	t.Parallel()
+	play(t, testenv.Example, []scenario{{
+		name:   "rbac: a write is denied",
+		change: denyCreatingServices,
+		check: func(r result) {
+			f := r.wantFault(finding.RBAC, role+":", "reverse-words-controller-manager may not create services")
+			if !strings.Contains(f.Fix, `+kubebuilder:rbac:groups="",resources=services,verbs=create`) {
+				r.t.Errorf("fix = %q", f.Fix)
+			}
+			if stale := r.wantFinding(finding.Warning, finding.Stale, role); stale.Evidence != "only in the Go source: create services" {
+				r.t.Errorf("evidence = %q", stale.Evidence)
+			}
+		},
+	}, {
+		name: "rbac: the cache cannot fill", long: true,
+		change: func(p testenv.Dir) {
+			insert(p, reconciler, beforeOperands, `_ = r.Get(ctx, request.NamespacedName, &corev1.ConfigMap{})`)
+		},
+		check: func(r result) { r.wantFault(finding.RBAC, "list or watch configmaps") },
+	}, {
+		name: "rbac: no lease", long: true,
+		change: func(p testenv.Dir) {
+			p.Replace("config/rbac/leader_election_role.yaml", "[get, create, update]", "[get, create]")
+		},
+		check: func(r result) { r.wantFault(finding.RBAC, "may not update leases") },
+	}, {
+		name: "panic: recovered",
+		change: func(p testenv.Dir) {
+			insert(p, reconciler, beforeOperands, `_ = app.DeletionTimestamp.Time.String()`)
+		},
+		check: func(r result) {
+			if f := r.wantFault(finding.Panic, reconciler+":63:", "ReverseWordsApp sample", "nil pointer dereference"); f.Stage != "upgrade" {
+				r.t.Errorf("stage = %s", f.Stage)
+			}
+		},
+	}, {
+		name: "panic: fatal", long: true,
+		change: func(p testenv.Dir) { whenLeading(p, `panic("no licence")`) },
+		check:  func(r result) { r.wantFault(finding.Panic, mainGo+":", "no licence") },
+	}, {
+		name:   "finalizer",
+		before: func(p testenv.Dir) { addConfig(p, "timing: {patience: 10s}\n") },
+		change: func(p testenv.Dir) {
+			p.Replace(reconciler, "controllerutil.RemoveFinalizer", "controllerutil.AddFinalizer")
+		},
+		check: func(r result) {
+			r.wantFault(finding.Finalizer, reconciler+":20:", "ReverseWordsApp sample", "finalizer.reversewordsapp.apps.linuxera.org")
+		},
+	}, {
+		name:   "Ready, but the controller never starts",
+		before: func(p testenv.Dir) { addConfig(p, "timing: {patience: 10s}\n") },
+		change: func(p testenv.Dir) {
+			p.Replace(mainGo, "reconciler.SetupWithManager(mgr)", "func(any) error { return nil }(reconciler)")
+		},
+		check: func(r result) { r.wantFault(finding.NotReconciled, "never starts its controller", "ReverseWordsApp") },
+	}, {
+		name: "the reconciler does nothing", long: true,
+		change: func(p testenv.Dir) {
+			insert(p, reconciler, "\tif err := r.editFinalizers(ctx, app, controllerutil.AddFinalizer)", `if app.Name != "" { return ctrl.Result{}, nil }`)
+		},
+		check: func(r result) { r.wantFault(finding.NotReconciled, "does nothing with a new ReverseWordsApp sample") },
+	}, {
+		name: "exits two seconds after it leads",
+		change: func(p testenv.Dir) {
+			whenLeading(p, `time.Sleep(2 * time.Second); fmt.Println("giving up"); os.Exit(0)`, `"time"`)
+		},
+		check: func(r result) {
+			if f := r.wantFault(finding.Crash, "container manager keeps exiting"); !strings.Contains(f.Evidence, "giving up") {
+				r.t.Errorf("the evidence lacks the last log line: %q", f.Evidence)
+			}
+		},
+	}, {
+		name: "an operand's selector changes", long: true,
+		change: func(p testenv.Dir) {
+			insert(p, "internal/controller/operands.go", "\t\td.Spec.Replicas =", `d.Spec.Selector = &metav1.LabelSelector{MatchLabels: labels.Merge(selector(app), ManagedBy)}`)
+		},
+		check: func(r result) { r.wantFault(finding.OperandImmutable, "dp-sample", "spec.selector is immutable") },
+	}, {
+		name: "a stored object no longer fits the schema", long: true,
+		change: func(p testenv.Dir) {
+			p.Replace("config/crd/bases/apps.linuxera.org_reversewordsapps.yaml", "minimum: 0", "minimum: 2")
+		},
+		check: func(r result) { r.wantFault(finding.Install, "updated validation is too restrictive", "spec.replicas") },
+	}, {
+		name: "a Secret that nothing creates", long: true,
+		change: func(p testenv.Dir) {
+			p.Replace(managerYAML, "        env:\n", "        envFrom: [{secretRef: {name: licence}}]\n        env:\n")
+		},
+		check: func(r result) { r.wantFault(finding.NotReady, managerYAML, `secret "licence" not found`) },
+	}, {
+		name: "a webhook on the wrong port", long: true,
+		change: func(p testenv.Dir) {
+			addWebhooks(t, p)
+			p.Replace("config/default/webhooks.yaml", "targetPort: 9443", "targetPort: 9444")
+		},
+		check: func(r result) { r.wantFault(finding.Webhook, "ReverseWordsApp sample") },
+	}})
+}
+
+// The README's edit, run as it is written there, must give the finding that it shows.
+func TestTheREADMEsFault(t *testing.T) {
+	t.Parallel()
+	data, err := os.ReadFile(filepath.Join(testenv.Root(t), "README.md"))
+	must(t, err)
+	readme := string(data)
+	edit := regexp.MustCompile(`(?m)^sed -i .*$`).FindString(readme)
+	if _, err := exec.LookPath("sed"); err != nil {
+		// With only Go on the PATH, make the same edit by other means.
+		edit = ""
+	}
+	play(t, testenv.Example, []scenario{{
+		name: "selector",
+		change: func(p testenv.Dir) {
+			if edit == "" {
+				p.Replace(managerYAML, selectorLabel, "    matchLabels:\n")
+				return
+			}
+			cmd := exec.Command("/bin/sh", "-c", strings.ReplaceAll(edit, "examples/reverse-words/", ""))
+			cmd.Dir = p.Path
+			must(t, cmd.Run())
+		},
+		check: func(r result) {
+			f := r.wantFault(finding.Selector, "Deployment reverse-words-controller-manager")
+			for _, line := range append(strings.Split(f.Evidence, "\n"), "examples/reverse-words/"+f.String(), "fix: "+f.Fix) {
+				if !strings.Contains(readme, line+"\n") {
+					r.t.Errorf("the README lacks the line %q", line)
+				}
+			}
+		},
+	}})
+}
+
+func TestWhatCannotBeTriedIsIncomplete(t *testing.T) {
+	t.Parallel()
+	watchRoutes := func(p testenv.Dir) {
+		insert(p, reconciler, "\treturn ctrl.NewControllerManagedBy", `route := &unstructured.Unstructured{}
+			route.SetAPIVersion("route.openshift.io/v1")
+			route.SetKind("Route")`, `"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"`)
+		p.Replace(reconciler, "Owns(&corev1.Service{}).", "Owns(&corev1.Service{}).Owns(route).")
+		p.Write(role, p.Read(role)+"- {apiGroups: [route.openshift.io], resources: [routes], verbs: [list, watch]}\n")
+		addConfig(p, "generators: {disabled: true}\n")
+	}
+	incomplete := func(reason string) func(result) {
+		return func(r result) {
+			if r.want(report.Incomplete); !strings.Contains(r.Reason, reason) {
+				r.t.Errorf("reason = %q, want %q in it", r.Reason, reason)
+			}
+		}
+	}
+	play(t, testenv.Example, []scenario{{
+		name: "an undeclared API", long: true, change: watchRoutes, check: incomplete("needs Route (route.openshift.io/v1)"),
+	}, {
+		name: "the same, with its CRD as a prerequisite", long: true,
+		change: func(p testenv.Dir) {
+			watchRoutes(p)
+			addConfig(p, "prerequisites: [routes.yaml]\n")
+			p.Write("routes.yaml", `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: routes.route.openshift.io},
+  spec: {group: route.openshift.io, scope: Namespaced, names: {kind: Route, plural: routes},
+    versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
+		},
+		check: result.wantClean,
+	}, {
+		name: "no valid sample", long: true,
+		change: func(p testenv.Dir) {
+			p.Replace("config/samples/apps_v1alpha1_reversewordsapp.yaml", "  replicas: 1", "")
+		},
+		check: incomplete("ReverseWordsApp sample is invalid"),
+	}, {
+		name: "a service outside the sandbox", long: true,
+		before: func(p testenv.Dir) {
+			insert(p, reconciler, beforeOperands, `if _, err := net.Dial("tcp", "db.example.invalid:5432"); err != nil { return ctrl.Result{}, err }`, `"net"`)
+		},
+		check: incomplete("db.example.invalid"),
+	}, {
+		name: "a manager with no replica", long: true,
+		change: func(p testenv.Dir) { p.Replace(managerYAML, "replicas: 1", "replicas: 0") },
+		check:  incomplete("its manager never ran"),
+	}, {
+		name: "the earlier release cannot start", long: true,
+		before: func(p testenv.Dir) { p.Replace(managerYAML, "[--leader-elect]", "[--no-such-flag]") },
+		change: func(p testenv.Dir) { p.Replace(managerYAML, "[--no-such-flag]", "[--leader-elect]") },
+		check: func(r result) {
+			incomplete("the earlier release v0.0.1 has a fault of its own")(r)
+			if last := r.Stages[len(r.Stages)-1]; last.Status != report.Passed {
+				r.t.Errorf("the fresh install should still be tried: %+v", last)
+			}
+		},
+	}, {
+		name: "the timeout", long: true, args: []string{"--timeout", "12s"},
+		before: func(p testenv.Dir) { addConfig(p, "timing: {quiet: 1m, patience: 1m}\n") },
+		check:  incomplete("reached the timeout of 12s while waiting for"),
+	}})
+}
+
+func TestCorrectOperatorsPass(t *testing.T) {
+	t.Parallel()
+	warns := func(rule finding.Rule, words ...string) func(result) {
+		return func(r result) {
+			r.want(report.Pass)
+			r.wantFinding(finding.Warning, rule, words...)
+		}
+	}
+	play(t, testenv.Example, []scenario{{
+		name: "a new selector on a renamed Deployment", long: true,
+		change: func(p testenv.Dir) {
+			p.Replace(managerYAML, selectorLabel, "    matchLabels:\n")
+			p.Replace(managerYAML, "kind: Deployment\nmetadata:\n  name: controller-manager", "kind: Deployment\nmetadata:\n  name: manager")
+		},
+		check: result.wantClean,
+	}, {
+		name: "a slow finalizer, a periodic write of nothing new, and two replicas", long: true,
+		change: func(p testenv.Dir) {
+			insert(p, reconciler, "\t\tctrl.LoggerFrom(ctx).Info(", `time.Sleep(4 * time.Second)`, `"time"`)
+			p.Replace(reconciler, "return ctrl.Result{}, errors.Join(err, r.updateStatus(ctx, app, deployment, err))",
+				`return ctrl.Result{RequeueAfter: 200 * time.Millisecond}, errors.Join(err, r.updateStatus(ctx, app, deployment, err), r.Patch(ctx, app, client.MergeFrom(app)))`)
+			p.Replace(managerYAML, "replicas: 1", "replicas: 2")
+		},
+		check: result.wantClean,
+	}, {
+		name: "no metrics, so an operand is deleted and repaired; one namespace", long: true,
+		change: func(p testenv.Dir) {
+			p.Replace(managerYAML, "[--leader-elect]", "[--leader-elect, --metrics-bind-address=0]")
+			addConfig(p, "install: {mode: SingleNamespace}\n")
+		},
+		check: func(r result) {
+			r.wantClean()
+			if s := r.Samples[1]; s.Stage != "upgrade" || s.Namespace != "watched" || !strings.Contains(s.Detail, "the operator sent") {
+				r.t.Errorf("sample = %+v", s)
+			}
+		},
+	}, {
+		name: "a denial that it shrugs off", long: true,
+		change: func(p testenv.Dir) {
+			insert(p, mainGo, beforeStart, `go mgr.GetAPIReader().List(context.Background(), &corev1.NodeList{})`, `"context"`)
+		},
+		check: warns(finding.RBAC, "may not list nodes", "carried on"),
+	}, {
+		name: "a status that never stops changing", long: true,
+		change: func(p testenv.Dir) {
+			p.Replace("internal/controller/status.go", "\tif failure != nil {", "\tmessage += metav1.Now().String()\n\tif failure != nil {")
+			addConfig(p, "timing: {patience: 10s}\n")
+		},
+		check: warns(finding.Unsettled, "reversewordsapps.apps.linuxera.org reverse-words-system/sample"),
+	}, {
+		name: "the cure of an earlier release's fault", long: true,
+		before: denyCreatingServices,
+		change: func(p testenv.Dir) {
+			p.Replace(role, "  - services\n  verbs:\n", "  - services\n  verbs:\n  - create\n")
+		},
+		check: warns(finding.RBAC, "HEAD:"+role, "in the earlier release v0.0.1"),
+	}})
+}
