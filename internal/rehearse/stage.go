@@ -62,7 +62,7 @@ func (r *rehearsal) stage(ctx context.Context, s step, run func(context.Context)
 	began := time.Now()
 	err := run(ctx)
 	hindered, isHindered := errors.AsType[*hindrance](err)
-	if cause := context.Cause(ctx); err != nil && cause != nil && !errors.Is(err, cause) && (!isHindered || !errors.Is(cause, errTimeout)) {
+	if cause := context.Cause(ctx); err != nil && cause != nil && (!isHindered || !errors.Is(cause, errTimeout)) {
 		err, isHindered = cause, false // whatever was seen then says nothing about the operator
 	}
 
