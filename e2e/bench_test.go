@@ -1,0 +1,133 @@
+package e2e
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/slipway-dev/slipway/internal/sandbox/controlplane"
+	"github.com/slipway-dev/slipway/internal/testenv"
+)
+
+// BenchmarkRehearse times each stage of rehearsing the example, beside the start of bare etcd and
+// API server. A first rehearsal warms the caches and gives the memory, since sampling that takes time.
+func BenchmarkRehearse(b *testing.B) {
+	project := testenv.Example(b).Path
+	watched := prepare(b, project)
+	must(b, watched.Start())
+	stop := watchMemory(watched.Process.Pid)
+	_ = watched.Wait()
+	peak := stop()
+	watched.result().wantClean()
+
+	seconds := map[string]float64{}
+	for b.Loop() {
+		seconds["bare"] += startBare(b).Seconds()
+		began := time.Now()
+		r := rehearsal(b, project)
+		whole := time.Since(began).Seconds()
+		r.wantClean()
+		this := map[string]float64{}
+		for _, s := range r.Stages {
+			this[s.Name] += s.Seconds
+			seconds[s.Name] += s.Seconds
+		}
+		// The build runs beside the sandbox's start, so only what it adds is taken off.
+		seconds["whole"] += whole - max(0, this["build"]-this["sandbox"])
+	}
+	b.ReportMetric(0, "ns/op")
+	for name, total := range seconds {
+		b.ReportMetric(total/float64(b.N), name+"-s")
+	}
+	b.ReportMetric(seconds["whole"]/seconds["bare"], "whole/bare")
+	b.ReportMetric(peak["Pss"], "peak-PSS-MB")
+	b.ReportMetric(peak["Rss"], "peak-RSS-MB")
+}
+
+// watchMemory samples a process and its descendants, but for the compiler. Its result gives the
+// highest sums, in MB: Rss counts a shared page in every process that maps it, and Pss once.
+func watchMemory(pid int) (stop func() map[string]float64) {
+	field, compiler := regexp.MustCompile(`(?m)^(Rss|Pss): +(\d+) kB`), regexp.MustCompile(`^go build |/pkg/tool/`)
+	peak, done := map[string]float64{}, make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-done:
+				return
+			case <-time.After(200 * time.Millisecond):
+			}
+			sum := map[string]float64{}
+			for id, command := range family(pid) {
+				rollup, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", id))
+				for _, m := range field.FindAllStringSubmatch(string(rollup), -1) {
+					if kB, _ := strconv.ParseFloat(m[2], 64); !compiler.MatchString(command) {
+						sum[m[1]] += kB * 1024 / 1e6
+					}
+				}
+			}
+			for name, mb := range sum {
+				peak[name] = max(peak[name], mb)
+			}
+		}
+	}()
+	return func() map[string]float64 {
+		done <- struct{}{}
+		return peak
+	}
+}
+
+func freeAddress(t testing.TB) string {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer l.Close()
+	return l.Addr().String()
+}
+
+// startBare returns how long etcd and an API server take to be ready with nothing else. It gives
+// them every shortcut that the sandbox does, so as not to flatter the comparison.
+func startBare(t testing.TB) time.Duration {
+	dir, etcd, api := t.TempDir(), freeAddress(t), freeAddress(t)
+	credentials, err := controlplane.NewCredentials(dir)
+	must(t, err)
+	must(t, credentials.WriteKubeconfig(filepath.Join(dir, "kubeconfig"), api))
+	config, err := controlplane.LoadConfig(filepath.Join(dir, "kubeconfig"))
+	must(t, err)
+	client := kubernetes.NewForConfigOrDie(config).RESTClient()
+	_, port, _ := net.SplitHostPort(api)
+
+	began := time.Now()
+	run := func(ready func() error, args ...string) (stop func()) {
+		cmd := exec.CommandContext(t.Context(), testenv.Kube(t), args...)
+		cmd.Dir = dir
+		must(t, cmd.Start())
+		for err := ready(); err != nil; err = ready() {
+			if time.Sleep(20 * time.Millisecond); time.Since(began) > time.Minute {
+				t.Fatalf("%s is not ready: %v", args[0], err)
+			}
+		}
+		return func() { _, _ = cmd.Process.Kill(), cmd.Wait() }
+	}
+	defer run(func() error {
+		conn, err := net.Dial("tcp", etcd)
+		if err == nil {
+			conn.Close()
+		}
+		return err
+	}, "etcd", "--unsafe-no-fsync", "--heartbeat-interval=10", "--election-timeout=50",
+		"--listen-client-urls=http://"+etcd, "--advertise-client-urls=http://"+etcd, "--listen-peer-urls=http://"+freeAddress(t))()
+	defer run(func() error { return client.Get().AbsPath("/readyz").Do(t.Context()).Error() },
+		"kube-apiserver", "--etcd-servers=http://"+etcd, "--bind-address=127.0.0.1", "--secure-port="+port,
+		"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
+		"--tls-cert-file=serving.crt", "--tls-private-key-file=serving.key", "--client-ca-file=ca.crt",
+		"--authorization-mode=RBAC", "--enable-priority-and-fairness=false", "--service-account-issuer=https://bare.invalid",
+		"--service-account-key-file=tokens.key", "--service-account-signing-key-file=tokens.key")()
+	return time.Since(began)
+}

@@ -1,0 +1,120 @@
+package e2e
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/slipway-dev/slipway/internal/testenv"
+)
+
+// readTree returns the files below a directory of the repository. Reading them also tells Go's
+// test cache that the test depends on them.
+func readTree(t *testing.T, dir string) map[string]string {
+	files, root := map[string]string{}, os.DirFS(testenv.Root(t))
+	must(t, fs.WalkDir(root, dir, func(path string, d fs.DirEntry, err error) error {
+		if err != nil || d.IsDir() {
+			return err
+		}
+		data, err := fs.ReadFile(root, path)
+		files[path] = string(data)
+		return err
+	}))
+	return files
+}
+
+// TestOtherModules lets one `go test ./...` cover the modules that it would pass over.
+func TestOtherModules(t *testing.T) {
+	modules, err := fs.Glob(os.DirFS(testenv.Root(t)), "examples/*")
+	must(t, err)
+	for _, module := range append(modules, "kube") {
+		t.Run(module, func(t *testing.T) {
+			testenv.Kube(t) // its build fills Go's cache for all of them
+			readTree(t, module)
+			// .ci/run vets them. Here that would analyse all of Kubernetes.
+			cmd := exec.CommandContext(t.Context(), "go", "test", "-trimpath", "-vet=off", "./...")
+			cmd.Dir, cmd.Env = filepath.Join(testenv.Root(t), module), append(os.Environ(), "CGO_ENABLED=0")
+			output, err := cmd.CombinedOutput()
+			if t.Logf("%s", output); err != nil || !regexp.MustCompile(`(?m)^ok `).Match(output) {
+				t.Errorf("no test passed, or one failed: %v", err)
+			}
+		})
+	}
+}
+
+func TestImportsPointDown(t *testing.T) {
+	const prefix = "github.com/slipway-dev/slipway/internal/"
+	top := []string{"cli", "rehearse"}
+	forbidden := func(pkg string) []string {
+		switch first, _, _ := strings.Cut(pkg, "/"); {
+		case first == "cli":
+			return nil
+		case first == "rehearse":
+			return []string{"cli", "olm/controller"}
+		case first == "sandbox":
+			return append(top, "olm", "bundle", "catalog", "release", "project")
+		case slices.Contains([]string{"bundle", "catalog", "image", "project", "release", "codegen", "manifest"}, first):
+			return append(top, "sandbox", "olm")
+		}
+		return top
+	}
+	for path, source := range readTree(t, "internal") {
+		if !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") || strings.Contains(path, "/testdata/") {
+			continue
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), path, source, parser.ImportsOnly)
+		must(t, err)
+		for _, spec := range file.Imports {
+			for _, banned := range append(forbidden(strings.TrimPrefix(filepath.Dir(path), "internal/")), "testenv") {
+				if strings.HasPrefix(strings.Trim(spec.Path.Value, `"`)+"/", prefix+banned+"/") {
+					t.Errorf("%s imports %s", path, spec.Path.Value)
+				}
+			}
+		}
+	}
+}
+
+func TestDocsAreCurrent(t *testing.T) {
+	docs, source := readTree(t, "docs"), readTree(t, "internal")
+	docs["README.md"] = readTree(t, "README.md")["README.md"]
+	for _, list := range []struct{ source, pattern, page string }{
+		{"internal/finding/rules.go", `Rule = "(.+)"`, "docs/rules.md"},
+		{"internal/project/config.go", `json:"(\w+)"`, "docs/configuration.md"},
+		{"internal/report/report.go", `json:"(\w+)`, "docs/rehearse.md"},
+		{"internal/cli/rehearse.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/rehearse.md"},
+	} {
+		names := regexp.MustCompile(list.pattern).FindAllStringSubmatch(source[list.source], -1)
+		if len(names) == 0 {
+			t.Errorf("found no names in %s", list.source)
+		}
+		for _, name := range names {
+			if !regexp.MustCompile("[`.\"-]" + name[1] + "[`.\" []").MatchString(docs[list.page]) {
+				t.Errorf("%s does not describe %s of %s", list.page, name[1], list.source)
+			}
+		}
+	}
+	for path, text := range source {
+		for _, page := range regexp.MustCompile(`docs/[\w-]+\.md`).FindAllString(text, -1) {
+			if docs[page] == "" {
+				t.Errorf("%s names %s, which does not exist", path, page)
+			}
+		}
+	}
+	for page, text := range docs {
+		if page != "README.md" && !strings.Contains(docs["README.md"], "("+page+")") {
+			t.Errorf("the README does not link to %s", page)
+		}
+		for _, link := range regexp.MustCompile(`\]\(([\w./-]+)[#)]`).FindAllStringSubmatch(text, -1) {
+			if _, err := os.Stat(filepath.Join(testenv.Root(t), filepath.Dir(page), link[1])); err != nil {
+				t.Errorf("%s links to %s, which does not exist", page, link[1])
+			}
+		}
+	}
+}
