@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -41,8 +42,8 @@ func OwnerLabels(namespace, csv string) map[string]string {
 	return map[string]string{"olm.owner": csv, "olm.owner.namespace": namespace, "olm.owner.kind": v1alpha1.ClusterServiceVersionKind}
 }
 
-// Operator is one package in one namespace. Its CatalogSource, OperatorGroup and Subscription
-// all bear the package's name.
+// Operator is one package in one namespace. Its CatalogSource and Subscription bear the package's
+// name, and so does its OperatorGroup unless the namespace had one already.
 type Operator struct {
 	Client             client.Client
 	Namespace, Package string
@@ -73,21 +74,38 @@ func (o Operator) Publish(ctx context.Context, image string) error {
 
 // Subscribe installs the head of a channel for the target namespaces; with none, for all.
 func (o Operator) Subscribe(ctx context.Context, channel string, targets []string) error {
-	for _, object := range []client.Object{
-		&operatorsv1.OperatorGroup{ObjectMeta: o.meta(), Spec: operatorsv1.OperatorGroupSpec{TargetNamespaces: targets}},
-		&v1alpha1.Subscription{ObjectMeta: o.meta(), Spec: &v1alpha1.SubscriptionSpec{
+	err := o.ensureGroup(ctx, targets)
+	if err == nil {
+		err = o.Client.Create(ctx, &v1alpha1.Subscription{ObjectMeta: o.meta(), Spec: &v1alpha1.SubscriptionSpec{
 			CatalogSource: o.Package, CatalogSourceNamespace: o.Namespace, Package: o.Package, Channel: channel,
-		}},
-	} {
-		if err := o.Client.Create(ctx, object); err != nil {
-			return fmt.Errorf("subscribing to %s: %w", o.Package, err)
+		}})
+	}
+	if err != nil {
+		return fmt.Errorf("subscribing to %s: %w", o.Package, err)
+	}
+	return nil
+}
+
+// ensureGroup joins the namespace's OperatorGroup if it has one: a second would stop OLM there, silently.
+func (o Operator) ensureGroup(ctx context.Context, targets []string) error {
+	var groups operatorsv1.OperatorGroupList
+	if err := o.Client.List(ctx, &groups, client.InNamespace(o.Namespace)); err != nil {
+		return err
+	}
+	if len(groups.Items) == 0 {
+		return o.Client.Create(ctx, &operatorsv1.OperatorGroup{ObjectMeta: o.meta(), Spec: operatorsv1.OperatorGroupSpec{TargetNamespaces: targets}})
+	}
+	for _, g := range groups.Items {
+		selects := len(g.Spec.TargetNamespaces) == 0 && g.Spec.Selector != nil && len(g.Spec.Selector.MatchLabels)+len(g.Spec.Selector.MatchExpressions) > 0
+		if selects || !sets.New(g.Spec.TargetNamespaces...).Equal(sets.New(targets...)) {
+			return fmt.Errorf("namespace %s already has OperatorGroup %s, with other targets: install in another namespace", o.Namespace, g.Name)
 		}
 	}
 	return nil
 }
 
-// Uninstall deletes the Subscription, the named CSVs, the group and the catalog. As under
-// upstream OLM, CRDs and custom resources stay.
+// Uninstall deletes the Subscription, the named CSVs, the catalog and a group that Subscribe made.
+// As under upstream OLM, CRDs and custom resources stay.
 func (o Operator) Uninstall(ctx context.Context, csvs ...string) error {
 	objects := []client.Object{&v1alpha1.Subscription{ObjectMeta: o.meta()}}
 	for _, name := range csvs {

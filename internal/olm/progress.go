@@ -1,11 +1,13 @@
 package olm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
+	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,58 +29,100 @@ type Progress struct {
 // Progress follows the Subscription to its InstallPlan and to the named CSV.
 func (o Operator) Progress(ctx context.Context, name string) (Progress, error) {
 	var sub v1alpha1.Subscription
-	if err := o.Client.Get(ctx, client.ObjectKey{Namespace: o.Namespace, Name: o.Package}, &sub); err != nil {
+	if err := o.get(ctx, o.Package, &sub); err != nil {
 		return Progress{}, err
 	}
 	if sub.Status.CurrentCSV != name || sub.Status.InstallPlanRef == nil {
-		for _, kind := range []v1alpha1.SubscriptionConditionType{v1alpha1.SubscriptionResolutionFailed, v1alpha1.SubscriptionBundleUnpackFailed} {
-			if c := sub.Status.GetCondition(kind); c.Status == corev1.ConditionTrue {
-				return Progress{Refused: true, Status: fmt.Sprintf("Subscription %s has %s: %s", sub.Name, kind, c.Message)}, nil
-			}
-		}
-		return Progress{Status: fmt.Sprintf("Subscription %s has no InstallPlan for %s", sub.Name, name)}, nil
+		return o.resolutionProgress(ctx, &sub, name)
 	}
 
 	var plan v1alpha1.InstallPlan
-	if err := o.Client.Get(ctx, client.ObjectKey{Namespace: o.Namespace, Name: sub.Status.InstallPlanRef.Name}, &plan); err != nil {
+	err := o.get(ctx, sub.Status.InstallPlanRef.Name, &plan)
+	message := strings.TrimPrefix(plan.Status.Message, "retrying execution due to error: ")
+	switch {
+	case apierrors.IsNotFound(err): // the CSV no longer needs it
+	case err != nil:
 		return Progress{}, err
-	}
-	if message := strings.TrimPrefix(plan.Status.Message, "retrying execution due to error: "); message != "" {
-		return Progress{Refused: true, Status: "the InstallPlan fails: " + message}, nil
-	}
-	if plan.Status.Phase != v1alpha1.InstallPlanPhaseComplete {
+	case message != "" || plan.Status.Phase == v1alpha1.InstallPlanPhaseFailed:
+		return Progress{Refused: true, Status: "the InstallPlan fails: " + cmp.Or(message, plan.Status.GetCondition(v1alpha1.InstallPlanInstalled).Message)}, nil
+	case plan.Status.Phase != v1alpha1.InstallPlanPhaseComplete:
 		return Progress{Status: fmt.Sprintf("the InstallPlan is %s", plan.Status.Phase)}, nil
 	}
 	return o.csvProgress(ctx, name)
 }
 
-func (o Operator) csvProgress(ctx context.Context, name string) (p Progress, err error) {
-	var csv v1alpha1.ClusterServiceVersion
-	if err := o.Client.Get(ctx, client.ObjectKey{Namespace: o.Namespace, Name: name}, &csv); err != nil {
-		return p, err
-	}
-	describe := func(phase v1alpha1.ClusterServiceVersionPhase, reason v1alpha1.ConditionReason, message string) string {
-		return fmt.Sprintf("ClusterServiceVersion %s is %s (%s): %s", name, phase, reason, message)
-	}
-	p.Status = describe(csv.Status.Phase, csv.Status.Reason, csv.Status.Message)
-	// A CSV that cannot be installed goes round through Pending and InstallReady, so look back.
-	for _, c := range slices.Backward(csv.Status.Conditions) {
-		if c.Phase == v1alpha1.CSVPhaseFailed && c.Reason != v1alpha1.CSVReasonComponentUnhealthy {
-			return Progress{Refused: true, Status: describe(c.Phase, c.Reason, c.Message)}, nil
+func (o Operator) get(ctx context.Context, name string, into client.Object) error {
+	return o.Client.Get(ctx, client.ObjectKey{Namespace: o.Namespace, Name: name}, into)
+}
+
+// resolutionProgress explains a Subscription that has no plan for the named CSV.
+func (o Operator) resolutionProgress(ctx context.Context, sub *v1alpha1.Subscription, name string) (Progress, error) {
+	for _, kind := range []v1alpha1.SubscriptionConditionType{v1alpha1.SubscriptionResolutionFailed, v1alpha1.SubscriptionBundleUnpackFailed} {
+		if c := sub.Status.GetCondition(kind); c.Status == corev1.ConditionTrue {
+			return Progress{Refused: true, Status: fmt.Sprintf("Subscription %s has %s: %s", sub.Name, kind, c.Message)}, nil
 		}
-		if c.Phase != v1alpha1.CSVPhasePending && c.Phase != v1alpha1.CSVPhaseInstallReady {
+	}
+	// OLM itself says nothing about this.
+	var groups operatorsv1.OperatorGroupList
+	if err := o.Client.List(ctx, &groups, client.InNamespace(o.Namespace)); err != nil {
+		return Progress{}, err
+	}
+	if n := len(groups.Items); n != 1 {
+		return Progress{Refused: true, Status: fmt.Sprintf("namespace %s has %d OperatorGroups, and OLM needs exactly one", o.Namespace, n)}, nil
+	}
+	return Progress{Status: fmt.Sprintf("Subscription %s has no InstallPlan for %s", sub.Name, name)}, nil
+}
+
+func (o Operator) csvProgress(ctx context.Context, name string) (Progress, error) {
+	var csv v1alpha1.ClusterServiceVersion
+	if err := o.get(ctx, name, &csv); apierrors.IsNotFound(err) {
+		return Progress{Refused: true, Status: fmt.Sprintf("ClusterServiceVersion %s does not exist, and only a new Subscription would install it", name)}, nil
+	} else if err != nil {
+		return Progress{}, err
+	}
+	status := csv.Status
+	p := Progress{Status: describe(name, status.Phase, status.Reason, status.Message)}
+	if status.Reason == v1alpha1.CSVReasonRequirementsNotMet {
+		p.Unmet = slices.DeleteFunc(status.RequirementStatus, func(r v1alpha1.RequirementStatus) bool { return r.Status == v1alpha1.RequirementStatusReasonPresent })
+	}
+	if len(p.Unmet) > 0 {
+		return p, nil
+	}
+	if c, ok := lastFailure(status.Conditions); ok {
+		return Progress{Refused: true, Status: describe(name, c.Phase, c.Reason, c.Message)}, nil
+	}
+
+	var old v1alpha1.ClusterServiceVersion
+	if csv.Spec.Replaces != "" {
+		if err := o.get(ctx, csv.Spec.Replaces, &old); client.IgnoreNotFound(err) != nil {
+			return Progress{}, err
+		}
+	}
+	switch succeeded := status.Phase == v1alpha1.CSVPhaseSucceeded; {
+	case old.Name == "":
+		p.Done = succeeded
+	case succeeded:
+		p.Status = fmt.Sprintf("ClusterServiceVersion %s is still there", old.Name)
+	case old.Status.Phase != v1alpha1.CSVPhaseSucceeded && old.Status.Phase != v1alpha1.CSVPhaseReplacing:
+		p.Status = "the upgrade waits while " + describe(old.Name, old.Status.Phase, old.Status.Reason, old.Status.Message)
+	}
+	return p, nil
+}
+
+// lastFailure looks back through a CSV's history, because one that cannot be installed goes round
+// through Pending and InstallReady. A start from RequirementsUnknown means that the cause has gone.
+func lastFailure(history []v1alpha1.ClusterServiceVersionCondition) (v1alpha1.ClusterServiceVersionCondition, bool) {
+	for _, c := range slices.Backward(history) {
+		if c.Phase == v1alpha1.CSVPhaseFailed {
+			return c, c.Reason != v1alpha1.CSVReasonComponentUnhealthy && c.Reason != v1alpha1.CSVReasonRequirementsNotMet
+		}
+		if c.Phase != v1alpha1.CSVPhasePending && c.Phase != v1alpha1.CSVPhaseInstallReady || c.Reason == v1alpha1.CSVReasonRequirementsUnknown {
 			break
 		}
 	}
-	if csv.Status.Reason == v1alpha1.CSVReasonRequirementsNotMet {
-		p.Unmet = slices.DeleteFunc(csv.Status.RequirementStatus, func(r v1alpha1.RequirementStatus) bool { return r.Status == v1alpha1.RequirementStatusReasonPresent })
-	}
-	if p.Done = csv.Status.Phase == v1alpha1.CSVPhaseSucceeded; p.Done && csv.Spec.Replaces != "" {
-		err := o.Client.Get(ctx, client.ObjectKey{Namespace: o.Namespace, Name: csv.Spec.Replaces}, &v1alpha1.ClusterServiceVersion{})
-		if p.Done = apierrors.IsNotFound(err); !p.Done {
-			p.Status = fmt.Sprintf("ClusterServiceVersion %s is still there", csv.Spec.Replaces)
-			return p, err
-		}
-	}
-	return p, nil
+	return v1alpha1.ClusterServiceVersionCondition{}, false
+}
+
+func describe(csv string, phase v1alpha1.ClusterServiceVersionPhase, reason v1alpha1.ConditionReason, message string) string {
+	return fmt.Sprintf("ClusterServiceVersion %s is %s (%s): %s", csv, phase, reason, message)
 }

@@ -52,10 +52,11 @@ func (c *controllers) installAPI(ctx context.Context) error {
 
 // establish waits until a CRD is served, then backdates that moment. The API server sleeps two
 // seconds before each create on a young CRD, for the sake of peers that the sandbox does not have.
+// It does not wait for a CRD whose names are taken; the CSV that needs it says so.
 func (c *controllers) establish(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition) error {
 	return wait.PollUntilContextTimeout(ctx, 30*time.Millisecond, establishTimeout, false, func(ctx context.Context) (bool, error) {
 		if err := c.Get(ctx, client.ObjectKeyFromObject(crd), crd); err != nil || !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
-			return false, err
+			return apihelpers.IsCRDConditionFalse(crd, apiextensionsv1.NamesAccepted), err
 		}
 		apihelpers.FindCRDCondition(crd, apiextensionsv1.Established).LastTransitionTime = metav1.NewTime(time.Now().Add(-time.Minute))
 		if c.Status().Update(ctx, crd) != nil {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/catalog"
@@ -15,18 +14,18 @@ import (
 
 const ready = "READY"
 
-// catalogStore holds the content of each CatalogSource, in place of a catalog pod.
+// catalogStore holds the content of each CatalogSource by its UID, in place of a catalog pod.
 type catalogStore struct{ loaded sync.Map }
 
-type catalogKey struct {
-	uid   types.UID
-	image string
+type loadedCatalog struct {
+	image   string
+	content catalog.Catalog
 }
 
 func (s *catalogStore) get(source *v1alpha1.CatalogSource) (catalog.Catalog, bool) {
-	stored, _ := s.loaded.Load(catalogKey{source.UID, source.Spec.Image})
-	content, ok := stored.(catalog.Catalog)
-	return content, ok
+	stored, _ := s.loaded.Load(source.UID)
+	loaded, ok := stored.(loadedCatalog)
+	return loaded.content, ok && loaded.image == source.Spec.Image
 }
 
 func (c *controllers) syncCatalogs(ctx context.Context, namespace string) (again bool, err error) {
@@ -38,6 +37,7 @@ func (c *controllers) syncCatalogs(ctx context.Context, namespace string) (again
 		if _, ok := c.catalogs.get(&source); ok {
 			continue
 		}
+		c.catalogs.loaded.Delete(source.UID)
 		before := source.Status.DeepCopy()
 		state := &v1alpha1.GRPCConnectionState{Address: source.Name + "." + namespace + ".svc:50051", LastObservedState: ready}
 		source.Status.GRPCConnectionState, source.Status.Reason, source.Status.Message = state, "", ""
@@ -51,11 +51,11 @@ func (c *controllers) syncCatalogs(ctx context.Context, namespace string) (again
 		} else {
 			// Stored first, because the write below is what wakes the Subscriptions. It must differ
 			// from the last one even within the same second, so it names the image.
-			c.catalogs.loaded.Store(catalogKey{source.UID, source.Spec.Image}, content)
+			c.catalogs.loaded.Store(source.UID, loadedCatalog{source.Spec.Image, content})
 			state.LastConnectTime, source.Status.Message = *now(), "served from "+source.Spec.Image+" without a pod (simulated)"
 		}
 		if err := c.Status().Update(ctx, &source); err != nil {
-			c.catalogs.loaded.Delete(catalogKey{source.UID, source.Spec.Image})
+			c.catalogs.loaded.Delete(source.UID)
 			return false, err
 		}
 	}

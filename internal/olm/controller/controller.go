@@ -19,6 +19,7 @@ import (
 	operatorsv2 "github.com/operator-framework/api/pkg/operators/v2"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
@@ -70,7 +71,11 @@ func Start(ctx context.Context, cfg *rest.Config, pull Puller, died func(error))
 	own := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
 		return []reconcile.Request{namespaceRequest(o.GetNamespace())}
 	})
-	everywhere := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) (requests []reconcile.Request) {
+	// Every namespace sees what is cluster-scoped, and the global catalogs.
+	seenBy := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) (requests []reconcile.Request) {
+		if namespace := o.GetNamespace(); namespace != "" && namespace != olm.GlobalNamespace {
+			return []reconcile.Request{namespaceRequest(namespace)}
+		}
 		var groups operatorsv1.OperatorGroupList
 		_ = c.List(ctx, &groups) // the next event tries again
 		for _, g := range groups.Items {
@@ -78,24 +83,28 @@ func Start(ctx context.Context, cfg *rest.Config, pull Puller, died func(error))
 		}
 		return requests
 	})
-	start := func(name string, sync func(context.Context, string) (bool, error), global client.Object, local ...client.Object) error {
-		b := builder.ControllerManagedBy(mgr).Named(name)
-		if global != nil {
-			b.WatchesMetadata(global, everywhere)
+	alongside := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, crd client.Object) (requests []reconcile.Request) {
+		for _, csv := range cameWith(crd) {
+			requests = append(requests, namespaceRequest(csv.Namespace))
 		}
+		return requests
+	})
+	watch := func(name string, local ...client.Object) *builder.Builder {
+		b := builder.ControllerManagedBy(mgr).Named(name)
 		for _, kind := range local {
 			b.WatchesMetadata(kind, own)
 		}
-		return b.Complete(reconciler(sync))
+		return b
 	}
 	source, group := &v1alpha1.CatalogSource{}, &operatorsv1.OperatorGroup{}
 	subscription, plan, csv := &v1alpha1.Subscription{}, &v1alpha1.InstallPlan{}, &v1alpha1.ClusterServiceVersion{}
 	if err := errors.Join(
-		start("catalogsource", c.syncCatalogs, nil, source),
-		start("operatorgroup", c.syncGroups, &corev1.Namespace{}, group),
-		start("subscription", c.syncSubscriptions, source, subscription, plan, csv, group),
-		start("installplan", c.syncPlans, nil, plan),
-		start("clusterserviceversion", c.syncCSVs, nil, csv, plan, group, &appsv1.Deployment{}, &operatorsv2.OperatorCondition{}),
+		watch("catalogsource", source).Complete(reconciler(c.syncCatalogs)),
+		watch("operatorgroup", group).WatchesMetadata(&corev1.Namespace{}, seenBy).Complete(reconciler(c.syncGroups)),
+		watch("subscription", subscription, plan, csv, group).WatchesMetadata(source, seenBy).Complete(reconciler(c.syncSubscriptions)),
+		watch("installplan", plan).Complete(reconciler(c.syncPlans)),
+		watch("clusterserviceversion", csv, plan, group, &appsv1.Deployment{}, &corev1.ServiceAccount{}, &operatorsv2.OperatorCondition{}).
+			WatchesMetadata(&apiextensionsv1.CustomResourceDefinition{}, alongside).Complete(reconciler(c.syncCSVs)),
 	); err != nil {
 		return err
 	}

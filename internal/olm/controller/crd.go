@@ -42,19 +42,33 @@ func (c *controllers) applyCRD(ctx context.Context, o *unstructured.Unstructured
 	if err := c.checkUpgrade(ctx, &current, &crd); err != nil {
 		return false, err
 	}
-	for key, value := range current.Annotations {
-		if strings.HasPrefix(key, alongsidePrefix) {
-			crd.Annotations[key] = value
+	// Only CSVs that still exist keep their mark, or a second upgrade to one would seem to have its CRD.
+	for key, other := range cameWith(&current) {
+		if err := c.Get(ctx, other, &v1alpha1.ClusterServiceVersion{}); err == nil {
+			crd.Annotations[key] = other.String()
+		} else if !apierrors.IsNotFound(err) {
+			return false, err
 		}
 	}
 	crd.ResourceVersion = current.ResourceVersion
 	return false, c.Update(ctx, &crd)
 }
 
+// cameWith returns the CSVs that a CRD came with, by the annotation that names each.
+func cameWith(crd client.Object) map[string]client.ObjectKey {
+	csvs := map[string]client.ObjectKey{}
+	for key, value := range crd.GetAnnotations() {
+		if namespace, name, _ := strings.Cut(value, "/"); strings.HasPrefix(key, alongsidePrefix) && namespace != "" && name != "" {
+			csvs[key] = client.ObjectKey{Namespace: namespace, Name: name}
+		}
+	}
+	return csvs
+}
+
 // cameOnlyWith reports whether a CRD is still the one of a CSV's predecessor.
 func cameOnlyWith(crd *apiextensionsv1.CustomResourceDefinition, csv *v1alpha1.ClusterServiceVersion) bool {
-	marks := slices.Collect(maps.Values(crd.Annotations))
-	return slices.Contains(marks, csv.Namespace+"/"+csv.Spec.Replaces) && !slices.Contains(marks, csv.Namespace+"/"+csv.Name)
+	marks := slices.Collect(maps.Values(cameWith(crd)))
+	return slices.Contains(marks, client.ObjectKey{Namespace: csv.Namespace, Name: csv.Spec.Replaces}) && !slices.Contains(marks, client.ObjectKeyFromObject(csv))
 }
 
 // checkUpgrade makes upstream's only two checks. Schemas are not compared, and CEL rules not evaluated.

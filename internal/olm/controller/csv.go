@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -199,22 +200,43 @@ func (l *lifecycle) observe(ctx context.Context) error {
 		l.set(v1alpha1.CSVPhaseReplacing, v1alpha1.CSVReasonBeingReplaced, "being replaced by csv: "+successor.Name)
 		return nil
 	}
+	if succeeded {
+		if met, err := l.checkRequirements(ctx, csv); err != nil {
+			return err
+		} else if !met {
+			return l.loseRequirements(ctx)
+		}
+	}
 	state, err := l.health(ctx)
 	switch {
 	case err != nil:
 		return err
 	case state.message == "":
-		l.set(v1alpha1.CSVPhaseSucceeded, v1alpha1.CSVReasonInstallSuccessful, "install strategy completed with no errors")
-	case succeeded, state.outdated:
-		l.set(v1alpha1.CSVPhaseFailed, v1alpha1.CSVReasonComponentUnhealthy, "installing: "+state.message)
+		l.succeed()
 	case state.pastDeadline:
 		l.set(v1alpha1.CSVPhaseFailed, v1alpha1.CSVReasonInstallCheckFailed, "install failed: "+state.message)
+	case succeeded, state.outdated:
+		l.set(v1alpha1.CSVPhaseFailed, v1alpha1.CSVReasonComponentUnhealthy, "installing: "+state.message)
 	case time.Since(csv.Status.LastTransitionTime.Time) > installTimeout:
 		l.set(v1alpha1.CSVPhaseFailed, v1alpha1.CSVReasonInstallCheckFailed, "install timeout")
 	default:
 		l.set(v1alpha1.CSVPhaseInstalling, v1alpha1.CSVReasonWaiting, "installing: "+state.message)
 	}
 	return nil
+}
+
+func (l *lifecycle) succeed() {
+	l.set(v1alpha1.CSVPhaseSucceeded, v1alpha1.CSVReasonInstallSuccessful, "install strategy completed with no errors")
+}
+
+// loseRequirements fails a CSV that had Succeeded, unless the cause is the plan of a successor that
+// has appeared since the siblings were listed: a Failed CSV would block that upgrade for good.
+func (l *lifecycle) loseRequirements(ctx context.Context) error {
+	csvs, err := l.csvsIn(ctx, l.csv.Namespace)
+	if err == nil && csvs.successorOf(l.csv.Name) == nil {
+		l.set(v1alpha1.CSVPhaseFailed, v1alpha1.CSVReasonRequirementsNotMet, "requirements no longer met")
+	}
+	return err
 }
 
 func (l *lifecycle) recover(ctx context.Context) error {
@@ -232,8 +254,12 @@ func (l *lifecycle) recover(ctx context.Context) error {
 		return err
 	case strings.Contains(string(status.Reason), "OperatorGroup"), status.Reason == v1alpha1.CSVReasonNoTargetNamespaces:
 		l.set(v1alpha1.CSVPhasePending, v1alpha1.CSVReasonRequirementsUnknown, "the OperatorGroup is usable again")
+	case status.Reason == v1alpha1.CSVReasonRequirementsNotMet:
+		l.set(v1alpha1.CSVPhasePending, v1alpha1.CSVReasonRequirementsNotMet, "requirements not met")
+	case state.message == "" && (status.Reason == v1alpha1.CSVReasonComponentUnhealthy || status.Reason == v1alpha1.CSVReasonInstallCheckFailed):
+		l.succeed()
 	case !state.pastDeadline:
-		l.set(v1alpha1.CSVPhasePending, v1alpha1.CSVReasonNeedsReinstall, "installing: "+state.message)
+		l.set(v1alpha1.CSVPhasePending, v1alpha1.CSVReasonNeedsReinstall, "installing: "+cmp.Or(state.message, "the last attempt did not finish"))
 	}
 	return nil
 }

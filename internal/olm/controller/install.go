@@ -23,7 +23,8 @@ import (
 
 const specHashLabel = "olm.deployment-spec-hash"
 
-// install writes everything that runs the operator, Deployments last.
+// install writes everything that runs the operator. Webhooks come after the Deployments, or one
+// that admits Deployments would keep out its own server.
 func (l *lifecycle) install(ctx context.Context) error {
 	if err := l.putAll(ctx, l.targetRoles()...); err != nil {
 		return err
@@ -31,12 +32,20 @@ func (l *lifecycle) install(ctx context.Context) error {
 	if err := l.installCondition(ctx); err != nil {
 		return err
 	}
+	authorities := map[string][]byte{}
 	for _, spec := range l.csv.Spec.InstallStrategy.StrategySpec.DeploymentSpecs {
 		deployment := l.deployment(spec)
-		if err := l.installWebhooks(ctx, deployment); err != nil {
+		ca, err := l.serveWebhooks(ctx, deployment)
+		if err != nil {
 			return err
 		}
 		if _, err := l.put(ctx, deployment); err != nil {
+			return err
+		}
+		authorities[spec.Name] = ca
+	}
+	for _, w := range l.webhooks() {
+		if err := l.register(ctx, w, authorities[w.DeploymentName]); err != nil {
 			return err
 		}
 	}
@@ -82,8 +91,9 @@ func (l *lifecycle) upgradeVeto(ctx context.Context, csv *v1alpha1.ClusterServic
 	if err := l.Get(ctx, client.ObjectKeyFromObject(csv), &condition); err != nil {
 		return "", client.IgnoreNotFound(err)
 	}
-	verdict := cmp.Or(meta.FindStatusCondition(condition.Spec.Overrides, operatorsv2.Upgradeable), meta.FindStatusCondition(condition.Spec.Conditions, operatorsv2.Upgradeable))
-	if verdict != nil && verdict.Status == metav1.ConditionFalse {
+	override := meta.FindStatusCondition(condition.Spec.Overrides, operatorsv2.Upgradeable)
+	verdict := cmp.Or(override, meta.FindStatusCondition(condition.Spec.Conditions, operatorsv2.Upgradeable))
+	if verdict != nil && (verdict.Status == metav1.ConditionFalse || override != nil && override.Status != metav1.ConditionTrue) {
 		return cmp.Or(verdict.Message, verdict.Reason), nil
 	}
 	return "", nil
@@ -97,7 +107,8 @@ func (l *lifecycle) deployment(spec v1alpha1.StrategyDeploymentSpec) *appsv1.Dep
 	template.Annotations = merged(template.Annotations, l.csv.Annotations)
 	for i := range template.Spec.Containers {
 		c := &template.Spec.Containers[i]
-		c.Env = append(c.Env, corev1.EnvVar{Name: "OPERATOR_CONDITION_NAME", Value: l.csv.Name})
+		name := corev1.EnvVar{Name: "OPERATOR_CONDITION_NAME", Value: l.csv.Name}
+		c.Env = append(slices.DeleteFunc(c.Env, func(e corev1.EnvVar) bool { return e.Name == name.Name }), name)
 	}
 	d.Labels = merged(spec.Label, d.Labels, map[string]string{specHashLabel: hash(d.Spec)})
 	return d

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
@@ -114,6 +115,9 @@ func (c *controllers) execute(ctx context.Context, plan *v1alpha1.InstallPlan) e
 		steps[0].Status = v1alpha1.StepStatusPresent
 	} else if !apierrors.IsNotFound(err) {
 		return err
+	} else if steps[0].Status != v1alpha1.StepStatusUnknown {
+		// A retry must not bring back an operator that has been uninstalled.
+		return fmt.Errorf("error getting csv %s: %w", csv.Name, err)
 	} else if err := c.Create(ctx, csv); err != nil {
 		return fmt.Errorf("error creating csv %s: %w", csv.Name, err)
 	} else {
@@ -158,7 +162,10 @@ func (c *controllers) applyStep(ctx context.Context, step *v1alpha1.Step, o *uns
 
 	var created bool
 	if kind == bundle.CRDKind {
-		created, err = c.applyCRD(ctx, o, csv)
+		err = retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
+			created, err = c.applyCRD(ctx, o, csv)
+			return err
+		})
 	} else {
 		created, err = c.put(ctx, o)
 	}

@@ -2,7 +2,9 @@ package controller
 
 import (
 	"context"
+	"maps"
 	"slices"
+	"strings"
 
 	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -25,6 +27,9 @@ func (c *controllers) syncGroups(ctx context.Context, namespace string) (again b
 	}
 	var namespaces corev1.NamespaceList
 	if err := c.List(ctx, &namespaces); err != nil {
+		return false, err
+	}
+	if err := c.unlabelOrphans(ctx, namespaces.Items); err != nil {
 		return false, err
 	}
 	for _, group := range groups {
@@ -87,6 +92,27 @@ func (c *controllers) labelTargets(ctx context.Context, group *operatorsv1.Opera
 				delete(ns.Labels, key)
 			}
 			if err := c.Patch(ctx, &ns, patch); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// unlabelOrphans removes the labels of groups that have been deleted.
+func (c *controllers) unlabelOrphans(ctx context.Context, namespaces []corev1.Namespace) error {
+	groups, err := c.groupsIn(ctx, metav1.NamespaceAll)
+	if err != nil {
+		return err
+	}
+	orphaned := func(key, _ string) bool {
+		uid, ok := strings.CutPrefix(key, operatorsv1.OperatorGroupLabelPrefix)
+		return ok && !slices.ContainsFunc(groups, func(g operatorsv1.OperatorGroup) bool { return string(g.UID) == uid })
+	}
+	for _, ns := range namespaces {
+		next := ns.DeepCopy()
+		if maps.DeleteFunc(next.Labels, orphaned); len(next.Labels) < len(ns.Labels) {
+			if err := c.Patch(ctx, next, client.MergeFrom(&ns)); client.IgnoreNotFound(err) != nil {
 				return err
 			}
 		}

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -11,6 +12,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/component-helpers/auth/rbac/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -86,7 +88,8 @@ func (c *controllers) accountRequirement(ctx context.Context, csv *v1alpha1.Clus
 		r.Status, r.Message = notPresent, "Service account does not exist"
 		return r, client.IgnoreNotFound(err)
 	}
-	if owners := account.OwnerReferences; len(owners) == 1 && owners[0].Name == csv.Spec.Replaces {
+	owners := slices.DeleteFunc(account.OwnerReferences, func(r metav1.OwnerReference) bool { return r.Kind != v1alpha1.ClusterServiceVersionKind })
+	if len(owners) > 0 && !slices.ContainsFunc(owners, func(r metav1.OwnerReference) bool { return r.UID == csv.UID }) {
 		r.Status, r.Message = notSatisfied, "Service account is owned by another ClusterServiceVersion"
 		return r, nil
 	}
@@ -113,18 +116,17 @@ func (c *controllers) rulesOf(ctx context.Context, account *corev1.ServiceAccoun
 	if err := c.List(ctx, &clusterBindings); err != nil {
 		return nil, nil, err
 	}
-	// A role that cannot be read grants nothing, and a Pending CSV is checked again.
 	granted := func(subjects []rbacv1.Subject, ref rbacv1.RoleRef) []rbacv1.PolicyRule {
 		if !slices.Contains(subjects, rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name}) {
 			return nil
 		}
 		if ref.Kind == "Role" {
 			var role rbacv1.Role
-			_ = c.Get(ctx, client.ObjectKey{Namespace: account.Namespace, Name: ref.Name}, &role)
+			err = errors.Join(err, client.IgnoreNotFound(c.Get(ctx, client.ObjectKey{Namespace: account.Namespace, Name: ref.Name}, &role)))
 			return role.Rules
 		}
 		var role rbacv1.ClusterRole
-		_ = c.Get(ctx, client.ObjectKey{Name: ref.Name}, &role)
+		err = errors.Join(err, client.IgnoreNotFound(c.Get(ctx, client.ObjectKey{Name: ref.Name}, &role)))
 		return role.Rules
 	}
 	for _, b := range bindings.Items {
@@ -133,5 +135,5 @@ func (c *controllers) rulesOf(ctx context.Context, account *corev1.ServiceAccoun
 	for _, b := range clusterBindings.Items {
 		global = append(global, granted(b.Subjects, b.RoleRef)...)
 	}
-	return local, global, nil
+	return local, global, err
 }

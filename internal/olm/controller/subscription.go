@@ -56,7 +56,7 @@ func (c *controllers) syncSubscriptions(ctx context.Context, namespace string) (
 	}
 	manual := slices.ContainsFunc(subscriptions.Items, func(s v1alpha1.Subscription) bool { return s.GetInstallPlanApproval() == v1alpha1.ApprovalManual })
 	for _, sub := range subscriptions.Items {
-		before := sub.Status.DeepCopy()
+		before := sub.DeepCopy()
 		source, err := c.sourceOf(ctx, &sub)
 		if err == nil {
 			err = c.followPlan(ctx, &sub, csvs)
@@ -68,14 +68,16 @@ func (c *controllers) syncSubscriptions(ctx context.Context, namespace string) (
 		if err != nil {
 			return false, err
 		}
-		if !equality.Semantic.DeepEqual(before, &sub.Status) {
+		again = again || sub.Status.GetCondition(v1alpha1.SubscriptionBundleUnpackFailed).Status == corev1.ConditionTrue
+		if !equality.Semantic.DeepEqual(before.Status, sub.Status) {
 			sub.Status.LastUpdated = *now()
-			if err := c.Status().Update(ctx, &sub); err != nil {
-				return false, client.IgnoreNotFound(err)
+			// A patch, because losing this write to an edit of the spec would orphan the CSV of a new plan.
+			if err := c.Status().Patch(ctx, &sub, client.MergeFrom(before)); client.IgnoreNotFound(err) != nil {
+				return false, err
 			}
 		}
 	}
-	return false, nil
+	return again, nil
 }
 
 // sourceOf returns the Subscription's CatalogSource, or nil if it cannot see it, and records its health.

@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -43,7 +43,7 @@ func checkWebhooks(csv *v1alpha1.ClusterServiceVersion) error {
 			case slices.Contains(rule.APIGroups, v1alpha1.GroupName):
 				return errors.New("webhook rules cannot include the OLM group")
 			case slices.Contains(rule.APIGroups, admissionv1.GroupName) && slices.ContainsFunc(rule.Resources, func(r string) bool {
-				return r == "*" || r == "mutatingwebhookconfigurations" || r == "validatingwebhookconfigurations"
+				return r == "*" || r == "MutatingWebhookConfiguration" || r == "ValidatingWebhookConfiguration" // kinds, so the resources pass
 			}):
 				return errors.New("webhook rules cannot include MutatingWebhookConfiguration or ValidatingWebhookConfiguration resources")
 			}
@@ -52,18 +52,21 @@ func checkWebhooks(csv *v1alpha1.ClusterServiceVersion) error {
 	return nil
 }
 
-// installWebhooks puts a Service and a certificate in front of a Deployment that serves
-// webhooks, mounts the certificate in it, and registers them.
-func (l *lifecycle) installWebhooks(ctx context.Context, d *appsv1.Deployment) error {
-	var served []v1alpha1.WebhookDescription
-	for _, w := range l.csv.Spec.WebhookDefinitions {
-		if w.DeploymentName == d.Name {
-			w.ContainerPort = cmp.Or(w.ContainerPort, 443)
-			served = append(served, w)
-		}
+// webhooks returns the CSV's definitions, with their defaults.
+func (l *lifecycle) webhooks() []v1alpha1.WebhookDescription {
+	all := slices.Clone(l.csv.Spec.WebhookDefinitions)
+	for i := range all {
+		all[i].ContainerPort = cmp.Or(all[i].ContainerPort, 443)
 	}
+	return all
+}
+
+// serveWebhooks puts a Service and a certificate in front of a Deployment that serves webhooks,
+// mounts the certificate in it, and returns the CA. For any other Deployment it returns nil.
+func (l *lifecycle) serveWebhooks(ctx context.Context, d *appsv1.Deployment) (ca []byte, err error) {
+	served := slices.DeleteFunc(l.webhooks(), func(w v1alpha1.WebhookDescription) bool { return w.DeploymentName != d.Name })
 	if len(served) == 0 || d.Spec.Selector == nil {
-		return nil
+		return nil, nil
 	}
 	service := &corev1.Service{ObjectMeta: ownedMeta(l.csv, d.Namespace, served[0].DomainName()+"-service")}
 	service.Spec.Selector = d.Spec.Selector.MatchLabels
@@ -76,18 +79,10 @@ func (l *lifecycle) installWebhooks(ctx context.Context, d *appsv1.Deployment) e
 	}
 	secret, err := l.certificate(ctx, service)
 	if err != nil {
-		return err
-	}
-	if err := l.putAll(ctx, append(l.serverRoles(d, service.Name, secret.Name), service, secret)...); err != nil {
-		return err
+		return nil, err
 	}
 	mountCertificate(&d.Spec.Template, secret)
-	for _, w := range served {
-		if err := l.register(ctx, w, secret.Data[caKey]); err != nil {
-			return err
-		}
-	}
-	return nil
+	return secret.Data[caKey], l.putAll(ctx, append(l.serverRoles(d, service.Name, secret.Name), service, secret)...)
 }
 
 // certificate keeps the previous release's, so that both can serve while the Deployment rolls.
@@ -110,7 +105,7 @@ func (l *lifecycle) certificate(ctx context.Context, service *corev1.Service) (*
 		return nil, err
 	}
 	secret.Data = map[string][]byte{corev1.TLSCertKey: pair.Cert, corev1.TLSPrivateKeyKey: pair.Key, caKey: ca.Cert}
-	l.csv.Status.CertsLastUpdated = now()
+	l.csv.Status.CertsLastUpdated, l.csv.Status.CertsRotateAt = now(), new(metav1.NewTime(time.Now().Add(pki.Lifetime-24*time.Hour)))
 	return secret, nil
 }
 
@@ -130,7 +125,8 @@ func (l *lifecycle) serverRoles(d *appsv1.Deployment, service, secret string) []
 		})
 }
 
-// mountCertificate displaces any volume of the same name, and any mount at the same path.
+// mountCertificate displaces any volume of the same name, and any mount at the same path. As upstream,
+// it leaves alone a container that already mounts a volume of that name, wherever that is.
 func mountCertificate(template *corev1.PodTemplateSpec, secret *corev1.Secret) {
 	template.Annotations["olmcahash"] = hash(secret.Data[caKey])
 	pod := &template.Spec
@@ -145,13 +141,20 @@ func mountCertificate(template *corev1.PodTemplateSpec, secret *corev1.Secret) {
 		})
 		for i := range pod.Containers {
 			c := &pod.Containers[i]
-			c.VolumeMounts = append(slices.DeleteFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return path.Clean(m.MountPath) == v.path }),
-				corev1.VolumeMount{Name: v.name, MountPath: v.path})
+			mount := corev1.VolumeMount{Name: v.name, MountPath: v.path}
+			if j := slices.IndexFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == v.name || m.MountPath == v.path }); j < 0 {
+				c.VolumeMounts = append(c.VolumeMounts, mount)
+			} else if c.VolumeMounts[j].Name != v.name {
+				c.VolumeMounts[j] = mount
+			}
 		}
 	}
 }
 
 func (l *lifecycle) register(ctx context.Context, w v1alpha1.WebhookDescription, ca []byte) error {
+	if ca == nil {
+		return fmt.Errorf("the install strategy is missing deployment %s for webhook %s", w.DeploymentName, w.GenerateName)
+	}
 	if w.Type == v1alpha1.ConversionWebhook {
 		return l.registerConversion(ctx, w, ca)
 	}
@@ -160,7 +163,7 @@ func (l *lifecycle) register(ctx context.Context, w v1alpha1.WebhookDescription,
 		return err
 	}
 	meta := ownedMeta(l.csv, "", w.GenerateName+"-"+hash(l.csv.UID)[:5])
-	meta.Labels[olm.WebhookNameLabel] = w.GenerateName
+	meta.Labels[olm.WebhookNameLabel], meta.Labels["olm.webhook-description-hash"] = w.GenerateName, hash(w)
 	var configuration client.Object = &admissionv1.ValidatingWebhookConfiguration{
 		ObjectMeta: meta, Webhooks: []admissionv1.ValidatingWebhook{w.GetValidatingWebhook(l.csv.Namespace, selector, ca)},
 	}
@@ -178,6 +181,9 @@ func (l *lifecycle) registerConversion(ctx context.Context, w v1alpha1.WebhookDe
 			return errors.New("CSVs with a ConversionWebhook must support only AllNamespaces")
 		}
 	}
+	if len(w.ConversionCRDs) == 0 {
+		return fmt.Errorf("conversion webhook %s must have at least one CRD specified", w.GenerateName)
+	}
 	for _, name := range w.ConversionCRDs {
 		if !l.csv.OwnsCRD(name) {
 			return fmt.Errorf("csv %s does not own CRD %s", l.csv.Name, name)
@@ -186,7 +192,7 @@ func (l *lifecycle) registerConversion(ctx context.Context, w v1alpha1.WebhookDe
 			Strategy: apiextensionsv1.WebhookConverter,
 			Webhook: &apiextensionsv1.WebhookConversion{ConversionReviewVersions: w.AdmissionReviewVersions, ClientConfig: &apiextensionsv1.WebhookClientConfig{
 				CABundle: ca,
-				Service:  &apiextensionsv1.ServiceReference{Namespace: l.csv.Namespace, Name: w.DomainName() + "-service", Path: w.WebhookPath, Port: &w.ContainerPort},
+				Service:  &apiextensionsv1.ServiceReference{Namespace: l.csv.Namespace, Name: w.DomainName() + "-service", Path: cmp.Or(w.WebhookPath, new("/")), Port: &w.ContainerPort},
 			}},
 		}); err != nil {
 			return err

@@ -1,0 +1,109 @@
+package controller_test
+
+import (
+	"testing"
+
+	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	operatorsv2 "github.com/operator-framework/api/pkg/operators/v2"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-dev/slipway/internal/olm"
+)
+
+func TestWhatUninstallRemovesAndLeaves(t *testing.T) {
+	f := start(t)
+	r := f.release(1)
+	ship := func(texts ...string) (objects []client.Object) {
+		for _, text := range texts {
+			r.others, objects = append(r.others, text), append(objects, f.object(text))
+		}
+		return objects
+	}
+	removed := append(ship(
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: shipped}}",
+		"{apiVersion: v1, kind: Secret, metadata: {name: shipped}}",
+		"{apiVersion: v1, kind: Service, metadata: {name: shipped}, spec: {ports: [{port: 80}]}}",
+		"{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: shipped}, spec: {podSelector: {}}}",
+	),
+		&v1alpha1.Subscription{ObjectMeta: f.meta(f.Package)}, &v1alpha1.CatalogSource{ObjectMeta: f.meta(f.Package)},
+		&operatorsv1.OperatorGroup{ObjectMeta: f.meta(f.Package)}, &v1alpha1.ClusterServiceVersion{ObjectMeta: f.meta(f.csv(1))},
+		&operatorsv2.OperatorCondition{ObjectMeta: f.meta(f.csv(1))},
+		&appsv1.Deployment{ObjectMeta: f.meta(f.Package)}, &corev1.ServiceAccount{ObjectMeta: f.meta("manager")})
+	left := append(ship(
+		"{apiVersion: v1, kind: ServiceAccount, metadata: {name: shipped}}",
+		"{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: shipped}}",
+		"{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: "+f.Package+"}}",
+		"{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: "+f.Package+"}, value: 1}",
+	), &r.crd, f.widget(1))
+	f.install(r)
+	f.create(f.widget(1))
+	for _, o := range removed {
+		equal(t, o.GetName()+" is installed", f.exists(o), true)
+	}
+
+	must(t, f.Uninstall(f.ctx, f.csv(1), "never-installed"))
+	f.awaitGone(removed...)
+	owned := client.MatchingLabels(olm.OwnerLabels(f.Namespace, f.csv(1)))
+	for _, list := range []client.ObjectList{&rbacv1.RoleList{}, &rbacv1.RoleBindingList{}, &rbacv1.ClusterRoleList{}, &rbacv1.ClusterRoleBindingList{}} {
+		f.await("generated roles to go", func() (any, bool) {
+			must(t, f.Client.List(f.ctx, list, owned))
+			return list, meta.LenList(list) == 0
+		})
+	}
+	for _, o := range left {
+		if !f.exists(o) {
+			t.Errorf("removed: %v", o)
+		}
+	}
+
+	f.publish()
+	must(t, f.Subscribe(f.ctx, channel, nil))
+	f.awaitProgress(1, done)
+}
+
+func TestDeletingTheSubscriptionLeavesTheOperator(t *testing.T) {
+	f := start(t)
+	f.install(f.release(1))
+	plan := f.awaitPlan(1, v1alpha1.InstallPlanPhaseComplete)
+	f.delete(f.subscription())
+	f.awaitGone(plan)
+	csv := f.awaitPhase(1, v1alpha1.CSVPhaseSucceeded, v1alpha1.CSVReasonInstallSuccessful)
+
+	f.create(f.subscription())
+	f.awaitProgress(1, refused, "not referenced by a subscription")
+	f.delete(csv)
+	f.awaitProgress(1, done)
+}
+
+func TestDeletingThePlanAndThenTheCSV(t *testing.T) {
+	f := start(t)
+	f.install(f.release(1))
+	get(f, f.Package, func(s *v1alpha1.Subscription) bool { return s.Status.InstalledCSV != "" })
+	f.delete(f.awaitPlan(1, v1alpha1.InstallPlanPhaseComplete))
+	f.awaitCondition(v1alpha1.SubscriptionInstallPlanMissing, v1alpha1.ReferencedInstallPlanNotFound)
+	f.awaitProgress(1, done)
+
+	f.delete(get[v1alpha1.ClusterServiceVersion](f, f.csv(1)))
+	sub := get(f, f.Package, func(s *v1alpha1.Subscription) bool { return s.Status.State == v1alpha1.SubscriptionStateUpgradePending })
+	equal(t, "installedCSV", sub.Status.InstalledCSV, f.csv(1))
+	equal(t, "plans", f.plans(), nil)
+	f.awaitProgress(1, refused, "only a new Subscription")
+}
+
+func TestFailingPlanDoesNotBringItsCSVBack(t *testing.T) {
+	f := start(t)
+	r := f.release(1)
+	r.others = []string{"{apiVersion: apps/v1, kind: Deployment, metadata: {name: extra}}"}
+	f.offer(r)
+	f.awaitProgress(1, refused, "invalid data")
+
+	csv := get[v1alpha1.ClusterServiceVersion](f, f.csv(1))
+	f.delete(csv)
+	f.awaitProgress(1, refused, "error getting csv")
+	equal(t, "the CSV exists", f.exists(csv), false)
+}
