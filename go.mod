@@ -21,6 +21,7 @@ require (
 	github.com/gorilla/websocket v1.5.4-0.20250319132907-e064f32e3674 // indirect
 	go.opentelemetry.io/otel/sdk/metric v1.47.0 // indirect
 	k8s.io/component-base v0.37.2 // indirect
+	pgregory.net/rapid v1.3.0
 )
 
 require (

@@ -1,11 +1,14 @@
 package manifest
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -25,16 +28,56 @@ func (d Document) Decode(rule finding.Rule, v any) error {
 	if !ok {
 		return finding.Reject(rule, d.At(), err.Error(), "correct the value")
 	}
-	field, fix := mismatch.Field, "correct the value"
-	if field == "" {
-		field = "the document"
-	}
+	path := d.pathOf(mismatch)
+	field, fix := cmp.Or(strings.Join(path, "."), "the document"), "correct the value"
 	if mismatch.Type.Kind() == reflect.String && (mismatch.Value == "number" || mismatch.Value == "bool") {
 		fix = "put the value in quotes"
 	}
 	found := strings.NewReplacer("object", "mapping", "array", "list", "bool", "boolean").Replace(mismatch.Value)
-	return finding.Reject(rule, d.At(strings.Split(mismatch.Field, ".")...),
-		fmt.Sprintf("%s is a %s, but must be %s", field, found, describe(mismatch.Type)), fix)
+	return finding.Reject(rule, d.At(path...), fmt.Sprintf("%s is a %s, but must be %s", field, found, describe(mismatch.Type)), fix)
+}
+
+// pathOf returns the keys and list indexes that lead to a value of the wrong type. The error's own
+// Field names embedded Go types, and leaves out map keys and indexes; its Offset is wrong below
+// a type that decodes itself. So the offset counts only where the field bears it out.
+func (d Document) pathOf(mismatch *json.UnmarshalTypeError) []string {
+	fields := slices.DeleteFunc(strings.Split(mismatch.Field, "."), func(s string) bool { return s == "" || 'A' <= s[0] && s[0] <= 'Z' })
+	decoder := json.NewDecoder(bytes.NewReader(d.JSON))
+	decoder.UseNumber()
+	path, _ := pathAt(decoder, mismatch.Offset)
+	rest := fields
+	for _, step := range path {
+		if len(rest) > 0 && strings.EqualFold(step, rest[0]) {
+			rest = rest[1:]
+		}
+	}
+	if len(rest) > 0 {
+		return fields
+	}
+	return path
+}
+
+// pathAt reads one value, and returns the path in it to the first token that reaches offset.
+func pathAt(decoder *json.Decoder, offset int64) (path []string, found bool) {
+	token, err := decoder.Token()
+	if err != nil || decoder.InputOffset() >= offset {
+		return nil, true
+	}
+	if _, opens := token.(json.Delim); !opens {
+		return nil, false
+	}
+	for i := 0; decoder.More(); i++ {
+		step := strconv.Itoa(i)
+		if token == json.Delim('{') {
+			key, _ := decoder.Token() // the next read fails too
+			step, _ = key.(string)
+		}
+		if path, found = pathAt(decoder, offset); found {
+			return append([]string{step}, path...), true
+		}
+	}
+	_, _ = decoder.Token() // the closing bracket
+	return nil, false
 }
 
 func describe(t reflect.Type) string {
@@ -47,6 +90,8 @@ func describe(t reflect.Type) string {
 		return "a list"
 	case reflect.Struct, reflect.Map:
 		return "a mapping"
+	case reflect.Int, reflect.Int32, reflect.Int64:
+		return "a whole number"
 	}
 	return "a number"
 }
@@ -55,8 +100,8 @@ var listIndex = regexp.MustCompile(`\[(\d+)\]`)
 
 // DecodeStrict is Decode for slipway's own files, where an unknown or repeated key is a mistake.
 func (d Document) DecodeStrict(rule finding.Rule, v any, fix string) error {
-	if key := repeatedKey(d.root()); key != nil {
-		return finding.Reject(rule, d.position(key), fmt.Sprintf("key %q is given twice", key.Value), "merge the two")
+	if err := d.CheckKeys(rule); err != nil {
+		return err
 	}
 	if err := d.Decode(rule, v); err != nil {
 		return err
@@ -71,6 +116,14 @@ func (d Document) DecodeStrict(rule finding.Rule, v any, fix string) error {
 	}
 	if invalid != nil {
 		return invalid
+	}
+	return nil
+}
+
+// CheckKeys returns a finding.Invalid under rule if a mapping has the same key twice.
+func (d Document) CheckKeys(rule finding.Rule) error {
+	if key := repeatedKey(d.root()); key != nil {
+		return finding.Reject(rule, d.position(key), fmt.Sprintf("key %q is given twice", key.Value), "merge the two")
 	}
 	return nil
 }
@@ -97,19 +150,30 @@ func repeatedKey(node *yamlnode.Node) *yamlnode.Node {
 // At returns the position of the field with the given keys and list indexes, or of its nearest
 // ancestor. Where a list's index is left out, the first item that has the next key is taken.
 func (d Document) At(path ...string) finding.Position {
-	node := d.root()
-	if node == nil {
-		return d.Pos
+	if key, _, _ := d.find(path); key != nil {
+		return d.position(key)
 	}
-	pos := d.position(node)
-	for _, step := range path {
-		key, value := child(node, step)
-		if key == nil {
-			break
+	return d.Pos
+}
+
+// Literal returns a scalar as it is written, such as 4.10, which YAML reads as the number 4.1.
+func (d Document) Literal(path ...string) (text string, ok bool) {
+	if _, value, rest := d.find(path); value != nil && len(rest) == 0 && value.Kind == yamlnode.ScalarNode {
+		return value.Value, true
+	}
+	return "", false
+}
+
+// find follows a path as far as it leads. Several steps may spell one key that has dots in it.
+func (d Document) find(path []string) (key, value *yamlnode.Node, rest []string) {
+	value = d.root()
+	key = value
+	for n := 1; value != nil && n <= len(path); n++ {
+		if k, v := child(value, strings.Join(path[:n], ".")); k != nil {
+			key, value, path, n = k, cmp.Or(v.Alias, v), path[n:], 0
 		}
-		pos, node = d.position(key), value
 	}
-	return pos
+	return key, value, path
 }
 
 func child(node *yamlnode.Node, step string) (key, value *yamlnode.Node) {

@@ -29,23 +29,49 @@ func (d Document) Object() (Object, error) {
 	if err := d.Decode(finding.Manifest, &header); err != nil {
 		return Object{}, err
 	}
-	if header.APIVersion == "" || header.Kind == "" {
+	o := Object{Unstructured: &unstructured.Unstructured{}, Source: d}
+	if err := utiljson.Unmarshal(d.JSON, &o.Object); err != nil {
+		return Object{}, finding.Reject(finding.Manifest, d.At(), err.Error(), "correct the value")
+	}
+	// Not the header's: it would take Kind for kind, which Kubernetes does not.
+	if o.GetAPIVersion() == "" || o.GetKind() == "" {
 		return Object{}, finding.Reject(finding.Manifest, d.At(), "the document has no apiVersion or no kind", "add both, or move the file out of the manifests")
 	}
-	o := Object{Unstructured: &unstructured.Unstructured{}, Source: d}
-	return o, utiljson.Unmarshal(d.JSON, &o.Object)
+	return o, nil
 }
 
-// ReadObjects returns the objects of a file.
+// ReadObjects returns the objects of a file. A List, as kubectl writes it, gives its items.
 func ReadObjects(path string) ([]Object, error) {
 	documents, err := ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	objects := make([]Object, len(documents))
-	for i, d := range documents {
-		if objects[i], err = d.Object(); err != nil {
+	return Objects(documents)
+}
+
+// Objects is ReadObjects for documents that are already read.
+func Objects(documents []Document) (objects []Object, err error) {
+	for _, d := range documents {
+		o, err := d.Object()
+		if err != nil {
 			return nil, err
+		}
+		if o.GetKind() != "List" {
+			objects = append(objects, o)
+			continue
+		}
+		var list struct {
+			Items []json.RawMessage `json:"items"`
+		}
+		if err := d.Decode(finding.Manifest, &list); err != nil {
+			return nil, err
+		}
+		pos := d.At("items")
+		for _, item := range list.Items {
+			if o, err = (Document{Pos: pos, JSON: item}).Object(); err != nil {
+				return nil, err
+			}
+			objects = append(objects, o)
 		}
 	}
 	return objects, nil

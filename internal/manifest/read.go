@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"regexp"
@@ -13,15 +12,13 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	yamlnode "go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-dev/slipway/internal/finding"
 )
-
-// MaxFileSize is the most that one file may hold. The largest real CRDs are a tenth of it.
-const MaxFileSize = 32 << 20
 
 // Document is one non-empty document of a file.
 type Document struct {
@@ -45,8 +42,7 @@ func ReadText(path string) ([]byte, error) {
 		return nil, err
 	}
 	if len(data) > MaxFileSize {
-		return nil, finding.Reject(finding.Syntax, finding.Position{File: path},
-			fmt.Sprintf("the file is larger than the limit of %d MiB", MaxFileSize>>20), "split it, or move it out of the manifests")
+		return nil, tooLarge(path)
 	}
 	return Normalize(data), nil
 }
@@ -56,7 +52,10 @@ func Normalize(data []byte) []byte {
 	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
 		data = decoded
 	}
-	return bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	for _, end := range []string{"\r\n", "\r", "\n\ufeff"} { // the last is left by joining files that each had a mark
+		data = bytes.ReplaceAll(data, []byte(end), []byte("\n"))
+	}
+	return data
 }
 
 // ReadFile returns the documents of a file. Bad syntax is a finding.Invalid.
@@ -82,58 +81,139 @@ func ReadOne(path string) (Document, error) {
 	return documents[0], nil
 }
 
-var separator = regexp.MustCompile(`^---(\s|$)`)
+var (
+	separator  = regexp.MustCompile(`^---(\s|$)`)
+	terminator = regexp.MustCompile(`^\.\.\.(\s|$)`)
+)
 
 // Parse returns the documents of normalized text, leaving out the empty ones.
 func Parse(file string, text []byte) ([]Document, error) {
+	if len(text) > MaxFileSize {
+		return nil, tooLarge(file)
+	}
+	sources, err := split(file, text)
+	if err != nil {
+		return nil, err
+	}
 	var documents []Document
-	start, startLine, offset, line, content := 0, 1, 0, 0, false
-	flush := func() error {
-		if !content {
-			return nil // comments and directives belong to the document that follows
-		}
-		d := Document{Pos: finding.Position{File: file, Line: startLine}, source: text[start:offset]}
+	size := 0
+	for _, d := range sources {
 		if err := d.convert(); err != nil {
-			return err
+			return nil, err
+		}
+		if size += len(d.JSON); size > MaxFileSize+2*len(text) {
+			return nil, tooManyAliases(d.Pos)
 		}
 		if string(d.JSON) != "null" {
 			documents = append(documents, d)
 		}
-		start, startLine, content = offset, line, false
-		return nil
+	}
+	return documents, nil
+}
+
+// split cuts text into documents. Comments and directives belong to the one that follows.
+func split(file string, text []byte) (documents []Document, err error) {
+	start, startLine, offset, line, content := 0, 1, 0, 1, false
+	flush := func() {
+		if content {
+			documents = append(documents, splitJSON(Document{Pos: finding.Position{File: file, Line: startLine}, source: text[start:offset]})...)
+			start, startLine, content = offset, line, false
+		}
 	}
 	for piece := range bytes.Lines(text) {
-		line++
 		if !utf8.Valid(piece) || bytes.IndexByte(piece, 0) >= 0 {
 			return nil, finding.Reject(finding.Syntax, finding.Position{File: file, Line: line}, "the text is not UTF-8", "save the file as UTF-8")
 		}
-		if separator.Match(piece) {
-			if err := flush(); err != nil {
-				return nil, err
-			}
+		ends := terminator.Match(piece)
+		if ends || separator.Match(piece) {
+			flush()
 		}
-		if trimmed := bytes.TrimSpace(piece); len(trimmed) > 0 && trimmed[0] != '#' && piece[0] != '%' {
+		offset, line = offset+len(piece), line+1
+		if trimmed := bytes.TrimSpace(piece); ends {
+			start, startLine = offset, line
+		} else if len(trimmed) > 0 && trimmed[0] != '#' && piece[0] != '%' {
 			content = true
 		}
-		offset += len(piece)
 	}
-	return documents, flush()
+	flush()
+	return documents, nil
 }
 
-var yamlError = regexp.MustCompile(`line (\d+): (.*)`)
-
-func (d *Document) convert() error {
-	// JSON may be indented with tabs and hold escapes that YAML refuses.
-	if trimmed := bytes.TrimSpace(d.source); json.Valid(trimmed) {
-		d.JSON = trimmed
-		return nil
+// splitJSON cuts a run of JSON objects, as jq writes them, into one document each. It returns anything else whole.
+func splitJSON(whole Document) (documents []Document) {
+	pos := whole.Pos
+	for rest := whole.source; len(bytes.TrimSpace(rest)) > 0; {
+		value := bytes.TrimLeft(rest, " \t\n")
+		pos.Line += bytes.Count(rest[:len(rest)-len(value)], []byte("\n"))
+		var object json.RawMessage
+		if value[0] != '{' || json.NewDecoder(bytes.NewReader(value)).Decode(&object) != nil {
+			return []Document{whole}
+		}
+		documents = append(documents, Document{Pos: pos, source: object})
+		pos.Line += bytes.Count(object, []byte("\n"))
+		rest = value[len(object):]
 	}
-	var err error
-	if d.JSON, err = yaml.YAMLToJSON(d.source); err == nil {
-		return nil
+	return documents
+}
+
+func (d *Document) convert() (err error) {
+	// JSON may be indented with tabs and hold escapes that YAML refuses.
+	if d.JSON = bytes.TrimSpace(d.source); !json.Valid(d.JSON) {
+		if d.JSON, err = d.fromYAML(); err != nil {
+			return err
+		}
+	}
+	if depth(d.JSON) > MaxDepth {
+		return tooDeep(d.Pos)
+	}
+	return nil
+}
+
+func (d *Document) fromYAML() ([]byte, error) {
+	var node yamlnode.Node
+	decoder := yamlnode.NewDecoder(bytes.NewReader(d.source))
+	parsed := decoder.Decode(&node) == nil
+	if parsed && expandedSize(&node, map[*yamlnode.Node]int{}) > MaxFileSize {
+		return nil, tooManyAliases(d.Pos)
+	}
+	data, err := yaml.YAMLToJSON(d.source)
+	if err != nil {
+		return nil, d.explain(err)
+	}
+	// The conversion stops without a word where the first value ends.
+	if parsed && !errors.Is(decoder.Decode(&yamlnode.Node{}), io.EOF) {
+		return nil, finding.Reject(finding.Syntax, d.At(), "invalid YAML: more text follows the value that starts here, and would be lost",
+			"indent the top-level keys alike, or put --- between documents")
+	}
+	return data, nil
+}
+
+var (
+	yamlError    = regexp.MustCompile(`line (\d+): (.*)`)
+	noBreakSpace = regexp.MustCompile(`(?m)^ *(-|[^\s#]+:)?\x{a0}`)
+)
+
+// explain gives an error of the YAML library its line in the file, and a fix.
+func (d *Document) explain(err error) error {
+	switch {
+	case strings.Contains(err.Error(), "excessive aliasing"):
+		return tooManyAliases(d.Pos)
+	case strings.Contains(err.Error(), "exceeded max depth"):
+		return tooDeep(d.Pos)
+	}
+	if at := noBreakSpace.FindIndex(d.source); at != nil {
+		pos := d.Pos
+		pos.Line += bytes.Count(d.source[:at[0]], []byte("\n"))
+		return finding.Reject(finding.Syntax, pos, "invalid YAML: the line has a no-break space, as text copied from a web page may", "replace it with a plain space")
 	}
 	pos, message := d.Pos, strings.TrimPrefix(err.Error(), "yaml: ")
 	fix := "correct the YAML on this line or just above it"
+	if strings.HasPrefix(message, "invalid map key") || strings.HasPrefix(message, "unsupported map key") {
+		message, fix = "a key is not plain text, as happens with a {{ placeholder }}", "fill the placeholder in, or put it in quotes"
+		if before, _, found := bytes.Cut(d.source, []byte("{{")); found {
+			pos.Line += bytes.Count(before, []byte("\n"))
+		}
+	}
 	if m := yamlError.FindStringSubmatch(message); m != nil {
 		n, _ := strconv.Atoi(m[1])
 		message = m[2]
@@ -147,6 +227,9 @@ func (d *Document) convert() error {
 		if bytes.HasPrefix(bytes.TrimLeft(lines[n-1], " "), []byte("\t")) {
 			fix = "indent with spaces, not tabs"
 		}
+	}
+	if bytes.HasPrefix(d.source, []byte("```")) {
+		message, fix = "the file starts with a Markdown fence", "remove the lines with ```"
 	}
 	return finding.Reject(finding.Syntax, pos, "invalid YAML: "+message, fix)
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -193,7 +194,10 @@ func (v *validator) sources(s Sources, at ...string) {
 func (v *validator) build(b Build, at []string) {
 	_, err := name.NewTag(b.Name)
 	v.require(b.Name == "" || err == nil, slices.Concat(at, []string{"name"}), fmt.Sprintf("%q is not an image reference", b.Name), "write it as registry/repository, with or without a tag")
+	const relative = "give a path relative to the project"
+	v.require(!filepath.IsAbs(b.Main), slices.Concat(at, []string{"main"}), "is an absolute path", relative)
 	for i, f := range b.Files {
+		v.require(!filepath.IsAbs(f.From), slices.Concat(at, []string{"files", strconv.Itoa(i), "from"}), "is an absolute path", relative)
 		v.require(f.From != "" && f.To != "", slices.Concat(at, []string{"files", strconv.Itoa(i)}), "needs from and to", "give a path in the project as from, and one in the image as to")
 	}
 }

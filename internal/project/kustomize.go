@@ -55,8 +55,19 @@ func (p *Project) Render() (*Rendered, error) {
 
 	var err error
 	r.Dir = p.Path(dir)
-	if r.Objects, err = p.kustomize(dir); err != nil || !withSamples {
-		return r, err
+	if r.Objects, err = p.kustomize(dir); err != nil {
+		return nil, err
+	}
+	// operator-sdk finds the base by itself where the kustomization leaves it out.
+	if base := "config/manifests/bases/" + p.Name + ".clusterserviceversion.yaml"; p.Has(base) && len(manifest.OfKind(r.Objects, "ClusterServiceVersion")) == 0 {
+		csv, err := manifest.ReadObjects(p.Path(base))
+		if err != nil {
+			return nil, err
+		}
+		r.Objects = append(r.Objects, csv...)
+	}
+	if !withSamples {
+		return r, nil
 	}
 	samples, err := p.samples()
 	r.Objects = append(r.Objects, samples...)
@@ -159,7 +170,12 @@ var kustomizeLock sync.Mutex
 
 // runKustomize runs one build at a time. kustomize keeps its schema in a global, and writes
 // deprecation notices for every layout v3 project straight to os.Stderr.
-func runKustomize(files *sourceFS, dir string) (resmap.ResMap, error) {
+func runKustomize(files *sourceFS, dir string) (_ resmap.ResMap, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("it crashed: %v", r)
+		}
+	}()
 	kustomizeLock.Lock()
 	defer kustomizeLock.Unlock()
 	if null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0); err == nil {

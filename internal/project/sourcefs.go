@@ -35,6 +35,8 @@ type sourceFS struct {
 	// kustomizations holds the text of each, in the order read.
 	kustomizations []sourceText
 	missing        string
+	// last holds the documents of the latest file.
+	last []manifest.Document
 	// invalid is the first syntax error. It counts only if the build fails: the file may be a template for a ConfigMap.
 	invalid error
 }
@@ -60,28 +62,27 @@ func (s *sourceFS) ReadFile(path string) ([]byte, error) {
 			s.missing = path
 		}
 	}
+	text, err := manifest.ReadText(path)
+	var documents []manifest.Document
+	if err == nil {
+		documents, err = manifest.Parse(path, text)
+	} else if !manifest.IsOverLimit(err) {
+		return nil, err
+	}
+	if manifest.IsOverLimit(err) { // kustomize has no limits of its own, and takes a file of any name as a resource
+		s.invalid = err
+		return nil, err
+	}
 	if !isKustomization && !isManifestFile(path) {
 		return s.FileSystem.ReadFile(path)
-	}
-	text, err := manifest.ReadText(path)
-	if err != nil {
-		if finding.From(err) != nil {
-			s.invalid = err
-		}
-		return nil, err
 	}
 	if isKustomization {
 		s.kustomizations = append(s.kustomizations, sourceText{path, string(text)})
 	}
-	documents, err := manifest.Parse(path, text)
-	if err != nil {
-		if s.invalid == nil {
-			s.invalid = err
-		}
-		if message := err.Error(); strings.Contains(message, "excessive aliasing") || strings.Contains(message, "max depth") {
-			return nil, err // kustomize has no such limits of its own
-		}
+	if s.invalid == nil {
+		s.invalid = err
 	}
+	s.last = documents
 	for _, d := range documents {
 		if o, err := d.Object(); err == nil {
 			s.documents = append(s.documents, sourceDocument{d, o.GetKind(), o.GetName()})
@@ -102,11 +103,28 @@ func (s *sourceFS) sourceOf(kind, name string) manifest.Document {
 	return best.Document
 }
 
+// explainLast looks for the cause in the latest file, since kustomize stops at one that it cannot load.
+func (s *sourceFS) explainLast(message string) error {
+	for _, d := range s.last {
+		if err := d.CheckKeys(finding.Syntax); err != nil && strings.Contains(message, "already") {
+			return err
+		}
+		if !strings.Contains(message, "missing kind") && !strings.Contains(message, "missing metadata.name") && !strings.Contains(message, "missing Resource metadata") {
+			continue
+		}
+		o, err := d.Object()
+		if err != nil {
+			return err
+		}
+		if o.GetName() == "" {
+			return finding.Reject(finding.Manifest, d.At("metadata"), "the "+o.GetKind()+" has no metadata.name", "give it a name")
+		}
+	}
+	return nil
+}
+
 // explain gives a failed build its file and line.
 func (s *sourceFS) explain(err error, top string) error {
-	if s.invalid != nil {
-		return s.invalid
-	}
 	for _, k := range slices.Backward(s.kustomizations) {
 		for i, line := range strings.Split(k.text, "\n") {
 			entry, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimLeft(line, " -"), "path:"), " #")
@@ -116,6 +134,18 @@ func (s *sourceFS) explain(err error, top string) error {
 					fmt.Sprintf("the kustomization names %s, which does not exist", entry), "add the file, or remove this line")
 			}
 		}
+	}
+	if s.invalid != nil {
+		return s.invalid
+	}
+	for _, d := range s.documents {
+		// kustomize keeps an object's earlier names as a list with commas, and crashes on reading it back.
+		if strings.Contains(d.name, ",") && strings.Contains(err.Error(), "number of previous names") {
+			return finding.Reject(finding.Manifest, d.At("metadata", "name"), fmt.Sprintf("the name %q has a comma, which kustomize cannot handle", d.name), "rename the "+d.kind)
+		}
+	}
+	if err := s.explainLast(err.Error()); err != nil {
+		return err
 	}
 	// kustomize's message nests one "accumulating" per directory; the innermost that it names is at fault.
 	pos, message, deepest := finding.Position{File: top}, err.Error(), -1
