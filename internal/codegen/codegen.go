@@ -57,13 +57,11 @@ func Manifests(ctx context.Context, module gotool.Module, paths ...string) (obje
 		if err != nil {
 			return nil, err
 		}
-		for _, d := range documents {
-			o, err := d.Object()
-			if err != nil {
-				return nil, err
-			}
-			objects = append(objects, o)
+		generated, err := manifest.Objects(documents)
+		if err != nil {
+			return nil, err
 		}
+		objects = append(objects, generated...)
 	}
 	return objects, nil
 }

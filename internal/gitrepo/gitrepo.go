@@ -53,6 +53,10 @@ func Open(dir string) (*Repo, error) {
 
 // Resolve returns the commit that a tag, branch, hash or expression such as HEAD~2 names.
 func (r *Repo) Resolve(ref string) (commit string, err error) {
+	// go-git parses these and then ignores them, which would give another commit than git does.
+	if ref == "" || strings.Contains(ref, "@{") || strings.Contains(ref, ":") {
+		return "", fmt.Errorf("unsupported git revision %q", ref)
+	}
 	hash, err := r.git.ResolveRevision(plumbing.Revision(ref))
 	if err != nil {
 		return "", err

@@ -10,10 +10,12 @@ import (
 )
 
 var (
-	diagnostic = regexp.MustCompile(`^(\S.*?\.go|\S*go\.mod):(\d+)(?::(\d+))?: (.+)$`)
+	diagnostic = regexp.MustCompile(`^(?:go: )?(\S.*?\.go|(?:\S.*?)?go\.mod):(\d+)(?::(\d+))?: (.+)$`)
 	// The go command reports a failed download at the import that needed it.
 	environmental = regexp.MustCompile(`dial tcp|reading https?://|Get "https?://|GOPROXY=off|no space left on device`)
-	untidy        = regexp.MustCompile(`updates to go\.mod needed|inconsistent vendoring|missing go\.sum entry`)
+	// Faults of the source that have no line.
+	unplaced = regexp.MustCompile(`(?m)^.*(import cycle not allowed|no Go files in|build constraints exclude all Go files|function main is undeclared|found packages ).*`)
+	untidy   = regexp.MustCompile(`updates to go\.mod needed|inconsistent vendoring|missing go\.sum entry`)
 )
 
 // sourceErrors picks the faults of the module's own files out of the go command's output.
@@ -44,6 +46,10 @@ func sourceErrors(dir, output string) finding.Invalid {
 		found = append(found, finding.New(finding.Error, finding.Compile, "go.mod, go.sum or vendor/ is out of date").
 			At(finding.Position{File: filepath.Join(dir, "go.mod")}).WithEvidence(strings.TrimSpace(output)).
 			WithFix("run `go mod tidy`, and `go mod vendor` if the project vendors"))
+	}
+	if cause := unplaced.FindString(output); len(found) == 0 && cause != "" {
+		found = append(found, finding.New(finding.Error, finding.Compile, "%s", strings.TrimSpace(cause)).At(finding.Position{File: dir}).
+			WithEvidence(strings.TrimSpace(output)).WithFix("correct this until `go build ./...` passes"))
 	}
 	return found
 }

@@ -2,7 +2,9 @@ package image
 
 import (
 	"archive/tar"
+	"bytes"
 	"context"
+	"debug/elf"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -14,6 +16,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/gotool"
 	"github.com/slipway-dev/slipway/internal/recipe"
 )
@@ -65,9 +68,7 @@ func (b *Builder) Build(ctx context.Context, r *recipe.Recipe) (v1.Image, error)
 	}
 	img, err := assemble(v1.Config{
 		Entrypoint: r.Entrypoint, Cmd: r.Cmd, WorkingDir: r.WorkDir, User: fmt.Sprintf("%d:%[1]d", nonRoot),
-		Env: slices.Concat([]string{
-			"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/home/nonroot", "SSL_CERT_FILE=" + caBundle,
-		}, r.Env),
+		Env: withDefaults(r.Env),
 	}, b.base, layer)
 	if err == nil {
 		b.built[string(key)] = img
@@ -75,14 +76,30 @@ func (b *Builder) Build(ctx context.Context, r *recipe.Recipe) (v1.Image, error)
 	return img, err
 }
 
+// withDefaults adds the base's variables, unless set: of two with one name, a Go program sees the first.
+func withDefaults(env []string) []string {
+	defaults := []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/home/nonroot", "SSL_CERT_FILE=" + caBundle}
+	for _, variable := range env {
+		name, _, _ := strings.Cut(variable, "=")
+		defaults = slices.DeleteFunc(defaults, func(d string) bool { return strings.HasPrefix(d, name+"=") })
+	}
+	return append(defaults, env...)
+}
+
 func (b *Builder) compile(ctx context.Context, dir string, binary recipe.Binary) ([]byte, error) {
 	out := filepath.Join(b.Scratch, "program")
 	defer os.Remove(out)
 	ldflags := "-s -w" // stack traces need neither, and linking takes half the time
 	for _, stamp := range binary.Stamps {
-		quote := "'"
-		if strings.Contains(stamp, quote) {
+		var quote string // the go command knows no escapes
+		switch {
+		case !strings.ContainsAny(stamp, " \t\n"):
+		case !strings.Contains(stamp, "'"):
+			quote = "'"
+		case !strings.Contains(stamp, `"`):
 			quote = `"`
+		default:
+			return nil, finding.Reject(finding.Build, finding.Position{File: dir}, "the go command cannot pass -X "+stamp+" to the linker", "use only one kind of quote in the value")
 		}
 		ldflags += " -X " + quote + stamp + quote
 	}
@@ -93,7 +110,12 @@ func (b *Builder) compile(ctx context.Context, dir string, binary recipe.Binary)
 	if err := (gotool.Module{Dir: filepath.Join(dir, binary.Dir), Scratch: b.Scratch}).Build(ctx, append(args, binary.Main...)...); err != nil {
 		return nil, err
 	}
-	return os.ReadFile(out)
+	program, err := os.ReadFile(out)
+	if err == nil && !bytes.HasPrefix(program, []byte(elf.ELFMAG)) { // go build writes a library's archive without complaint
+		return nil, finding.Reject(finding.Build, finding.Position{File: filepath.Join(dir, binary.Dir)},
+			strings.Join(binary.Main, " ")+" is not a main package", "name the program's package as main in slipway.yaml")
+	}
+	return program, err
 }
 
 // addFromDisk copies a file or directory. Only the executable bit of a mode is kept, since the

@@ -2,10 +2,28 @@ package makefile
 
 import "strings"
 
+// Variables that name each other would expand without end, so work has a price: a byte for each
+// byte of a value, and referenceCost for each reference. Past a limit, the result is Unknown.
+const (
+	maxDepth         = 16
+	referenceCost    = 64
+	maxExpansionCost = 1 << 20
+	maxMakefileCost  = 32 << 20
+)
+
 type expansion struct {
 	*Makefile
-	local map[string]string
-	steps int
+	// scopes are the variables of the targets being made, innermost first.
+	scopes []map[string]variable
+	cost   int
+}
+
+func (e *expansion) afford(cost int) bool {
+	if e.cost > maxExpansionCost {
+		return false
+	}
+	e.cost, e.spent = e.cost+cost, e.spent+cost
+	return e.cost <= maxExpansionCost && e.spent <= maxMakefileCost
 }
 
 func (e *expansion) expand(text string, depth int) string {
@@ -16,7 +34,7 @@ func (e *expansion) expand(text string, depth int) string {
 		if !found || after == "" {
 			return out.String()
 		}
-		if e.steps++; depth > maxDepth || e.steps > maxSteps {
+		if depth > maxDepth || !e.afford(referenceCost) {
 			return Unknown
 		}
 		switch after[0] {
@@ -30,8 +48,8 @@ func (e *expansion) expand(text string, depth int) string {
 			}
 			out.WriteString(e.reference(e.expand(after[1:end], depth+1), depth))
 			text = after[end+1:]
-		default: // $@ and its kin
-			out.WriteString(Unknown)
+		default:
+			out.WriteString(e.reference(after[:1], depth))
 			text = after[1:]
 		}
 	}
@@ -60,16 +78,33 @@ func (e *expansion) reference(name string, depth int) string {
 	if command, ok := strings.CutPrefix(name, "shell "); ok && e.shell != nil {
 		return e.shell(command)
 	}
-	if strings.ContainsAny(name, " :") || strings.Contains(name, Unknown) {
+	if strings.ContainsAny(name, " :<^*?") || strings.Contains(name, Unknown) {
 		return Unknown
 	}
 	if value, ok := e.overrides[name]; ok {
 		return value
 	}
-	for _, variables := range []map[string]string{e.local, e.variables} {
-		if value, ok := variables[name]; ok {
-			return e.expand(value, depth+1)
+	v, ok := e.lookup(name)
+	switch {
+	case !ok:
+		return map[string]string{"MAKE": "make", "CURDIR": ".", "PWD": "."}[name]
+	case v.runaway:
+		e.cost = maxExpansionCost + 1
+		return Unknown
+	case !e.afford(len(v.text)):
+		return Unknown
+	case v.expanded:
+		return v.text
+	}
+	return e.expand(v.text, depth+1)
+}
+
+func (e *expansion) lookup(name string) (variable, bool) {
+	for _, scope := range e.scopes {
+		if v, ok := scope[name]; ok {
+			return v, true
 		}
 	}
-	return map[string]string{"MAKE": "make", "CURDIR": ".", "PWD": "."}[name]
+	v, ok := e.variables[name]
+	return v, ok
 }

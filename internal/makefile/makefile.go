@@ -13,125 +13,140 @@ import (
 // Unknown stands for text that only running Make would give.
 const Unknown = "@UNKNOWN@"
 
-const (
-	maxDepth = 16
-	// maxSteps bounds one expansion, which variables that name each other twice would blow up.
-	maxSteps = 10_000
-)
-
 // Makefile is the variables and rules of a Makefile and of the files that it includes.
 type Makefile struct {
 	dir       string
 	overrides map[string]string
 	shell     func(command string) string
-	variables map[string]string
+	variables map[string]variable
 	rules     map[string]*rule
 	read      map[string]bool
+	spent     int
+}
+
+type variable struct {
+	text string
+	// expanded is set when the text was expanded where it was assigned, as := does.
+	expanded bool
+	// runaway is set when that expansion passed its limit, as any that uses it would.
+	runaway bool
 }
 
 type rule struct {
-	prerequisites string
-	variables     map[string]string
+	prerequisites []string
+	variables     map[string]variable
 	recipe        []string
 }
 
-// Load reads dir/Makefile; without one the result is empty. overrides act as on Make's command
-// line, and shell, which may be nil, answers for $(shell ...).
+// Load reads the Makefile in dir; without one the result is empty. overrides act as on Make's
+// command line, and shell, which may be nil, answers for $(shell ...).
 func Load(dir string, overrides map[string]string, shell func(command string) string) *Makefile {
 	m := &Makefile{
 		dir: dir, overrides: overrides, shell: shell,
-		variables: map[string]string{}, rules: map[string]*rule{}, read: map[string]bool{},
+		variables: map[string]variable{}, rules: map[string]*rule{}, read: map[string]bool{},
 	}
-	m.include(filepath.Join(dir, "Makefile"))
+	for _, name := range []string{"GNUmakefile", "makefile", "Makefile"} {
+		if m.include(filepath.Join(dir, name)) {
+			break
+		}
+	}
 	return m
 }
 
 var (
-	assignment   = regexp.MustCompile(`^(?:export\s+|override\s+)?([\w.-]+)\s*(\?=|::?=|\+=|!=|=)\s*(.*)$`)
+	assignment   = regexp.MustCompile(`^(?:export\s+|override\s+)*([\w.-]+)\s*(\?=|::?=|\+=|!=|=)\s*(.*)$`)
+	definition   = regexp.MustCompile(`^(?:export\s+|override\s+)*define\s+([\w.-]+)`)
 	ruleHeader   = regexp.MustCompile(`^([^:=]+)::?\s*(.*)$`)
-	comparison   = regexp.MustCompile(`^\((.*),(.*)\)$`)
 	comment      = regexp.MustCompile(`(^|[^\\])#.*`)
-	continuation = regexp.MustCompile(`\s*\\\n\s*`)
+	continuation = regexp.MustCompile(`[ \t]*\\\n[ \t]*`)
+	globSyntax   = regexp.MustCompile(`[*?[\\]`)
 )
 
-func (m *Makefile) include(path string) {
+// include reads a file once, and reports whether it could. Make's own rules may generate one that is absent.
+func (m *Makefile) include(path string) bool {
 	if m.read[path] {
-		return
+		return true
 	}
 	m.read[path] = true
-	text, _ := manifest.ReadText(path) // Make's own rules may generate an included file
+	text, err := manifest.ReadText(path)
 	var current []*rule
-	var conditions []bool
+	var open conditionals
 	defining := false
 	for line := range strings.SplitSeq(continuation.ReplaceAllString(string(text), " "), "\n") {
-		active := !slices.Contains(conditions, false)
 		if strings.HasPrefix(line, "\t") && current != nil {
-			for _, r := range current {
-				if active && !defining {
-					r.recipe = append(r.recipe, strings.TrimLeft(line, "\t @-+"))
-				}
+			if open.active() {
+				addCommand(current, line)
 			}
 			continue
 		}
-		line = strings.TrimSpace(comment.ReplaceAllString(line, "$1"))
-		word, rest, _ := strings.Cut(line, " ")
-		switch last := len(conditions) - 1; {
-		case word == "define" || word == "endef":
-			defining = word == "define"
-		case defining || line == "":
-		case word == "ifeq" || word == "ifneq" || word == "ifdef" || word == "ifndef":
-			conditions = append(conditions, m.holds(word, strings.TrimSpace(rest)))
-		case word == "else" && last >= 0:
-			conditions[last] = !conditions[last]
-		case word == "endif" && last >= 0:
-			conditions = conditions[:last]
-		case !active:
-		case word == "include" || word == "-include":
-			for pattern := range strings.FieldsSeq(m.Expand(rest)) {
-				paths, _ := filepath.Glob(filepath.Join(m.dir, pattern))
-				for _, p := range paths {
-					m.include(p)
-				}
+		line = strings.ReplaceAll(strings.TrimSpace(comment.ReplaceAllString(line, "$1")), `\#`, "#")
+		word, rest := cutWord(line)
+		switch defined := definition.FindStringSubmatch(line); {
+		case defining:
+			defining = word != "endef"
+		case defined != nil:
+			if defining, current = true, nil; open.active() {
+				m.variables[defined[1]] = variable{text: Unknown}
 			}
-		case assign(m.variables, line):
+		case line == "", open.follow(m, word, rest), !open.active():
+		case word == "include" || word == "-include" || word == "sinclude":
+			m.includeAll(rest)
+			current = nil
+		case m.assign(m.variables, line):
 			current = nil
 		default:
 			current = m.addRules(line)
 		}
 	}
+	return err == nil
 }
 
-func (m *Makefile) holds(directive, argument string) bool {
-	if strings.HasSuffix(directive, "def") {
-		return (m.Variable(argument) != "") == (directive == "ifdef")
+func cutWord(line string) (word, rest string) {
+	if i := strings.IndexAny(line, " \t"); i >= 0 {
+		return line[:i], strings.TrimSpace(line[i:])
 	}
-	sides := comparison.FindStringSubmatch(argument)
-	equal := sides != nil && strings.TrimSpace(m.Expand(sides[1])) == strings.TrimSpace(m.Expand(sides[2]))
-	return equal == (directive == "ifeq")
+	return line, ""
 }
 
-func assign(variables map[string]string, line string) bool {
+func (m *Makefile) includeAll(patterns string) {
+	for pattern := range strings.FieldsSeq(m.Expand(patterns)) {
+		paths, _ := filepath.Glob(filepath.Join(globSyntax.ReplaceAllString(m.dir, `\$0`), pattern))
+		for _, path := range paths {
+			m.include(path)
+		}
+	}
+}
+
+// assign reports whether a line is an assignment, and makes it in scope.
+func (m *Makefile) assign(scope map[string]variable, line string) bool {
 	parts := assignment.FindStringSubmatch(line)
 	if parts == nil {
 		return false
 	}
-	name, value := parts[1], parts[3]
-	before, set := variables[name]
+	e := &expansion{Makefile: m, scopes: []map[string]variable{scope}}
+	name, v := parts[1], variable{text: parts[3]}
+	before, set := e.lookup(name)
 	switch parts[2] {
+	case "=":
 	case "?=":
 		if set {
-			value = before
+			return true
 		}
 	case "+=":
-		value = strings.TrimSpace(before + " " + value)
-	case "!=":
-		value = "$(shell " + value + ")"
-	default:
-		if len(before) < 1<<12 { // X := $(X) more
-			value = strings.NewReplacer("$("+name+")", before, "${"+name+"}", before).Replace(value)
+		if v.expanded = before.expanded; v.expanded {
+			v.text = e.expand(v.text, 0)
 		}
+		if !e.afford(len(before.text)) {
+			before.text = Unknown
+		}
+		v.text = strings.TrimSpace(before.text + " " + v.text)
+	case "!=":
+		v = variable{text: e.reference("shell "+e.expand(v.text, 0), 0), expanded: true}
+	default:
+		v = variable{text: e.expand(v.text, 0), expanded: true}
 	}
-	variables[name] = value
+	v.runaway = e.cost > maxExpansionCost
+	scope[name] = v
 	return true
 }
 
@@ -140,18 +155,28 @@ func (m *Makefile) addRules(line string) (rules []*rule) {
 	if header == nil {
 		return nil
 	}
+	prerequisites, command, inline := strings.Cut(header[2], ";")
 	for target := range strings.FieldsSeq(m.Expand(header[1])) {
 		r := m.rules[target]
 		if r == nil {
-			r = &rule{variables: map[string]string{}}
+			r = &rule{variables: map[string]variable{"@": {text: target, expanded: true}}}
 			m.rules[target] = r
 		}
-		if !assign(r.variables, header[2]) {
-			r.prerequisites += " " + header[2]
+		if !m.assign(r.variables, header[2]) {
+			r.prerequisites = append(r.prerequisites, strings.Fields(m.Expand(prerequisites))...)
+			rules = append(rules, r)
 		}
-		rules = append(rules, r)
+	}
+	if inline {
+		addCommand(rules, command)
 	}
 	return rules
+}
+
+func addCommand(rules []*rule, line string) {
+	for _, r := range rules {
+		r.recipe = append(r.recipe, strings.TrimLeft(line, "\t @-+"))
+	}
 }
 
 // Variable returns a variable's value, or "" if it is not set.
@@ -163,19 +188,22 @@ func (m *Makefile) Variable(name string) string {
 func (m *Makefile) Expand(text string) string { return (&expansion{Makefile: m}).expand(text, 0) }
 
 // Commands returns the shell commands of a target, after those of its prerequisites.
-func (m *Makefile) Commands(target string) []string { return m.commands(target, map[string]bool{}) }
+func (m *Makefile) Commands(target string) []string {
+	return m.commands(target, nil, map[string]bool{})
+}
 
-func (m *Makefile) commands(target string, seen map[string]bool) (commands []string) {
+func (m *Makefile) commands(target string, scopes []map[string]variable, seen map[string]bool) (commands []string) {
 	r := m.rules[target]
-	if r == nil || seen[target] {
+	if r == nil || seen[target] || len(scopes) > maxDepth {
 		return nil
 	}
 	seen[target] = true
-	for prerequisite := range strings.FieldsSeq(m.Expand(r.prerequisites)) {
-		commands = append(commands, m.commands(prerequisite, seen)...)
+	scopes = slices.Concat([]map[string]variable{r.variables}, scopes) // a target's variables hold for its prerequisites too
+	for _, prerequisite := range r.prerequisites {
+		commands = append(commands, m.commands(prerequisite, scopes, seen)...)
 	}
 	for _, line := range r.recipe {
-		commands = append(commands, (&expansion{Makefile: m, local: r.variables}).expand(line, 0))
+		commands = append(commands, (&expansion{Makefile: m, scopes: scopes}).expand(line, 0))
 	}
 	return commands
 }

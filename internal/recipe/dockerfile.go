@@ -16,40 +16,42 @@ type instruction struct {
 
 var (
 	leadingFlag = regexp.MustCompile(`^--([\w-]+)(?:=(\S*))?\s*`)
-	heredoc     = regexp.MustCompile(`<<-?["']?(\w+)["']?`)
+	heredoc     = regexp.MustCompile(`(?:^|\s)<<-?["']?([A-Za-z_]\w*)["']?`)
+	// onlyShell is what may stand beside a here-document that is the script itself.
+	onlyShell = regexp.MustCompile(`^\s*((\S*/)?(ba)?sh(\s+-\w+)*)?\s*$`)
 )
 
 func parseDockerfile(text string) (instructions []instruction) {
 	lines := strings.Split(text, "\n")
 	for i := 0; i < len(lines); i++ {
-		in, logical := instruction{line: i + 1, flags: map[string]string{}}, ""
+		in := instruction{line: i + 1, flags: map[string]string{}}
+		var logical strings.Builder
 		for ; i < len(lines); i++ {
-			line := strings.TrimSpace(lines[i])
-			if line == "" || line[0] == '#' {
-				if logical == "" {
+			if line := strings.TrimSpace(lines[i]); line == "" || line[0] == '#' {
+				if logical.Len() == 0 {
 					in.line++
 				}
 				continue
 			}
-			line, continues := strings.CutSuffix(line, `\`)
-			if logical += line + " "; !continues {
+			line, continues := strings.CutSuffix(strings.TrimRight(lines[i], " \t"), `\`)
+			if logical.WriteString(line); !continues {
 				break
 			}
 		}
-		words := strings.Fields(logical)
+		words := strings.Fields(logical.String())
 		if len(words) == 0 {
 			break
 		}
-		in.verb, in.rest = strings.ToUpper(words[0]), strings.TrimSpace(strings.TrimSpace(logical)[len(words[0]):])
+		in.verb, in.rest = strings.ToUpper(words[0]), strings.TrimSpace(strings.TrimSpace(logical.String())[len(words[0]):])
 		for m := leadingFlag.FindStringSubmatch(in.rest); m != nil; m = leadingFlag.FindStringSubmatch(in.rest) {
 			in.flags[m[1]], in.rest = m[2], in.rest[len(m[0]):]
 		}
-		if m := heredoc.FindStringSubmatch(in.rest); m != nil {
+		if m := heredoc.FindStringSubmatch(in.rest); m != nil && in.takesHeredoc(m[0]) {
 			var body []string
 			for i++; i < len(lines) && strings.TrimSpace(lines[i]) != m[1]; i++ {
 				body = append(body, lines[i])
 			}
-			if in.rest == m[0] { // the text is the script itself
+			if onlyShell.MatchString(strings.Replace(in.rest, m[0], "", 1)) {
 				in.rest = strings.Join(body, "\n")
 			}
 		}
@@ -58,7 +60,14 @@ func parseDockerfile(text string) (instructions []instruction) {
 	return instructions
 }
 
+// takesHeredoc reports whether a marker such as <<EOF starts a here-document, and is not merely quoted.
+func (in instruction) takesHeredoc(marker string) bool {
+	before, _, _ := strings.Cut(in.rest, marker)
+	return (in.verb == "RUN" || in.verb == "COPY" || in.verb == "ADD") && strings.Count(before, `"`)%2 == 0 && strings.Count(before, "'")%2 == 0
+}
+
 // list returns the arguments of an instruction in JSON form.
 func (in instruction) list() (words []string, ok bool) {
-	return words, json.Unmarshal([]byte(in.rest), &words) == nil
+	ok = json.Unmarshal([]byte(in.rest), &words) == nil
+	return words, ok
 }

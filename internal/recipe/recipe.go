@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"go/build"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -71,8 +72,8 @@ func Manager(p *project.Project, release Release, command []string) (*Recipe, []
 		b.Path = "/manager"
 		if len(command) > 0 {
 			b.Path = command[0]
-		} else if len(r.Entrypoint) > 0 {
-			b.Path = r.Entrypoint[0]
+		} else if start := slices.Concat(r.Entrypoint, r.Cmd); len(start) > 0 {
+			b.Path = start[0]
 		}
 		b.Path = programPath(b.Path, r.WorkDir)
 		r.Binaries = []Binary{b}
@@ -124,7 +125,7 @@ func (r *Recipe) override(p *project.Project, b project.Build, release Release, 
 		}
 	}
 	if b.LDFlags != "" {
-		main.Stamps = stamps(strings.NewReplacer("{version}", release.Version, "{commit}", release.Commit).Replace(b.LDFlags))
+		main.Stamps = stamps(strings.NewReplacer("{version}", release.Version, "{commit}", release.Commit, "\u00a0", " ").Replace(b.LDFlags))
 	}
 	if b.Tags != nil {
 		main.Tags = b.Tags
@@ -140,8 +141,12 @@ func (r *Recipe) override(p *project.Project, b project.Build, release Release, 
 		r.Entrypoint = []string{main.Path}
 	}
 	for _, f := range b.Files {
-		if !p.Has(f.From) {
+		info, err := os.Stat(p.Path(f.From))
+		if err != nil {
 			return reject("files", fmt.Sprintf("the file %s does not exist", f.From), "name a file or directory, relative to the project")
+		}
+		if strings.HasSuffix(f.To, "/") && !info.IsDir() {
+			f.To += path.Base(f.From)
 		}
 		r.Files = append(r.Files, project.File{From: f.From, To: join("/", f.To)})
 	}

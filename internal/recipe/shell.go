@@ -16,15 +16,35 @@ import (
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
+// A script that is longer is not read, and a value that is longer is unknown: variables that
+// repeat each other would otherwise grow without end.
+const (
+	maxScript = 64 << 10
+	maxValue  = 16 << 10
+	// maxExpansion is the most that the variables of one script may add up to.
+	maxExpansion = 1 << 20
+)
+
 // calls returns the words of each simple command in a script, expanded with env.
+// A subshell's commands stand between the calls "(" and ")".
 func (in *inference) calls(script string, env map[string]string) (calls [][]string) {
+	if len(script) > maxScript {
+		return nil
+	}
 	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
 	if err != nil {
 		return nil
 	}
 	env = maps.Collect(maps.All(env))
+	expanded := 0
 	config := &expand.Config{
-		Env: expand.FuncEnviron(func(name string) string { return env[name] }),
+		Env: expand.FuncEnviron(func(name string) string {
+			value := env[name]
+			if expanded += len(value); len(value) > maxValue || expanded > maxExpansion && value != "" {
+				return makefile.Unknown
+			}
+			return value
+		}),
 		CmdSubst: func(out io.Writer, command *syntax.CmdSubst) error {
 			var text strings.Builder
 			for _, statement := range command.Stmts {
@@ -41,8 +61,16 @@ func (in *inference) calls(script string, env map[string]string) (calls [][]stri
 			}
 		}
 	}
-	syntax.Walk(file, func(node syntax.Node) bool {
+	var visit func(syntax.Node) bool
+	visit = func(node syntax.Node) bool {
 		switch node := node.(type) {
+		case *syntax.Subshell:
+			calls = append(calls, []string{"("})
+			for _, statement := range node.Stmts {
+				syntax.Walk(statement, visit)
+			}
+			calls = append(calls, []string{")"})
+			return false
 		case *syntax.DeclClause:
 			assign(node.Args)
 			return false
@@ -57,7 +85,8 @@ func (in *inference) calls(script string, env map[string]string) (calls [][]stri
 			return false
 		}
 		return true
-	})
+	}
+	syntax.Walk(file, visit)
 	return calls
 }
 
@@ -79,11 +108,16 @@ type goBuild struct {
 
 // builds returns the go build commands that a script runs in dir, itself or through Make.
 func (in *inference) builds(script, dir string, env map[string]string, followMake bool) (builds []goBuild) {
+	var outer []string // the directories to go back to
 	for _, words := range in.calls(script, env) {
 		for len(words) > 1 && (words[0] == "env" || strings.Contains(words[0], "=")) {
 			words = words[1:]
 		}
 		switch program := path.Base(words[0]); {
+		case program == "(":
+			outer = append(outer, dir)
+		case program == ")" && len(outer) > 0:
+			dir, outer = outer[len(outer)-1], outer[:len(outer)-1]
 		case program == "cd" && len(words) == 2:
 			dir = join(dir, words[1])
 		case (program == "go" || program == makefile.Unknown) && len(words) > 1 && words[1] == "build":
@@ -104,7 +138,10 @@ func (in *inference) buildsOfTarget(target, dir string, env map[string]string) (
 	return builds
 }
 
-var flagsWithValue = []string{"o", "ldflags", "tags", "gcflags", "asmflags", "mod", "modfile", "p", "installsuffix", "buildmode", "pgo", "C"}
+var flagsWithValue = []string{
+	"C", "asmflags", "buildmode", "compiler", "covermode", "coverpkg", "gccgoflags", "gcflags", "installsuffix",
+	"ldflags", "mod", "modfile", "o", "overlay", "p", "pgo", "pkgdir", "tags", "toolexec",
+}
 
 func parseGoBuild(args []string, dir string) goBuild {
 	b := goBuild{Binary: Binary{Dir: dir}}

@@ -2,7 +2,6 @@ package recipe
 
 import (
 	"cmp"
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -78,17 +77,39 @@ func (in *inference) dockerBuild() (file string, args map[string]string) {
 		file = "Containerfile"
 	}
 	for _, target := range []string{"docker-build", "container", "image-build", "oci-build"} {
-		for _, words := range in.calls(strings.Join(in.make.Commands(target), "\n"), nil) {
-			for i := 1; i+1 < len(words) && slices.Contains(words, "build"); i++ {
-				if name, value, ok := strings.Cut(words[i+1], "="); ok && words[i] == "--build-arg" {
-					args[name] = value
-				} else if (words[i] == "-f" || words[i] == "--file") && in.project.Has(words[i+1]) {
-					file = words[i+1]
+		for _, command := range in.make.Commands(target) {
+			for _, words := range in.calls(command, nil) {
+				if !slices.Contains(words, "build") {
+					continue
+				}
+				for _, arg := range flagValues(words, "--build-arg") {
+					if name, value, ok := strings.Cut(arg, "="); ok {
+						args[name] = value
+					}
+				}
+				for _, name := range flagValues(words, "-f", "--file") {
+					if info, err := os.Stat(in.project.Path(name)); err == nil && !info.IsDir() {
+						file = name
+					}
 				}
 			}
 		}
 	}
 	return in.project.Path(file), args
+}
+
+// flagValues returns what a command gives for a flag, as "flag value" or "flag=value".
+func flagValues(words []string, names ...string) (values []string) {
+	for i, word := range words {
+		switch name, value, inline := strings.Cut(word, "="); {
+		case !slices.Contains(names, name):
+		case inline:
+			values = append(values, value)
+		case i+1 < len(words):
+			values = append(values, words[i+1])
+		}
+	}
+	return values
 }
 
 func (in *inference) runStages(instructions []instruction, args map[string]string) *stage {
@@ -100,14 +121,14 @@ func (in *inference) runStages(instructions []instruction, args map[string]strin
 		case "FROM":
 			words = append(in.words(i, global), "")
 			s = &stage{base: words[0], workDir: "/", variables: map[string]string{}}
-			if parent := stages[words[0]]; parent != nil {
+			if parent := stages[strings.ToLower(words[0])]; parent != nil {
 				*s = *parent
 				s.variables, s.env = maps.Clone(s.variables), slices.Clone(s.env)
 				s.placements, s.skipped = slices.Clone(s.placements), slices.Clone(s.skipped)
 			}
 			stages[strconv.Itoa(count)] = s
 			if count++; len(words) > 3 {
-				stages[words[2]] = s
+				stages[strings.ToLower(words[2])] = s
 			}
 		case "ARG":
 			for _, word := range words {
@@ -119,7 +140,7 @@ func (in *inference) runStages(instructions []instruction, args map[string]strin
 		case "WORKDIR":
 			s.workDir = join(s.workDir, strings.Join(words, " "))
 		case "COPY", "ADD":
-			if !in.copy(s, stages[i.flags["from"]], i, words) {
+			if !in.copy(s, stages[strings.ToLower(i.flags["from"])], i, words) {
 				s.skipped = append(s.skipped, i)
 			}
 		case "RUN":
@@ -127,12 +148,19 @@ func (in *inference) runStages(instructions []instruction, args map[string]strin
 				s.skipped = append(s.skipped, i)
 			}
 		case "ENTRYPOINT":
-			s.entrypoint = slices.DeleteFunc(words, func(word string) bool { return word == "exec" })
+			s.entrypoint = withoutExec(words)
 		case "CMD":
-			s.cmd = words
+			s.cmd = withoutExec(words)
 		}
 	}
 	return s
+}
+
+func withoutExec(words []string) []string {
+	if len(words) > 0 && words[0] == "exec" {
+		return words[1:]
+	}
+	return words
 }
 
 // words splits and expands an instruction's arguments.
@@ -140,7 +168,12 @@ func (in *inference) words(i instruction, s *stage) []string {
 	if list, ok := i.list(); ok {
 		return list
 	}
-	if calls := in.calls(": "+i.rest, s.variables); len(calls) > 0 {
+	variables := s.variables
+	if i.verb == "ENV" || i.verb == "ARG" { // unlike a shell, these do not split a value at its spaces
+		variables = maps.Clone(variables)
+		variables["IFS"] = "\x1f"
+	}
+	if calls := in.calls(": "+i.rest, variables); len(calls) > 0 {
 		return calls[0][1:]
 	}
 	return nil
@@ -153,6 +186,7 @@ func (s *stage) setEnv(words []string) {
 	for _, word := range words {
 		if name, value, ok := strings.Cut(word, "="); ok {
 			s.variables[name] = value
+			s.env = slices.DeleteFunc(s.env, func(e string) bool { return strings.HasPrefix(e, name+"=") })
 			// PATH is mostly extended from a base image's, which is not known.
 			if name != "PATH" && !strings.Contains(value, makefile.Unknown) {
 				s.env = append(s.env, word)
@@ -165,7 +199,7 @@ func (s *stage) setEnv(words []string) {
 func (in *inference) compile(s *stage, i instruction) (found bool) {
 	script := i.rest
 	if list, ok := i.list(); ok {
-		script = fmt.Sprintf("'%s'", strings.Join(list, "' '"))
+		script = scriptOf(list)
 	}
 	for _, b := range in.builds(script, s.workDir, s.variables, true) {
 		// Sources are copied to the working directory under their own names.
@@ -180,13 +214,32 @@ func (in *inference) compile(s *stage, i instruction) (found bool) {
 	return found
 }
 
+// scriptOf returns the shell script that does what a command in JSON form does.
+func scriptOf(command []string) string {
+	if len(command) == 3 && onlyShell.MatchString(command[0]) && command[1] == "-c" {
+		return command[2]
+	}
+	quoted := make([]string, len(command))
+	for i, word := range command {
+		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return strings.Join(quoted, " ")
+}
+
+// systemDirs exist in base images, so a file that is copied to one goes into it.
+var systemDirs = []string{"/bin", "/etc", "/opt", "/sbin", "/tmp", "/usr/bin", "/usr/local/bin", "/usr/sbin"}
+
+// maxPlacements bounds stages that copy each other twice over.
+const maxPlacements = 4096
+
 // copy places what a COPY names, and reports whether all of it was found.
 func (in *inference) copy(s, from *stage, i instruction, words []string) bool {
 	if len(words) < 2 || i.flags["from"] != "" && from == nil {
 		return false
 	}
 	target := words[len(words)-1]
-	intoDir := strings.HasSuffix(target, "/") || target == "." || len(words) > 2
+	intoDir := strings.HasSuffix(target, "/") || len(words) > 2 || join(s.workDir, target) == s.workDir ||
+		s.base != "scratch" && slices.Contains(systemDirs, join(s.workDir, target))
 	complete := true
 	for _, source := range words[:len(words)-1] {
 		held := []placement{{path: "/", source: "."}}
@@ -201,6 +254,9 @@ func (in *inference) copy(s, from *stage, i instruction, words []string) bool {
 			found = []placement{{path: "/" + name, binary: &b}}
 		}
 		complete = complete && len(found) > 0
+		if len(s.placements)+len(found) > maxPlacements {
+			return false
+		}
 		for _, p := range found {
 			to := join(s.workDir, target)
 			inner, nested := strings.CutPrefix(p.path, strings.TrimSuffix(join("/", source), "/")+"/")
@@ -210,10 +266,18 @@ func (in *inference) copy(s, from *stage, i instruction, words []string) bool {
 				to = path.Join(to, path.Base(p.path))
 			}
 			p.path = to
-			s.placements = append(slices.DeleteFunc(s.placements, func(q placement) bool { return q.path == to && p.binary != nil }), p)
+			s.placements = place(s.placements, p)
 		}
 	}
 	return complete
+}
+
+// place adds a placement. A program replaces whatever was copied to its path before.
+func place(placements []placement, p placement) []placement {
+	if p.binary != nil {
+		placements = slices.DeleteFunc(placements, func(q placement) bool { return q.path == p.path })
+	}
+	return append(placements, p)
 }
 
 // under returns what the placements hold at or below a path, which may be a pattern.
@@ -223,8 +287,7 @@ func (in *inference) under(placements []placement, pattern string) (found []plac
 		rest, inside := strings.CutPrefix(pattern, strings.TrimSuffix(p.path, "/")+"/")
 		switch {
 		case matches || strings.HasPrefix(p.path, strings.TrimSuffix(pattern, "/")+"/"):
-			// A program replaces whatever was copied to its path before.
-			found = append(slices.DeleteFunc(found, func(q placement) bool { return q.path == p.path && p.binary != nil }), p)
+			found = place(found, p)
 		case inside && p.binary == nil:
 			dir := os.DirFS(in.project.Path(p.source))
 			for _, name := range glob(dir, rest) {

@@ -1,0 +1,56 @@
+package workdir_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/slipway-dev/slipway/internal/testenv"
+	"github.com/slipway-dev/slipway/internal/workdir"
+)
+
+func TestNewSweepsOnlyRunsThatAreGone(t *testing.T) {
+	t.Setenv("SLIPWAY_CACHE", t.TempDir())
+	start := func() *workdir.Dir {
+		d, err := workdir.New(t.Context(), "test")
+		testenv.Must(t, err)
+		return d
+	}
+	live, killed := start(), start()
+	testenv.Must(t, os.MkdirAll(filepath.Join(killed.Path, "image", "bin"), 0o700))
+	testenv.Must(t, os.Chmod(filepath.Join(killed.Path, "image"), 0o500))
+	testenv.Must(t, killed.Lock.Close())
+	testenv.Must(t, start().Remove())
+
+	if left, _ := filepath.Glob(filepath.Join(filepath.Dir(live.Path), "*")); len(left) != 1 || left[0] != live.Path {
+		t.Errorf("left %q, want only %s", left, live.Path)
+	}
+	if info, err := os.Stat(live.Path); err != nil || info.Mode().Perm() != 0o700 {
+		t.Errorf("not private: %v, %v", info, err)
+	}
+	testenv.Must(t, live.Remove())
+}
+
+func TestLockWaitsForItsHolder(t *testing.T) {
+	dir := t.TempDir()
+	first, err := workdir.Lock(t.Context(), dir, nil)
+	testenv.Must(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	if _, err := workdir.Lock(ctx, dir, cancel); !errors.Is(err, context.Canceled) {
+		t.Fatalf("got %v while the lock was held", err)
+	}
+	second, err := workdir.Lock(t.Context(), dir, func() { testenv.Must(t, first.Close()) })
+	testenv.Must(t, err)
+	testenv.Must(t, second.Close())
+}
+
+func TestUnusableCacheNamesTheSetting(t *testing.T) {
+	t.Setenv("SLIPWAY_CACHE", filepath.Join(testenv.Files(t, "-- file --\n").Path, "file"))
+	if _, err := workdir.Cache("run"); err == nil || !strings.Contains(err.Error(), "set SLIPWAY_CACHE") {
+		t.Errorf("got %v", err)
+	}
+}
