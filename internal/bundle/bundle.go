@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
@@ -37,9 +39,9 @@ type Bundle struct {
 	// Dependencies and Properties are from metadata/.
 	Dependencies, Properties []Property
 
-	// csvSource is the CSV's file, or its base's. inputs are what a generated bundle was made from.
-	csvSource manifest.Document
-	inputs    []manifest.Object
+	// csvSource is the CSV's file, or its base's. inputs and samples are what a generated bundle was made from.
+	csvSource, dependenciesSource manifest.Document
+	inputs, samples               []manifest.Object
 }
 
 // Property is a typed value that describes a bundle in a catalog.
@@ -57,9 +59,18 @@ func (b *Bundle) Channel() string {
 	return cmp.Or(b.Annotations[defaultChannelKey], strings.TrimSpace(first), "alpha")
 }
 
-// CRDs returns the bundle's CustomResourceDefinitions.
+// CRDs returns the bundle's CustomResourceDefinitions. Of a v1beta1 one, only the names and versions are kept.
 func (b *Bundle) CRDs() ([]apiextensionsv1.CustomResourceDefinition, error) {
-	return manifest.DecodeKind[apiextensionsv1.CustomResourceDefinition](b.Objects, CRDKind)
+	crds, err := manifest.DecodeKind[apiextensionsv1.CustomResourceDefinition](b.Objects, CRDKind)
+	if err != nil {
+		return nil, err
+	}
+	for i, o := range manifest.OfKind(b.Objects, CRDKind) {
+		if only, _, _ := unstructured.NestedString(o.Object, "spec", "version"); only != "" && len(crds[i].Spec.Versions) == 0 {
+			crds[i].Spec.Versions = []apiextensionsv1.CustomResourceDefinitionVersion{{Name: only, Served: true, Storage: true}}
+		}
+	}
+	return crds, nil
 }
 
 // Deployments returns the CSV's Deployments.
@@ -88,14 +99,17 @@ func (b *Bundle) Clone() *Bundle {
 	return &next
 }
 
+// versionedName matches NAME.v1.2.0, and NAME-v1.2.0-1 for a CSV with a release.
+var versionedName = regexp.MustCompile(`^([^.]+?)(-v\d+)?\.`)
+
 // WithVersion returns the bundle as the given version, with one upgrade edge: from the CSV
 // named replaces, or from none if that is empty.
 func (b *Bundle) WithVersion(version semver.Version, replaces string) *Bundle {
 	next := b.Clone()
 	csv := next.CSV
-	prefix, _, found := strings.Cut(csv.Name, ".")
-	if !found {
-		prefix = b.Package()
+	prefix := b.Package()
+	if m := versionedName.FindStringSubmatch(csv.Name); m != nil {
+		prefix = m[1]
 	}
 	csv.Name = prefix + ".v" + strings.ToLower(strings.ReplaceAll(version.String(), "+", "-"))
 	csv.Spec.Version.Version, csv.Spec.Release.Release = version, nil
@@ -107,6 +121,9 @@ func (b *Bundle) WithVersion(version semver.Version, replaces string) *Bundle {
 // WithImage returns the bundle with one image replaced wherever the CSV names it.
 func (b *Bundle) WithImage(from, to string) *Bundle {
 	next := b.Clone()
+	if from == "" { // every unset value would match
+		return next
+	}
 	swap := func(s *string) {
 		if *s == from {
 			*s = to

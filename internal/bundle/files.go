@@ -1,7 +1,7 @@
 package bundle
 
 import (
-	"encoding/json"
+	"bytes"
 	"fmt"
 	"maps"
 	"os"
@@ -21,19 +21,9 @@ import (
 
 // metadata is any file of metadata/. They are told apart by their key, not their name.
 type metadata struct {
-	Annotations  map[string]scalar `json:"annotations,omitempty"`
-	Dependencies []Property        `json:"dependencies,omitempty"`
-	Properties   []Property        `json:"properties,omitempty"`
-}
-
-// scalar is a string that may have been written without quotes, as channel 4.10 or flag true often are.
-type scalar string
-
-func (s *scalar) UnmarshalJSON(data []byte) error {
-	if json.Unmarshal(data, (*string)(s)) != nil {
-		*s = scalar(data)
-	}
-	return nil
+	Annotations  map[string]any `json:"annotations,omitempty"`
+	Dependencies []Property     `json:"dependencies,omitempty"`
+	Properties   []Property     `json:"properties,omitempty"`
 }
 
 // Load reads the bundle in a directory.
@@ -45,7 +35,7 @@ func Load(dir string) (*Bundle, error) {
 			return nil, finding.Reject(finding.Manifest, finding.Position{File: dir}, "not a bundle: it has no "+sub+"/", "generate the bundle again")
 		}
 		for _, e := range entries {
-			if e.IsDir() || strings.HasPrefix(e.Name(), ".") {
+			if e.IsDir() || ignored(sub+"/"+e.Name()) {
 				continue
 			}
 			if files[sub+"/"+e.Name()], err = manifest.ReadText(filepath.Join(dir, sub, e.Name())); err != nil {
@@ -65,11 +55,17 @@ func FromImage(name string, img v1.Image) (*Bundle, error) {
 	return fromFiles(name, files)
 }
 
+// ignored reports whether a file is a hidden one, or notes or a backup beside the metadata.
+func ignored(name string) bool {
+	return strings.HasPrefix(path.Base(name), ".") ||
+		path.Dir(name) == "metadata" && !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
+}
+
 func fromFiles(root string, files map[string][]byte) (*Bundle, error) {
 	b := &Bundle{Annotations: map[string]string{}}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		add := map[string]func(manifest.Document) error{"manifests": b.addManifest, "metadata": b.addMetadata}[path.Dir(name)]
-		if add == nil {
+		if add == nil || ignored(name) {
 			continue
 		}
 		documents, err := manifest.Parse(filepath.Join(root, name), manifest.Normalize(files[name]))
@@ -132,18 +128,32 @@ func (b *Bundle) addMetadata(d manifest.Document) error {
 	if err := d.Decode(finding.Manifest, &m); err != nil {
 		return err
 	}
-	for key, value := range m.Annotations {
-		b.Annotations[key] = string(value)
+	// As in opm, the first file with each key counts.
+	if len(b.Annotations) == 0 {
+		for key, value := range m.Annotations {
+			text, isText := value.(string)
+			if !isText && value != nil { // written without quotes, as channel 4.10 often is
+				if text, isText = d.Literal("annotations", key); !isText {
+					return finding.Reject(finding.Manifest, d.At("annotations", key), "annotation "+key+" is not a string", "write it as one value, with commas between its items")
+				}
+			}
+			b.Annotations[key] = text
+		}
 	}
-	b.Dependencies, b.Properties = append(b.Dependencies, m.Dependencies...), append(b.Properties, m.Properties...)
+	if len(b.Dependencies) == 0 {
+		b.Dependencies, b.dependenciesSource = m.Dependencies, d
+	}
+	if len(b.Properties) == 0 {
+		b.Properties = m.Properties
+	}
 	return nil
 }
 
 // Files returns the bundle's files by path, under operator-sdk's names.
 func (b *Bundle) Files() (map[string][]byte, error) {
-	annotations := map[string]scalar{}
+	annotations := map[string]any{}
 	for key, value := range b.Annotations {
-		annotations[key] = scalar(value)
+		annotations[key] = value
 	}
 	values := map[string]any{
 		"manifests/" + strings.ToLower(b.Package()) + ".clusterserviceversion.yaml": withoutStatus{ClusterServiceVersion: b.CSV},
@@ -155,18 +165,30 @@ func (b *Bundle) Files() (map[string][]byte, error) {
 	if len(b.Properties) > 0 {
 		values["metadata/properties.yaml"] = metadata{Properties: b.Properties}
 	}
-	for _, o := range b.Objects {
-		name := "manifests/" + fileName(o)
-		for n := 0; values[name] != nil; n++ {
-			name = fmt.Sprintf("manifests/dup%d_%s", n, fileName(o))
-		}
-		values[name] = o.Object
-	}
 	files := map[string][]byte{}
 	for name, value := range values {
 		var err error
 		if files[name], err = yaml.Marshal(value); err != nil {
 			return nil, fmt.Errorf("writing %s: %w", name, err)
+		}
+	}
+	claims := map[string][][]byte{}
+	for _, o := range b.Objects {
+		text, err := yaml.Marshal(o.Object)
+		if err != nil {
+			return nil, fmt.Errorf("writing %s: %w", o, err)
+		}
+		claims[fileName(o)] = append(claims[fileName(o)], text)
+	}
+	for _, base := range slices.Sorted(maps.Keys(claims)) {
+		// By content, so that which of several gets the plain name does not depend on their order.
+		slices.SortFunc(claims[base], bytes.Compare)
+		for _, text := range claims[base] {
+			name := "manifests/" + base
+			for n := 0; files[name] != nil; n++ {
+				name = fmt.Sprintf("manifests/dup%d_%s", n, base)
+			}
+			files[name] = text
 		}
 	}
 	return files, nil
@@ -186,7 +208,7 @@ func fileName(o manifest.Object) string {
 		parts = []string{group, plural}
 	}
 	name := strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), "_")
-	return strings.NewReplacer("/", "-", ":", "-").Replace(name) + ".yaml"
+	return strings.TrimLeft(strings.NewReplacer("/", "-", ":", "-").Replace(name), ".") + ".yaml" // a hidden file would not be read
 }
 
 // Image returns the bundle's image.

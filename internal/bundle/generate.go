@@ -39,7 +39,10 @@ func Generate(objects []manifest.Object, o Options) (*Bundle, []finding.Finding,
 		annotationPrefix + "metadata.v1": "metadata/", packageKey: o.Package, channelsKey: "alpha",
 	}}
 	g := &generator{Bundle: b, absorbed: map[string]bool{}}
-	if len(manifest.OfKind(objects, "Deployment")) == 0 {
+	if err := g.separateSamples(); err != nil {
+		return nil, nil, err
+	}
+	if len(manifest.OfKind(g.inputs, "Deployment")) == 0 {
 		return nil, nil, finding.Reject(finding.Manifest, o.Source, "the manifests hold no Deployment, so there is no operator to install", "add the manager to the kustomization's resources")
 	}
 	for _, step := range []func() error{
@@ -62,6 +65,25 @@ type generator struct {
 }
 
 func key(kind, name string) string { return kind + "/" + name }
+
+// separateSamples comes first, since an operator's own kind may be called Deployment or Role.
+func (g *generator) separateSamples() error {
+	crds, err := (&Bundle{Objects: g.inputs}).CRDs()
+	kinds := map[schema.GroupKind]bool{}
+	for _, crd := range crds {
+		kinds[schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}] = true
+	}
+	var others []manifest.Object
+	for _, o := range g.inputs {
+		if kinds[o.GroupVersionKind().GroupKind()] {
+			g.samples = append(g.samples, o)
+		} else {
+			others = append(others, o)
+		}
+	}
+	g.inputs = others
+	return err
+}
 
 func (g *generator) startFromBase() (err error) {
 	g.CSV = &v1alpha1.ClusterServiceVersion{
@@ -105,6 +127,7 @@ func (g *generator) addDeployments() error {
 		strategy.DeploymentSpecs = append(strategy.DeploymentSpecs, v1alpha1.StrategyDeploymentSpec{Name: d.Name, Spec: d.Spec, Label: d.Labels})
 		g.absorbed[key("Deployment", d.Name)] = true
 	}
+	g.CSV.Spec.RelatedImages = nil
 	for _, c := range g.Containers() {
 		for _, e := range c.Env {
 			name, ok := strings.CutPrefix(e.Name, "RELATED_IMAGE_")
@@ -124,9 +147,7 @@ func (g *generator) addOwnedAPIs() error {
 	}
 	described := g.CSV.Spec.CustomResourceDefinitions.Owned
 	var owned []v1alpha1.CRDDescription
-	kinds := map[schema.GroupKind]bool{}
 	for _, crd := range crds {
-		kinds[schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}] = true
 		for _, version := range crd.Spec.Versions {
 			d := v1alpha1.CRDDescription{Name: crd.Name, Version: version.Name, Kind: crd.Spec.Names.Kind}
 			if i := slices.IndexFunc(described, func(o v1alpha1.CRDDescription) bool { return o.Name == d.Name && o.Version == d.Version }); i >= 0 {
@@ -140,10 +161,8 @@ func (g *generator) addOwnedAPIs() error {
 	g.CSV.Spec.CustomResourceDefinitions.Owned = owned
 
 	examples := []any{}
-	for _, o := range g.inputs {
-		if kinds[o.GroupVersionKind().GroupKind()] {
-			examples, g.absorbed[key(o.GetKind(), o.GetName())] = append(examples, o.Object), true
-		}
+	for _, o := range g.samples {
+		examples = append(examples, o.Object)
 	}
 	text, err := json.MarshalIndent(examples, "", "  ")
 	metav1.SetMetaDataAnnotation(&g.CSV.ObjectMeta, examplesKey, string(text))

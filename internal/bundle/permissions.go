@@ -56,9 +56,14 @@ func (g *generator) foldBindings(kind string, roles map[string][]rbacv1.PolicyRu
 				folded++
 			}
 		}
-		// A binding with other subjects stays, and so must its role.
+		// A binding with other subjects stays, and so must its role, whatever other bindings it has.
 		if folded > 0 && folded == len(binding.Subjects) {
-			g.absorbed[key(kind, binding.Name)], g.absorbed[role] = true, true
+			g.absorbed[key(kind, binding.Name)] = true
+			if _, decided := g.absorbed[role]; !decided {
+				g.absorbed[role] = true
+			}
+		} else {
+			g.absorbed[role] = false
 		}
 	}
 	for _, account := range slices.Sorted(maps.Keys(granted)) {

@@ -26,6 +26,11 @@ func (b *Bundle) DeploymentPosition(name string, path ...string) finding.Positio
 	return b.Position(append([]string{"spec", "install", "spec", "deployments", strconv.Itoa(i)}, path...)...)
 }
 
+// DependencyPosition is where one of the Dependencies is written.
+func (b *Bundle) DependencyPosition(i int) finding.Position {
+	return b.dependenciesSource.At("dependencies", strconv.Itoa(i))
+}
+
 // RulesPosition is where the manager's permissions are written.
 func (b *Bundle) RulesPosition() finding.Position {
 	for _, o := range b.inputs {
@@ -56,7 +61,7 @@ func (b *Bundle) Examples() ([]manifest.Object, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, input := range b.inputs {
+		for _, input := range b.samples {
 			if input.GroupVersionKind() == o.GroupVersionKind() && input.GetName() == o.GetName() {
 				o.Source = input.Source
 			}

@@ -10,18 +10,23 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
+	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/image"
+	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
 const (
 	// Dir is where an image holds its catalog.
 	Dir      = "/configs"
 	dirLabel = "operators.operatorframework.io.index.configs.v1"
+
+	ignoreFile = ".indexignore"
 
 	packageSchema = "olm.package"
 	channelSchema = "olm.channel"
@@ -77,7 +82,7 @@ type RelatedImage struct {
 // WithBundle returns the catalog with b in a channel, replacing the named bundle or none.
 // A new package gets that channel as its default.
 func (c Catalog) WithBundle(b Bundle, channel, replaces string) Catalog {
-	next := Catalog{slices.Clone(c.Packages), slices.Clone(c.Channels), append(slices.Clone(c.Bundles), b)}
+	next := Catalog{slices.Clone(c.Packages), slices.Clone(c.Channels), put(c.Bundles, b, func(o Bundle) bool { return o.Package == b.Package && o.Name == b.Name })}
 	if _, ok := c.Package(b.Package); !ok {
 		next.Packages = append(next.Packages, Package{Schema: packageSchema, Name: b.Package, DefaultChannel: channel})
 	}
@@ -85,8 +90,13 @@ func (c Catalog) WithBundle(b Bundle, channel, replaces string) Catalog {
 	if i < 0 {
 		i, next.Channels = len(next.Channels), append(next.Channels, Channel{Schema: channelSchema, Name: channel, Package: b.Package})
 	}
-	next.Channels[i].Entries = append(slices.Clone(next.Channels[i].Entries), Entry{Name: b.Name, Replaces: replaces})
+	next.Channels[i].Entries = put(next.Channels[i].Entries, Entry{Name: b.Name, Replaces: replaces}, func(e Entry) bool { return e.Name == b.Name })
 	return next
+}
+
+// put returns a copy of items with item at the end, in place of any that it matches.
+func put[T any](items []T, item T, match func(T) bool) []T {
+	return append(slices.DeleteFunc(slices.Clone(items), match), item)
 }
 
 // Package finds a package by name.
@@ -148,15 +158,33 @@ func FromImage(img v1.Image) (c Catalog, err error) {
 	if err != nil {
 		return c, err
 	}
+	ignored := ignoreRules(files)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if path.Base(name) == ".indexignore" {
+		if path.Base(name) == ignoreFile || ignored.Match(strings.Split(name, "/"), false) {
 			continue
 		}
-		if err := c.read(files[name]); err != nil {
+		if err := c.read(manifest.Normalize(files[name])); err != nil {
 			return c, fmt.Errorf("reading %s: %w", path.Join(dir, name), err)
 		}
 	}
 	return c, nil
+}
+
+func ignoreRules(files map[string][]byte) gitignore.Matcher {
+	var patterns []gitignore.Pattern
+	// Later patterns win, and so must those of deeper files.
+	for _, name := range slices.SortedFunc(maps.Keys(files), func(a, b string) int { return len(a) - len(b) }) {
+		if path.Base(name) != ignoreFile {
+			continue
+		}
+		steps := strings.Split(name, "/")
+		for line := range strings.SplitSeq(string(manifest.Normalize(files[name])), "\n") {
+			if strings.TrimSpace(line) != "" && line[0] != '#' {
+				patterns = append(patterns, gitignore.ParsePattern(line, steps[:len(steps)-1]))
+			}
+		}
+	}
+	return gitignore.NewMatcher(patterns)
 }
 
 func (c *Catalog) read(data []byte) error {

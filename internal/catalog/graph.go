@@ -48,9 +48,18 @@ func (c Channel) Order() ([]Entry, error) {
 
 // Upgrades reports whether an installed CSV can move to this entry in one step.
 func (e Entry) Upgrades(installed string, version semver.Version) bool {
-	if e.Name == installed {
-		return false
+	return installed != "" && e.Name != installed && (e.Replaces == installed || slices.Contains(e.Skips, installed) || InRange(version, e.SkipRange))
+}
+
+// InRange reports whether a version is in a range. A range that does not parse holds none.
+func InRange(version semver.Version, versions string) (in bool) {
+	// The library accepts an empty alternative, or one of a single character such as *, and then panics on it.
+	for alternative := range strings.SplitSeq(versions, "||") {
+		holds, err := semver.ParseRange(strings.TrimSpace(alternative))
+		if err != nil || holds == nil {
+			return false
+		}
+		in = in || holds(version)
 	}
-	inRange, err := semver.ParseRange(e.SkipRange)
-	return e.Replaces == installed || slices.Contains(e.Skips, installed) || e.SkipRange != "" && err == nil && inRange(version)
+	return in
 }

@@ -57,7 +57,8 @@ func Render(b *bundle.Bundle, image string) (Bundle, error) {
 	if err := r.addAPIs(b); err != nil {
 		return Bundle{}, err
 	}
-	for _, d := range b.Dependencies {
+	for i, d := range b.Dependencies {
+		before := len(r.properties)
 		switch one := []bundle.Property{d}; d.Type {
 		case GVKProperty:
 			for _, gvk := range Values[GVK](one, d.Type) {
@@ -69,6 +70,10 @@ func Render(b *bundle.Bundle, image string) (Bundle, error) {
 			}
 		default:
 			r.add(d.Type, d.Value)
+		}
+		if len(r.properties) == before {
+			return Bundle{}, finding.Reject(finding.Manifest, b.DependencyPosition(i), "the value of this "+d.Type+" dependency is missing or malformed",
+				"give packageName and version, or group, version and kind, each as a string")
 		}
 	}
 	var declared []bundle.Property

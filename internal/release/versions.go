@@ -96,7 +96,8 @@ func above(v semver.Version) semver.Version {
 	return next
 }
 
-// below returns a lower stable version, or 0.0.0.
+// below returns a lower stable version. There is none for 0.0.0, which it returns, or for
+// 0.0.0-dev, which gets the lowest of all versions.
 func below(v semver.Version) semver.Version {
 	switch {
 	case v.Patch > 0:
@@ -107,6 +108,8 @@ func below(v semver.Version) semver.Version {
 		return semver.Version{Major: v.Major - 1}
 	case v.Major == 1:
 		return semver.Version{Minor: 1}
+	case len(v.Pre) > 0:
+		return semver.MustParse("0.0.0-0")
 	}
 	return semver.Version{}
 }
