@@ -110,18 +110,20 @@ func (r *Report) Add(stage string, findings ...finding.Finding) {
 		})
 		if i < 0 {
 			r.Findings = append(r.Findings, f)
-		} else if f.Severity == finding.Error {
+		} else if rank(f) < rank(r.Findings[i]) {
 			r.Findings[i] = f
 		}
 	}
 }
 
+// rank is lowest for the gravest findings.
+func rank(f finding.Finding) int {
+	return slices.Index([]finding.Severity{finding.Error, finding.Warning, finding.Info}, f.Severity)
+}
+
 // Conclude sets the verdict, and puts the gravest findings first.
 func (r *Report) Conclude() {
-	order := []finding.Severity{finding.Error, finding.Warning, finding.Info}
-	slices.SortStableFunc(r.Findings, func(a, b finding.Finding) int {
-		return slices.Index(order, a.Severity) - slices.Index(order, b.Severity)
-	})
+	slices.SortStableFunc(r.Findings, func(a, b finding.Finding) int { return rank(a) - rank(b) })
 	switch {
 	case r.count(finding.Error) > 0:
 		r.Verdict, r.Reason = Fail, ""

@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,7 +40,8 @@ func AtWork(all *record.Record, op record.Operator) (since time.Time, waiting st
 			held[r.Key] = at
 		}
 	}
-	for lease, at := range held {
+	for _, lease := range slices.SortedFunc(maps.Keys(held), func(a, b record.Key) int { return strings.Compare(a.String(), b.String()) }) {
+		at := held[lease]
 		if at.IsZero() {
 			return at, "the operator to take Lease " + lease.Name
 		}

@@ -20,7 +20,7 @@ const (
 var (
 	panicField = fieldPattern("panic")
 	// The other forms in which Go, net/http and the Kubernetes libraries state a panic's value.
-	panicValue = regexp.MustCompile(`(?:^panic: |^fatal error: |panic serving \S+ |Observed a panic(?: in reconciler)?: )([^\t"]*)`)
+	panicValue = regexp.MustCompile(`^(?:panic|fatal error): (.*)|(?:panic serving \S+ |Observed a panic(?: in reconciler)?: )"?([^\t"]*)`)
 	frame      = regexp.MustCompile(`(?m)^\s+(\S+\.go):(\d+)`)
 	unescape   = strings.NewReplacer(`\n`, "\n", `\t`, "\t")
 )
@@ -43,7 +43,7 @@ func describePanic(s Subject, run record.Run, lines []record.Line) finding.Findi
 	first := lines[0].Text
 	value := field(first, panicField)
 	if m := panicValue.FindStringSubmatch(first); value == "" && m != nil {
-		value = strings.TrimSpace(m[1])
+		value = strings.TrimSpace(m[1] + m[2])
 	}
 	where := "the operator panics"
 	if kind, name := field(first, kindField), field(first, nameField); kind != "" && name != "" {

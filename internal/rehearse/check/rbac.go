@@ -119,7 +119,7 @@ func (d *denial) finding(s Subject, severity finding.Severity) finding.Finding {
 	}
 	switch {
 	case isEscalation(last):
-		f.Message = fmt.Sprintf("ServiceAccount %s may not %s %s %s, which grants more than it holds", last.Account, last.Verb, last.Resource, last.Name)
+		f.Message = fmt.Sprintf("ServiceAccount %s may not %s %s, which grants more than it holds", last.Account, last.Verb, strings.TrimSpace(last.Resource+" "+last.Name))
 		f.Evidence = last.Message
 		return f.WithFix("give the operator the permissions that it hands out")
 	case last.Resource == "":

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"slices"
@@ -56,13 +57,17 @@ func (s Scraper) Scrape(ctx context.Context, pod *corev1.Pod) *Counters {
 
 func metricsPorts(pod *corev1.Pod) (ports []int) {
 	add := func(port int) {
-		if port > 0 && !slices.Contains(ports, port) {
+		if port > 0 && port <= math.MaxUint16 && !slices.Contains(ports, port) {
 			ports = append(ports, port)
 		}
 	}
 	for _, c := range pod.Spec.Containers {
-		for _, arg := range slices.Concat(c.Command, c.Args) {
+		args := slices.Concat(c.Command, c.Args)
+		for i, arg := range args {
 			if strings.Contains(arg, "metrics") {
+				if !strings.ContainsAny(arg, ":=") && i+1 < len(args) && !strings.HasPrefix(args[i+1], "-") { // the value is the next argument
+					arg = args[i+1]
+				}
 				port, _ := strconv.Atoi(arg[strings.LastIndexAny(arg, ":=")+1:])
 				add(port)
 			}
@@ -109,17 +114,25 @@ func parseCounters(text io.Reader) (*Counters, error) {
 	for _, m := range families["controller_runtime_reconcile_total"].GetMetric() {
 		for _, label := range m.GetLabel() {
 			if label.GetName() == "controller" {
-				c.Reconciles[label.GetValue()] += int(m.GetCounter().GetValue())
+				c.Reconciles[label.GetValue()] += count(m.GetCounter().GetValue())
 			}
 		}
 	}
 	for _, m := range families["controller_runtime_active_workers"].GetMetric() {
-		c.Busy += int(m.GetGauge().GetValue())
+		c.Busy += count(m.GetGauge().GetValue())
 	}
 	if len(c.Reconciles) == 0 {
 		return nil, errors.New("no reconcile counters")
 	}
 	return c, nil
+}
+
+// count makes a sample a number that is safe to add up: the format also allows NaN and infinities.
+func count(value float64) int {
+	if value > 0 {
+		return int(min(value, math.MaxInt32))
+	}
+	return 0
 }
 
 // dial opens one forwarded connection, which closes when ctx ends.

@@ -3,6 +3,7 @@ package record
 import (
 	"bufio"
 	"context"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -66,14 +67,26 @@ func (r *Recorder) follow(ctx context.Context, pod *corev1.Pod, container, id st
 		return // the pod has gone already
 	}
 	defer stream.Close()
-	lines := bufio.NewScanner(stream)
-	lines.Buffer(nil, maxLineBytes)
-	for lines.Scan() {
-		stamp, text, _ := strings.Cut(lines.Text(), " ")
+	r.readLog(stream, id)
+}
+
+// readLog adds timestamped lines to a run's log. A line past the limit is cut, and those after it are still read.
+func (r *Recorder) readLog(stream io.Reader, id string) {
+	reader := bufio.NewReader(stream)
+	for {
+		var line []byte
+		for more := true; more; {
+			piece, isPrefix, err := reader.ReadLine()
+			if err != nil {
+				return
+			}
+			line, more = append(line, piece[:min(len(piece), maxLineBytes-len(line))]...), isPrefix
+		}
+		stamp, text, _ := strings.Cut(string(line), " ")
 		at, _ := time.Parse(time.RFC3339Nano, stamp)
 		r.mu.Lock()
 		run := r.run(id)
-		run.Log = append(run.Log[max(0, len(run.Log)-maxLines):], Line{at, text})
+		run.Log = append(run.Log[max(0, len(run.Log)-maxLines+1):], Line{at, text})
 		r.mu.Unlock()
 	}
 }
