@@ -26,7 +26,7 @@ func TestDecodeStrictPointsAtTheValue(t *testing.T) {
 		{"JSON", "{\n\"list\": [{},\n{\"name\": {}}]}", "3: list.1.name is a mapping, but must be a string"},
 		{"type that decodes itself", "count: 1\nport: true", "2: port is a boolean"},
 		{"no mapping", "- a", "1: the document is a list, but must be a mapping"},
-		{"unknown key", "list:\n- name: a\n- nmae: b", `3: unknown key "list[1].nmae"; see the docs`},
+		{"unknown key", "list:\n- name: a\n- title: b", `3: unknown key "list[1].title"; see the docs`},
 		{"unknown key below dots", "map:\n  v1.0:\n    name: a\n    x: 1", `4: unknown key "map.v1.0.x"`},
 		{"wrong case", "Name: a", `1: unknown key "Name"`},
 		{"repeated key", "name: a\ncount: 1\nname: b", `3: key "name" is given twice`},

@@ -104,7 +104,13 @@ func (s Scraper) get(ctx context.Context, pod *corev1.Pod, scheme string, port i
 	return parseCounters(io.LimitReader(response.Body, maxMetricsBytes))
 }
 
-func parseCounters(text io.Reader) (*Counters, error) {
+func parseCounters(text io.Reader) (_ *Counters, err error) {
+	// The parser panics on some malformed text, and any program may answer on the port.
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("malformed metrics: %v", r)
+		}
+	}()
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(text)
 	if err != nil {

@@ -21,6 +21,7 @@ var expositions = []struct{ name, text, want string }{
 	{"not a number", metrics + "controller_runtime_active_workers{controller=\"idle\"} NaN\n", "&{map[cache:1002 idle:0] 1}"},
 	{"another program's", "up 1\n", "<nil>"},
 	{"cut short", metrics[:70], "<nil>"},
+	{"text that the library panics on", "# TYPE A000000000000000000000000000000000 Counter\n{}", "<nil>"},
 	{"web page", "<html>\n", "<nil>"},
 }
 
