@@ -95,9 +95,9 @@ func freeAddress(t testing.TB) string {
 // them every shortcut that the sandbox does, so as not to flatter the comparison.
 func startBare(t testing.TB) time.Duration {
 	dir, etcd, api := t.TempDir(), freeAddress(t), freeAddress(t)
-	credentials, err := controlplane.NewCredentials(dir)
+	credentials, err := controlplane.LoadCredentials(dir)
 	must(t, err)
-	must(t, credentials.WriteKubeconfig(filepath.Join(dir, "kubeconfig"), api))
+	must(t, credentials.WriteKubeconfig(filepath.Join(dir, "kubeconfig"), "bare", api))
 	config, err := controlplane.LoadConfig(filepath.Join(dir, "kubeconfig"))
 	must(t, err)
 	client := kubernetes.NewForConfigOrDie(config).RESTClient()

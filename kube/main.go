@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 	_ "time/tzdata" // CronJob time zones
 
 	"go.etcd.io/etcd/server/v3/etcdmain"
@@ -48,5 +49,16 @@ func main() {
 		fmt.Fprintf(os.Stderr, "usage: slipway-kube %s [arguments]\n", strings.Join(names, "|"))
 		os.Exit(2)
 	}
+	if filepath.Base(os.Args[0]) != "kubectl" {
+		go exitWithParent()
+	}
 	os.Exit(run())
+}
+
+// exitWithParent ends a server whose test or supervisor has died without stopping it.
+func exitWithParent() {
+	for parent := os.Getppid(); os.Getppid() == parent; {
+		time.Sleep(200 * time.Millisecond)
+	}
+	os.Exit(1)
 }

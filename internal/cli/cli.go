@@ -9,6 +9,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/go-logr/logr"
@@ -17,9 +18,12 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/olm/controller"
+	"github.com/slipway-dev/slipway/internal/report"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/sandbox/registry"
+	"github.com/slipway-dev/slipway/internal/scaffold"
 )
 
 // The exit codes.
@@ -44,9 +48,45 @@ type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
+// do runs the work of a command, and reports how it failed: invalid input as findings, and
+// anything else as the reason why it could not run.
+func (s streams) do(work func(*progress) error) error {
+	p := newProgress(s.Err)
+	defer p.stop()
+	return p.explain(work(p))
+}
+
+func (p *progress) explain(err error) error {
+	if _, told := errors.AsType[exitCode](err); told || err == nil {
+		return err
+	}
+	if findings := finding.From(err); findings != nil {
+		p.Note(findings...)
+		return exitCode(exitFindings)
+	}
+	fmt.Fprintln(p.above(p.out), "slipway:", report.Printable(strings.ReplaceAll(err.Error(), "\n", "\n    ")))
+	return exitCode(exitIncomplete)
+}
+
+// parent makes a command that only holds others. Without one of them, it is a mistake.
+func parent(use, short string, children ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+		var names []string
+		for _, child := range cmd.Commands() {
+			names = append(names, child.Name())
+		}
+		return fmt.Errorf("choose one of %s", strings.Join(names, ", "))
+	}}
+	cmd.AddCommand(children...)
+	return cmd
+}
+
 // Main runs the process and returns its exit code.
 func Main() int {
 	if code, ok := SandboxMain(); ok {
+		return code
+	}
+	if code, ok := scaffold.Main(); ok {
 		return code
 	}
 	// Libraries log what they retry. What matters of that reaches the user as a finding.
@@ -77,11 +117,27 @@ func run(ctx context.Context, args []string, s streams) int {
 	root := &cobra.Command{
 		Use:   "slipway",
 		Short: "Prove that a Kubernetes operator installs, upgrades and uninstalls under OLM",
-		Long: "slipway proves, before release, that a Kubernetes operator installs, upgrades and\n" +
-			"uninstalls under Operator Lifecycle Manager. It needs Go and nothing else.\n\n" + exitCodesHelp,
+		Long: "slipway takes a Kubernetes operator from an empty directory to a release, and proves that it\n" +
+			"installs, upgrades and uninstalls under Operator Lifecycle Manager. It needs Go and nothing else.\n\n" + exitCodesHelp,
+		Example: `  slipway init --domain example.com --repo example.com/my-operator
+  slipway create api --group apps --version v1alpha1 --kind Example
+  slipway dev
+  slipway rehearse`,
 		SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(newRehearseCommand(s))
+	cobra.EnableCommandSorting = false
+	addGroup := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	addGroup("Write", newInitCommand(s), newCreateCommand(s), newEditCommand(s), newGenerateCommand(s), newTestCommand(s))
+	addGroup("Run", newDevCommand(s), newClusterCommand(s), newKubectlCommand(s), newRunCommand(s),
+		newInstallCommand(s), newUninstallCommand(s), newDeployCommand(s), newUndeployCommand(s))
+	addGroup("Release", newImageCommand(s), newRehearseCommand(s))
+	root.AddCommand(newVersionCommand(s), newTestExecCommand(s))
 	root.SetArgs(args)
 	root.SetOut(s.Out)
 	root.SetErr(s.Err)

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +13,8 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/slipway-dev/slipway/internal/dev"
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/rehearse"
 	"github.com/slipway-dev/slipway/internal/report"
 )
@@ -42,9 +46,8 @@ type progress struct {
 
 func newProgress(out io.Writer) *progress {
 	p := &progress{out: out, done: make(chan struct{}), spoke: time.Now()}
-	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
-		p.terminal, p.colour = file, os.Getenv("NO_COLOR") == ""
-	}
+	p.terminal = terminalOf(out)
+	p.colour = p.terminal != nil && os.Getenv("NO_COLOR") == ""
 	go func() {
 		for frame := 0; ; frame++ {
 			select {
@@ -56,6 +59,14 @@ func newProgress(out io.Writer) *progress {
 		}
 	}()
 	return p
+}
+
+// terminalOf returns nil for a pipe, a file or a terminal that cannot be drawn on.
+func terminalOf(out io.Writer) *os.File {
+	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+		return file
+	}
+	return nil
 }
 
 // stop returns once nothing more will be drawn.
@@ -83,6 +94,55 @@ func (p *progress) show(e rehearse.Event) {
 	}
 	fmt.Fprintf(p.out, " %s %s\n", mark.sign, report.Printable(line))
 	p.spoke = time.Now()
+}
+
+// Do shows one step of any other command.
+func (p *progress) Do(title string, run func(detail func(string)) error) error {
+	e, began := rehearse.Event{Stage: report.Stage{Name: title}, Title: title}, time.Now()
+	p.show(e)
+	err := run(func(detail string) { p.show(rehearse.Event{Stage: e.Stage, Title: title, Detail: detail}) })
+	switch e.Seconds, e.Status = time.Since(began).Seconds(), report.Passed; {
+	case errors.Is(err, dev.ErrSaved):
+		e.Status, e.Reason = report.Skipped, err.Error()
+	case err != nil:
+		e.Status = report.Failed
+	}
+	p.show(e)
+	return err
+}
+
+// Note shows findings, with the paths of files below the working directory relative to it.
+func (p *progress) Note(findings ...finding.Finding) {
+	for _, f := range findings {
+		f.Position.File = relative(f.Position.File)
+		fmt.Fprint(p.above(p.out), report.Text(f))
+	}
+}
+
+// above returns a writer for whole lines that keeps them clear of the spinner.
+func (p *progress) above(out io.Writer) io.Writer { return lineWriter{p, out} }
+
+type lineWriter struct {
+	*progress
+	to io.Writer
+}
+
+func (w lineWriter) Write(lines []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.terminal != nil {
+		fmt.Fprint(w.out, "\r\x1b[K")
+	}
+	return w.to.Write(lines)
+}
+
+func relative(file string) string {
+	if dir, err := os.Getwd(); err == nil && filepath.IsAbs(file) {
+		if name, err := filepath.Rel(dir, file); err == nil && filepath.IsLocal(name) {
+			return name
+		}
+	}
+	return file
 }
 
 func (p *progress) tick(frame int) {

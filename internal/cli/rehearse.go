@@ -13,7 +13,8 @@ import (
 
 func newRehearseCommand(s streams) *cobra.Command {
 	options := rehearse.Options{Dir: "."}
-	var version, format string
+	var version string
+	var isJSON func() bool
 	cmd := &cobra.Command{
 		Use:   "rehearse [DIR]",
 		Short: "Install, upgrade and uninstall an operator in a throw-away cluster",
@@ -47,19 +48,17 @@ Progress goes to stderr and the result to stdout.
 				}
 				options.Version = &parsed
 			}
-			if format != "text" && format != "json" {
-				return fmt.Errorf("--format %q is not known: choose text or json", format)
-			}
 			if options.Timeout <= 0 {
 				return errors.New("--timeout must be positive, such as 5m")
 			}
 
+			options.Builder.Base = registries().Base
 			progress := newProgress(s.Err)
 			options.Progress = progress.show
 			result := rehearse.Run(cmd.Context(), options)
 			progress.stop()
 			write := result.WriteText
-			if format == "json" {
+			if isJSON() {
 				write = result.WriteJSON
 			}
 			if err := write(s.Out); err != nil {
@@ -72,8 +71,9 @@ Progress goes to stderr and the result to stdout.
 	flags := cmd.Flags()
 	flags.StringVar(&version, "version", "", "the new release's `version` (default: from the project and its tags)")
 	flags.StringArrayVar(&options.From, "from", nil, "an earlier release, as a git `ref` or a directory; repeat it, oldest first, for a chain")
-	flags.StringVar(&format, "format", "text", "the result's `form`: text or json")
+	isJSON = formatFlag(cmd)
 	flags.BoolVar(&options.Keep, "keep", false, "leave the sandbox up, and print its kubeconfig")
 	flags.DurationVar(&options.Timeout, "timeout", rehearse.DefaultTimeout, "the most time for the stages in the cluster; compiling does not count")
+	isolationFlag(cmd, &options.Isolation)
 	return cmd
 }

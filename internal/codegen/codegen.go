@@ -25,10 +25,9 @@ const RoleName = "manager-role"
 
 // Manifests returns the CRDs and roles that the markers of the given packages describe.
 func Manifests(ctx context.Context, module gotool.Module, paths ...string) (objects []manifest.Object, err error) {
-	// controller-tools panics on Go that is newer than itself.
 	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("controller-tools failed: %v", r)
+		if problem := recover(); problem != nil {
+			err = toolPanic(problem)
 		}
 	}()
 	var crds genall.Generator = crd.Generator{AllowDangerousTypes: new(true), IgnoreUnexportedFields: new(true), MaxDescLen: new(0)}

@@ -15,6 +15,9 @@ const (
 	Stale    Rule = "stale"
 	Version  Rule = "version"
 	Image    Rule = "image"
+	Scaffold Rule = "scaffold"
+	Generate Rule = "generate"
+	Marker   Rule = "marker"
 )
 
 // Rules about the running operator.

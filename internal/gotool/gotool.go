@@ -3,6 +3,7 @@ package gotool
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,12 +20,19 @@ type Module struct {
 	Dir string
 	// Scratch takes the go command's temporary files, so that a killed build leaves none elsewhere.
 	Scratch string
+	// OS and Arch are what to build for. The default is this machine.
+	OS, Arch string
+	// Variant is an image platform's, such as v7.
+	Variant string
 }
 
-// Env is the environment for a static Linux build of the module. A go.work above it is
+// Env is the environment for a static build of the module. A go.work above it is
 // ignored, as it is in a container build.
 func (m Module) Env() []string {
-	env := append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+runtime.GOARCH, "PWD="+m.Dir)
+	env := append(os.Environ(), "CGO_ENABLED=0", "GOOS="+cmp.Or(m.OS, runtime.GOOS), "GOARCH="+cmp.Or(m.Arch, runtime.GOARCH), "PWD="+m.Dir)
+	if setting := map[string]string{"arm": "GOARM=" + strings.TrimPrefix(m.Variant, "v"), "amd64": "GOAMD64=" + m.Variant}[m.Arch]; setting != "" && m.Variant != "" {
+		env = append(env, setting)
+	}
 	if m.Scratch != "" {
 		env = append(env, "GOTMPDIR="+m.Scratch)
 	}
@@ -45,7 +53,12 @@ func (m Module) Flags() []string {
 
 // Command prepares "go verb flags args". Cancelling ctx ends the compilers too.
 func (m Module) Command(ctx context.Context, verb string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "go", append(append([]string{verb}, m.Flags()...), args...)...)
+	return m.Plain(ctx, append(append([]string{verb}, m.Flags()...), args...)...)
+}
+
+// Plain prepares "go args", for the verbs that take no build flags.
+func (m Module) Plain(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Dir, cmd.Env = m.Dir, m.Env()
 	cmd.SysProcAttr = processAttributes()
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

@@ -25,7 +25,7 @@ const (
 
 // baseLayer is what a static Go program expects of a system, as distroless/static has it:
 // CA roots, time zones, a user and /tmp.
-func baseLayer(ctx context.Context) (v1.Layer, error) {
+func baseLayer(ctx context.Context, compress bool) (v1.Layer, error) {
 	t := tree{}
 	t.add("tmp", entry{kind: tar.TypeDir, mode: 0o1777})
 	t.add("home/nonroot", entry{kind: tar.TypeDir, mode: 0o700, owner: nonRoot})
@@ -43,7 +43,7 @@ func baseLayer(ctx context.Context) (v1.Layer, error) {
 	if err := addTimeZones(ctx, t); err != nil {
 		return nil, err
 	}
-	return t.layer()
+	return t.layer(compress)
 }
 
 func addTimeZones(ctx context.Context, t tree) error {

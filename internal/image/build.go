@@ -3,21 +3,24 @@ package image
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"context"
-	"debug/elf"
+	"debug/buildinfo"
 	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/gotool"
 	"github.com/slipway-dev/slipway/internal/recipe"
 )
 
@@ -25,97 +28,141 @@ import (
 type Builder struct {
 	// Scratch is a private directory for the compiler's output.
 	Scratch string
+	// Platform is Linux on this machine's processor, unless set.
+	Platform v1.Platform
+	// Release makes images to publish: compressed, and with an SBOM. Others only ever cross
+	// loopback, where compressing would be most of the cost.
+	Release bool
+	// Base returns the image that a recipe builds on.
+	Base func(ctx context.Context, ref string, platform v1.Platform) (v1.Image, error)
 
-	base  v1.Layer
-	built map[string]v1.Image
+	system v1.Layer
+	built  map[string]v1.Image
 }
+
+// Host is the platform of what runs in a sandbox, with or without isolation.
+func Host() v1.Platform { return v1.Platform{OS: runtime.GOOS, Architecture: runtime.GOARCH} }
+
+func (b *Builder) platform() v1.Platform {
+	if b.Platform.OS == "" {
+		return v1.Platform{OS: "linux", Architecture: runtime.GOARCH}
+	}
+	return b.Platform
+}
+
+// Forget has every recipe built again, after its source has changed.
+func (b *Builder) Forget() { b.built = nil }
 
 // Build returns the recipe's image. A fault in the Go source is a finding.Invalid.
 func (b *Builder) Build(ctx context.Context, r *recipe.Recipe) (v1.Image, error) {
-	key, err := json.Marshal(r)
+	key, err := json.Marshal([]any{r, b.Platform})
 	if err != nil {
 		return nil, err
 	}
 	if img, ok := b.built[string(key)]; ok {
 		return img, nil
 	}
-	if b.base == nil {
-		if b.base, err = baseLayer(ctx); err != nil {
-			return nil, err
-		}
-		b.built = map[string]v1.Image{}
-	}
-
-	content := tree{}
-	for _, f := range r.Files {
-		if err := content.addFromDisk(filepath.Join(r.Dir, f.From), f.To); err != nil {
-			return nil, fmt.Errorf("copying %s into the image: %w", f.From, err)
-		}
-	}
-	for _, binary := range r.Binaries {
-		program, err := b.compile(ctx, r.Dir, binary)
-		if err != nil {
-			return nil, err
-		}
-		content.addFile(binary.Path, 0o755, program)
-	}
-	// Parents that the base has keep its permissions, /tmp above all.
-	delete(content, "tmp")
-	delete(content, "home/nonroot")
-	layer, err := content.layer()
+	created, err := sourceDate()
 	if err != nil {
 		return nil, err
 	}
-	img, err := assemble(v1.Config{
-		Entrypoint: r.Entrypoint, Cmd: r.Cmd, WorkingDir: r.WorkDir, User: fmt.Sprintf("%d:%[1]d", nonRoot),
-		Env: withDefaults(r.Env),
-	}, b.base, layer)
+	base, err := b.base(ctx, r.Base)
+	if err != nil {
+		return nil, err
+	}
+	content, err := b.content(ctx, r, created)
+	if err != nil {
+		return nil, err
+	}
+	layer, err := content.layer(b.Release)
+	if err != nil {
+		return nil, err
+	}
+	img, err := extend(base, layer, b.platform(), created, func(c *v1.Config) {
+		c.Entrypoint, c.Cmd, c.WorkingDir = r.Entrypoint, r.Cmd, cmp.Or(r.WorkDir, c.WorkingDir)
+		c.User, c.Env = fmt.Sprintf("%d:%[1]d", nonRoot), withDefaults(c.Env, r.Env)
+	})
+	if b.built == nil {
+		b.built = map[string]v1.Image{}
+	}
 	if err == nil {
 		b.built[string(key)] = img
 	}
 	return img, err
 }
 
+// sourceDate is SOURCE_DATE_EPOCH, by which reproducible builds agree on a time, or else the epoch.
+func sourceDate() (time.Time, error) {
+	text := os.Getenv("SOURCE_DATE_EPOCH")
+	seconds, err := strconv.ParseInt(cmp.Or(text, "0"), 10, 64)
+	if err != nil {
+		return time.Time{}, fmt.Errorf("SOURCE_DATE_EPOCH is %q, not a number of seconds", text)
+	}
+	return time.Unix(seconds, 0).UTC(), nil
+}
+
+func (b *Builder) base(ctx context.Context, ref string) (img v1.Image, err error) {
+	if ref != "" && b.platform().OS == "linux" { // elsewhere, none of its programs could run
+		return b.Base(ctx, ref, b.platform())
+	}
+	if b.system == nil {
+		if b.system, err = baseLayer(ctx, b.Release); err != nil {
+			return nil, err
+		}
+	}
+	return extend(emptyImage(), b.system, b.platform(), time.Time{}, func(c *v1.Config) {
+		c.Env = []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/home/nonroot", "SSL_CERT_FILE=" + caBundle}
+	})
+}
+
+func (b *Builder) content(ctx context.Context, r *recipe.Recipe, created time.Time) (tree, error) {
+	content := tree{}
+	for _, f := range r.Files {
+		if err := content.addFromDisk(filepath.Join(r.Dir, f.From), f.To); err != nil {
+			return nil, fmt.Errorf("copying %s into the image: %w", f.From, err)
+		}
+	}
+	out := filepath.Join(b.Scratch, "program")
+	defer os.Remove(out)
+	var programs []*debug.BuildInfo
+	for _, binary := range r.Binaries {
+		if err := b.Compile(ctx, r.Dir, binary, out); err != nil {
+			return nil, err
+		}
+		program, err := os.ReadFile(out)
+		if err != nil {
+			return nil, err
+		}
+		content.addFile(binary.Path, 0o755, program)
+		info, err := buildinfo.Read(bytes.NewReader(program))
+		if err != nil {
+			return nil, err
+		}
+		programs = append(programs, info)
+	}
+	if b.Release {
+		document, err := sbom(programs, created)
+		if err != nil {
+			return nil, err
+		}
+		content.addFile(SBOMPath, 0o644, document)
+	}
+	// Parents that a base has keep their permissions, /tmp above all. Some are links there.
+	for _, name := range []string{"tmp", "home/nonroot", "bin", "sbin", "lib"} {
+		if content[name].kind == tar.TypeDir && (r.Base != "" || !strings.HasSuffix(name, "bin") && name != "lib") {
+			delete(content, name)
+		}
+	}
+	return content, nil
+}
+
 // withDefaults adds the base's variables, unless set: of two with one name, a Go program sees the first.
-func withDefaults(env []string) []string {
-	defaults := []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/home/nonroot", "SSL_CERT_FILE=" + caBundle}
+func withDefaults(defaults, env []string) []string {
 	for _, variable := range env {
 		name, _, _ := strings.Cut(variable, "=")
 		defaults = slices.DeleteFunc(defaults, func(d string) bool { return strings.HasPrefix(d, name+"=") })
 	}
 	return append(defaults, env...)
-}
-
-func (b *Builder) compile(ctx context.Context, dir string, binary recipe.Binary) ([]byte, error) {
-	out := filepath.Join(b.Scratch, "program")
-	defer os.Remove(out)
-	ldflags := "-s -w" // stack traces need neither, and linking takes half the time
-	for _, stamp := range binary.Stamps {
-		var quote string // the go command knows no escapes
-		switch {
-		case !strings.ContainsAny(stamp, " \t\n"):
-		case !strings.Contains(stamp, "'"):
-			quote = "'"
-		case !strings.Contains(stamp, `"`):
-			quote = `"`
-		default:
-			return nil, finding.Reject(finding.Build, finding.Position{File: dir}, "the go command cannot pass -X "+stamp+" to the linker", "use only one kind of quote in the value")
-		}
-		ldflags += " -X " + quote + stamp + quote
-	}
-	args := []string{"-o", out, "-ldflags", ldflags}
-	if len(binary.Tags) > 0 {
-		args = append(args, "-tags", strings.Join(binary.Tags, ","))
-	}
-	if err := (gotool.Module{Dir: filepath.Join(dir, binary.Dir), Scratch: b.Scratch}).Build(ctx, append(args, binary.Main...)...); err != nil {
-		return nil, err
-	}
-	program, err := os.ReadFile(out)
-	if err == nil && !bytes.HasPrefix(program, []byte(elf.ELFMAG)) { // go build writes a library's archive without complaint
-		return nil, finding.Reject(finding.Build, finding.Position{File: filepath.Join(dir, binary.Dir)},
-			strings.Join(binary.Main, " ")+" is not a main package", "name the program's package as main in slipway.yaml")
-	}
-	return program, err
 }
 
 // addFromDisk copies a file or directory. Only the executable bit of a mode is kept, since the

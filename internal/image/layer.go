@@ -9,14 +9,15 @@ import (
 	"io"
 	"maps"
 	"path"
-	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/static"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
@@ -51,8 +52,7 @@ func (t tree) addFile(name string, mode int64, data []byte) {
 	t.add(name, entry{kind: tar.TypeReg, mode: mode, data: data})
 }
 
-// layer is not compressed: it only ever crosses loopback, where compressing would be most of the cost.
-func (t tree) layer() (v1.Layer, error) {
+func (t tree) layer(compress bool) (v1.Layer, error) {
 	size := 1024
 	for _, e := range t {
 		size += len(e.data) + 1024
@@ -75,16 +75,37 @@ func (t tree) layer() (v1.Layer, error) {
 	if err := w.Close(); err != nil {
 		return nil, err
 	}
-	return static.NewLayer(archive.Bytes(), types.OCIUncompressedLayer), nil
+	if !compress {
+		return static.NewLayer(archive.Bytes(), types.OCIUncompressedLayer), nil
+	}
+	return tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive.Bytes())), nil },
+		tarball.WithMediaType(types.OCILayer), tarball.WithCompressedCaching)
 }
 
-func assemble(config v1.Config, layers ...v1.Layer) (v1.Image, error) {
-	img := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
-	img, err := mutate.ConfigFile(img, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, Config: config, RootFS: v1.RootFS{Type: "layers"}})
+func emptyImage() v1.Image {
+	return mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
+}
+
+// extend returns base with one more layer, and its configuration changed.
+func extend(base v1.Image, layer v1.Layer, platform v1.Platform, created time.Time, change func(*v1.Config)) (v1.Image, error) {
+	addition := mutate.Addendum{Layer: layer}
+	// Docker's format has its own names for the same layers.
+	if format, _ := base.MediaType(); format == types.DockerManifestSchema2 {
+		kind, _ := layer.MediaType()
+		addition.MediaType = map[types.MediaType]types.MediaType{types.OCILayer: types.DockerLayer, types.OCIUncompressedLayer: types.DockerUncompressedLayer}[kind]
+	}
+	img, err := mutate.Append(base, addition)
 	if err != nil {
 		return nil, err
 	}
-	return mutate.AppendLayers(img, layers...)
+	file, err := img.ConfigFile()
+	if err != nil {
+		return nil, err
+	}
+	file = file.DeepCopy()
+	file.OS, file.Architecture, file.Variant, file.Created = platform.OS, platform.Architecture, platform.Variant, v1.Time{Time: created}
+	change(&file.Config)
+	return mutate.ConfigFile(img, file)
 }
 
 // FromFiles returns an image that holds only the given files, as bundles and catalogs do.
@@ -93,11 +114,11 @@ func FromFiles(files map[string][]byte, labels map[string]string) (v1.Image, err
 	for name, data := range files {
 		content.addFile(name, 0o644, data)
 	}
-	layer, err := content.layer()
+	layer, err := content.layer(false)
 	if err != nil {
 		return nil, err
 	}
-	return assemble(v1.Config{Labels: labels}, layer)
+	return extend(emptyImage(), layer, new(Builder).platform(), time.Time{}, func(c *v1.Config) { c.Labels = labels })
 }
 
 // ReadFiles returns the regular files below a directory of an image, by their path in it.

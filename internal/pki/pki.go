@@ -5,11 +5,13 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"fmt"
 	"net"
+	"slices"
 	"time"
 )
 
@@ -31,6 +33,13 @@ func NewCA(name string) (*Pair, error) {
 		KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 		IsCA:     true,
 	}, nil)
+}
+
+// Valid reports whether the key is the certificate's, and that has a month left and names every host.
+func (p *Pair) Valid(hosts ...string) bool {
+	pair, err := tls.X509KeyPair(p.Cert, p.Key)
+	return err == nil && time.Until(pair.Leaf.NotAfter) > 30*24*time.Hour &&
+		!slices.ContainsFunc(hosts, func(host string) bool { return pair.Leaf.VerifyHostname(host) != nil })
 }
 
 // Server issues a serving certificate for the given DNS names and IP addresses.

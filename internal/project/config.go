@@ -55,8 +55,10 @@ type Manifests struct {
 // Build overrides what the Dockerfile and Makefile say about an image.
 type Build struct {
 	// Name is the image as manifests name it. Without a tag it stands for every tag.
-	Name       string   `json:"name"`
-	Main       string   `json:"main"`
+	Name string `json:"name"`
+	Main string `json:"main"`
+	// Base is an image to build on, in place of the empty one.
+	Base       string   `json:"base"`
 	LDFlags    string   `json:"ldflags"`
 	Tags       []string `json:"tags"`
 	Entrypoint []string `json:"entrypoint"`
@@ -73,10 +75,14 @@ type File struct {
 	To   string `json:"to"`
 }
 
-// Generators controls the comparison of committed files with the Go source.
+// Generators controls what is generated from the Go source.
 type Generators struct {
 	Disabled bool     `json:"disabled"`
 	Paths    []string `json:"paths"`
+	// Commands are the arguments of controller-gen calls, in place of the Makefile's.
+	Commands         []string `json:"commands"`
+	EmbeddedMetadata bool     `json:"embeddedMetadata"`
+	TrimDescriptions bool     `json:"trimDescriptions"`
 }
 
 // Install says where and how the operator is installed.
@@ -95,6 +101,11 @@ type Samples struct {
 	Exclude []string `json:"exclude"`
 	// Ready names, by "Kind" or "Kind/name", the condition that must become True.
 	Ready map[string]string `json:"ready"`
+}
+
+// Excludes reports whether a sample is to be left out.
+func (s Samples) Excludes(o manifest.Object) bool {
+	return slices.Contains(s.Exclude, o.GetKind()) || slices.Contains(s.Exclude, o.GetKind()+"/"+o.GetName())
 }
 
 // Timing holds the waits of a rehearsal.
@@ -196,6 +207,8 @@ func (v *validator) build(b Build, at []string) {
 	v.require(b.Name == "" || err == nil, slices.Concat(at, []string{"name"}), fmt.Sprintf("%q is not an image reference", b.Name), "write it as registry/repository, with or without a tag")
 	const relative = "give a path relative to the project"
 	v.require(!filepath.IsAbs(b.Main), slices.Concat(at, []string{"main"}), "is an absolute path", relative)
+	_, err = name.ParseReference(b.Base)
+	v.require(b.Base == "" || err == nil, slices.Concat(at, []string{"base"}), fmt.Sprintf("%q is not an image reference", b.Base), "write it as registry/repository, with a tag or digest")
 	for i, f := range b.Files {
 		v.require(!filepath.IsAbs(f.From), slices.Concat(at, []string{"files", strconv.Itoa(i), "from"}), "is an absolute path", relative)
 		v.require(f.From != "" && f.To != "", slices.Concat(at, []string{"files", strconv.Itoa(i)}), "needs from and to", "give a path in the project as from, and one in the image as to")

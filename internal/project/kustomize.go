@@ -74,6 +74,16 @@ func (p *Project) Render() (*Rendered, error) {
 	return r, err
 }
 
+// Samples are the objects to try the operator on without a bundle: those that slipway.yaml chooses, or the project's.
+func (p *Project) Samples() (objects []manifest.Object, err error) {
+	if files := p.Config.Samples.Files; len(files) > 0 {
+		objects, err = p.ReadObjects(files)
+	} else {
+		objects, err = p.samples()
+	}
+	return slices.DeleteFunc(objects, p.Config.Samples.Excludes), err
+}
+
 // samples are those that config/samples lists, or all its files where it has no list.
 func (p *Project) samples() ([]manifest.Object, error) {
 	const dir = "config/samples"

@@ -26,11 +26,14 @@ type Project struct {
 	Module, ModuleDir string
 	// ControlledKinds are the kinds for which PROJECT lists a controller.
 	ControlledKinds []string
-	Config          Config
+	// Layout names the plugins that scaffolded it.
+	Layout []string
+	Config Config
 }
 
 type projectFile struct {
 	ProjectName string `json:"projectName"`
+	Layout      any    `json:"layout"` // a list, or in older projects one name
 	Resources   []struct {
 		Kind       string `json:"kind"`
 		Controller bool   `json:"controller"`
@@ -107,6 +110,9 @@ func (p *Project) readProjectFile() error {
 	}
 	unversioned, _, _ := module.SplitPathVersion(p.Module)
 	p.Name = cmp.Or(file.ProjectName, strings.ToLower(path.Base(unversioned)))
+	if file.Layout != nil {
+		p.Layout = strings.Fields(strings.Trim(fmt.Sprint(file.Layout), "[]"))
+	}
 	for _, r := range file.Resources {
 		if r.Controller {
 			p.ControlledKinds = append(p.ControlledKinds, r.Kind)

@@ -27,6 +27,10 @@ type Recipe struct {
 	Entrypoint, Cmd []string
 	WorkDir         string
 	Env             []string
+	// Base is the image to build on; empty for slipway's own.
+	Base string
+	// From is the Dockerfile's base, where that holds more than slipway's own does.
+	From string
 	// Partial is set when the project's real image holds more than this recipe gives.
 	Partial bool
 }
@@ -130,7 +134,7 @@ func (r *Recipe) override(p *project.Project, b project.Build, release Release, 
 	if b.Tags != nil {
 		main.Tags = b.Tags
 	}
-	r.WorkDir = cmp.Or(b.WorkDir, r.WorkDir)
+	r.WorkDir, r.Base = cmp.Or(b.WorkDir, r.WorkDir), b.Base
 	if len(b.Entrypoint) > 0 {
 		r.Entrypoint, r.Cmd = b.Entrypoint, nil
 		if program := programPath(b.Entrypoint[0], r.WorkDir); !slices.ContainsFunc(r.Binaries, func(b Binary) bool { return b.Path == program }) {

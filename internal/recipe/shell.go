@@ -25,6 +25,9 @@ const (
 	maxExpansion = 1 << 20
 )
 
+// Calls returns the words of each simple command in a script. A subshell's are between "(" and ")".
+func Calls(script string) [][]string { return new(inference).calls(script, nil) }
+
 // calls returns the words of each simple command in a script, expanded with env.
 // A subshell's commands stand between the calls "(" and ")".
 func (in *inference) calls(script string, env map[string]string) (calls [][]string) {

@@ -62,9 +62,12 @@ func (in *inference) fromDockerfile() (*Recipe, error) {
 			r.Binaries = append(r.Binaries, b)
 		}
 	}
-	r.Partial = len(last.skipped) > 0 || last.base != "scratch" && !strings.Contains(last.base, "/static")
+	if last.base != "scratch" && !strings.Contains(last.base, "/static") {
+		r.From = strings.ReplaceAll(last.base, makefile.Unknown, "…")
+	}
+	r.Partial = len(last.skipped) > 0 || r.From != ""
 	for _, skipped := range last.skipped {
-		in.notes = append(in.notes, finding.New(finding.Info, finding.Build, "the rehearsed image lacks what this %s adds", skipped.verb).
+		in.notes = append(in.notes, finding.New(finding.Info, finding.Build, "the image lacks what this %s adds", skipped.verb).
 			At(finding.Position{File: file, Line: skipped.line}).WithFix("if the operator needs it, list the files under build.files in slipway.yaml"))
 	}
 	return r, nil

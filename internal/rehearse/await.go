@@ -91,8 +91,9 @@ func (d *driver) judge(op check.Subject) error {
 }
 
 var (
-	unreachable = regexp.MustCompile(`network is unreachable|no such host|dial tcp 10\.(96|245)\.\S+ connect: connection refused`)
+	unreachable = regexp.MustCompile(`network is unreachable|no such host|dial tcp (10|127)\.(96|245)\.\S+ connect: connection refused|no process serves port`)
 	missingFile = regexp.MustCompile(`no such file or directory|executable file not found`)
+	needsPod    = regexp.MustCompile(`address already in use|in-cluster|/var/run/secrets|no such file or directory|permission denied`)
 )
 
 // sandboxCause says how the sandbox itself may have caused a failure with this text, or returns "".
@@ -100,6 +101,8 @@ func (d *driver) sandboxCause(text string) string {
 	switch {
 	case unreachable.MatchString(text) && !strings.Contains(text, "failed calling webhook"):
 		return "it needs a service that is simulated, or outside the sandbox"
+	case !d.cluster.Isolated() && needsPod.MatchString(text):
+		return "it needs a port or a path that a sandbox without isolation cannot give it"
 	case missingFile.MatchString(text) && d.step.release.Manager.Partial && !strings.Contains(text, "serving-certs"):
 		return "the rehearsed image lacks part of what the Dockerfile gives it (see build.files in slipway.yaml)"
 	}

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-dev/slipway/internal/deploy"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
@@ -61,9 +62,9 @@ func (d *driver) examine(ctx context.Context, now moment, s *sample, e evidence)
 		switch err := d.client.Get(ctx, client.ObjectKeyFromObject(handle), handle); {
 		case apierrors.IsNotFound(err) && handle == handles[0]:
 			return verdict{sample: s, outcome: report.Reconciled, detail: "the operator deleted it", acted: true}, nil
-		case isWebhookFailure(err) && d.hasSimulatedConversion(s.Object):
+		case deploy.IsWebhookFailure(err) && d.hasSimulatedConversion(s.Object):
 			return blocked(false, "its conversion webhook is simulated"), nil
-		case isWebhookFailure(err):
+		case deploy.IsWebhookFailure(err):
 			_, stalled := d.awaitWebhook(now, s.Object, err)
 			return blocked(true, "%v", err), stalled
 		case err != nil:

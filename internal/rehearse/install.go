@@ -20,9 +20,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/olm"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
+	"github.com/slipway-dev/slipway/internal/release"
 )
 
 // refusalGrace is how long OLM may report an error before it counts. Upstream retries for minutes.
@@ -86,6 +88,10 @@ func (d *driver) publish(ctx context.Context) error {
 		d.note(finding.New(finding.Info, finding.Simulated, "the prerequisites stand in for what the bundle depends on: %s", needs))
 	}
 	for _, image := range publication.Images {
+		// On the host, an operand's replicas would fight over their ports.
+		if isOperand := slices.ContainsFunc(d.step.release.Images[1:], func(i release.Image) bool { return i.Name == image.Name }); isOperand && !d.cluster.Isolated() {
+			continue
+		}
 		push := d.cluster.Push
 		if image.AnyTag {
 			push = func(ctx context.Context, ref name.Tag, img v1.Image) error {
@@ -151,7 +157,7 @@ func (d *driver) refused(p olm.Progress) error {
 		}
 		p.Status += fmt.Sprintf("; %s %s: %s", unmet.Kind, unmet.Name, unmet.Message)
 	}
-	if _, object, ok := strings.Cut(p.Status, "api-server resource not found installing "); ok {
+	if _, object, ok := strings.Cut(p.Status, "api-server resource not found installing "); ok && !strings.HasPrefix(object, bundle.CRDKind) { // every cluster has dropped v1beta1
 		kind, _, _ := strings.Cut(object, " ")
 		return missingAPI(kind, p.Status)
 	}

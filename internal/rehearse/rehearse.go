@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/release"
 	"github.com/slipway-dev/slipway/internal/report"
 	"github.com/slipway-dev/slipway/internal/sandbox"
@@ -34,9 +35,12 @@ type Options struct {
 	// Version is the new release's; nil lets the project decide.
 	Version *semver.Version
 	// From are earlier releases, oldest first: git refs or directories.
-	From    []string
-	Keep    bool
-	Timeout time.Duration
+	From      []string
+	Keep      bool
+	Timeout   time.Duration
+	Isolation sandbox.Isolation
+	// Builder knows how to get base images.
+	Builder image.Builder
 	// Progress is called, by one goroutine at a time, as stages begin, advance and end.
 	// The rehearsal waits for it.
 	Progress func(Event)
@@ -56,6 +60,8 @@ type Event struct {
 // Cluster is all that the stages need beside the Kubernetes API.
 type Cluster interface {
 	Config() *rest.Config
+	// Isolated reports whether pods have a network and files of their own.
+	Isolated() bool
 	Push(ctx context.Context, ref name.Tag, img v1.Image) error
 	PushAsAnyTag(ctx context.Context, repo name.Repository, img v1.Image) error
 	Audit(ctx context.Context, each func(*auditv1.Event)) error
@@ -108,7 +114,7 @@ func (r *rehearsal) run(ctx context.Context) (err error) {
 	}
 	defer func() {
 		if r.Keep && ctx.Err() == nil && !errors.Is(err, errSandbox) {
-			r.report.Kept = &report.Sandbox{Kubeconfig: box.Kubeconfig(), PID: box.PID()}
+			r.report.Kept = &report.Sandbox{Kubeconfig: box.Kubeconfig(), PID: box.PID}
 			err = errors.Join(err, box.Keep())
 		} else {
 			err = errors.Join(err, box.Stop())
@@ -167,7 +173,8 @@ func (r *rehearsal) buildAndStart(ctx context.Context) (box *sandbox.Sandbox, er
 	built := make(chan error, 1)
 	build := func() {
 		err := r.stage(ctx, step{name: stageBuild, title: "Building the images"}, func(ctx context.Context) (err error) {
-			if err = r.plan.Build(ctx); err == nil {
+			r.Builder.Scratch, r.Builder.Platform = r.scratch, image.Host()
+			if err = r.plan.Build(ctx, &r.Builder); err == nil {
 				r.publications, err = r.plan.Publications()
 			}
 			return err
@@ -177,24 +184,25 @@ func (r *rehearsal) buildAndStart(ctx context.Context) (box *sandbox.Sandbox, er
 		}
 	}
 	start := step{name: stageSandbox, title: "Starting Kubernetes " + kubebin.Version + " and OLM"}
-	if _, ok := kubebin.Find(); ok {
+	if _, ok := kubebin.Find(kubebin.Version); ok {
 		go build()
 	} else if build(); ctx.Err() != nil { // a compile error should not wait for minutes of other compiling
 		return nil, <-built
 	}
 
 	err = r.stage(ctx, start, func(ctx context.Context) error {
-		kube, err := kubebin.Ensure(ctx, func(detail string) { r.emit(start, report.Stage{}, "building the control plane, once: "+detail) })
+		kube, err := kubebin.Ensure(ctx, kubebin.Version, func(detail string) { r.emit(start, report.Stage{}, "building the control plane, once: "+detail) })
 		if err == nil {
 			r.emit(start, report.Stage{}, "")
-			box, err = sandbox.Start(ctx, kube)
+			box, err = sandbox.Start(ctx, sandbox.Options{Kube: kube, Isolation: r.Isolation})
 		}
 		if err != nil {
 			return err
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.kubeconfig = box.Kubeconfig()
+		r.kubeconfig, r.report.Isolation = box.Kubeconfig(), string(box.Isolation)
+		r.report.Add(stageSandbox, box.Limits()...)
 		return nil
 	})
 	if err != nil {

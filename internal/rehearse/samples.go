@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
@@ -16,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-dev/slipway/internal/deploy"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
@@ -133,7 +133,7 @@ func (d *driver) createSample(ctx context.Context, original manifest.Object) (re
 		case apierrors.IsAlreadyExists(refusal): // the operator makes this one itself
 			refusal = d.client.Get(ctx, client.ObjectKeyFromObject(o), o.Unstructured)
 			d.samples = append(d.samples, &sample{Object: o})
-		case isWebhookFailure(refusal) && !d.hasSimulatedConversion(o):
+		case deploy.IsWebhookFailure(refusal) && !d.hasSimulatedConversion(o):
 			return d.awaitWebhook(now, o, refusal)
 		case !answered && !meta.IsNoMatchError(refusal) && o.GetName() != "":
 			return "", refusal
@@ -141,10 +141,6 @@ func (d *driver) createSample(ctx context.Context, original manifest.Object) (re
 		return "", nil
 	})
 	return refusal, err
-}
-
-func isWebhookFailure(err error) bool {
-	return err != nil && (strings.Contains(err.Error(), "failed calling webhook") || strings.Contains(err.Error(), "conversion webhook for"))
 }
 
 func (d *driver) hasSimulatedConversion(o manifest.Object) bool {
@@ -166,7 +162,7 @@ func (d *driver) awaitWebhook(now moment, o manifest.Object, failure error) (str
 
 func (d *driver) recordRefusal(o manifest.Object, refusal error) {
 	outcome := report.Invalid
-	if meta.IsNoMatchError(refusal) || isWebhookFailure(refusal) {
+	if meta.IsNoMatchError(refusal) || deploy.IsWebhookFailure(refusal) {
 		outcome = report.Blocked
 	}
 	d.recordOutcome(o, outcome, refusal.Error())

@@ -66,9 +66,7 @@ func readSetup(plan *release.Plan) (s *setup, err error) {
 				return nil, err
 			}
 		}
-		s.samples[r] = slices.DeleteFunc(samples, func(o manifest.Object) bool {
-			return slices.Contains(config.Samples.Exclude, o.GetKind()) || slices.Contains(config.Samples.Exclude, o.GetKind()+"/"+o.GetName())
-		})
+		s.samples[r] = slices.DeleteFunc(samples, config.Samples.Excludes)
 	}
 	return s, nil
 }

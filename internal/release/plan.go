@@ -100,6 +100,11 @@ func (p *Plan) loadNewest(o Options) (r *Release, err error) {
 	if err := r.loadBundle(); err != nil {
 		return nil, err
 	}
+	p.chooseVersion(r, o.Version)
+	return r, nil
+}
+
+func (p *Plan) chooseVersion(r *Release, given *semver.Version) {
 	if err := p.readHistory(r); err != nil {
 		p.Notes = append(p.Notes, finding.New(finding.Warning, finding.Version, "cannot read the project's git history: %v", err).
 			WithFix("check out the previous release in another directory, and pass that to --from"))
@@ -107,8 +112,8 @@ func (p *Plan) loadNewest(o Options) (r *Release, err error) {
 	configured, notConfigured := project.ParseVersion(r.Project.Config.Version)
 	atHead, tagged := p.history.highest(func(t tag) bool { return t.commit == r.commit })
 	switch {
-	case o.Version != nil:
-		r.Version = *o.Version
+	case given != nil:
+		r.Version = *given
 	case notConfigured == nil:
 		r.Version = configured
 	case tagged && !p.repo.Modified(r.commit):
@@ -116,7 +121,6 @@ func (p *Plan) loadNewest(o Options) (r *Release, err error) {
 	default:
 		r.Version = p.history.versionOf(r.declared())
 	}
-	return r, nil
 }
 
 func (p *Plan) readHistory(r *Release) error {
@@ -251,8 +255,7 @@ func (p *Plan) isTag(r *Release) bool {
 }
 
 // Build compiles every release's images, the newest first, since it is the likeliest to fail.
-func (p *Plan) Build(ctx context.Context) error {
-	builder := &image.Builder{Scratch: p.scratch}
+func (p *Plan) Build(ctx context.Context, builder *image.Builder) error {
 	for i := len(p.Releases) - 1; i >= 0; i-- {
 		if err := p.Releases[i].build(ctx, builder); err != nil {
 			return err

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -31,11 +30,10 @@ type Release struct {
 	// Source is the git ref or directory that it came from; empty for the project itself.
 	Source  string
 	Version semver.Version
-	Project *project.Project
 	// Bundle has this release's version, image and upgrade edge.
 	Bundle *bundle.Bundle
-	// Manager is how the operator's image is built, and ManagerImage its name in Bundle.
-	Manager      *recipe.Recipe
+	Working
+	// ManagerImage is the name of the manager's image in Bundle.
 	ManagerImage name.Tag
 	// Images are the manager's and those of slipway.yaml, once built.
 	Images []Image
@@ -46,7 +44,6 @@ type Release struct {
 	// rendered is config/, where that is what the bundle came from.
 	rendered *project.Rendered
 	notes    []finding.Finding
-	extras   []*recipe.Recipe
 }
 
 // Image is a built image and the name that pods know it by.
@@ -81,8 +78,12 @@ func generate(p *project.Project, rendered *project.Rendered, pkg string, accoun
 }
 
 func (r *Release) declared() declared {
-	version, _ := project.ParseVersion(makefile.Load(r.Project.Dir, nil, nil).Variable("VERSION")) // mostly a placeholder
-	return declared{makefile: version, csv: r.shipped.CSV.Spec.Version.Version}
+	var d declared
+	d.makefile, _ = project.ParseVersion(makefile.Load(r.Project.Dir, nil, nil).Variable("VERSION")) // mostly a placeholder
+	if r.shipped != nil {
+		d.csv = r.shipped.CSV.Spec.Version.Version
+	}
+	return d
 }
 
 // Reference names something built for this release.
@@ -102,7 +103,7 @@ func (r *Release) prepare(replaces string, settings project.Install) (err error)
 	}
 	r.Bundle = r.shipped.WithVersion(r.Version, replaces)
 	var command []string
-	if manager := managerContainer(r.Bundle, r.Project.Config.Build.Name); manager != nil {
+	if manager := project.FindManager(r.Bundle.Containers(), r.Project.Config.Build.Name, r.Bundle.CSV.Annotations["containerImage"], r.Bundle.Package()); manager != nil {
 		command = manager.Command
 		manager.Args = append(manager.Args, settings.Args...)
 		for _, variable := range slices.Sorted(maps.Keys(settings.Env)) {
@@ -111,48 +112,9 @@ func (r *Release) prepare(replaces string, settings project.Install) (err error)
 		}
 		r.Bundle = r.Bundle.WithImage(manager.Image, r.ManagerImage.String())
 	}
-	stamp := recipe.Release{Version: r.Version.String(), Commit: r.commit}
-	manager, notes, err := recipe.Manager(r.Project, stamp, command)
-	if err != nil {
-		return err
-	}
-	r.Manager, r.notes = manager, append(r.notes, notes...)
-	for i := range r.Project.Config.Images {
-		extra, err := recipe.Extra(r.Project, stamp, i)
-		if err != nil {
-			return err
-		}
-		r.extras = append(r.extras, extra)
-	}
-	return nil
-}
-
-// managerContainer finds the container that runs the project's own image, or nil.
-func managerContainer(b *bundle.Bundle, configured string) *corev1.Container {
-	containers := b.Containers()
-	clues := []func(*corev1.Container) bool{
-		func(c *corev1.Container) bool { return sameRepository(c.Image, "controller") },
-		func(c *corev1.Container) bool { return c.Image == b.CSV.Annotations["containerImage"] },
-		func(c *corev1.Container) bool { return c.Name == "manager" },
-		func(c *corev1.Container) bool { return len(c.Command) > 0 && path.Base(c.Command[0]) == "manager" },
-		func(c *corev1.Container) bool { return strings.Contains(c.Image, b.Package()) },
-		func(*corev1.Container) bool { return len(containers) == 1 },
-	}
-	if configured != "" {
-		clues = []func(*corev1.Container) bool{func(c *corev1.Container) bool { return sameRepository(c.Image, configured) }}
-	}
-	for _, clue := range clues {
-		if i := slices.IndexFunc(containers, clue); i >= 0 {
-			return containers[i]
-		}
-	}
-	return nil
-}
-
-func sameRepository(a, b string) bool {
-	first, err1 := name.ParseReference(a)
-	second, err2 := name.ParseReference(b)
-	return err1 == nil && err2 == nil && first.Context().Name() == second.Context().Name()
+	err = r.readRecipes(recipe.Release{Version: r.Version.String(), Commit: r.commit}, command)
+	r.notes = append(r.notes, r.Notes...)
+	return err
 }
 
 // RunsManager reports whether any container of the bundle runs the image that is built for it.
@@ -160,23 +122,9 @@ func (r *Release) RunsManager() bool {
 	return slices.ContainsFunc(r.Bundle.Containers(), func(c *corev1.Container) bool { return c.Image == r.ManagerImage.String() })
 }
 
-func (r *Release) build(ctx context.Context, builder *image.Builder) error {
-	manager, err := builder.Build(ctx, r.Manager)
-	if err != nil {
-		return err
+func (r *Release) build(ctx context.Context, builder *image.Builder) (err error) {
+	if r.Images, err = r.Build(ctx, builder, true); err == nil {
+		r.Images[0].Name = r.ManagerImage
 	}
-	r.Images = []Image{{Name: r.ManagerImage, Content: manager}}
-	for i, extra := range r.extras {
-		content, err := builder.Build(ctx, extra)
-		if err != nil {
-			return err
-		}
-		written := r.Project.Config.Images[i].Name
-		ref, err := name.NewTag(written)
-		if err != nil {
-			return err
-		}
-		r.Images = append(r.Images, Image{Name: ref, AnyTag: !strings.Contains(path.Base(written), ":"), Content: content})
-	}
-	return nil
+	return err
 }

@@ -48,12 +48,14 @@ type Report struct {
 	Reason  string `json:"reason"`
 	Package string `json:"package"`
 	// Releases are oldest first. SameSource is set when the first is the last at a lower version.
-	Releases   []Release         `json:"releases"`
-	SameSource bool              `json:"sameSource"`
-	Kubernetes string            `json:"kubernetes"`
-	Stages     []Stage           `json:"stages"`
-	Findings   []finding.Finding `json:"findings"`
-	Samples    []Sample          `json:"samples"`
+	Releases   []Release `json:"releases"`
+	SameSource bool      `json:"sameSource"`
+	Kubernetes string    `json:"kubernetes"`
+	// Isolation is the sandbox's: namespaces or none. It is empty if none started.
+	Isolation string            `json:"isolation"`
+	Stages    []Stage           `json:"stages"`
+	Findings  []finding.Finding `json:"findings"`
+	Samples   []Sample          `json:"samples"`
 	// Simulated are the images whose containers were Ready with no process.
 	Simulated []string `json:"simulated"`
 	Seconds   float64  `json:"seconds"`

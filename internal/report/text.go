@@ -27,11 +27,18 @@ func (r *Report) WriteText(w io.Writer) error {
 		}
 	}
 	if r.Kept != nil {
-		fmt.Fprintf(&out, "The sandbox is still up.\n    use it:  export KUBECONFIG=%s\n    stop it: kill %d\n", shellQuote(r.Kept.Kubeconfig), r.Kept.PID)
+		fmt.Fprintf(&out, "The sandbox is still up.\n    use it:  export KUBECONFIG=%s\n    stop it: kill %d\n", ShellQuote(r.Kept.Kubeconfig), r.Kept.PID)
 	}
 	fmt.Fprintln(&out, r.summary())
 	_, err := io.WriteString(w, Printable(out.String()))
 	return err
+}
+
+// Text is a finding as a person reads it.
+func Text(f finding.Finding) string {
+	var out strings.Builder
+	writeFinding(&out, f)
+	return Printable(out.String())
 }
 
 func writeFinding(out io.Writer, f finding.Finding) {
@@ -96,7 +103,7 @@ func plural(n int, noun string) string {
 
 var (
 	colour = regexp.MustCompile("\x1b\\[[0-9;]*m")
-	plain  = regexp.MustCompile(`^[\w./-]+$`)
+	plain  = regexp.MustCompile(`^[\w./:-]+$`)
 )
 
 // Printable keeps text from an operator's log or a user's file from driving the terminal.
@@ -109,7 +116,8 @@ func Printable(text string) string {
 	}, colour.ReplaceAllString(text, ""))
 }
 
-func shellQuote(s string) string {
+// ShellQuote makes one word of a text, for a command that the user will paste or evaluate.
+func ShellQuote(s string) string {
 	if plain.MatchString(s) {
 		return s
 	}

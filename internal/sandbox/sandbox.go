@@ -1,12 +1,13 @@
-// Package sandbox runs a one-node Kubernetes cluster without root, sealed in its own user,
-// network, mount and PID namespaces. Only the API server and the registry are reachable from
-// the host, on loopback.
+// Package sandbox runs a Kubernetes cluster without root, sealed in its own user, network, mount
+// and PID namespaces where the system has them. Only the API server and the registry are
+// reachable from the host, on loopback.
 //
 // The program that calls Start is started again as the sandbox's supervisor and as the first
 // process of each container, so it must call Main before anything else.
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -16,10 +17,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 
 	"k8s.io/client-go/rest"
 
+	"github.com/slipway-dev/slipway/internal/hostproc"
 	"github.com/slipway-dev/slipway/internal/sandbox/controlplane"
+	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
 	"github.com/slipway-dev/slipway/internal/sandbox/registry"
 	"github.com/slipway-dev/slipway/internal/workdir"
 )
@@ -30,7 +34,6 @@ type AddOn func(ctx context.Context, cfg *rest.Config, images registry.Client, d
 
 const (
 	supervisorName = "slipway-sandbox"
-	kubeconfigFile = "kubeconfig"
 	supervisorLog  = "supervisor.log"
 )
 
@@ -39,80 +42,161 @@ const (
 	apiListenerFD = 3 + iota
 	registryListenerFD
 	lockFD
+	stdoutFD
+	stderrFD
 )
+
+// Options say how to start a sandbox.
+type Options struct {
+	// Kube is the path of slipway-kube, and Kubernetes its version.
+	Kube, Kubernetes string
+	// Isolation is Auto if empty, unless SLIPWAY_ISOLATION says otherwise.
+	Isolation Isolation
+	Nodes     int
+	// Store is the directory of an image store, in which the node looks first. It may be empty.
+	Store string
+	// Command, if any, is run inside the sandbox once that is ready, with this process's
+	// directory, output and variables, and with KUBECONFIG. The sandbox ends with it.
+	Command []string
+}
 
 // settings is the first message on the supervisor's standard input. When that input ends, so
 // does the sandbox, unless a second message has set Keep.
 type settings struct {
-	Dir, Kube, RegistryPassword string
-	Keep                        bool
+	Options
+	State   State
+	Dir     string
+	WorkDir string
+	Env     []string
+	Keep    bool
 }
 
 // status is a message on the supervisor's standard output: first that it is ready, then why it ended.
 type status struct {
 	Error string
+	// NoNamespaces is set when the error is that they do not work here.
+	NoNamespaces bool
+	// Exit is the exit code of Options.Command.
+	Exit *int
 }
 
-// Sandbox is a running cluster. The embedded client pushes images to it.
-type Sandbox struct {
-	registry.Client
+// Exit is the error of a sandbox that ended with its Command.
+type Exit int
 
-	dir        *workdir.Dir
-	config     *rest.Config
+func (e Exit) Error() string { return fmt.Sprintf("the command exited with code %d", int(e)) }
+
+// noNamespaces is why a sandbox cannot be isolated.
+type noNamespaces struct{ error }
+
+// Sandbox is a cluster that this process started.
+type Sandbox struct {
+	*Handle
+
+	lock       *os.File
 	supervisor *exec.Cmd
 	orders     *json.Encoder
 	done       chan struct{}
 	err        error
 }
 
-// Start brings up a sandbox with the given slipway-kube. It ends with Stop or with this process.
-func Start(ctx context.Context, kube string) (*Sandbox, error) {
+// Start brings up a throw-away sandbox. It ends with Stop or with this process.
+func Start(ctx context.Context, o Options) (*Sandbox, error) {
 	dir, err := workdir.New(ctx, "sandbox")
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{dir: dir, Client: registry.Client{Password: rand.Text()}, done: make(chan struct{})}
-	ready, err := s.startSupervisor(kube)
-	if err != nil {
+	s := &Sandbox{Handle: &Handle{Dir: dir.Path}, lock: dir.Lock}
+	if err := s.start(ctx, o); err != nil {
 		return nil, errors.Join(err, dir.Remove())
-	}
-	select {
-	case <-ready:
-		s.config, err = controlplane.LoadConfig(s.Kubeconfig())
-	case <-s.done:
-		err = fmt.Errorf("starting the sandbox: %w", s.err)
-	case <-ctx.Done():
-		err = context.Cause(ctx)
-	}
-	if err != nil {
-		return nil, errors.Join(err, s.Stop())
 	}
 	return s, nil
 }
 
-func (s *Sandbox) startSupervisor(kube string) (ready chan struct{}, err error) {
+// DefaultIsolation is Auto, or what SLIPWAY_ISOLATION says.
+func DefaultIsolation() Isolation { return cmp.Or(Isolation(os.Getenv("SLIPWAY_ISOLATION")), Auto) }
+
+func (s *Sandbox) start(ctx context.Context, o Options) error {
+	s.Kubernetes, s.Nodes = cmp.Or(o.Kubernetes, kubebin.Version), max(o.Nodes, 1)
+	s.RegistryPassword = cmp.Or(s.RegistryPassword, rand.Text())
+	wanted := cmp.Or(o.Isolation, DefaultIsolation())
+	switch s.Isolation = Namespaces; wanted {
+	case None:
+		s.Isolation = None
+	case Auto, Namespaces:
+	default:
+		return fmt.Errorf("SLIPWAY_ISOLATION is %q: choose auto, namespaces or none", wanted)
+	}
+	err := s.boot(ctx, o)
+	if why, ok := errors.AsType[noNamespaces](err); ok && wanted == Auto {
+		s.Isolation, s.Fallback = None, why.Error()
+		return s.boot(ctx, o)
+	} else if ok {
+		return fmt.Errorf("this system does not allow the sandbox its namespaces (%w); docs/sandbox.md says how to allow them", why.error)
+	}
+	return err
+}
+
+func (s *Sandbox) boot(ctx context.Context, o Options) error {
+	ready, err := s.startSupervisor(o)
+	if err != nil {
+		return err
+	}
+	select {
+	case <-ready:
+	case <-s.done:
+	case <-ctx.Done():
+		s.kill()
+		return context.Cause(ctx)
+	}
+	select {
+	case <-ready:
+	default:
+		return fmt.Errorf("starting the sandbox: %w", s.err)
+	}
+	if err := errors.Join(s.connect(), s.save()); err != nil {
+		s.kill()
+		return err
+	}
+	return nil
+}
+
+func (s *Sandbox) startSupervisor(o Options) (ready chan struct{}, err error) {
 	// A socket stays in the network namespace that made it, so these two are the only way in.
-	api, _, err := listenOnLoopback()
+	api, err := listenOnLoopback(&s.APIPort)
 	if err != nil {
 		return nil, err
 	}
 	defer api.Close()
-	images, address, err := listenOnLoopback()
+	images, err := listenOnLoopback(&s.RegistryPort)
 	if err != nil {
 		return nil, err
 	}
 	defer images.Close()
-	s.Address = address
-	logPath := filepath.Join(s.dir.Path, supervisorLog)
-	log, err := os.Create(logPath)
+	log, err := os.Create(filepath.Join(s.Dir, supervisorLog))
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
 
+	first := settings{Options: o, State: s.State, Dir: s.Dir}
 	cmd := &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{supervisorName, s.dir.Path}, Dir: "/", Env: []string{"TMPDIR=" + s.dir.Path},
-		Stderr: log, ExtraFiles: []*os.File{api, images, s.dir.Lock},
+		Args: []string{supervisorName, s.Dir}, Dir: s.Dir, Env: []string{"TMPDIR=" + s.Dir},
+		Stderr: log, ExtraFiles: []*os.File{api, images, s.lock},
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // Ctrl-C is for the command, which then stops the sandbox
+	}
+	if len(o.Command) > 0 {
+		cmd.ExtraFiles, first.Env = append(cmd.ExtraFiles, os.Stdout, os.Stderr), os.Environ()
+		if first.WorkDir, err = os.Getwd(); err != nil {
+			return nil, err
+		}
+	}
+	if cmd.Path, err = os.Executable(); err != nil {
+		return nil, err
+	}
+	if s.Isolated() {
+		if err := isolate(cmd); err != nil {
+			return nil, noNamespaces{err}
+		}
 	}
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
@@ -122,48 +206,52 @@ func (s *Sandbox) startSupervisor(kube string) (ready chan struct{}, err error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := startIsolated(cmd); err != nil {
+	if err := cmd.Start(); err != nil && s.Isolated() {
+		return nil, noNamespaces{fmt.Errorf("creating namespaces: %w", errors.Unwrap(err))}
+	} else if err != nil {
 		return nil, err
 	}
-	s.supervisor, s.orders = cmd, json.NewEncoder(stdin)
-	_ = s.orders.Encode(settings{Dir: s.dir.Path, Kube: kube, RegistryPassword: s.Password}) // an early death is reported below
-
+	s.supervisor, s.PID, s.orders, s.done = cmd, cmd.Process.Pid, json.NewEncoder(stdin), make(chan struct{})
+	_ = s.orders.Encode(first) // an early death is reported by follow
 	ready = make(chan struct{})
-	go func() {
-		defer close(s.done)
-		var last status
-		messages := json.NewDecoder(stdout)
-		if messages.Decode(&last) == nil && last.Error == "" {
-			close(ready)
-			_ = messages.Decode(&last)
-		}
-		exit := cmd.Wait()
-		if last.Error == "" {
-			last.Error = fmt.Sprintf("its supervisor ended (%v)\n%s", exit, controlplane.Tail(logPath))
-		}
-		s.err = errors.New(last.Error)
-	}()
+	go s.follow(json.NewDecoder(stdout), ready)
 	return ready, nil
 }
 
-func listenOnLoopback() (*os.File, string, error) {
-	l, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		return nil, "", err
+// follow reads the supervisor's messages until it has ended.
+func (s *Sandbox) follow(messages *json.Decoder, ready chan struct{}) {
+	defer close(s.done)
+	var last status
+	if messages.Decode(&last) == nil && last.Error == "" {
+		close(ready)
+		_ = messages.Decode(&last)
 	}
-	defer l.Close()
-	file, err := l.File()
-	return file, l.Addr().String(), err
+	exit := s.supervisor.Wait()
+	if !s.Isolated() { // otherwise the kernel has ended the rest of its PID namespace
+		endGroup(s.PID)
+	}
+	switch {
+	case last.Exit != nil:
+		s.err = Exit(*last.Exit)
+	case last.NoNamespaces:
+		s.err = noNamespaces{errors.New(last.Error)}
+	case last.Error != "":
+		s.err = errors.New(last.Error)
+	default:
+		s.err = fmt.Errorf("its supervisor ended (%w)\n%s", exit, controlplane.Tail(filepath.Join(s.Dir, supervisorLog)))
+	}
 }
 
-// Config returns an administrator's client configuration.
-func (s *Sandbox) Config() *rest.Config { return rest.CopyConfig(s.config) }
-
-// Kubeconfig is the path of an administrator's kubeconfig.
-func (s *Sandbox) Kubeconfig() string { return filepath.Join(s.dir.Path, kubeconfigFile) }
-
-// PID is the supervisor's process ID. Every process of the sandbox descends from it.
-func (s *Sandbox) PID() int { return s.supervisor.Process.Pid }
+// listenOnLoopback listens on the port if it is free, and otherwise sets it to another.
+func listenOnLoopback(port *int) (*os.File, error) {
+	l, err := hostproc.Listen(*port)
+	if err != nil {
+		return nil, err
+	}
+	defer l.Close()
+	*port = l.Addr().(*net.TCPAddr).Port
+	return l.File()
+}
 
 // Wait blocks until the sandbox has ended, and returns why.
 func (s *Sandbox) Wait() error {
@@ -171,17 +259,22 @@ func (s *Sandbox) Wait() error {
 	return s.err
 }
 
-// Stop ends every process of the sandbox and deletes its files.
-func (s *Sandbox) Stop() error {
-	_ = s.supervisor.Process.Kill() // the kernel ends a PID namespace with its first process
+func (s *Sandbox) kill() {
+	_ = s.supervisor.Process.Kill()
 	<-s.done
-	return s.dir.Remove()
 }
 
-// Keep lets the sandbox outlive this process. SIGTERM to its PID then ends it and deletes its files.
+// Stop ends every process of a throw-away sandbox and deletes its files.
+func (s *Sandbox) Stop() error {
+	s.kill()
+	return errors.Join(removeBusy(s.Dir), s.lock.Close())
+}
+
+// Keep lets the sandbox outlive this process. SIGTERM to its PID then ends it.
 func (s *Sandbox) Keep() error {
 	if err := s.orders.Encode(settings{Keep: true}); err != nil {
-		return errors.Join(fmt.Errorf("keeping the sandbox: %w", err), s.Stop())
+		s.kill()
+		return errors.Join(fmt.Errorf("keeping the sandbox: %w", err), s.lock.Close())
 	}
-	return s.dir.Lock.Close()
+	return s.lock.Close()
 }

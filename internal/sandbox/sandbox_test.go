@@ -47,7 +47,7 @@ type cluster struct {
 }
 
 func start(t *testing.T) cluster {
-	box, err := sandbox.Start(t.Context(), testenv.Kube(t))
+	box, err := sandbox.Start(t.Context(), sandbox.Options{Kube: testenv.Kube(t), Isolation: sandbox.Namespaces})
 	must(t, err)
 	t.Cleanup(func() { must(t, box.Stop()) })
 	img, err := (&image.Builder{Scratch: t.TempDir()}).Build(t.Context(), &recipe.Recipe{

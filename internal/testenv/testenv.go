@@ -65,7 +65,7 @@ func Kube(t testing.TB) string {
 	if testing.Short() || runtime.GOOS != "linux" {
 		t.Skip("needs a sandbox, and so Linux and no -short")
 	}
-	path, err := kubebin.Ensure(t.Context(), func(string) {})
+	path, err := kubebin.Ensure(t.Context(), kubebin.Version, func(string) {})
 	Must(t, err)
 	return path
 }

@@ -124,3 +124,14 @@ func tryLock(dir string) (*os.File, error) {
 	}
 	return f, nil
 }
+
+// InUse reports whether a process holds the lock on a directory.
+func InUse(dir string) bool {
+	f, err := os.Open(dir)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	// Shared, so that two who only ask do not see each other.
+	return errors.Is(syscall.Flock(int(f.Fd()), syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK)
+}

@@ -29,7 +29,8 @@ func (c *controllers) installAPI(ctx context.Context) error {
 	} {
 		all.Go(func() error {
 			crd := load()
-			if err := c.Create(ctx, crd); err != nil {
+			// A sandbox that starts again has them already.
+			if err := c.Create(ctx, crd); client.IgnoreAlreadyExists(err) != nil {
 				return err
 			}
 			return c.establish(ctx, crd)
@@ -43,7 +44,7 @@ func (c *controllers) installAPI(ctx context.Context) error {
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "operators"}},
 		&operatorsv1.OperatorGroup{ObjectMeta: metav1.ObjectMeta{Namespace: "operators", Name: "global-operators"}},
 	} {
-		if err := c.Create(ctx, o); err != nil {
+		if err := c.Create(ctx, o); client.IgnoreAlreadyExists(err) != nil {
 			return err
 		}
 	}

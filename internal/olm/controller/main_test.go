@@ -72,7 +72,7 @@ func start(t *testing.T) *fixture {
 	t.Helper()
 	kube := testenv.Kube(t)
 	t.Parallel()
-	shared.once.Do(func() { shared.box, shared.err = sandbox.Start(context.Background(), kube) })
+	shared.once.Do(func() { shared.box, shared.err = sandbox.Start(context.Background(), sandbox.Options{Kube: kube}) })
 	must(t, shared.err)
 	c, err := client.New(shared.box.Config(), client.Options{Scheme: olm.Scheme()})
 	must(t, err)

@@ -133,10 +133,9 @@ func unmetDependency(b catalog.Bundle, csvs installed) string {
 		}
 	}
 	for _, need := range catalog.Values[catalog.PackageVersion](b.Properties, catalog.RequiredPackageProperty) {
-		inRange, err := semver.ParseRange(need.VersionRange)
-		if err != nil || !slices.ContainsFunc(catalog.Values[catalog.PackageVersion](all, catalog.PackageProperty), func(have catalog.PackageVersion) bool {
+		if !slices.ContainsFunc(catalog.Values[catalog.PackageVersion](all, catalog.PackageProperty), func(have catalog.PackageVersion) bool {
 			version, err := semver.Parse(have.Version)
-			return have.PackageName == need.PackageName && err == nil && inRange(version)
+			return have.PackageName == need.PackageName && err == nil && catalog.InRange(version, need.VersionRange)
 		}) {
 			return fmt.Sprintf("with package: %s and with version in range: %s", need.PackageName, need.VersionRange)
 		}

@@ -60,6 +60,14 @@ func denials(op record.Operator) (all []*denial) {
 	return all
 }
 
+// Denial describes one request that RBAC refused, with the marker that would allow it.
+func Denial(r record.Request) (f finding.Finding, denied bool) {
+	if !isDenied(r) {
+		return f, false
+	}
+	return (&denial{verbs: []string{r.Verb}, requests: []record.Request{r}}).finding(Subject{}, finding.Warning), true
+}
+
 // isDenied tells RBAC's refusals from those of admission, which have the same code.
 func isDenied(r record.Request) bool {
 	return r.Code == http.StatusForbidden && (strings.Contains(r.Message, `" cannot `) || isEscalation(r))

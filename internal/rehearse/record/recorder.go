@@ -90,10 +90,19 @@ func (r *Recorder) Snapshot() *Record {
 
 // Audit adds an event of the API server's audit stream.
 func (r *Recorder) Audit(e *auditv1.Event) {
+	if request, ok := RequestOf(e); ok {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.record.Requests = append(r.record.Requests, request)
+	}
+}
+
+// RequestOf reads an audit event. It reports false for one that is no pod's, or that repeats another.
+func RequestOf(e *auditv1.Event) (Request, bool) {
 	pod := e.User.Extra["authentication.kubernetes.io/pod-uid"]
 	// A watch is logged when it starts and again when it ends; a refused one, the same.
 	if len(pod) == 0 || e.ResponseStatus == nil || (e.Verb == "watch") != (e.Stage == auditv1.StageResponseStarted) {
-		return
+		return Request{}, false
 	}
 	request := Request{
 		At: e.StageTimestamp.Time, Pod: types.UID(pod[0]), Account: e.User.Username[strings.LastIndex(e.User.Username, ":")+1:],
@@ -102,9 +111,7 @@ func (r *Recorder) Audit(e *auditv1.Event) {
 	if o := e.ObjectRef; o != nil {
 		request.Key, request.Subresource = Key{schema.GroupResource{Group: o.APIGroup, Resource: o.Resource}, o.Namespace, o.Name}, o.Subresource
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.record.Requests = append(r.record.Requests, request)
+	return request, true
 }
 
 // Discover follows every resource that the cluster serves now, and no longer any other.

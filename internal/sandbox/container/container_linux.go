@@ -1,5 +1,3 @@
-// Package container starts a process over an image's files, in its own user, mount, PID, UTS
-// and IPC namespaces, without privileges on the host.
 package container
 
 import (
@@ -18,26 +16,9 @@ import (
 // InitName is the name under which this program becomes a container's first process. See Init.
 const InitName = "slipway-container"
 
-// Spec describes one container.
-type Spec struct {
-	Root         string
-	ReadOnlyRoot bool
-	Mounts       []Mount
-	Hostname     string
-	UID, GID     int
-	Dir          string
-	Args, Env    []string
-}
-
-// Mount makes a file or directory of the node appear in the container.
-type Mount struct {
-	Source, Target string
-	ReadOnly       bool
-}
-
-// Start runs the container in the calling thread's network namespace. It returns once the
+// start runs the container in the calling thread's network namespace. It returns once the
 // container's own program has replaced slipway's, or with the reason why it could not.
-func Start(spec Spec, output io.Writer) (*exec.Cmd, error) {
+func start(spec Spec, output io.Writer) (*exec.Cmd, error) {
 	encoded, err := json.Marshal(spec)
 	if err != nil {
 		return nil, err

@@ -4,11 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -147,14 +145,7 @@ func makeReadOnly(path string) error {
 }
 
 func execute(spec Spec) error {
-	for _, variable := range spec.Env {
-		if path, ok := strings.CutPrefix(variable, "PATH="); ok {
-			if err := os.Setenv("PATH", path); err != nil {
-				return err
-			}
-		}
-	}
-	program, err := exec.LookPath(spec.Args[0])
+	program, err := findProgram("/", spec, spec.Args[0])
 	if err != nil {
 		return err
 	}

@@ -1,15 +1,15 @@
 // Package controlplane runs upstream etcd, kube-apiserver, kube-controller-manager and
-// kube-scheduler from slipway-kube. Their ports are fixed, so it needs a network namespace of its own.
+// kube-scheduler from slipway-kube.
 package controlplane
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -25,14 +25,16 @@ const (
 	// AuditLog is the file, in the control plane's directory, that lists the requests of service accounts.
 	AuditLog = "audit.log"
 
-	kubeconfigFile = "internal.kubeconfig"
-	etcdAddress    = "127.0.0.1:2379"
-	pollInterval   = 20 * time.Millisecond
-	logTailLines   = 10
-)
+	// Kubeconfig is the administrator's, for use inside the sandbox.
+	Kubeconfig = "internal.kubeconfig"
+	// GatewaySocket is the API server's way to Services and the node, in a sandbox without a network.
+	GatewaySocket = "gateway.sock"
 
-// Address is where the API server listens, inside the sandbox.
-var Address = netip.AddrPortFrom(network.NodeIP, 6443).String()
+	// etcd asks for no credentials, so it listens where only this user can reach it. It wants a port even so.
+	etcdSocket   = "etcd.sock:0"
+	pollInterval = 20 * time.Millisecond
+	logTailLines = 10
+)
 
 // Bodies are never logged, so no Secret reaches the audit log.
 const auditPolicy = `apiVersion: audit.k8s.io/v1
@@ -43,20 +45,35 @@ rules:
   userGroups: ["system:serviceaccounts"]
 `
 
-// Plane is a control plane whose files are in Dir. Its processes end with the caller's PID namespace.
+const egressConfig = `apiVersion: apiserver.k8s.io/v1beta1
+kind: EgressSelectorConfiguration
+egressSelections:
+- name: cluster
+  connection: {proxyProtocol: HTTPConnect, transport: {uds: {udsName: ` + GatewaySocket + `}}}
+`
+
+// Plane is a control plane whose files are in the working directory, so that the paths of its
+// sockets are short. Its processes end with this one.
 type Plane struct {
-	Program string
-	Dir     string
+	Program     string
+	Addresses   network.Addresses
+	API         netip.AddrPort
+	Credentials *Credentials
+	// Durable makes etcd survive a crash of the machine.
+	Durable bool
 	// Died is told when a component exits, which none should.
 	Died func(error)
 }
 
 // Start returns once the API server is ready. The other components are then still starting.
 func (p Plane) Start(ctx context.Context) (*rest.Config, error) {
-	if err := os.WriteFile(filepath.Join(p.Dir, "audit-policy.yaml"), []byte(auditPolicy), 0o600); err != nil {
+	if err := errors.Join(
+		os.WriteFile("audit-policy.yaml", []byte(auditPolicy), 0o600), os.WriteFile("egress.yaml", []byte(egressConfig), 0o600),
+		os.WriteFile(AuditLog, nil, 0o600), os.RemoveAll(etcdSocket), p.Credentials.WriteKubeconfig(Kubeconfig, "slipway", p.API.String()),
+	); err != nil {
 		return nil, err
 	}
-	cfg, err := LoadConfig(filepath.Join(p.Dir, kubeconfigFile))
+	cfg, err := LoadConfig(Kubeconfig)
 	if err != nil {
 		return nil, err
 	}
@@ -65,12 +82,12 @@ func (p Plane) Start(ctx context.Context) (*rest.Config, error) {
 		return nil, err
 	}
 
-	p.run("etcd", "--data-dir=etcd", "--unsafe-no-fsync", "--log-level=warn",
-		"--listen-client-urls=http://"+etcdAddress, "--advertise-client-urls=http://"+etcdAddress, "--listen-peer-urls=http://127.0.0.1:2380",
+	p.run("etcd", "--data-dir=etcd", fmt.Sprint("--unsafe-no-fsync=", !p.Durable), "--log-level=warn",
+		"--listen-client-urls=unix://"+etcdSocket, "--advertise-client-urls=unix://"+etcdSocket, "--listen-peer-urls=unix://peer.sock:0",
 		"--heartbeat-interval=10", "--election-timeout=50") // a lone member still waits for an election
 	// An API server that finds no etcd backs off for a second.
 	if err := poll(ctx, func() error {
-		conn, err := net.Dial("tcp", etcdAddress)
+		conn, err := net.Dial("unix", etcdSocket)
 		if err == nil {
 			conn.Close()
 		}
@@ -78,15 +95,18 @@ func (p Plane) Start(ctx context.Context) (*rest.Config, error) {
 	}); err != nil {
 		return nil, err
 	}
-	p.run("kube-apiserver", apiServerFlags()...)
+	p.run("kube-apiserver", p.apiServerFlags()...)
 	if err := poll(ctx, func() error { return client.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() }); err != nil {
 		return nil, err
 	}
 
-	common := []string{"--kubeconfig=" + kubeconfigFile, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000", "--kube-api-burst=1000"}
-	p.run("kube-controller-manager", append(common,
-		// The node never fails, so it sends no heartbeats.
-		"--controllers=*,-garbage-collector-controller,-node-lifecycle-controller",
+	common := []string{"--kubeconfig=" + Kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000", "--kube-api-burst=1000"}
+	// The node never fails, so it sends no heartbeats.
+	controllers := "--controllers=*,-garbage-collector-controller,-node-lifecycle-controller"
+	if p.Addresses == network.Loopback { // no endpoint may have such an address
+		controllers += ",-endpoints-controller,-endpointslice-controller,-endpointslice-mirroring-controller"
+	}
+	p.run("kube-controller-manager", append(common, controllers,
 		"--service-account-private-key-file=tokens.key", "--root-ca-file=ca.crt", "--flex-volume-plugin-dir=flex",
 		"--cluster-signing-cert-file=ca.crt", "--cluster-signing-key-file=ca.key")...)
 	p.run("kube-scheduler", common...)
@@ -105,11 +125,11 @@ func LoadConfig(path string) (*rest.Config, error) {
 	return cfg, nil
 }
 
-func apiServerFlags() []string {
-	return []string{
-		"--etcd-servers=http://" + etcdAddress,
-		"--bind-address=" + network.NodeIP.String(), "--advertise-address=" + network.NodeIP.String(),
-		"--service-cluster-ip-range=" + network.Services.String(),
+func (p Plane) apiServerFlags() []string {
+	flags := []string{
+		"--etcd-servers=unix://" + etcdSocket,
+		"--bind-address=" + p.API.Addr().String(), fmt.Sprint("--secure-port=", p.API.Port()), "--advertise-address=" + p.API.Addr().String(),
+		"--service-cluster-ip-range=" + p.Addresses.Services.String(),
 		"--tls-cert-file=serving.crt", "--tls-private-key-file=serving.key", "--client-ca-file=ca.crt",
 		"--authorization-mode=RBAC", "--allow-privileged", "--enable-priority-and-fairness=false", "--profiling=false",
 		"--disable-admission-plugins=TaintNodesByCondition", // only the node lifecycle controller would lift its taint
@@ -119,19 +139,23 @@ func apiServerFlags() []string {
 		"--kubelet-preferred-address-types=InternalIP",
 		"--requestheader-client-ca-file=front-proxy.crt", "--proxy-client-cert-file=front-proxy.crt", "--proxy-client-key-file=front-proxy.key",
 		"--requestheader-username-headers=X-Remote-User", "--requestheader-group-headers=X-Remote-Group", "--requestheader-extra-headers-prefix=X-Remote-Extra-",
-		"--audit-policy-file=audit-policy.yaml", "--audit-log-path=" + AuditLog, "--audit-log-maxsize=100000", // never rotate under a reader
+		"--audit-policy-file=audit-policy.yaml", "--audit-log-path=" + AuditLog, "--audit-log-maxsize=100", "--audit-log-maxbackup=1",
 	}
+	if p.Addresses == network.Loopback {
+		flags = append(flags, "--endpoint-reconciler-type=none", "--egress-selector-config-file=egress.yaml")
+	}
+	return flags
 }
 
 func (p Plane) run(component string, args ...string) {
-	logPath := filepath.Join(p.Dir, component+".log")
+	logPath := component + ".log"
 	go func() {
 		log, err := os.Create(logPath)
 		if err == nil {
 			defer log.Close()
 			cmd := exec.Command(p.Program, append([]string{component}, args...)...)
-			cmd.Dir, cmd.Stdout, cmd.Stderr = p.Dir, log, log
-			cmd.Env = []string{"HOME=" + p.Dir, "TMPDIR=" + p.Dir}
+			cmd.Stdout, cmd.Stderr = log, log
+			cmd.Env = []string{"HOME=" + os.TempDir(), "TMPDIR=" + os.TempDir()}
 			if err = cmd.Run(); err == nil {
 				err = fmt.Errorf("%s", cmd.ProcessState)
 			}

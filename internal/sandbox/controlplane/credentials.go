@@ -7,6 +7,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/slipway-dev/slipway/internal/atomicfile"
 	"github.com/slipway-dev/slipway/internal/pki"
 	"github.com/slipway-dev/slipway/internal/sandbox/network"
 )
@@ -19,15 +20,26 @@ type Credentials struct {
 	Admin   *pki.Pair
 }
 
-// NewCredentials issues the keys and writes the files that Start reads to dir.
-func NewCredentials(dir string) (*Credentials, error) {
+// LoadCredentials reads the keys in dir, where Start looks for them. It issues them if there are none.
+func LoadCredentials(dir string) (*Credentials, error) {
+	c := &Credentials{&pki.Pair{}, &pki.Pair{}, &pki.Pair{}}
+	for name, pair := range map[string]*pki.Pair{"ca": c.CA, "serving": c.Serving, "admin": c.Admin} {
+		pair.Cert, _ = os.ReadFile(filepath.Join(dir, name+".crt"))
+		if pair.Key, _ = os.ReadFile(filepath.Join(dir, name+".key")); !pair.Valid() {
+			return newCredentials(dir)
+		}
+	}
+	return c, nil
+}
+
+func newCredentials(dir string) (*Credentials, error) {
 	var c Credentials
 	var err error
 	if c.CA, err = pki.NewCA("slipway-sandbox"); err != nil {
 		return nil, err
 	}
 	if c.Serving, err = c.CA.Server("kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc."+network.Domain,
-		"localhost", "127.0.0.1", network.NodeIP.String(), network.APIServiceIP.String()); err != nil {
+		"localhost", "127.0.0.1", network.Private.Node.String(), network.Private.APIService().String()); err != nil {
 		return nil, err
 	}
 	if c.Admin, err = c.CA.Client("slipway", "system:masters"); err != nil {
@@ -42,21 +54,15 @@ func NewCredentials(dir string) (*Credentials, error) {
 	if err != nil {
 		return nil, err
 	}
-	for name, data := range map[string][]byte{
-		"ca.crt": c.CA.Cert, "ca.key": c.CA.Key, "serving.crt": c.Serving.Cert, "serving.key": c.Serving.Key,
-		"admin.crt": c.Admin.Cert, "admin.key": c.Admin.Key,
-		"front-proxy.crt": frontProxy.Cert, "front-proxy.key": frontProxy.Key, "tokens.key": tokens.Key,
-	} {
-		if err := os.WriteFile(filepath.Join(dir, name), data, 0o600); err != nil {
-			return nil, err
-		}
+	files := map[string][]byte{}
+	for name, pair := range map[string]*pki.Pair{"ca": c.CA, "serving": c.Serving, "admin": c.Admin, "front-proxy": frontProxy, "tokens": tokens} {
+		files[filepath.Join(dir, name+".crt")], files[filepath.Join(dir, name+".key")] = pair.Cert, pair.Key
 	}
-	return &c, c.WriteKubeconfig(filepath.Join(dir, kubeconfigFile), Address)
+	return &c, atomicfile.WriteAll(files, 0o600)
 }
 
 // WriteKubeconfig writes an administrator's kubeconfig for the API server at address.
-func (c *Credentials) WriteKubeconfig(path, address string) error {
-	const name = "slipway"
+func (c *Credentials) WriteKubeconfig(path, name, address string) error {
 	return clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: "https://" + address, CertificateAuthorityData: c.CA.Cert}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {ClientCertificateData: c.Admin.Cert, ClientKeyData: c.Admin.Key}},

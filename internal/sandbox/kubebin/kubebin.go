@@ -9,6 +9,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -20,7 +21,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/workdir"
 )
 
-// Version is the Kubernetes release that the sandbox runs.
+// Version is the Kubernetes release that the sandbox runs by default.
 const Version = "v1.37.2"
 
 const program = "slipway-kube"
@@ -32,23 +33,23 @@ const program = "slipway-kube"
 var source []byte
 
 // Find returns the path of slipway-kube if it is beside this program or in the cache.
-func Find() (string, bool) {
-	if self, err := os.Executable(); err == nil {
+func Find(version string) (string, bool) {
+	if self, err := os.Executable(); err == nil && version == Version {
 		if path := filepath.Join(filepath.Dir(self), program); isFile(path) {
 			return path, true
 		}
 	}
-	path, err := cachePath()
+	path, err := cachePath(version)
 	return path, err == nil && isFile(path)
 }
 
 // Ensure returns the path of slipway-kube, building it first if need be. Of several
 // processes one builds, and the others wait for it.
-func Ensure(ctx context.Context, progress func(string)) (string, error) {
-	if path, ok := Find(); ok {
+func Ensure(ctx context.Context, version string, progress func(string)) (string, error) {
+	if path, ok := Find(version); ok {
 		return path, nil
 	}
-	path, err := cachePath()
+	path, err := cachePath(version)
 	if err != nil {
 		return "", err
 	}
@@ -60,20 +61,20 @@ func Ensure(ctx context.Context, progress func(string)) (string, error) {
 	if isFile(path) {
 		return path, nil
 	}
-	if err := build(ctx, path, progress); err != nil {
+	if err := build(ctx, version, path, progress); err != nil {
 		// Not wrapped: a finding about this source must not pass for one about the user's.
 		return "", errors.New("building the control plane: " + err.Error())
 	}
 	return path, nil
 }
 
-func cachePath() (string, error) {
-	sum := sha256.Sum256(append([]byte(linkerFlags()), source...))
-	dir, err := workdir.Cache("kube", fmt.Sprintf("%s-%s-%x", Version, runtime.GOARCH, sum[:6]))
+func cachePath(version string) (string, error) {
+	sum := sha256.Sum256(append([]byte(linkerFlags(version)), source...))
+	dir, err := workdir.Cache("kube", fmt.Sprintf("%s-%s-%x", version, runtime.GOARCH, sum[:6]))
 	return filepath.Join(dir, program), err
 }
 
-func build(ctx context.Context, target string, progress func(string)) error {
+func build(ctx context.Context, version, target string, progress func(string)) error {
 	dir, err := workdir.New(ctx, "kube")
 	if err != nil {
 		return err
@@ -89,6 +90,11 @@ func build(ctx context.Context, target string, progress func(string)) error {
 	}
 
 	progress("downloading modules")
+	if version != Version {
+		if err := retarget(ctx, module, version); err != nil {
+			return err
+		}
+	}
 	list := module.Command(ctx, "list", "-deps", ".")
 	var log strings.Builder
 	list.Stderr = &log
@@ -104,7 +110,7 @@ func build(ctx context.Context, target string, progress func(string)) error {
 	}
 
 	out := filepath.Join(dir.Path, program)
-	cmd := module.Command(ctx, "build", "-v", "-ldflags", linkerFlags(), "-o", out, ".")
+	cmd := module.Command(ctx, "build", "-v", "-ldflags", linkerFlags(version), "-o", out, ".")
 	stderr, err := cmd.StderrPipe()
 	if err != nil {
 		return err
@@ -130,14 +136,28 @@ func build(ctx context.Context, target string, progress func(string)) error {
 }
 
 // linkerFlags stamps the version as Kubernetes' own build does; unstamped, it reports v0.0.0.
-func linkerFlags() string {
-	parts := strings.Split(Version[1:], ".")
+func linkerFlags(version string) string {
+	parts := strings.Split(version[1:], ".")
 	flags := "-s -w"
 	for _, pkg := range []string{"k8s.io/component-base/version", "k8s.io/client-go/pkg/version"} {
 		flags += fmt.Sprintf(" -X %[1]s.gitVersion=%[2]s -X %[1]s.gitMajor=%[3]s -X %[1]s.gitMinor=%[4]s -X %[1]s.gitCommit=",
-			pkg, Version, parts[0], parts[1])
+			pkg, version, parts[0], parts[1])
 	}
 	return flags
+}
+
+// Assets returns a directory with etcd, kube-apiserver and kubectl, as envtest wants them. They are links to the program.
+func Assets(program string) (string, error) {
+	dir, err := workdir.Cache("assets", fmt.Sprintf("%x", sha256.Sum256([]byte(program)))[:12])
+	for _, name := range []string{"etcd", "kube-apiserver", "kubectl"} {
+		if err == nil || errors.Is(err, fs.ErrExist) {
+			err = os.Symlink(program, filepath.Join(dir, name))
+		}
+	}
+	if errors.Is(err, fs.ErrExist) {
+		err = nil
+	}
+	return dir, err
 }
 
 func isFile(path string) bool {

@@ -48,7 +48,7 @@ func TestSourceIsCurrent(t *testing.T) {
 func TestModulesArePinnedAlike(t *testing.T) {
 	type pin struct{ version, file string }
 	pins := map[string]pin{"k8s.io/kubernetes": {Version, "kubebin.go"}}
-	for _, file := range []string{"kube/go.mod", "go.mod", "examples/reverse-words/go.mod"} {
+	for _, file := range []string{"kube/go.mod", "go.mod", "examples/reverse-words/go.mod", "examples/custom-operator/go.mod"} {
 		data, err := os.ReadFile(filepath.Join(root, file))
 		if err != nil {
 			t.Fatal(err)

@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"os"
 	"runtime"
-	"sync"
 
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netns"
@@ -15,12 +14,7 @@ import (
 )
 
 // Bridge connects pods to the node and to each other.
-type Bridge struct {
-	link netlink.Link
-
-	mu   sync.Mutex
-	last map[netip.Prefix]netip.Addr
-}
+type Bridge struct{ link netlink.Link }
 
 // NewBridge configures the current network namespace, which must be a new one.
 func NewBridge() (*Bridge, error) {
@@ -36,33 +30,19 @@ func NewBridge() (*Bridge, error) {
 	if err := netlink.LinkAdd(link); err != nil {
 		return nil, fmt.Errorf("creating the pod bridge (the kernel needs its bridge and veth modules): %w", err)
 	}
-	if err := linkUp(link, NodeIP); err != nil {
+	if err := linkUp(link, Private.Node); err != nil {
 		return nil, err
 	}
 	// A local route makes a whole range the node's own: the proxy can listen on any
 	// address in it, and where nothing listens the kernel refuses the connection.
-	for _, prefix := range []netip.Prefix{Services, SimulatedPods} {
+	for _, prefix := range []netip.Prefix{Private.Services, Private.SimulatedPods} {
 		if err := netlink.RouteAdd(&netlink.Route{
 			LinkIndex: lo.Attrs().Index, Dst: ipNet(prefix), Type: unix.RTN_LOCAL, Table: unix.RT_TABLE_LOCAL, Scope: netlink.SCOPE_HOST,
 		}); err != nil {
 			return nil, fmt.Errorf("routing %s: %w", prefix, err)
 		}
 	}
-	return &Bridge{link: link, last: map[netip.Prefix]netip.Addr{Pods: NodeIP, SimulatedPods: SimulatedPods.Addr()}}, nil
-}
-
-// SimulatedIP returns an address for a pod that runs no process.
-func (b *Bridge) SimulatedIP() (netip.Addr, error) { return b.allocate(SimulatedPods) }
-
-func (b *Bridge) allocate(prefix netip.Prefix) (netip.Addr, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	ip := b.last[prefix].Next()
-	if !prefix.Contains(ip.Next()) {
-		return ip, fmt.Errorf("no address left in %s", prefix)
-	}
-	b.last[prefix] = ip
-	return ip, nil
+	return &Bridge{link}, nil
 }
 
 // Namespace is the network namespace of one pod.
@@ -73,11 +53,7 @@ type Namespace struct {
 
 // Attach makes a namespace with an address on the bridge. It has no default route, so a
 // connection to the outside fails at once.
-func (b *Bridge) Attach() (*Namespace, error) {
-	ip, err := b.allocate(Pods)
-	if err != nil {
-		return nil, err
-	}
+func (b *Bridge) Attach(ip netip.Addr) (*Namespace, error) {
 	ns := &Namespace{IP: ip}
 	if err := onOwnThread(func() (err error) {
 		ns.handle, err = netns.New()
@@ -89,7 +65,8 @@ func (b *Bridge) Attach() (*Namespace, error) {
 		Name: fmt.Sprintf("veth%x", ip.AsSlice()), MasterIndex: b.link.Attrs().Index, Flags: net.FlagUp, TxQLen: -1,
 	})
 	veth.PeerName, veth.PeerNamespace = "eth0", netlink.NsFd(ns.handle)
-	if err = netlink.LinkAdd(veth); err == nil {
+	err := netlink.LinkAdd(veth)
+	if err == nil {
 		err = ns.Do(func() error { return configurePod(ip) })
 	}
 	if err != nil {
@@ -109,8 +86,8 @@ func configurePod(ip netip.Addr) error {
 	if err := linkUp(eth, ip); err != nil {
 		return err
 	}
-	for _, prefix := range []netip.Prefix{Services, SimulatedPods} {
-		if err := netlink.RouteAdd(&netlink.Route{LinkIndex: eth.Attrs().Index, Dst: ipNet(prefix), Gw: NodeIP.AsSlice()}); err != nil {
+	for _, prefix := range []netip.Prefix{Private.Services, Private.SimulatedPods} {
+		if err := netlink.RouteAdd(&netlink.Route{LinkIndex: eth.Attrs().Index, Dst: ipNet(prefix), Gw: Private.Node.AsSlice()}); err != nil {
 			return err
 		}
 	}
@@ -163,7 +140,7 @@ func loopbackUp() (netlink.Link, error) {
 }
 
 func linkUp(link netlink.Link, ip netip.Addr) error {
-	if err := netlink.AddrAdd(link, &netlink.Addr{IPNet: ipNet(netip.PrefixFrom(ip, Pods.Bits()))}); err != nil {
+	if err := netlink.AddrAdd(link, &netlink.Addr{IPNet: ipNet(netip.PrefixFrom(ip, Private.Pods.Bits()))}); err != nil {
 		return fmt.Errorf("giving %s its address: %w", link.Attrs().Name, err)
 	}
 	return netlink.LinkSetUp(link)

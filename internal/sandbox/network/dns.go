@@ -14,7 +14,7 @@ const ttlSeconds = 5
 
 // ListenDNS answers for Services and their pods on the node's address. No other name exists.
 func (p *Proxy) ListenDNS() error {
-	addr := netip.AddrPortFrom(NodeIP, 53).String()
+	addr := netip.AddrPortFrom(Private.Node, 53).String()
 	udp, err := net.ListenPacket("udp", addr)
 	if err != nil {
 		return err

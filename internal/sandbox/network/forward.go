@@ -26,8 +26,8 @@ func Forward(l net.Listener, dial func() (net.Conn, error)) {
 func Join(client io.ReadWriter, server net.Conn) {
 	go func() {
 		_, _ = io.Copy(server, client)
-		if tcp, ok := server.(*net.TCPConn); ok {
-			_ = tcp.CloseWrite()
+		if half, ok := server.(interface{ CloseWrite() error }); ok {
+			_ = half.CloseWrite()
 		}
 	}()
 	_, _ = io.Copy(client, server)

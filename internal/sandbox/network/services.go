@@ -28,8 +28,11 @@ type Proxy struct {
 
 	listeners map[netip.AddrPort]net.Listener
 	mu        sync.Mutex
-	backends  map[netip.AddrPort][]netip.AddrPort
+	backends  map[netip.AddrPort][]backend
 }
+
+// backend connects to one of the things that serve a port.
+type backend func() (net.Conn, error)
 
 // NewProxy returns a proxy that follows the factory's Services and EndpointSlices.
 func NewProxy(factory informers.SharedInformerFactory) (*Proxy, error) {
@@ -63,7 +66,7 @@ func (p *Proxy) Run(ctx context.Context) {
 }
 
 func (p *Proxy) sync() {
-	backends := map[netip.AddrPort][]netip.AddrPort{}
+	backends := map[netip.AddrPort][]backend{}
 	services, _ := p.services.List(labels.Everything())
 	for _, svc := range services {
 		ip, err := netip.ParseAddr(svc.Spec.ClusterIP)
@@ -100,9 +103,12 @@ func (p *Proxy) sync() {
 	}
 }
 
-func (p *Proxy) runningBackends(svc *corev1.Service, port corev1.ServicePort) (backends []netip.AddrPort) {
+func (p *Proxy) runningBackends(svc *corev1.Service, port corev1.ServicePort) (backends []backend) {
 	if port.Protocol != corev1.ProtocolTCP {
 		return nil
+	}
+	if ServedByHost(svc) {
+		return []backend{func() (net.Conn, error) { return DialHost(svc) }}
 	}
 	for _, slice := range p.slicesOf(svc) {
 		for _, target := range slice.Ports {
@@ -110,8 +116,9 @@ func (p *Proxy) runningBackends(svc *corev1.Service, port corev1.ServicePort) (b
 				continue
 			}
 			for _, endpoint := range slice.Endpoints {
-				if ip, ok := readyAddress(endpoint); ok && Pods.Contains(ip) {
-					backends = append(backends, netip.AddrPortFrom(ip, uint16(*target.Port)))
+				if ip, ok := readyAddress(endpoint); ok && Private.Pods.Contains(ip) {
+					address := netip.AddrPortFrom(ip, uint16(*target.Port)).String()
+					backends = append(backends, func() (net.Conn, error) { return net.Dial("tcp", address) })
 				}
 			}
 		}
@@ -139,5 +146,5 @@ func (p *Proxy) dial(service netip.AddrPort) (net.Conn, error) {
 	if len(backends) == 0 {
 		return nil, errors.New("no backend")
 	}
-	return net.Dial("tcp", backends[rand.IntN(len(backends))].String())
+	return backends[rand.IntN(len(backends))]()
 }

@@ -7,32 +7,32 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
-	"io"
-	"log"
 	"net/http"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
-	"github.com/google/go-containerregistry/pkg/registry"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 )
 
 const (
-	user = "slipway"
+	// User is the name that goes with the password.
+	User = "slipway"
 	// anyTag holds the image that answers for the tags and digests of a repository that were not pushed.
 	anyTag = "_any"
+	// buildTag holds the latest of the builds that pods name by digest. Older ones are deleted.
+	buildTag = "_build"
 )
 
 // ErrNotFound means that nobody pushed the image.
 var ErrNotFound = errors.New("image not in the sandbox's registry")
 
-// Handler serves a registry whose blobs are in dir. It wants the password, because other
+// Handler serves a registry whose content is in dir. It wants the password, because other
 // users of the machine can reach loopback.
-func Handler(dir, password string) http.Handler {
-	next := registry.New(registry.WithBlobHandler(registry.NewDiskBlobHandler(dir)), registry.Logger(log.New(io.Discard, "", 0)))
+func Handler(dir, password string) (http.Handler, error) {
+	next, err := openShelf(dir)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, given, _ := r.BasicAuth(); subtle.ConstantTimeCompare([]byte(given), []byte(password)) != 1 {
 			w.Header().Set("WWW-Authenticate", `Basic realm="slipway"`)
@@ -40,13 +40,15 @@ func Handler(dir, password string) http.Handler {
 			return
 		}
 		next.ServeHTTP(w, r)
-	})
+	}), err
 }
 
 // Client reaches a sandbox's registry, and never the one that a reference names.
 type Client struct {
 	Address  string
 	Password string
+	// Public is the address by which users push, if that is another. Its references are taken as they are.
+	Public string
 }
 
 // Push stores img under ref.
@@ -64,6 +66,11 @@ func (c Client) Push(ctx context.Context, ref name.Tag, img v1.Image) error {
 // PushAsAnyTag stores img as the answer for whatever tag or digest of repo is asked for.
 func (c Client) PushAsAnyTag(ctx context.Context, repo name.Repository, img v1.Image) error {
 	return c.Push(ctx, repo.Tag(anyTag), img)
+}
+
+// PushBuild stores img to be pulled by digest. Only the last few builds of a repository are kept.
+func (c Client) PushBuild(ctx context.Context, repo name.Repository, img v1.Image) error {
+	return c.Push(ctx, repo.Tag(buildTag), img)
 }
 
 // Pull returns the image that a pod or catalog names, or ErrNotFound.
@@ -90,6 +97,9 @@ func (c Client) Pull(ctx context.Context, image string) (v1.Image, error) {
 }
 
 func (c Client) mirror(repo name.Repository) (name.Repository, error) {
+	if host := strings.Replace(repo.RegistryStr(), "localhost:", "127.0.0.1:", 1); host == c.Address || host == c.Public {
+		return name.NewRepository(c.Address+"/"+repo.RepositoryStr(), name.Insecure)
+	}
 	host := strings.ToLower(strings.ReplaceAll(repo.RegistryStr(), ":", "_"))
 	return name.NewRepository(c.Address+"/"+host+"/"+repo.RepositoryStr(), name.Insecure)
 }
@@ -108,6 +118,6 @@ var sharedTransport = new(plainHTTP)
 func (c Client) options(ctx context.Context) []remote.Option {
 	return []remote.Option{
 		remote.WithContext(ctx), remote.WithTransport(sharedTransport),
-		remote.WithAuth(&authn.Basic{Username: user, Password: c.Password}),
+		remote.WithAuth(&authn.Basic{Username: User, Password: c.Password}),
 	}
 }

@@ -1,0 +1,185 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-dev/slipway/internal/deploy"
+	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/target"
+)
+
+// changer is what the commands that change a cluster share.
+type changer struct {
+	streams
+	choice  target.Choice
+	dryRun  bool
+	timeout time.Duration
+}
+
+func (c *changer) bind(cmd *cobra.Command, waits bool) *cobra.Command {
+	cmd.Args = cobra.NoArgs
+	targetFlags(cmd, &c.choice)
+	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "change nothing, and print a diff")
+	if waits {
+		cmd.Flags().DurationVar(&c.timeout, "timeout", deploy.DefaultTimeout, "the longest to wait for the cluster")
+	}
+	return cmd
+}
+
+// connect names the cluster before anything is done to it.
+func (c *changer) connect(ctx context.Context, doing string) (*deploy.Client, error) {
+	cluster, err := c.choice.Resolve()
+	if err != nil {
+		return nil, err
+	}
+	if c.dryRun {
+		doing = "Dry run on"
+	}
+	fmt.Fprintln(c.Err, doing, report.Printable(cluster.String()))
+	return deploy.Connect(ctx, cluster)
+}
+
+// print shows what was done even if the rest then failed.
+func (c *changer) print(changes []deploy.Change, err error) error {
+	for _, change := range changes {
+		if c.dryRun {
+			fmt.Fprint(c.Out, report.Printable(change.Diff))
+			fmt.Fprintln(c.Err, change, "(dry run)")
+		} else {
+			fmt.Fprintln(c.Out, change)
+		}
+	}
+	if len(changes) == 0 && err == nil {
+		fmt.Fprintln(c.Err, "Nothing to do.")
+	}
+	return err
+}
+
+func newInstallCommand(s streams) *cobra.Command {
+	c := &changer{streams: s}
+	return c.bind(&cobra.Command{
+		Use: "install", Short: "Apply the project's CRDs", Example: "  slipway install\n  slipway install --dry-run",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return s.do(func(out *progress) error {
+				p, err := loadCurrent(cmd.Context(), out)
+				if err != nil {
+					return err
+				}
+				crds, err := deploy.CRDs(p)
+				if err != nil {
+					return err
+				}
+				client, err := c.connect(cmd.Context(), "Installing the CRDs in")
+				if err != nil {
+					return err
+				}
+				return c.print(client.Apply(cmd.Context(), crds, c.dryRun))
+			})
+		},
+	}, false)
+}
+
+func newUninstallCommand(s streams) *cobra.Command {
+	return removes(s, &cobra.Command{Use: "uninstall", Short: "Delete the project's CRDs, and so their objects", Example: "  slipway uninstall"}, "Deleting the CRDs from", deploy.CRDs)
+}
+
+func newUndeployCommand(s streams) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "undeploy", Short: "Delete all that deploy made", Example: "  slipway undeploy",
+		Long: "Undeploy deletes the CRDs and their objects while the operator can still finalize them, and then\nthe rest of config/default, its namespace too.",
+	}
+	return removes(s, cmd, "Undeploying from", deploy.Everything)
+}
+
+func removes(s streams, cmd *cobra.Command, doing string, objectsOf func(*project.Project) ([]manifest.Object, error)) *cobra.Command {
+	c := &changer{streams: s}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return s.do(func(out *progress) error {
+			p, err := project.Load(".")
+			if err != nil {
+				return err
+			}
+			objects, err := objectsOf(p)
+			if err != nil {
+				return err
+			}
+			client, err := c.connect(cmd.Context(), doing)
+			if err != nil {
+				return err
+			}
+			var changes []deploy.Change
+			err = out.Do("Deleting", func(detail func(string)) error {
+				changes, err = client.Delete(cmd.Context(), objects, c.dryRun, c.timeout, detail)
+				return err
+			})
+			return c.print(changes, err)
+		})
+	}
+	return c.bind(cmd, true)
+}
+
+func newDeployCommand(s streams) *cobra.Command {
+	c := &changer{streams: s}
+	var o deploy.Options
+	var build deploy.BuildOptions
+	cmd := &cobra.Command{
+		Use: "deploy", Short: "Run the operator in a cluster as a Deployment, without OLM",
+		Long: `Deploy applies config/default by server-side apply, and waits until the manager is Ready or cannot
+start. For a sandbox it builds and loads the image itself, and issues webhook certificates.`,
+		Example: `  # In the sandbox
+  slipway cluster up && slipway deploy
+
+  # In another cluster
+  slipway deploy --context staging --image quay.io/acme/operator:v1.0.0 --push
+
+  # See what would change
+  slipway deploy --dry-run`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if _, err := name.ParseReference(o.Image); o.Image != "" && err != nil {
+				return fmt.Errorf("--image %q is not an image reference: write registry/repository:tag, in lower case", o.Image)
+			}
+			if build.Push {
+				if o.Image == "" {
+					return errors.New("--push needs --image")
+				}
+				if _, err := imageName(o.Image, true); err != nil {
+					return err
+				}
+			}
+			return s.do(func(out *progress) error {
+				p, err := loadCurrent(cmd.Context(), out)
+				if err != nil {
+					return err
+				}
+				m, err := deploy.Load(p)
+				if err != nil {
+					return err
+				}
+				client, err := c.connect(cmd.Context(), "Deploying to")
+				if err != nil {
+					return err
+				}
+				o.DryRun, o.Timeout, build.Remote = c.dryRun, c.timeout, registries()
+				if err := client.Build(cmd.Context(), p, m, build, &o, out); err != nil {
+					return err
+				}
+				return c.print(client.Deploy(cmd.Context(), m, o, out))
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.Image, "image", "", "the manager's `image` (default: as in config/)")
+	flags.BoolVar(&build.Push, "push", false, "build the image and push it first, and deploy it by digest")
+	flags.BoolVar(&build.Skip, "no-build", false, "in a sandbox, take the image from the store or the sandbox's registry")
+	flags.BoolVar(&o.SelfSigned, "self-signed", false, "issue the certificates that the project expects from cert-manager")
+	cmd.MarkFlagsMutuallyExclusive("push", "no-build")
+	return c.bind(cmd, true)
+}

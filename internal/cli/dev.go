@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-dev/slipway/internal/deploy"
+	"github.com/slipway-dev/slipway/internal/dev"
+	"github.com/slipway-dev/slipway/internal/image"
+	"github.com/slipway-dev/slipway/internal/image/store"
+	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/sandbox"
+	"github.com/slipway-dev/slipway/internal/target"
+)
+
+func newDevCommand(s streams) *cobra.Command {
+	var isolation sandbox.Isolation
+	cmd := &cobra.Command{
+		Use: "dev", Short: "Run the operator in a sandbox, and again on every save",
+		Long: `Dev generates, builds and deploys the operator under its real permissions, applies the samples,
+and does so again whenever a file changes. It shows the operator's log, its events, and each
+denied request with the marker that would allow it. After an error, the last good version runs on.
+
+It uses the sandbox that is up and selected. Otherwise it starts one, which ends with it.`,
+		Example: `  slipway dev
+
+  # Keep the cluster, and its objects, between runs
+  slipway cluster up && slipway dev`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return s.do(func(out *progress) error { return develop(cmd.Context(), s, out, isolation) })
+		},
+	}
+	isolationFlag(cmd, &isolation)
+	return cmd
+}
+
+func develop(ctx context.Context, s streams, out *progress, isolation sandbox.Isolation) (err error) {
+	if _, err := project.Load("."); err != nil {
+		return err
+	}
+	cluster, _ := target.Choice{}.Resolve()
+	if cluster == nil || cluster.Sandbox == nil || isolation != "" && isolation != sandbox.Auto && isolation != cluster.Sandbox.Isolation {
+		box, startErr := throwAway(ctx, out, isolation)
+		if startErr != nil {
+			return startErr
+		}
+		defer func() { err = errors.Join(err, box.Stop()) }()
+		if cluster, err = target.Of(box.Handle); err != nil {
+			return err
+		}
+	}
+	fmt.Fprintf(s.Err, "Developing in %s\nTo look around: export KUBECONFIG=%s\n", cluster, report.ShellQuote(cluster.Sandbox.Kubeconfig()))
+	out.Note(cluster.Sandbox.Limits()...)
+	client, err := deploy.Connect(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	return dev.Run(ctx, dev.Options{
+		Dir: ".", Client: client, Builder: image.Builder{Base: registries().Base}, Out: out.above(s.Out), Report: out,
+		Ended: func(err error) {
+			state := "Running."
+			if out.explain(err) != nil {
+				state = "Not updated."
+			}
+			fmt.Fprintln(out.above(s.Err), state, "Waiting for a file to change; Ctrl-C to stop.")
+		},
+	})
+}
+
+func throwAway(ctx context.Context, out *progress, isolation sandbox.Isolation) (box *sandbox.Sandbox, err error) {
+	kube, err := controlPlane(ctx, out)
+	if err != nil {
+		return nil, err
+	}
+	images, err := store.Default()
+	if err != nil {
+		return nil, err
+	}
+	err = out.Do("Starting a sandbox", func(func(string)) error {
+		box, err = sandbox.Start(ctx, sandbox.Options{Kube: kube, Isolation: isolation, Store: images.Dir})
+		return err
+	})
+	return box, err
+}

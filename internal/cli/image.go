@@ -1,0 +1,178 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-dev/slipway/internal/deploy"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/image"
+	"github.com/slipway-dev/slipway/internal/image/store"
+	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/release"
+	"github.com/slipway-dev/slipway/internal/workdir"
+)
+
+func newImageCommand(s streams) *cobra.Command {
+	return parent("image", "Build, push and load images, with no container engine", newImageBuildCommand(s), newImagePushCommand(s), newImageLoadCommand(s))
+}
+
+// imageName parses the given reference, or else the project's default one.
+func imageName(given string, toPush bool) (name.Tag, error) {
+	if given == "" {
+		given = project.Placeholder
+		if p, err := project.Load("."); err == nil {
+			given = release.DefaultImage(p)
+		}
+	}
+	ref, err := parseTag("the image", given)
+	if err == nil && toPush {
+		err = checkPushable(ref)
+	}
+	return ref, err
+}
+
+func newImageBuildCommand(s streams) *cobra.Command {
+	var o release.ImageOptions
+	var ref string
+	var platforms []string
+	cmd := &cobra.Command{
+		Use: "build", Short: "Compile the manager and build its image into the local store",
+		Long: `Build compiles the manager and puts it on an empty base with CA roots, time zones and an SBOM.
+The same source gives the same digest, which it prints on stdout as REF@DIGEST.`,
+		Example: `  slipway image build --image quay.io/acme/operator:v1.0.0 --push
+
+  # For two processors, as a file
+  slipway image build --platform linux/amd64,linux/arm64 --output operator.tar`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if o.Name, err = imageName(ref, o.Push); err != nil {
+				return err
+			}
+			if o.Platforms, err = image.ParsePlatforms(platforms); err != nil {
+				return err
+			}
+			if _, err := name.ParseReference(o.Base); o.Base != "" && err != nil {
+				return fmt.Errorf("--base %q is not an image reference", o.Base)
+			}
+			return s.do(func(out *progress) error {
+				p, err := project.Load(".")
+				if err != nil {
+					return err
+				}
+				var command []string
+				if m, err := deploy.Load(p); err == nil { // an image needs no manifests
+					command = m.Manager.Command
+				}
+				w, err := release.OpenWorking(p, command)
+				if err != nil {
+					return err
+				}
+				o.Remote = registries()
+				digest, err := w.Publish(cmd.Context(), o, out)
+				if err == nil {
+					fmt.Fprintf(s.Out, "%s@%s\n", o.Name, digest)
+				}
+				return err
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&ref, "image", "", "the image's `reference` (default: build.name in slipway.yaml, else the Makefile's IMG)")
+	flags.BoolVar(&o.Push, "push", false, "push it too")
+	flags.StringSliceVar(&platforms, "platform", nil, "the `platforms`, with commas (default: Linux on this processor)")
+	flags.StringVar(&o.Base, "base", "", "an `image` to build on, from the store or its registry")
+	flags.StringVar(&o.Output, "output", "", "write it to this tar `file` too")
+	return cmd
+}
+
+func newImagePushCommand(s streams) *cobra.Command {
+	var given string
+	cmd := &cobra.Command{
+		Use: "push [REF]", Short: "Push an image from the local store",
+		Long:    "Push uploads an image that was built or loaded, with the logins of Docker and Podman and their credential helpers.",
+		Example: "  slipway image push quay.io/acme/operator:v1.0.0",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				given = args[0]
+			}
+			ref, err := imageName(given, true)
+			if err != nil {
+				return err
+			}
+			return s.do(func(out *progress) error {
+				images, err := store.Default()
+				if err != nil {
+					return err
+				}
+				artifact, err := images.Get(ref)
+				if errors.Is(err, store.ErrNotFound) {
+					return finding.Reject(finding.Image, finding.Position{}, err.Error(), "build it with `slipway image build --image "+ref.String()+"`")
+				} else if err != nil {
+					return err
+				}
+				if err := out.Do("Pushing to "+ref.RegistryStr(), func(func(string)) error { return registries().Push(cmd.Context(), ref, artifact) }); err != nil {
+					return err
+				}
+				return printDigest(s, ref, artifact)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&given, "image", "", "the image's `reference`, as for build")
+	return cmd
+}
+
+func newImageLoadCommand(s streams) *cobra.Command {
+	var given string
+	cmd := &cobra.Command{
+		Use: "load FILE.tar", Short: "Put an image that was built elsewhere into the local store",
+		Example: `  docker save -o operator.tar quay.io/acme/operator:v1.0.0
+  slipway image load operator.tar
+  slipway deploy --image quay.io/acme/operator:v1.0.0 --no-build`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if _, err := parseTag("--image", given); given != "" && err != nil {
+				return err
+			}
+			return s.do(func(*progress) (err error) {
+				scratch, err := workdir.New(cmd.Context(), "load")
+				if err != nil {
+					return err
+				}
+				defer func() { err = errors.Join(err, scratch.Remove()) }()
+				at := finding.Position{File: args[0]}
+				artifact, own, err := store.Import(args[0], scratch.Path)
+				if err != nil {
+					return finding.Reject(finding.Image, at, "this is not an image archive: "+err.Error(), "write one image with `docker save`, or as an OCI archive")
+				}
+				ref, err := name.NewTag(cmp.Or(given, own))
+				if err != nil {
+					return finding.Reject(finding.Image, at, "the image in this archive has no name", "give it one with --image")
+				}
+				images, err := store.Default()
+				if err == nil {
+					err = images.Put(cmd.Context(), ref, artifact)
+				}
+				if err != nil {
+					return err
+				}
+				return printDigest(s, ref, artifact)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&given, "image", "", "the `reference` to store it under (default: its name in the file)")
+	return cmd
+}
+
+func printDigest(s streams, ref name.Tag, artifact store.Artifact) error {
+	digest, err := artifact.Digest()
+	if err == nil {
+		fmt.Fprintf(s.Out, "%s@%s\n", ref, digest)
+	}
+	return err
+}

@@ -1,0 +1,28 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-dev/slipway/internal/codegen"
+	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
+	"github.com/slipway-dev/slipway/internal/scaffold"
+)
+
+func newVersionCommand(s streams) *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the versions of slipway and of what it holds", Args: cobra.NoArgs, Example: "  slipway version",
+		Run: func(*cobra.Command, []string) {
+			version := ""
+			if info, ok := debug.ReadBuildInfo(); ok {
+				version = info.Main.Version
+			}
+			fmt.Fprintf(s.Out, "slipway %s (%s %s/%s)\nKubernetes %s\nkubebuilder v%s\ncontroller-gen %s\n",
+				cmp.Or(version, "(devel)"), runtime.Version(), runtime.GOOS, runtime.GOARCH, kubebin.Version, scaffold.KubebuilderVersion, codegen.Version)
+		},
+	}
+}

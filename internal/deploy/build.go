@@ -1,0 +1,67 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway-dev/slipway/internal/image"
+	"github.com/slipway-dev/slipway/internal/image/store"
+	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/release"
+	"github.com/slipway-dev/slipway/internal/step"
+	"github.com/slipway-dev/slipway/internal/workdir"
+)
+
+// BuildOptions say how the image is to reach the cluster.
+type BuildOptions struct {
+	// Push publishes it in its registry. Skip takes it to be there already, even for a sandbox.
+	Push, Skip bool
+	Remote     store.Remote
+}
+
+// Build makes the images that the cluster needs from slipway, if any, and sets them in o.
+func (c *Client) Build(ctx context.Context, p *project.Project, m *Manifests, b BuildOptions, o *Options, report step.Reporter) (err error) {
+	ref, notTag := name.NewTag(o.Image)
+	byDigest := o.Image != "" && notTag != nil // which names one build already
+	if b.Skip || byDigest || !b.Push && c.Sandbox == nil {
+		return nil
+	}
+	w, err := release.OpenWorking(p, m.Manager.Command)
+	if err != nil {
+		return err
+	}
+	if b.Push {
+		digest, err := w.Publish(ctx, release.ImageOptions{Name: ref, Platforms: c.platforms(ctx), Remote: b.Remote, Push: !o.DryRun}, report)
+		o.Image += "@" + digest.String() // a node would keep an older build of the tag
+		return err
+	}
+	report.Note(c.Sandbox.Limits()...)
+	scratch, err := workdir.New(ctx, "deploy")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, scratch.Remove()) }()
+	return report.Do("Building the image", func(func(string)) error {
+		o.Images, err = w.Build(ctx, &image.Builder{Scratch: scratch.Path, Platform: image.Host(), Base: b.Remote.Base}, c.Sandbox.Isolated())
+		return err
+	})
+}
+
+// platforms are those of the cluster's Linux nodes. It returns none, for the default, if the user may not list them.
+func (c *Client) platforms(ctx context.Context) []v1.Platform {
+	nodes, err := c.Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: corev1.LabelOSStable + "=linux"})
+	if err != nil {
+		return nil
+	}
+	var names []string
+	for _, node := range nodes.Items {
+		names = append(names, "linux/"+node.Status.NodeInfo.Architecture)
+	}
+	platforms, _ := image.ParsePlatforms(names)
+	return platforms
+}

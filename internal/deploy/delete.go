@@ -1,0 +1,73 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-dev/slipway/internal/manifest"
+)
+
+// Delete removes the objects that exist, and waits until they have gone. CRDs go first, while
+// the operator is still there to finalize their objects.
+func (c *Client) Delete(ctx context.Context, objects []manifest.Object, dryRun bool, timeout time.Duration, detail func(string)) (changes []Change, err error) {
+	rest := slices.DeleteFunc(inOrder(objects), func(o manifest.Object) bool { return o.GetKind() == crdKind })
+	slices.Reverse(rest)
+	for _, batch := range [][]manifest.Object{manifest.OfKind(objects, crdKind), rest} {
+		var going []manifest.Object
+		for _, o := range batch {
+			o = o.Copy()
+			live, err := c.live(ctx, o)
+			if err == nil && live != nil && !dryRun {
+				err = client.IgnoreNotFound(c.Objects.Delete(ctx, live, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+				going = append(going, o)
+			}
+			if err != nil {
+				return changes, fmt.Errorf("deleting %s: %w", o, err)
+			}
+			if live != nil {
+				changes = append(changes, Change{Object: o, Verb: "deleted"})
+			}
+			if live != nil && dryRun {
+				changes[len(changes)-1].Diff = diff(qualified(o), live, nil)
+			}
+		}
+		if err := poll(ctx, timeout, func() (string, error) {
+			for ; len(going) > 0; going = going[1:] {
+				if live, err := c.live(ctx, going[0]); err != nil || live != nil {
+					waitingFor := going[0].String() + " to go" + c.holdUp(ctx, going[0])
+					detail("waiting for " + waitingFor)
+					return waitingFor, err
+				}
+			}
+			return "", nil
+		}); err != nil {
+			return changes, err
+		}
+	}
+	return changes, nil
+}
+
+// holdUp names, as a clause, an object that keeps its CRD from being deleted.
+func (c *Client) holdUp(ctx context.Context, crd manifest.Object) string {
+	mapping, err := c.Objects.RESTMapper().RESTMapping(kindOf(crd))
+	if crd.GetKind() != crdKind || err != nil {
+		return ""
+	}
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(mapping.GroupVersionKind.GroupVersion().WithKind(mapping.GroupVersionKind.Kind + "List"))
+	if err := c.Objects.List(ctx, &list); client.IgnoreNotFound(err) != nil {
+		return ": its objects cannot be listed: " + err.Error()
+	}
+	for _, o := range list.Items {
+		if len(o.Finalizers) > 0 {
+			return fmt.Sprintf(": %s %s has finalizer %s\nfix: run the operator so that it can finish, or remove the finalizer", mapping.GroupVersionKind.Kind, o.Name, strings.Join(o.Finalizers, ", "))
+		}
+	}
+	return ""
+}

@@ -1,0 +1,161 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/release"
+	"github.com/slipway-dev/slipway/internal/sandbox/node"
+	"github.com/slipway-dev/slipway/internal/step"
+)
+
+// Options say how to deploy.
+type Options struct {
+	// Image replaces the manager's, if set.
+	Image string
+	// Images are built ones to load into a sandbox, the manager's first.
+	Images []release.Image
+	// SelfSigned has slipway issue certificates on any cluster. It does in a sandbox without cert-manager.
+	SelfSigned bool
+	DryRun     bool
+	// Handover stops the old pods at once, rather than when the new ones are Ready.
+	Handover bool
+	Timeout  time.Duration
+}
+
+// Deploy applies the manifests and waits for their Deployments.
+func (c *Client) Deploy(ctx context.Context, m *Manifests, o Options, report step.Reporter) (changes []Change, err error) {
+	ref := cmp.Or(o.Image, m.Manager.Image)
+	if c.Sandbox == nil && project.IsPlaceholder(ref) {
+		return nil, finding.Reject(finding.Image, m.imagePosition(), fmt.Sprintf("%s cannot pull the placeholder image %s", c.Cluster, ref),
+			"name one in a registry that it can reach: --image REGISTRY/NAME:TAG --push")
+	}
+	m.setImage(ref)
+	if o.Handover {
+		m.deployment.Object["spec"].(map[string]any)["strategy"] = map[string]any{"rollingUpdate": map[string]any{"maxSurge": int64(0), "maxUnavailable": "100%"}}
+	}
+	if err := report.Do("Applying the manifests", func(func(string)) error {
+		if err := c.load(ctx, m, ref, o); err != nil {
+			return err
+		}
+		objects := m.Objects
+		if o.SelfSigned || c.Sandbox != nil && !c.hasCertManager() {
+			if objects, err = c.selfSign(ctx, objects); err != nil {
+				return err
+			}
+		}
+		changes, err = c.Apply(ctx, objects, o.DryRun)
+		return err
+	}); err != nil || o.DryRun {
+		return changes, err
+	}
+	for _, change := range changes {
+		if change.Object.GetKind() != deploymentKind {
+			continue
+		}
+		var pods []corev1.Pod
+		if err := report.Do("Waiting for "+change.Object.String(), func(detail func(string)) (err error) {
+			if pods, err = c.awaitRollout(ctx, change.Object, o.Timeout, detail); err == nil && len(pods) > 0 && change.Object.GetName() == m.Deployment.Name {
+				c.awaitWebhooks(ctx, m.Objects)
+			}
+			return err
+		}); err != nil {
+			return changes, err
+		}
+		for _, simulated := range simulatedImages(pods) {
+			if simulated == ref {
+				return changes, fmt.Errorf("the manager is only simulated, because the sandbox does not have image %s\nfix: leave out --no-build, or push the image to the sandbox's registry", ref)
+			}
+			report.Note(finding.New(finding.Info, finding.Simulated, "%s is simulated: Ready, but no process runs", simulated))
+		}
+	}
+	return changes, nil
+}
+
+// load gives a sandbox the images. The pods name the manager's build, so that a new one replaces them.
+func (c *Client) load(ctx context.Context, m *Manifests, manager string, o Options) error {
+	for i, built := range o.Images {
+		var err error
+		switch {
+		case i == 0:
+			err = c.loadManager(ctx, m, manager, built.Content, o.DryRun)
+		case o.DryRun:
+		case built.AnyTag:
+			err = c.Sandbox.PushAsAnyTag(ctx, built.Name.Context(), built.Content)
+		default:
+			err = c.Sandbox.Push(ctx, built.Name, built.Content)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Client) loadManager(ctx context.Context, m *Manifests, written string, img v1.Image, dryRun bool) error {
+	ref, err := name.NewTag(written)
+	if err != nil {
+		return finding.Reject(finding.Image, m.imagePosition(), fmt.Sprintf("a new build cannot be named %s", written), "pass an --image with a tag, or --no-build")
+	}
+	digest, err := img.Digest()
+	if err == nil && !dryRun {
+		err = c.Sandbox.PushBuild(ctx, ref.Context(), img)
+	}
+	if err != nil {
+		return err
+	}
+	return unstructured.SetNestedField(m.deployment.Object, written+"@"+digest.String(), "spec", "template", "metadata", "annotations", node.PinAnnotation)
+}
+
+func simulatedImages(pods []corev1.Pod) (images []string) {
+	for _, pod := range pods {
+		for _, s := range pod.Status.ContainerStatuses {
+			if image, ok := strings.CutPrefix(s.ImageID, node.SimulatedPrefix); ok && !slices.Contains(images, image) {
+				images = append(images, image)
+			}
+		}
+	}
+	return images
+}
+
+// webhookDelay is how long after its pod is Ready a webhook may begin to answer.
+const webhookDelay = 10 * time.Second
+
+// awaitWebhooks gives the webhooks a moment, so that the next command finds them working.
+func (c *Client) awaitWebhooks(ctx context.Context, objects []manifest.Object) {
+	if !slices.ContainsFunc(objects, func(o manifest.Object) bool { return len(clientConfigs(o)) > 0 }) {
+		return
+	}
+	_ = poll(ctx, webhookDelay, func() (string, error) { // one that never answers fails the request that needs it
+		for _, crd := range manifest.OfKind(objects, crdKind) {
+			mapping, err := c.Objects.RESTMapper().RESTMapping(kindOf(crd))
+			if err != nil {
+				continue
+			}
+			trial := manifest.Object{Unstructured: &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{}}}}
+			trial.SetGroupVersionKind(mapping.GroupVersionKind)
+			trial.SetName("slipway-trial")
+			if _, err := c.apply(ctx, trial, true); IsWebhookFailure(err) {
+				return "the webhooks", nil
+			}
+		}
+		return "", nil
+	})
+}
+
+// IsWebhookFailure reports whether a request failed because a webhook could not be reached.
+func IsWebhookFailure(err error) bool {
+	return err != nil && (strings.Contains(err.Error(), "failed calling webhook") || strings.Contains(err.Error(), "conversion webhook for"))
+}

@@ -1,0 +1,96 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/pki"
+	"github.com/slipway-dev/slipway/internal/sandbox/network"
+)
+
+// hostService stands for a manager that runs on the host.
+var hostService = client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "slipway-host"}
+
+// HasWebhooks reports whether the manifests send any request to a webhook.
+func (m *Manifests) HasWebhooks() bool {
+	return slices.ContainsFunc(m.Objects, func(o manifest.Object) bool { return len(clientConfigs(o)) > 0 })
+}
+
+// CRDs are those among the manifests.
+func (m *Manifests) CRDs() []manifest.Object { return manifest.OfKind(m.Objects, crdKind) }
+
+// HostWebhooks are a project's webhooks, pointed at a process of the host.
+type HostWebhooks struct {
+	// Serving is the certificate that the process must present.
+	Serving *pki.Pair
+
+	client         *Client
+	service        *corev1.Service
+	configurations []manifest.Object
+	listener       net.Listener
+	socket         string
+}
+
+// WebhooksOnHost applies the CRDs and webhook configurations to a sandbox, with every webhook at an address of the host.
+func (c *Client) WebhooksOnHost(ctx context.Context, m *Manifests, address string) (*HostWebhooks, error) {
+	key := hostService
+	key.Name = (key.Name + "-" + m.Deployment.Name)[:min(63, len(key.Name)+1+len(m.Deployment.Name))] // one for each operator
+	ca, serving, err := issue([]string{hostOf(key)})
+	if err != nil {
+		return nil, err
+	}
+	h := &HostWebhooks{Serving: serving, client: c, service: &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Annotations: map[string]string{network.HostAnnotation: "true"}},
+		Spec:       corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 443, TargetPort: intstr.FromInt32(443)}}},
+	}}
+	for _, o := range m.Objects {
+		for _, config := range clientConfigs(o) {
+			trust(config, ca.Cert)
+			service := config["service"].(map[string]any)
+			service["namespace"], service["name"], service["port"] = key.Namespace, key.Name, int64(443)
+		}
+		if o.GetKind() == mutatingKind || o.GetKind() == validatingKind {
+			h.configurations = append(h.configurations, o)
+		}
+	}
+	if err := errors.Join(client.IgnoreAlreadyExists(c.Objects.Create(ctx, h.service)), c.Objects.Get(ctx, key, h.service)); err != nil {
+		return nil, fmt.Errorf("creating a Service for the webhooks: %w", err)
+	}
+	if h.listener, h.socket, err = network.ListenAsService(c.Sandbox.Dir, h.service); err == nil {
+		go network.Forward(h.listener, func() (net.Conn, error) { return net.Dial("tcp", address) })
+		_, err = c.Apply(ctx, append(m.CRDs(), h.configurations...), false)
+	}
+	if err != nil {
+		return nil, errors.Join(err, h.Close())
+	}
+	return h, nil
+}
+
+// Close removes the webhook configurations, which would otherwise refuse every request.
+func (h *HostWebhooks) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	if h.listener != nil {
+		_, _ = h.listener.Close(), os.Remove(h.socket)
+	}
+	_, err := h.client.Delete(ctx, h.configurations, false, time.Minute, func(string) {})
+	return errors.Join(err, client.IgnoreNotFound(h.client.Objects.Delete(ctx, h.service)))
+}
+
+// IsDeployed reports whether the manager runs in the cluster.
+func (c *Client) IsDeployed(ctx context.Context, m *Manifests) bool {
+	d, err := c.Typed.AppsV1().Deployments(m.Deployment.Namespace).Get(ctx, m.Deployment.Name, metav1.GetOptions{})
+	return err == nil && ptr.Deref(d.Spec.Replicas, 1) > 0
+}

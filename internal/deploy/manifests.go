@@ -1,0 +1,130 @@
+// Package deploy puts a project's manifests into a cluster without OLM, and takes them out again.
+package deploy
+
+import (
+	"slices"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/project"
+)
+
+const (
+	crdKind        = "CustomResourceDefinition"
+	deploymentKind = "Deployment"
+	defaultDir     = "config/default"
+)
+
+// Manifests is config/default, built.
+type Manifests struct {
+	Objects []manifest.Object
+	// Deployment and Manager are the object and the container that run the project's own image, as they were read.
+	Deployment *appsv1.Deployment
+	Manager    *corev1.Container
+
+	deployment manifest.Object
+	index      int
+}
+
+// Everything builds config/default.
+func Everything(p *project.Project) ([]manifest.Object, error) {
+	if !p.Has(defaultDir) {
+		return nil, finding.Reject(finding.Project, finding.Position{File: p.Dir}, "the project has no "+defaultDir, "add a kustomization there that lists the CRDs, the roles and the manager")
+	}
+	return p.ReadObjects([]string{defaultDir})
+}
+
+// Load builds config/default and finds the manager in it.
+func Load(p *project.Project) (*Manifests, error) {
+	objects, err := Everything(p)
+	if err != nil {
+		return nil, err
+	}
+	deployments, err := manifest.DecodeKind[appsv1.Deployment](objects, deploymentKind)
+	if err != nil {
+		return nil, err
+	}
+	var containers []*corev1.Container
+	for _, d := range deployments {
+		for i := range d.Spec.Template.Spec.Containers {
+			containers = append(containers, &d.Spec.Template.Spec.Containers[i])
+		}
+	}
+	m := &Manifests{Objects: objects, Manager: project.FindManager(containers, p.Config.Build.Name, "", p.Name)}
+	for i, d := range deployments {
+		for j := range d.Spec.Template.Spec.Containers {
+			if &d.Spec.Template.Spec.Containers[j] == m.Manager {
+				m.Deployment, m.deployment, m.index = &deployments[i], manifest.OfKind(objects, deploymentKind)[i], j
+				return m, nil
+			}
+		}
+	}
+	return nil, finding.Reject(finding.Project, finding.Position{File: p.Path(defaultDir)}, "no Deployment runs the image that the project builds",
+		"set build.name in slipway.yaml to the manager's image, as the manifests write it")
+}
+
+// CRDs returns the project's CRDs, as config/default has them: only there are the names of conversion webhooks complete.
+func CRDs(p *project.Project) ([]manifest.Object, error) {
+	for _, dir := range []string{defaultDir, "config/crd"} {
+		if p.Has(dir) {
+			objects, err := p.ReadObjects([]string{dir})
+			if crds := manifest.OfKind(objects, crdKind); err != nil || len(crds) > 0 {
+				return crds, err
+			}
+		}
+	}
+	return nil, nil
+}
+
+// imagePosition is where the manager's image is written.
+func (m *Manifests) imagePosition() finding.Position {
+	return m.deployment.Source.At("spec", "template", "spec", "containers", strconv.Itoa(m.index), "image")
+}
+
+// setImage replaces the manager's image in every container of its Deployment that has it.
+func (m *Manifests) setImage(image string) {
+	for _, list := range []string{"initContainers", "containers"} {
+		containers, _, _ := unstructured.NestedFieldNoCopy(m.deployment.Object, "spec", "template", "spec", list)
+		for _, c := range items(containers) {
+			if c["image"] == m.Manager.Image {
+				c["image"] = image
+			}
+		}
+	}
+}
+
+// items returns the objects of a list in an unstructured object. Editing those keeps an object
+// free of the empty fields that a typed one gains, and that server-side apply would then own.
+func items(list any) (objects []map[string]any) {
+	all, _ := list.([]any)
+	for _, item := range all {
+		if object, ok := item.(map[string]any); ok {
+			objects = append(objects, object)
+		}
+	}
+	return objects
+}
+
+// inOrder returns objects so that each comes after what it needs. Webhooks come last, since
+// until their server runs they would refuse the rest.
+func inOrder(objects []manifest.Object) []manifest.Object {
+	rank := func(o manifest.Object) int {
+		switch o.GetKind() {
+		case "Namespace":
+			return 0
+		case crdKind:
+			return 1
+		case deploymentKind:
+			return 3
+		case mutatingKind, validatingKind:
+			return 4
+		}
+		return 2
+	}
+	return slices.SortedStableFunc(slices.Values(objects), func(a, b manifest.Object) int { return rank(a) - rank(b) })
+}

@@ -1,0 +1,204 @@
+// Package dev keeps an operator running in a sandbox while its source is edited.
+package dev
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway-dev/slipway/internal/codegen"
+	"github.com/slipway-dev/slipway/internal/deploy"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/image"
+	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/release"
+	"github.com/slipway-dev/slipway/internal/step"
+	"github.com/slipway-dev/slipway/internal/workdir"
+)
+
+const rolloutTimeout = time.Minute
+
+// Options say what to develop.
+type Options struct {
+	Dir string
+	// Client is connected to a sandbox.
+	Client *deploy.Client
+	// Builder knows how to get base images.
+	Builder image.Builder
+	// Out gets the operator's log, and events.
+	Out    io.Writer
+	Report step.Reporter
+	// Ended is called after each round, with why it failed, if it did.
+	Ended func(error)
+}
+
+// loop is the state of one call to Run.
+type loop struct {
+	Options
+	files   *watcher
+	streams *streams
+	// applied holds each sample as it was last applied, so that edits made in the cluster survive a save.
+	applied map[string]string
+}
+
+// Run deploys the project, and again whenever its files change, until ctx ends.
+func Run(ctx context.Context, o Options) (err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	scratch, err := workdir.New(ctx, "dev")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, scratch.Remove()) }()
+	l := &loop{Options: o, applied: map[string]string{}}
+	l.Builder.Scratch, l.Builder.Platform = scratch.Path, image.Host()
+	if l.Dir, err = filepath.Abs(o.Dir); err != nil {
+		return err
+	}
+	if l.files, err = watch(l.Dir); err != nil {
+		return err
+	}
+	defer l.files.Close()
+	l.streams = &streams{client: o.Client, out: o.Out, report: o.Report}
+	if err := l.streams.start(ctx); err != nil {
+		return err
+	}
+
+	for ctx.Err() == nil {
+		// A save makes the round under way pointless.
+		round, abandon := context.WithCancelCause(ctx)
+		go func() {
+			l.files.await(round)
+			abandon(ErrSaved)
+		}()
+		if err := l.round(round); round.Err() == nil {
+			l.Ended(err)
+		}
+		<-round.Done()
+	}
+	return nil
+}
+
+// ErrSaved ends a round whose source is out of date.
+var ErrSaved = errors.New("a file was saved again")
+
+// round changes nothing in the cluster until everything has been generated and compiled.
+func (l *loop) round(ctx context.Context) error {
+	p, err := project.Load(l.Dir)
+	if err != nil {
+		return err
+	}
+	var m *deploy.Manifests
+	var images []release.Image
+	if err := l.Report.Do("Building", func(func(string)) (err error) {
+		m, images, err = l.build(ctx, p)
+		return err
+	}); err != nil {
+		return err
+	}
+	l.streams.follow(m.Deployment)
+	if err := l.applyAll(ctx, p, p.Config.Prerequisites); err != nil {
+		return err
+	}
+	if _, err := l.Client.Deploy(ctx, m, deploy.Options{Images: images, Handover: true, Timeout: rolloutTimeout}, l.Report); err != nil {
+		return err
+	}
+	return l.applySamples(ctx, p)
+}
+
+// build generates beside compiling, since most saves change no generated code. If one does, it compiles again.
+func (l *loop) build(ctx context.Context, p *project.Project) (*deploy.Manifests, []release.Image, error) {
+	var command []string
+	if m, err := deploy.Load(p); err == nil { // a CRD that it lists may be about to be generated
+		command = m.Manager.Command
+	}
+	w, err := release.OpenWorking(p, command)
+	if err != nil {
+		return nil, nil, err
+	}
+	var images []release.Image
+	compile := func(ctx context.Context) (err error) {
+		l.Builder.Forget()
+		images, err = w.Build(ctx, &l.Builder, l.Client.Sandbox.Isolated())
+		return err
+	}
+	early, stop := context.WithCancel(ctx)
+	defer stop()
+	compiled := make(chan error, 1)
+	go func() { compiled <- compile(early) }()
+
+	newCode, err := l.generate(ctx, p)
+	if err != nil || newCode {
+		stop()
+	}
+	var m *deploy.Manifests
+	if err == nil {
+		m, err = deploy.Load(p)
+	}
+	switch compileErr := <-compiled; {
+	case err != nil:
+		return nil, nil, err
+	case newCode:
+		err = compile(ctx)
+	default:
+		err = compileErr
+	}
+	return m, images, err
+}
+
+func (l *loop) generate(ctx context.Context, p *project.Project) (newCode bool, err error) {
+	if p.Config.Generators.Disabled {
+		return false, nil
+	}
+	result, err := codegen.Generate(ctx, p, codegen.Everything)
+	if err != nil {
+		return false, err
+	}
+	l.Report.Note(result.Warnings...)
+	l.files.expect(result.Changed)
+	return slices.ContainsFunc(slices.Collect(maps.Keys(result.Changed)), func(path string) bool { return strings.HasSuffix(path, ".go") }), result.Write()
+}
+
+func (l *loop) applyAll(ctx context.Context, p *project.Project, files []string) error {
+	objects, err := p.ReadObjects(files)
+	if err == nil {
+		_, err = l.Client.Apply(ctx, objects, false)
+	}
+	return err
+}
+
+func (l *loop) applySamples(ctx context.Context, p *project.Project) error {
+	samples, err := p.Samples()
+	if err != nil {
+		return err
+	}
+	seen := map[string]bool{}
+	for i, sample := range samples {
+		// Of one name in two API versions, the first is taken.
+		key := fmt.Sprint(sample.GroupVersionKind().GroupKind(), sample.GetNamespace(), sample.GetName())
+		text, _ := sample.MarshalJSON()
+		if repeated := seen[key]; repeated || l.applied[key] == string(text) {
+			seen[key] = true
+			continue
+		}
+		seen[key] = true
+		if _, err := l.Client.Apply(ctx, samples[i:i+1], false); ctx.Err() != nil {
+			return err
+		} else if refusals := finding.From(err); refusals != nil {
+			refusals[0].Severity, refusals[0].Rule = finding.Warning, finding.Sample
+			l.Report.Note(refusals[0])
+		} else if err != nil {
+			l.Report.Note(finding.New(finding.Warning, finding.Sample, "%v", err).At(sample.Source.At()))
+		} else {
+			l.applied[key] = string(text)
+			l.streams.print("sample", sample.String()+" applied")
+		}
+	}
+	return nil
+}

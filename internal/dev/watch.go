@@ -1,0 +1,106 @@
+package dev
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"sync"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+// settleTime lets an editor finish a save, which may be several writes and a rename.
+const settleTime = 30 * time.Millisecond
+
+// ignored matches the names of what no build reads: tests, notes, logs, output, and editors' own files.
+var ignored = regexp.MustCompile(`^[.#]|~$|^\d+$|^(bin|dist|vendor|node_modules|testdata)$|_test\.go$|\.(md|log|out|txt|tar|swp|swx|tmp|bak)$`)
+
+// watcher tells when a project's files have changed.
+type watcher struct {
+	*fsnotify.Watcher
+
+	mu sync.Mutex
+	// own holds what the loop itself has written.
+	own map[string][]byte
+}
+
+func watch(dir string) (*watcher, error) {
+	events, err := fsnotify.NewBufferedWatcher(1024)
+	if err != nil {
+		return nil, fmt.Errorf("watching the project: %w", err)
+	}
+	w := &watcher{Watcher: events, own: map[string][]byte{}}
+	if err := w.addTree(dir); err != nil {
+		w.Close()
+		return nil, fmt.Errorf("watching the project: %w", err)
+	}
+	return w, nil
+}
+
+func (w *watcher) addTree(root string) error {
+	return fs.WalkDir(os.DirFS(root), ".", func(path string, d fs.DirEntry, err error) error {
+		switch {
+		case err != nil || !d.IsDir():
+			return nil
+		case path != "." && ignored.MatchString(d.Name()):
+			return fs.SkipDir
+		}
+		return w.Add(filepath.Join(root, path))
+	})
+}
+
+func (w *watcher) expect(files map[string][]byte) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for path, content := range files {
+		w.own[path] = content
+	}
+}
+
+// await returns when a file has been saved, or ctx has ended.
+func (w *watcher) await(ctx context.Context) {
+	var settled <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-settled:
+			return
+		case <-w.Errors: // events were lost
+			settled = time.After(settleTime)
+		case event := <-w.Events:
+			if w.matters(event) {
+				settled = time.After(settleTime)
+			}
+		}
+	}
+}
+
+func (w *watcher) matters(event fsnotify.Event) bool {
+	if event.Op == fsnotify.Chmod || ignored.MatchString(filepath.Base(event.Name)) {
+		return false
+	}
+	info, err := os.Stat(event.Name)
+	if err == nil && info.IsDir() {
+		_ = w.addTree(event.Name) // it may have gone again
+		return true
+	}
+	// This command's own output may be going to a file in the project.
+	for _, output := range []*os.File{os.Stdout, os.Stderr} {
+		if open, _ := output.Stat(); err == nil && os.SameFile(open, info) {
+			return false
+		}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if written, ok := w.own[event.Name]; ok {
+		content, _ := os.ReadFile(event.Name)
+		return !bytes.Equal(content, written)
+	}
+	return true
+}

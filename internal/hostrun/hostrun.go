@@ -1,0 +1,127 @@
+// Package hostrun runs a project's manager on this machine, against a cluster.
+package hostrun
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/slipway-dev/slipway/internal/atomicfile"
+	"github.com/slipway-dev/slipway/internal/deploy"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/hostproc"
+	"github.com/slipway-dev/slipway/internal/image"
+	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/release"
+	"github.com/slipway-dev/slipway/internal/step"
+	"github.com/slipway-dev/slipway/internal/workdir"
+)
+
+const (
+	stopGrace = 30 * time.Second
+	// defaultWebhookPort is controller-runtime's.
+	defaultWebhookPort = 9443
+)
+
+// Options say what to run.
+type Options struct {
+	Project *project.Project
+	Client  *deploy.Client
+	// Args are the manager's.
+	Args           []string
+	Stdout, Stderr io.Writer
+	Report         step.Reporter
+}
+
+// Run compiles the manager, applies its CRDs, and runs it with the user's credentials until it
+// exits or ctx ends. It returns the manager's exit code.
+func Run(ctx context.Context, o Options) (code int, err error) {
+	m, err := deploy.Load(o.Project)
+	if err != nil {
+		return 0, err
+	}
+	if o.Client.IsDeployed(ctx, m) {
+		return 0, fmt.Errorf("the manager already runs in %s, and two would fight\nfix: run `slipway undeploy`, or scale Deployment %s to 0", o.Client.Cluster, m.Deployment.Name)
+	}
+	dir, err := workdir.New(ctx, "run")
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, dir.Remove()) }()
+	program, kubeconfig := filepath.Join(dir.Path, "manager"), filepath.Join(dir.Path, "kubeconfig")
+	if err := o.Report.Do("Compiling the manager", func(func(string)) error { return compile(ctx, o.Project, m, program) }); err != nil {
+		return 0, err
+	}
+	if err := o.Client.WriteKubeconfig(kubeconfig); err != nil {
+		return 0, err
+	}
+
+	// Later values win, so the user's own variables replace the Deployment's.
+	var env []string
+	for _, variable := range m.Manager.Env {
+		if variable.ValueFrom == nil {
+			env = append(env, variable.Name+"="+variable.Value)
+		}
+	}
+	env = slices.Concat(env, os.Environ(), []string{"KUBECONFIG=" + kubeconfig, "TMPDIR=" + dir.Path})
+	args := append([]string{program}, o.Args...)
+	adapted, err := hostproc.AskFlags(ctx, o.Project.Dir, env, args).Adapt(nil, hostproc.FreePort)
+	if err != nil {
+		return 0, err
+	}
+	args = adapted.Before(args)
+
+	var webhooks *deploy.HostWebhooks
+	if m.HasWebhooks() && o.Client.Sandbox == nil {
+		env = append([]string{"ENABLE_WEBHOOKS=false"}, env...)
+		o.Report.Note(finding.New(finding.Warning, finding.Webhook, "webhooks are off, because only a sandbox can reach this machine").WithFix("use `slipway deploy`, or a sandbox"))
+	}
+	if err := o.Report.Do("Applying the CRDs", func(func(string)) (err error) {
+		if !m.HasWebhooks() || o.Client.Sandbox == nil || os.Getenv("ENABLE_WEBHOOKS") == "false" {
+			_, err = o.Client.Apply(ctx, m.CRDs(), false)
+			return err
+		}
+		webhooks, err = o.Client.WebhooksOnHost(ctx, m, hostproc.Address(cmp.Or(hostproc.WebhookPort(args), defaultWebhookPort)))
+		return err
+	}); err != nil {
+		return 0, err
+	}
+	if webhooks != nil {
+		defer func() { err = errors.Join(err, webhooks.Close()) }()
+		certs := filepath.Join(dir.Path, "k8s-webhook-server", "serving-certs") // below TMPDIR, where controller-runtime looks
+		if err := atomicfile.WriteAll(map[string][]byte{certs + "/tls.crt": webhooks.Serving.Cert, certs + "/tls.key": webhooks.Serving.Key}, 0o600); err != nil {
+			return 0, err
+		}
+	}
+
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = o.Project.Dir, env, o.Stdout, o.Stderr
+	// Ctrl-C reaches it through Cancel alone: controller-runtime takes a second signal as an order to quit at once.
+	cmd.SysProcAttr = hostproc.Attributes()
+	cmd.SysProcAttr.Setpgid = true
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, stopGrace
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return 0, err
+	}
+	if ctx.Err() != nil {
+		return 0, nil
+	}
+	return hostproc.ExitCode(cmd.ProcessState), nil
+}
+
+func compile(ctx context.Context, p *project.Project, m *deploy.Manifests, out string) error {
+	w, err := release.OpenWorking(p, m.Manager.Command)
+	if err != nil {
+		return err
+	}
+	builder := image.Builder{Scratch: filepath.Dir(out), Platform: image.Host()}
+	return builder.Compile(ctx, w.Manager.Dir, w.Manager.Binaries[0], out)
+}

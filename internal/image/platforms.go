@@ -1,0 +1,47 @@
+package image
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+
+	"github.com/slipway-dev/slipway/internal/image/store"
+	"github.com/slipway-dev/slipway/internal/recipe"
+)
+
+var architectures = []string{"amd64", "arm64", "arm", "ppc64le", "s390x", "riscv64", "386", "loong64"}
+
+// ParsePlatforms reads names such as linux/arm64 and linux/arm/v7, and sorts them.
+func ParsePlatforms(names []string) (platforms []v1.Platform, err error) {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		p, err := v1.ParsePlatform(strings.TrimSpace(name))
+		if err != nil || p.OS != "linux" || !slices.Contains(architectures, p.Architecture) {
+			return nil, fmt.Errorf("%q is not a platform: write linux/ and one of %s", name, strings.Join(architectures, ", "))
+		}
+		platforms = append(platforms, *p)
+	}
+	return platforms, nil
+}
+
+// BuildFor returns the recipe's image for one platform or for the default, and an index for several.
+func (b *Builder) BuildFor(ctx context.Context, r *recipe.Recipe, platforms []v1.Platform, progress func(string)) (store.Artifact, error) {
+	if len(platforms) == 0 {
+		return b.Build(ctx, r)
+	}
+	var index v1.ImageIndex = empty.Index
+	for _, platform := range platforms {
+		b.Platform = platform
+		progress(platform.String())
+		img, err := b.Build(ctx, r)
+		if err != nil || len(platforms) == 1 {
+			return img, err
+		}
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: img, Descriptor: v1.Descriptor{Platform: &platform}})
+	}
+	return index, nil
+}

@@ -1,0 +1,143 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	"github.com/docker/cli/cli/config"
+	"github.com/docker/cli/cli/config/types"
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/slipway-dev/slipway/internal/workdir"
+)
+
+// Remote reaches the registries that the user names, with the logins of Docker and Podman.
+type Remote struct {
+	// Logins are tried first, by registry.
+	Logins map[string]authn.Basic
+}
+
+// Resolve makes Remote a keychain. The library's own reads Podman's files only where Docker has none.
+func (r Remote) Resolve(target authn.Resource) (authn.Authenticator, error) {
+	if login, ok := r.Logins[target.RegistryStr()]; ok {
+		return &login, nil
+	}
+	if found, err := authn.DefaultKeychain.Resolve(target); err != nil || found != authn.Anonymous {
+		return found, err
+	}
+	files := []string{os.Getenv("REGISTRY_AUTH_FILE")}
+	home, _ := os.UserHomeDir()
+	for _, dir := range []string{os.Getenv("XDG_RUNTIME_DIR"), os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")} {
+		if filepath.IsAbs(dir) {
+			files = append(files, filepath.Join(dir, "containers", "auth.json"))
+		}
+	}
+	for _, file := range files {
+		if login, err := podmanLogin(file, target); err != nil {
+			return nil, fmt.Errorf("reading %s: %w", file, err)
+		} else if login.Username != "" || login.IdentityToken != "" {
+			return authn.FromConfig(authn.AuthConfig{Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken}), nil
+		}
+	}
+	return authn.Anonymous, nil
+}
+
+func podmanLogin(path string, target authn.Resource) (login types.AuthConfig, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return login, nil // most users have none
+	}
+	defer file.Close()
+	logins, err := config.LoadFromReader(file)
+	if err != nil {
+		return login, err
+	}
+	keys := []string{target.String(), target.RegistryStr()}
+	if target.RegistryStr() == name.DefaultRegistry {
+		keys = append(keys, "docker.io")
+	}
+	for _, key := range keys {
+		if login, err = logins.GetAuthConfig(key); err != nil || login.Username != "" || login.IdentityToken != "" {
+			break
+		}
+	}
+	return login, err
+}
+
+func (r Remote) options(ctx context.Context) []remote.Option {
+	return []remote.Option{remote.WithContext(ctx), remote.WithAuthFromKeychain(r), remote.WithUserAgent("slipway")}
+}
+
+// Push uploads an artifact. The tag moves last, so a push that fails leaves it as it was.
+func (r Remote) Push(ctx context.Context, ref name.Tag, artifact Artifact) error {
+	return explain(ctx, "pushing", ref, remote.Push(ref, artifact, r.options(ctx)...))
+}
+
+// Base returns an image to build on: from the store, or else from its registry.
+func (r Remote) Base(ctx context.Context, image string, platform v1.Platform) (v1.Image, error) {
+	ref, err := name.ParseReference(image)
+	if err != nil {
+		return nil, err
+	}
+	local, err := Default()
+	if err != nil {
+		return nil, err
+	}
+	artifact, err := local.Get(ref)
+	if err == nil {
+		return For(artifact, platform)
+	} else if !errors.Is(err, ErrNotFound) {
+		return nil, err
+	}
+	img, err := remote.Image(ref, append(r.options(ctx), remote.WithPlatform(platform))...)
+	if err == nil {
+		img, err = For(img, platform)
+	}
+	if err != nil {
+		return nil, explain(ctx, "pulling", ref, err)
+	}
+	return keep(ctx, ref, img)
+}
+
+// keep returns a pulled image as a copy on disk, so that its layers are downloaded once.
+func keep(ctx context.Context, ref name.Reference, img v1.Image) (v1.Image, error) {
+	dir, err := workdir.Cache("bases")
+	if err != nil {
+		return nil, err
+	}
+	digest, err := img.Digest()
+	if err != nil {
+		return nil, err
+	}
+	tag := ref.Context().Tag(digest.Hex)
+	if err := (Store{dir}).Put(ctx, tag, img); err != nil {
+		return nil, err
+	}
+	artifact, err := Store{dir}.Get(tag)
+	img, _ = artifact.(v1.Image)
+	return img, err
+}
+
+func explain(ctx context.Context, doing string, ref name.Reference, err error) error {
+	refusal, answered := errors.AsType[*transport.Error](err)
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case answered && (refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden):
+		return fmt.Errorf("%s %s: the registry refused (%w)\nfix: log in to %s as a user with access to %s; slipway reads the logins of Docker and Podman",
+			doing, ref, err, ref.Context().RegistryStr(), ref.Context().RepositoryStr())
+	case !answered:
+		return fmt.Errorf("%s %s: %w\nfix: check the image's name, and that %s can be reached", doing, ref, err, ref.Context().RegistryStr())
+	}
+	return fmt.Errorf("%s %s: %w", doing, ref, err)
+}

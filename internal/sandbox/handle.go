@@ -1,0 +1,119 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/slipway-dev/slipway/internal/atomicfile"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/hostproc"
+	"github.com/slipway-dev/slipway/internal/sandbox/controlplane"
+	"github.com/slipway-dev/slipway/internal/sandbox/registry"
+)
+
+// Isolation is how a sandbox is kept apart from the host.
+type Isolation string
+
+const (
+	// Auto is Namespaces where the system allows them, and otherwise None.
+	Auto       Isolation = "auto"
+	Namespaces Isolation = "namespaces"
+	// None runs everything as processes of the host.
+	None Isolation = "none"
+)
+
+const (
+	stateFile    = "sandbox.json"
+	stateVersion = 1
+)
+
+// State is what a sandbox's directory says about it. A named sandbox keeps it across a stop.
+type State struct {
+	FormatVersion int       `json:"formatVersion"`
+	Name          string    `json:"name"`
+	Kubernetes    string    `json:"kubernetes"`
+	Nodes         int       `json:"nodes"`
+	Isolation     Isolation `json:"isolation"`
+	// Fallback is why Auto gave None.
+	Fallback string `json:"fallback,omitempty"`
+	// The ports are on the host's loopback.
+	APIPort          int    `json:"apiPort"`
+	RegistryPort     int    `json:"registryPort"`
+	RegistryPassword string `json:"registryPassword"`
+	// PID is the supervisor's, from which every process of the sandbox descends. It is stale once that has ended.
+	PID int `json:"pid"`
+}
+
+// Handle reaches a sandbox, whichever process started it. The embedded client pushes images to it.
+type Handle struct {
+	registry.Client
+	State
+	Dir string
+
+	config *rest.Config
+}
+
+func load(dir string) (*Handle, error) {
+	h, path := &Handle{Dir: dir}, filepath.Join(dir, stateFile)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(data, &h.State); err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	if h.FormatVersion > stateVersion {
+		return nil, fmt.Errorf("%s was written by a newer slipway", path)
+	}
+	return h, nil
+}
+
+func (s *Handle) save() error {
+	s.FormatVersion = stateVersion
+	data, err := json.MarshalIndent(s.State, "", "  ")
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(filepath.Join(s.Dir, stateFile), append(data, '\n'), 0o600)
+}
+
+// connect readies the clients of a sandbox that is up.
+func (s *Handle) connect() (err error) {
+	s.Client = registry.Client{Address: hostproc.Address(s.RegistryPort), Password: s.RegistryPassword}
+	s.config, err = controlplane.LoadConfig(s.Kubeconfig())
+	return err
+}
+
+// Config returns an administrator's client configuration.
+func (s *Handle) Config() *rest.Config { return rest.CopyConfig(s.config) }
+
+// Kubeconfig is the path of an administrator's kubeconfig.
+func (s *Handle) Kubeconfig() string { return filepath.Join(s.Dir, "kubeconfig") }
+
+// Context is the name of the sandbox in a kubeconfig.
+func (s State) Context() string {
+	if s.Name == "" {
+		return "slipway"
+	}
+	return "slipway-" + s.Name
+}
+
+// Isolated reports whether containers run in namespaces.
+func (s State) Isolated() bool { return s.Isolation == Namespaces }
+
+// Limits say what a sandbox without isolation cannot show.
+func (s State) Limits() []finding.Finding {
+	if s.Isolated() {
+		return nil
+	}
+	f := finding.New(finding.Info, finding.Simulated, "the sandbox has no isolation, so the manager is a process of this machine and every other container is simulated").
+		WithEvidence("not checked: its user, read-only root and mount paths, leader election, cluster DNS and Service addresses")
+	if s.Fallback != "" {
+		f = f.WithEvidence("namespaces are not available: "+s.Fallback, f.Evidence).WithFix("docs/sandbox.md says how to allow them")
+	}
+	return []finding.Finding{f}
+}

@@ -1,0 +1,20 @@
+//go:build !linux
+
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"os/exec"
+
+	"k8s.io/client-go/informers"
+
+	"github.com/slipway-dev/slipway/internal/sandbox/container"
+)
+
+var errNotLinux = errors.New("only Linux has them")
+
+func initContainer() (code int, ok bool)                                   { return 0, false }
+func isolate(*exec.Cmd) error                                              { return errNotLinux }
+func enterNamespaces() (container.Runtime, error)                          { return nil, errNotLinux }
+func serveServices(context.Context, informers.SharedInformerFactory) error { return errNotLinux }

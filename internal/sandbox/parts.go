@@ -1,0 +1,181 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/slipway-dev/slipway/internal/atomicfile"
+	"github.com/slipway-dev/slipway/internal/hostproc"
+	"github.com/slipway-dev/slipway/internal/image/store"
+	"github.com/slipway-dev/slipway/internal/sandbox/container"
+	"github.com/slipway-dev/slipway/internal/sandbox/controlplane"
+	"github.com/slipway-dev/slipway/internal/sandbox/network"
+	"github.com/slipway-dev/slipway/internal/sandbox/node"
+	"github.com/slipway-dev/slipway/internal/sandbox/registry"
+)
+
+// parts is what the supervisor runs. Its working directory is the sandbox's.
+type parts struct {
+	settings
+	died func(error)
+
+	plane  controlplane.Plane
+	node   node.Options
+	images registry.Client
+	// gateways take the place of the pod network where there is none.
+	gateways []net.Listener
+}
+
+func (p *parts) start(ctx context.Context, addOns []AddOn) (err error) {
+	p.plane = controlplane.Plane{Program: p.Kube, Durable: p.State.Name != "", Died: p.died}
+	p.node = node.Options{Dir: filepath.Join(p.Dir, "node"), Nodes: p.State.Nodes, Version: p.State.Kubernetes, Pull: p.pull}
+	layOut := p.shareHostNetwork
+	if p.State.Isolated() {
+		layOut = p.makeNetwork
+	}
+	if err := layOut(); err != nil {
+		return err
+	}
+	if p.plane.Credentials, err = controlplane.LoadCredentials(p.Dir); err != nil {
+		return err
+	}
+	if err := p.serveHost(); err != nil {
+		return err
+	}
+	cfg, err := p.plane.Start(ctx)
+	if err != nil {
+		return err
+	}
+	slog.Info("the API server is ready")
+
+	client, err := kubernetes.NewForConfig(cfg)
+	if err != nil {
+		return err
+	}
+	var all errgroup.Group
+	for _, start := range addOns {
+		all.Go(func() error { return start(ctx, cfg, p.images, p.died) })
+	}
+	all.Go(func() error { return p.startNode(ctx, client) })
+	all.Go(func() error {
+		// The controller manager has no health port here; its first piece of work shows that it runs.
+		return wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+			_, err := client.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
+			return err == nil, nil
+		})
+	})
+	return all.Wait()
+}
+
+func (p *parts) makeNetwork() (err error) {
+	if p.node.Runtime, err = enterNamespaces(); err != nil {
+		return noNamespaces{err}
+	}
+	p.plane.Addresses, p.plane.API = network.Private, netip.AddrPortFrom(network.Private.Node, 6443)
+	p.node.API = netip.AddrPortFrom(network.Private.APIService(), 443)
+	return nil
+}
+
+func (p *parts) shareHostNetwork() error {
+	port, err := hostproc.FreePort(0)
+	if err != nil {
+		return err
+	}
+	p.plane.Addresses, p.plane.API = network.Loopback, netip.AddrPortFrom(network.Loopback.Node, uint16(port))
+	p.node.API = p.plane.API
+	_ = os.Remove(controlplane.GatewaySocket) // of an earlier start
+	forAPIServer, err := net.Listen("unix", controlplane.GatewaySocket)
+	if err != nil {
+		return err
+	}
+	forPods, err := hostproc.Listen(0)
+	if err != nil {
+		return err
+	}
+	p.gateways = []net.Listener{forAPIServer, forPods}
+	p.node.Runtime = &container.Host{API: p.plane.API.String(), Gateway: forPods.Addr().String()}
+	return nil
+}
+
+func (p *parts) startNode(ctx context.Context, client kubernetes.Interface) error {
+	p.node.Client, p.node.Informers = client, informers.NewSharedInformerFactory(client, 0)
+	p.node.Addresses, p.node.Credentials = p.plane.Addresses, p.plane.Credentials
+	if p.State.Isolated() {
+		if err := serveServices(ctx, p.node.Informers); err != nil {
+			return err
+		}
+	}
+	n, err := node.Start(ctx, p.node)
+	if err == nil {
+		serve(network.Gateway(n.Dial), p.gateways...)
+	}
+	return err
+}
+
+// pull looks in the store first, but not without isolation: only what was pushed here may run on the host.
+func (p *parts) pull(ctx context.Context, image string) (v1.Image, error) {
+	if p.Store != "" && p.State.Isolated() {
+		if img, err := (store.Store{Dir: p.Store}).Runnable(image); !errors.Is(err, store.ErrNotFound) {
+			return img, err
+		}
+	}
+	return p.images.Pull(ctx, image)
+}
+
+// serveHost answers on the two sockets that belong to the host's loopback.
+func (p *parts) serveHost() error {
+	api, err := inheritedListener(apiListenerFD)
+	if err != nil {
+		return err
+	}
+	go network.Forward(api, func() (net.Conn, error) { return net.Dial("tcp", p.plane.API.String()) })
+
+	outside, err := inheritedListener(registryListenerFD)
+	if err != nil {
+		return err
+	}
+	inside, err := hostproc.Listen(0) // for the node and the add-ons; pods have a loopback of their own
+	if err != nil {
+		return err
+	}
+	p.images = registry.Client{Address: inside.Addr().String(), Public: outside.Addr().String(), Password: p.State.RegistryPassword}
+	handler, err := registry.Handler("registry", p.images.Password)
+	if err != nil {
+		return err
+	}
+	serve(handler, outside, inside)
+
+	login := base64.StdEncoding.EncodeToString([]byte(registry.User + ":" + p.images.Password))
+	return errors.Join(
+		atomicfile.Write("config.json", fmt.Appendf(nil, `{"auths": {%q: {"auth": %q}}}`+"\n", p.images.Public, login), 0o600),
+		p.plane.Credentials.WriteKubeconfig((&Handle{Dir: p.Dir}).Kubeconfig(), p.State.Context(), api.Addr().String()))
+}
+
+func serve(handler http.Handler, listeners ...net.Listener) {
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}
+	for _, l := range listeners {
+		go func() { _ = server.Serve(l) }()
+	}
+}
+
+func inheritedListener(fd uintptr) (net.Listener, error) {
+	file := os.NewFile(fd, "listener")
+	defer file.Close()
+	return net.FileListener(file)
+}

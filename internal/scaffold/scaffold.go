@@ -1,0 +1,168 @@
+// Package scaffold starts and extends projects with kubebuilder's own plugins, and adds what OLM
+// and slipway need. That addition is no plugin in PROJECT, so upstream kubebuilder can carry on.
+package scaffold
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/internal/codegen"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/gotool"
+	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/step"
+	"github.com/slipway-dev/slipway/internal/workdir"
+)
+
+// Request is one kubebuilder command.
+type Request struct {
+	Dir string
+	// Command is init, create api, create webhook or edit.
+	Command string
+	// Flags are kubebuilder's, by name.
+	Flags map[string]string
+	// Generate has the generators run afterwards.
+	Generate bool
+}
+
+func (r Request) args() []string {
+	args := strings.Fields(r.Command)
+	for name, value := range r.Flags {
+		args = append(args, "--"+name+"="+value)
+	}
+	return args
+}
+
+// Run carries out a request and returns the files that it wrote. If it fails, it has changed nothing.
+func Run(ctx context.Context, r Request, report step.Reporter) (written []string, err error) {
+	if r.Dir, err = filepath.Abs(r.Dir); err != nil {
+		return nil, err
+	}
+	check := checkProject
+	if r.Command == "init" {
+		check = checkNew
+	}
+	if err := check(&r); err != nil {
+		return nil, err
+	}
+	scratch, err := workdir.New(ctx, "scaffold")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, scratch.Remove()) }()
+	d, err := newDraft(r.Dir, scratch.Path)
+	if err != nil {
+		return nil, err
+	}
+	notes, err := d.fill(ctx, r, report)
+	if d.place(finding.From(err)); err != nil {
+		return nil, err
+	}
+	if written, err = d.commit(); err != nil {
+		return nil, err
+	}
+	if _, noVendor := os.Stat(filepath.Join(r.Dir, "vendor", "modules.txt")); noVendor == nil {
+		notes = append(notes, finding.New(finding.Warning, finding.Scaffold, "the new code may import packages that vendor/ lacks").WithFix("run `go mod vendor`"))
+	}
+	report.Note(d.place(notes)...)
+	return written, nil
+}
+
+func (d *draft) fill(ctx context.Context, r Request, report step.Reporter) (notes []finding.Finding, err error) {
+	if err := report.Do("Scaffolding", func(func(string)) error {
+		if notes, err = runKubebuilder(ctx, d.dir, r.args()); err != nil {
+			return err
+		}
+		more, err := d.complete(r)
+		notes = append(notes, more...)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	if err := report.Do("Updating go.mod", func(func(string)) error { return d.tidy(ctx, r.Flags["external-api-module"]) }); err != nil {
+		return nil, err
+	}
+	if !r.Generate {
+		return notes, nil
+	}
+	return notes, report.Do("Generating code and manifests", func(func(string)) error {
+		more, err := d.generate(ctx)
+		notes = append(notes, more...)
+		return err
+	})
+}
+
+func (d *draft) tidy(ctx context.Context, external string) error {
+	module, commands := gotool.Module{Dir: d.dir}, [][]string{{"mod", "tidy"}}
+	if external != "" {
+		commands = slices.Insert(commands, 0, []string{"get", "--", external})
+	}
+	for _, args := range commands {
+		if output, err := module.Plain(ctx, args...).CombinedOutput(); err != nil {
+			return module.Explain(ctx, err, string(output))
+		}
+	}
+	return nil
+}
+
+// generate writes the code, and the manifests too unless the project has another generator for
+// them, or is not ready: a kind's second version, say, needs one of them marked for storage.
+func (d *draft) generate(ctx context.Context) ([]finding.Finding, error) {
+	p, err := project.Load(d.dir)
+	if err != nil {
+		return nil, err
+	}
+	var notes []finding.Finding
+	if !codegen.UsesControllerGen(p) {
+		result, err := codegen.Generate(ctx, p, codegen.Everything)
+		switch {
+		case err == nil && !result.LosesRules:
+			return result.Warnings, result.Write()
+		case err == nil:
+			notes = result.Warnings
+		case finding.From(err) == nil:
+			return nil, err
+		}
+		notes = append(notes, finding.From(err)...)
+		for i := range notes {
+			notes[i].Severity = finding.Warning
+		}
+	}
+	notes = append(notes, finding.New(finding.Info, finding.Generate, "the manifests have not been generated").WithFix("run `slipway generate`"))
+	result, err := codegen.Generate(ctx, p, codegen.Code)
+	if err != nil {
+		return nil, err
+	}
+	return notes, result.Write()
+}
+
+func checkProject(r *Request) error {
+	file := finding.Position{File: filepath.Join(r.Dir, "PROJECT")}
+	if _, err := os.Stat(file.File); err != nil {
+		return finding.Reject(finding.Project, finding.Position{File: r.Dir}, "there is no PROJECT file here", "run this in the project's top directory, or start one with `slipway init`")
+	}
+	p, err := project.Load(r.Dir)
+	if err != nil {
+		return err
+	}
+	if p.ModuleDir != p.Dir {
+		return finding.Reject(finding.Scaffold, file, "the project has no go.mod of its own", "use kubebuilder to add to a project inside a larger module")
+	}
+	for _, layout := range p.Layout {
+		if !strings.HasSuffix(layout, "go.kubebuilder.io/v4") && layout != "kustomize.common.kubebuilder.io/v2" {
+			if strings.HasPrefix(layout, "go.") {
+				return finding.Reject(finding.Scaffold, file, fmt.Sprintf("`slipway %s` needs layout v4, and this project has %s", r.Command, layout),
+					"migrate it with `kubebuilder alpha generate`; slipway's other commands read it as it is")
+			}
+			if r.Flags["plugins"] == "" { // an optional plugin, which slipway does not have
+				r.Flags["plugins"] = "go.kubebuilder.io/v4"
+			}
+		}
+	}
+	return nil
+}

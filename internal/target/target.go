@@ -1,0 +1,116 @@
+// Package target decides which cluster a command works on.
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/slipway-dev/slipway/internal/sandbox"
+)
+
+const reachTimeout = 10 * time.Second
+
+// Choice is what the user has said about the cluster.
+type Choice struct{ Kubeconfig, Context string }
+
+// Cluster is one that has been chosen.
+type Cluster struct {
+	Config *rest.Config
+	// Sandbox is nil for any other cluster.
+	Sandbox *sandbox.Handle
+
+	raw clientcmdapi.Config
+}
+
+// ErrNone means that nothing names a cluster.
+var ErrNone = errors.New("no cluster is selected\nfix: start one with `slipway cluster up`, or name one with --kubeconfig or KUBECONFIG")
+
+// Implied returns the kubeconfig of the default sandbox, if that is up and the user has named no other cluster.
+func (c Choice) Implied() string {
+	if c == (Choice{}) && os.Getenv(clientcmd.RecommendedConfigPathEnvVar) == "" {
+		if n, err := sandbox.Open(sandbox.DefaultName); err == nil && n.Running {
+			return n.Kubeconfig()
+		}
+	}
+	return ""
+}
+
+// Resolve takes the flags, then KUBECONFIG, then the default sandbox if it is up, and last
+// ~/.kube/config. It contacts nothing.
+func (c Choice) Resolve() (*Cluster, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.MigrationRules = nil // which would write to the user's home
+	if rules.ExplicitPath = c.Kubeconfig; c.Kubeconfig == "" {
+		rules.ExplicitPath = c.Implied()
+	}
+	raw, err := rules.Load()
+	if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	if c.Context != "" {
+		raw.CurrentContext = c.Context
+	}
+	if raw.CurrentContext == "" {
+		return nil, ErrNone
+	}
+	cluster := &Cluster{raw: *raw}
+	if cluster.Config, err = clientcmd.NewDefaultClientConfig(*raw, nil).ClientConfig(); err != nil {
+		return nil, fmt.Errorf("reading context %s of the kubeconfig: %w", raw.CurrentContext, err)
+	}
+	cluster.Config.QPS, cluster.Config.Burst, cluster.Config.WarningHandler = 100, 200, rest.NoWarnings{}
+	named, _ := sandbox.List() // a damaged one is not the one in use
+	for _, n := range named {
+		if n.Running && n.Config().Host == cluster.Config.Host && string(n.Config().CAData) == string(cluster.Config.CAData) {
+			cluster.Sandbox = n.Handle
+		}
+	}
+	return cluster, nil
+}
+
+// Of returns a sandbox as a cluster.
+func Of(box *sandbox.Handle) (*Cluster, error) {
+	cluster, err := Choice{Kubeconfig: box.Kubeconfig()}.Resolve()
+	if err == nil {
+		cluster.Sandbox = box
+	}
+	return cluster, err
+}
+
+func (c *Cluster) String() string {
+	kind := "cluster"
+	if c.Sandbox != nil {
+		kind = "sandbox"
+	}
+	return fmt.Sprintf("%s %s (%s)", kind, c.raw.CurrentContext, c.Config.Host)
+}
+
+// Reach fails, in seconds, if the API server does not answer.
+func (c *Cluster) Reach(ctx context.Context) error {
+	server, err := discovery.NewDiscoveryClientForConfig(c.Config)
+	if err == nil {
+		timed, cancel := context.WithTimeout(ctx, reachTimeout)
+		defer cancel()
+		err = server.RESTClient().Get().AbsPath("/api").MaxRetries(0).Do(timed).Error()
+	}
+	if err != nil {
+		return fmt.Errorf("cannot reach %s: %w\nfix: start it (a sandbox, with `slipway cluster up`), or choose another with --kubeconfig or --context", c, err)
+	}
+	return nil
+}
+
+// WriteKubeconfig writes a kubeconfig that has this cluster and no other.
+func (c *Cluster) WriteKubeconfig(path string) error {
+	config := c.raw.DeepCopy()
+	if err := clientcmdapi.MinifyConfig(config); err != nil {
+		return err
+	}
+	return clientcmd.WriteToFile(*config, path)
+}
