@@ -95,7 +95,7 @@ func newClusterUpCommand(s streams) *cobra.Command {
 		state := "is ready"
 		if err := out.Do("Starting cluster "+name, func(detail func(string)) (err error) {
 			var wasUp bool
-			if box, wasUp, err = sandbox.Up(cmd.Context(), name, o, func(text string) { detail("building the control plane, once: " + text) }); wasUp {
+			if box, wasUp, err = sandbox.Up(cmd.Context(), name, o, detail); wasUp {
 				state = "was up already"
 			}
 			return err

@@ -117,10 +117,11 @@ func Up(ctx context.Context, name string, o Options, progress func(string)) (h *
 		}
 		o.Kubernetes, o.Isolation, o.Nodes = before.Kubernetes, before.Isolation, cmp.Or(o.Nodes, before.Nodes)
 	}
-	if o.Kube, err = kubebin.Ensure(ctx, cmp.Or(o.Kubernetes, kubebin.Version), progress); err != nil {
+	if o.Kube, err = kubebin.Ensure(ctx, cmp.Or(o.Kubernetes, kubebin.Version), func(text string) { progress("building the control plane, once: " + text) }); err != nil {
 		return nil, false, err
 	}
 
+	progress("")
 	s := &Sandbox{Handle: before.Handle}
 	if isNew {
 		err = errors.Join(workdir.RemoveAll(dir), os.Mkdir(dir, 0o700)) // what a start that was killed has left
