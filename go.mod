@@ -17,7 +17,10 @@ require (
 	sigs.k8s.io/kustomize/api v0.21.2
 )
 
-require github.com/spf13/afero v1.15.0 // indirect
+require (
+	github.com/google/go-cmp v0.7.0 // indirect
+	github.com/spf13/afero v1.15.0 // indirect
+)
 
 require (
 	github.com/gorilla/websocket v1.5.4-0.20250319132907-e064f32e3674 // indirect

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"fmt"
 	"net"
 	"os"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -130,4 +132,71 @@ func startBare(t testing.TB) time.Duration {
 		"--authorization-mode=RBAC", "--enable-priority-and-fairness=false", "--service-account-issuer=https://bare.invalid",
 		"--service-account-key-file=tokens.key", "--service-account-signing-key-file=tokens.key")()
 	return time.Since(began)
+}
+
+// reportMeans gives the mean of each total, and each ratio named "a/b".
+func reportMeans(b *testing.B, totals map[string]time.Duration, ratios ...string) {
+	b.ReportMetric(0, "ns/op")
+	for name, total := range totals {
+		b.ReportMetric(total.Seconds()/float64(b.N), name+"-s")
+	}
+	for _, ratio := range ratios {
+		over, under, _ := strings.Cut(ratio, "/")
+		b.ReportMetric(float64(totals[over])/float64(totals[under]), ratio)
+	}
+}
+
+func timed(f func()) time.Duration {
+	began := time.Now()
+	f()
+	return time.Since(began)
+}
+
+// BenchmarkGenerate times generate after an edit, and with none, beside kubebuilder's two controller-gen calls.
+func BenchmarkGenerate(b *testing.B) {
+	project := customOperator(b)
+	u, totals := newUser(b, project.Path), map[string]time.Duration{}
+	u.run(0, "generate")
+	controllerGen(b, project.Path)
+	for b.Loop() {
+		project.Replace(customTypes, "is how many pods", "is how many pods, again,")
+		totals["edited"] += timed(func() { u.run(0, "generate").prints(customCRD) })
+		totals["unchanged"] += timed(func() { u.run(0, "generate") })
+		totals["peer"] += timed(func() { controllerGen(b, project.Path) })
+	}
+	reportMeans(b, totals, "edited/peer", "unchanged/peer")
+}
+
+// BenchmarkClusterUp times the creation of a cluster beside the start of bare etcd and API server.
+func BenchmarkClusterUp(b *testing.B) {
+	u, totals := newUser(b, b.TempDir()), map[string]time.Duration{}
+	for b.Loop() {
+		totals["bare"] += startBare(b)
+		totals["up"] += timed(func() { u.run(0, "cluster up") })
+		u.run(0, "cluster down --delete")
+	}
+	reportMeans(b, totals, "up/bare")
+}
+
+// BenchmarkDev times a save until the new code has reconciled, beside go build after the same kind of edit.
+func BenchmarkDev(b *testing.B) {
+	project, bare := customOperator(b), customOperator(b)
+	u, totals := newUser(b, project.Path), map[string]time.Duration{}
+	dev := inBackground(b, u.command("dev"))
+	dev.await(waitingForSave, "Reconciling")
+	edit := func(p testenv.Dir) string {
+		unique := rand.Text()
+		p.Replace(customController, `Info("`, `Info("`+unique)
+		return unique
+	}
+	build := func() { peer(b, bare.Path, "go", "build", "-trimpath", "-o", "bin/manager", "./cmd") }
+	b.Setenv("CGO_ENABLED", "0")
+	build()
+	for b.Loop() {
+		time.Sleep(2 * time.Second) // for the last rollout to end
+		edit(bare)
+		totals["build"] += timed(build)
+		totals["save"] += timed(func() { dev.await(edit(project)) })
+	}
+	reportMeans(b, totals, "save/build")
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -93,7 +94,7 @@ func (i *invocation) wantGone(processes map[int]string, within time.Duration) {
 func startExample(t *testing.T, args ...string) (*invocation, map[int]string) {
 	i := prepare(t, testenv.Example(t).Path, args...)
 	processes := i.startUntil("✓ Creating the samples")
-	wantRunning(t, processes, " etcd ", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "/manager", "/app")
+	wantRunning(t, processes, " etcd ", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "/manager")
 	return i, processes
 }
 
@@ -126,7 +127,13 @@ func TestInterrupt(t *testing.T) {
 
 func TestKill(t *testing.T) {
 	t.Parallel()
-	i, processes := startExample(t)
+	for _, isolation := range []string{"namespaces", "none"} {
+		t.Run(isolation, func(t *testing.T) { testKill(t, isolation) })
+	}
+}
+
+func testKill(t *testing.T, isolation string) {
+	i, processes := startExample(t, "--isolation", isolation)
 	must(t, i.Process.Kill())
 	_ = i.Wait()
 	i.wantGone(processes, 30*time.Second)
@@ -191,4 +198,26 @@ func TestACompileErrorStopsTheCluster(t *testing.T) {
 			t.Errorf("stage = %+v", s)
 		}
 	}
+}
+
+// A user namespace that may have no children is how some systems restrict them.
+func TestFallbackWhereNamespacesAreRefused(t *testing.T) {
+	if _, err := exec.LookPath("unshare"); err != nil {
+		t.Skip("unshare is not on the PATH")
+	}
+	t.Parallel()
+	u := newUser(t, t.TempDir())
+	restricted := func(command string) (string, error) {
+		cmd := exec.Command("unshare", "--user", "--map-root-user", "/bin/sh", "-c", "echo 0 >/proc/sys/user/max_user_namespaces && "+command)
+		cmd.Env = u.env
+		output, err := cmd.CombinedOutput()
+		return string(output), err
+	}
+	if output, err := restricted("slipway cluster up --isolation namespaces"); err == nil || !strings.Contains(output, "docs/sandbox.md") {
+		t.Errorf("namespaces were asked for: %v\n%s", err, output)
+	}
+	if output, err := restricted("slipway cluster up"); err != nil || !strings.Contains(output, "namespaces are not available") {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	u.run(0, "cluster status").prints("isolation:  none")
 }

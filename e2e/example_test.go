@@ -64,7 +64,7 @@ func postWord(t *testing.T, kubeconfig, word string) string {
 }
 
 // snapshot returns when each file and directory below dir last changed.
-func snapshot(t *testing.T, dir string) map[string]time.Time {
+func snapshot(t testing.TB, dir string) map[string]time.Time {
 	changed := map[string]time.Time{}
 	must(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
 		info, err := os.Lstat(path)

@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -76,7 +77,39 @@ func denyCreatingServices(p testenv.Dir) {
 
 func TestFaultsAreFound(t *testing.T) {
 	t.Parallel()
-	play(t, testenv.Example, []scenario{{
+	play(t, testenv.Example, faults(t))
+}
+
+// Many CI hosts have no namespaces. The first four rules work there too.
+func TestFaultsAreFoundWithoutIsolation(t *testing.T) {
+	t.Parallel()
+	scenarios := slices.DeleteFunc(faults(t), func(s scenario) bool {
+		return !slices.Contains([]string{"rbac: a write is denied", "panic: recovered", "finalizer", "Ready, but the controller never starts"}, s.name)
+	})
+	scenarios = append(scenarios, scenario{
+		name:   "selector",
+		change: func(p testenv.Dir) { p.Replace(managerYAML, selectorLabel, "    matchLabels:\n") },
+		check:  func(r result) { r.wantFault(finding.Selector, "Deployment reverse-words-controller-manager") },
+	}, scenario{
+		name:   "no fault, with two replicas",
+		before: func(p testenv.Dir) { p.Replace(managerYAML, "replicas: 1", "replicas: 2") },
+		check: func(r result) {
+			r.wantClean()
+			r.wantFinding(finding.Info, finding.Simulated, "no isolation")
+			r.wantFinding(finding.Info, finding.Simulated, "leader election off")
+			if r.Isolation != "none" || len(r.Simulated) != 1 {
+				r.t.Errorf("isolation = %s, simulated = %v", r.Isolation, r.Simulated)
+			}
+		},
+	})
+	for i := range scenarios {
+		scenarios[i].args, scenarios[i].long = []string{"--isolation", "none"}, i < len(scenarios)-1
+	}
+	play(t, testenv.Example, scenarios)
+}
+
+func faults(t *testing.T) []scenario {
+	return []scenario{{
 		name:   "rbac: a write is denied",
 		change: denyCreatingServices,
 		check: func(r result) {
@@ -171,7 +204,7 @@ func TestFaultsAreFound(t *testing.T) {
 			p.Replace("config/default/webhooks.yaml", "targetPort: 9443", "targetPort: 9444")
 		},
 		check: func(r result) { r.wantFault(finding.Webhook, "ReverseWordsApp sample") },
-	}})
+	}}
 }
 
 // The README's edit, run as it is written there, must give the finding that it shows.

@@ -18,6 +18,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/cli"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/scaffold"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
 
@@ -28,9 +29,14 @@ func TestMain(m *testing.M) {
 	if code, ok := cli.SandboxMain(); ok {
 		os.Exit(code)
 	}
+	if code, ok := scaffold.Main(); ok {
+		os.Exit(code)
+	}
 	klog.SetLogger(logr.Discard())
 	ctrllog.SetLogger(logr.Discard())
-	testscript.Main(m, map[string]func(){"slipway": func() { os.Exit(cli.Main()) }})
+	testscript.Main(m, map[string]func(){
+		"slipway": func() { os.Exit(cli.Main()) }, "test-editor": editorMain, "docker-credential-test": credentialHelperMain,
+	})
 }
 
 // invocation is one run of slipway, with a cache and a temporary directory of its own.

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
 
@@ -36,11 +37,12 @@ func TestOtherModules(t *testing.T) {
 	must(t, err)
 	for _, module := range append(modules, "kube") {
 		t.Run(module, func(t *testing.T) {
-			testenv.Kube(t) // its build fills Go's cache for all of them
+			assets, err := kubebin.Assets(testenv.Kube(t))
+			must(t, err)
 			readTree(t, module)
 			// .ci/run vets them. Here that would analyse all of Kubernetes.
 			cmd := exec.CommandContext(t.Context(), "go", "test", "-trimpath", "-vet=off", "./...")
-			cmd.Dir, cmd.Env = filepath.Join(testenv.Root(t), module), append(os.Environ(), "CGO_ENABLED=0")
+			cmd.Dir, cmd.Env = filepath.Join(testenv.Root(t), module), append(os.Environ(), "CGO_ENABLED=0", "KUBEBUILDER_ASSETS="+assets, "KUBEBUILDER_CONTROLPLANE_START_TIMEOUT=2m")
 			output, err := cmd.CombinedOutput()
 			if t.Logf("%s", output); err != nil || !regexp.MustCompile(`(?m)^ok `).Match(output) {
 				t.Errorf("no test passed, or one failed: %v", err)
@@ -51,12 +53,12 @@ func TestOtherModules(t *testing.T) {
 
 func TestImportsPointDown(t *testing.T) {
 	const prefix = "github.com/slipway-dev/slipway/internal/"
-	top := []string{"cli", "rehearse"}
+	top := []string{"cli", "dev", "rehearse"}
 	forbidden := func(pkg string) []string {
 		switch first, _, _ := strings.Cut(pkg, "/"); {
 		case first == "cli":
 			return nil
-		case first == "rehearse":
+		case first == "rehearse" || first == "dev":
 			return []string{"cli", "olm/controller"}
 		case first == "sandbox":
 			return append(top, "olm", "bundle", "catalog", "release", "project")
@@ -88,6 +90,9 @@ func TestDocsAreCurrent(t *testing.T) {
 		{"internal/finding/rules.go", `Rule = "(.+)"`, "docs/rules.md"},
 		{"internal/project/config.go", `json:"(\w+)"`, "docs/configuration.md"},
 		{"internal/report/report.go", `json:"(\w+)`, "docs/rehearse.md"},
+		{"internal/cli/cluster_status.go", `json:"(\w+)`, "docs/running.md"},
+		{"internal/cli/deploy.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/running.md"},
+		{"internal/cli/image.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/images.md"},
 		{"internal/cli/rehearse.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/rehearse.md"},
 	} {
 		names := regexp.MustCompile(list.pattern).FindAllStringSubmatch(source[list.source], -1)
@@ -116,5 +121,14 @@ func TestDocsAreCurrent(t *testing.T) {
 				t.Errorf("%s links to %s, which does not exist", page, link[1])
 			}
 		}
+	}
+}
+
+func TestItCompilesForMacOS(t *testing.T) {
+	testenv.Long(t)
+	cmd := exec.CommandContext(t.Context(), "go", "build", "-trimpath", "-o", os.DevNull, "./cmd/slipway")
+	cmd.Dir, cmd.Env = testenv.Root(t), append(os.Environ(), "CGO_ENABLED=0", "GOOS=darwin", "GOARCH=arm64")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, output)
 	}
 }

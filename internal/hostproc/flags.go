@@ -34,7 +34,7 @@ func AskFlags(ctx context.Context, dir string, env, command []string) Flags {
 
 var (
 	flagLine     = regexp.MustCompile(`^ {1,8}(?:-\w, )?--?(\w[\w.-]*)`)
-	defaultValue = regexp.MustCompile(`\(default (.*)\)\s*$`)
+	defaultValue = regexp.MustCompile(`.*\(default (.*)\)\s*$`)
 )
 
 // ParseUsage reads the flag lists of package flag and of pflag.

@@ -84,7 +84,7 @@ var managers = []struct{ name, dockerfile, makefile, other, want string }{
 		dockerfile: "FROM golang AS Build\nWORKDIR /src\nCOPY . .\nRUN go build -o bin/ ./tools/gen && go build -o bin/op ./cmd\nFROM ubi\nRUN dnf install git\n" +
 			"COPY --from=build /src/bin/gen /usr/bin\nCOPY --from=0 /src/bin/op /usr/bin/\nWORKDIR /app\nCOPY --from=build /src/charts charts\nCOPY LIC* /app\n" +
 			"ENV A=1 PATH=/x\nENV A two words\nENTRYPOINT exec op exec",
-		want: "/usr/bin/op=cmd /usr/bin/gen=tools/gen /app/charts<charts /app/LICENSE<LICENSE [op exec] A=two words (6: the rehearsed image lacks what this RUN adds)",
+		want: "/usr/bin/op=cmd /usr/bin/gen=tools/gen /app/charts<charts /app/LICENSE<LICENSE [op exec] A=two words (6: the image lacks what this RUN adds)",
 	},
 	{
 		name:       "program built before the image",

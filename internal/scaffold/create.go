@@ -17,6 +17,7 @@ import (
 
 const (
 	manifestsFile = "config/manifests/kustomization.yaml"
+	e2eFile       = "test/e2e/e2e_test.go"
 	accountFile   = "operator_account_test.go"
 	sampleTODO    = "  # TODO(user): Add fields here\n"
 )

@@ -75,6 +75,13 @@ func Run(ctx context.Context, r Request, report step.Reporter) (written []string
 
 func (d *draft) fill(ctx context.Context, r Request, report step.Reporter) (notes []finding.Finding, err error) {
 	if err := report.Do("Scaffolding", func(func(string)) error {
+		// kubebuilder insists on a file that many projects delete.
+		if _, has := d.before[e2eFile]; !has && r.Command == "create webhook" {
+			if err := d.write(e2eFile, []byte("package e2e\n")); err != nil {
+				return err
+			}
+			defer os.Remove(d.path(e2eFile))
+		}
 		if notes, err = runKubebuilder(ctx, d.dir, r.args()); err != nil {
 			return err
 		}

@@ -1,0 +1,29 @@
+package atomicfile_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/slipway-dev/slipway/internal/atomicfile"
+	"github.com/slipway-dev/slipway/internal/testenv"
+)
+
+func TestOneFailureReplacesNothing(t *testing.T) {
+	d := testenv.Files(t, "-- a --\nold\n-- b/file --\n")
+	err := atomicfile.WriteAll(map[string][]byte{d.Path + "/a": []byte("new"), d.Path + "/b": nil}, 0o644)
+	if entries, _ := os.ReadDir(d.Path); err == nil || d.Read("a") != "old\n" || len(entries) != 2 {
+		t.Errorf("error %v, a = %q, entries = %v", err, d.Read("a"), entries)
+	}
+}
+
+func TestLinksAndModesStay(t *testing.T) {
+	d := testenv.Files(t, "-- script --\n")
+	script, link := filepath.Join(d.Path, "script"), filepath.Join(d.Path, "link")
+	testenv.Must(t, os.Chmod(script, 0o750))
+	testenv.Must(t, os.Symlink("script", link))
+	testenv.Must(t, atomicfile.Write(link, []byte("new"), 0o644))
+	if info, _ := os.Stat(script); d.Read("script") != "new" || info.Mode() != 0o750 {
+		t.Errorf("script = %q, mode %v", d.Read("script"), info.Mode())
+	}
+}
