@@ -26,7 +26,8 @@ func registryOf(u *user) string {
 
 func TestClusterKeepsItsObjectsAndImages(t *testing.T) {
 	t.Parallel()
-	u := newUser(t, customOperator(t).Path)
+	project := customOperator(t)
+	u := newUser(t, project.Path)
 	own := filepath.Join(u.home, ".kube", "config")
 	const mine = "# Mine.\napiVersion: v1\nkind: Config\nclusters: null\n"
 	must(t, errors.Join(os.Mkdir(filepath.Dir(own), 0o700), os.WriteFile(own, []byte(mine), 0o600)))
@@ -49,7 +50,10 @@ func TestClusterKeepsItsObjectsAndImages(t *testing.T) {
 	if text, _ := os.ReadFile(own); string(text) != mine {
 		t.Errorf("the user's kubeconfig was changed:\n%s", text)
 	}
+	plain := u.env
+	u.env = append(plain[:len(plain):len(plain)], regexp.MustCompile(`KUBECONFIG=\S+`).FindString(strings.ReplaceAll(env, "'", "")))
 	u.run(0, "cluster up --merge-kubeconfig")
+	u.env = plain
 	text, _ := os.ReadFile(own)
 	wantIn(t, string(text), "# Mine.", "current-context: slipway-default")
 	u.run(0, "cluster env").prints(env)
@@ -57,8 +61,17 @@ func TestClusterKeepsItsObjectsAndImages(t *testing.T) {
 	u.run(0, `kubectl patch customoperator customoperator-sample --type merge -p '{"spec":{"replicas":2}}'`)
 	u.run(0, "kubectl wait customoperator/customoperator-sample --for=jsonpath={.status.readyReplicas}=2 --timeout=2m")
 
+	// A new build under the same name replaces the pods.
+	project.Replace(mainGo, "Starting manager", "Starting the new manager")
+	u.run(0, "image build --image "+image)
+	u.run(0, "deploy --no-build --image "+image)
+	u.run(0, system+"logs "+theManager).prints("Starting the new manager")
+
 	u.run(0, "cluster down --delete")
 	u.run(0, "cluster list --format json").prints("[]")
+	if text, _ := os.ReadFile(own); strings.Contains(string(text), "slipway") || !strings.Contains(string(text), "# Mine.") {
+		t.Errorf("the deleted cluster is still in the user's kubeconfig:\n%s", text)
+	}
 }
 
 // The first format of a cluster's state, which every later release must open.
@@ -151,7 +164,8 @@ func testFailedRollouts(u *user, project testenv.Dir) {
 		u.fails(1, "deploy", managerYAML+":", c.says)
 		project.Write(managerYAML, good)
 	}
-	u.fails(3, "deploy --no-build --image example.com/absent:1", "only simulated")
+	u.fails(1, "deploy --no-build --image example.com/absent:1", "in neither the image store nor")
+	u.fails(3, "deploy --image example.com/absent@sha256:"+strings.Repeat("0", 64), "only simulated")
 }
 
 func TestAnUnreachableCluster(t *testing.T) {
@@ -178,6 +192,7 @@ func TestWebhooksWithoutCertManager(t *testing.T) {
 			t.Parallel()
 			u, project := newShop(t)
 			addAllWebhooks(u)
+			u.run(0, "create webhook --group core --version v1 --kind Pod --defaulting") // which must not block the manager's own
 			project.Replace("internal/webhook/v1/cart_webhook.go", "// TODO(user): fill in your defaulting logic.", `obj.Labels["defaulted"] = "yes"`)
 			u.run(0, "cluster up --isolation "+isolation)
 			try := func() {
@@ -188,6 +203,7 @@ func TestWebhooksWithoutCertManager(t *testing.T) {
 
 			running := inBackground(t, u.command("run"))
 			running.await("Starting workers", `"host": "127.0.0.1"`)
+			u.run(3, "run").says("another `slipway run`")
 			try()
 			if code := running.interrupt(); code != 0 {
 				t.Errorf("run exited with %d\n%s", code, running)
@@ -195,6 +211,7 @@ func TestWebhooksWithoutCertManager(t *testing.T) {
 			u.run(0, "kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations").says("No resources found")
 
 			u.run(0, "deploy")
+			u.run(0, "install")
 			try()
 			u.run(3, "run").says("already runs")
 			u.run(0, "kubectl create -f config/samples/shop_v2_cart.yaml")

@@ -55,3 +55,18 @@ func TestDev(t *testing.T) {
 	ended.wantGone(processes, 30*time.Second)
 	ended.wantNothingLeft()
 }
+
+func TestANamespacedProject(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
+	u := newUser(t, t.TempDir())
+	u.run(0, initShop+" --namespaced")
+	u.run(0, "create api"+cart)
+	u.run(0, "cluster up")
+	running := inBackground(t, u.command("run"))
+	running.await("watches namespace shop-system", "Starting workers")
+	running.interrupt()
+	inBackground(t, u.command("dev")).await("Running. "+waitingForSave, "Starting workers")
+	u.run(0, "kubectl get carts -n shop-system").prints("cart-sample")
+	rehearsal(t, u.dir).wantClean()
+}

@@ -132,7 +132,8 @@ func TestImagesAreReproducibleAndValid(t *testing.T) {
 	}
 
 	// For one platform, the file is also what `docker save` writes.
-	u.run(0, build+"linux/amd64")
+	printed = u.run(0, build+"linux/amd64").stdout
+	u.run(0, "image load out.tar").prints(printed)
 	img, err := tarball.ImageFromPath(filepath.Join(first.Path, "out.tar"), nil)
 	must(t, err)
 	must(t, validate.Image(img))
@@ -176,6 +177,7 @@ COPY --from=builder /manager /manager
 	u.fails(3, "image build --base "+host+"/absent:1", "pulling "+host+"/absent:1")
 	u.fails(1, "image load Dockerfile", "not an image archive")
 	u.fails(2, "image build --platform windows/amd64", "not a platform")
+	u.fails(2, "image build --output go.mod", ".tar")
 	u.fails(2, "image build --image UPPER", "not an image reference")
 	u.fails(2, "image build --push", "names no registry")
 }

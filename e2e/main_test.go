@@ -18,7 +18,6 @@ import (
 	"github.com/slipway-dev/slipway/internal/cli"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/report"
-	"github.com/slipway-dev/slipway/internal/scaffold"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
 
@@ -26,10 +25,7 @@ var must = testenv.Must
 
 // TestMain puts this binary on the PATH as slipway.
 func TestMain(m *testing.M) {
-	if code, ok := cli.SandboxMain(); ok {
-		os.Exit(code)
-	}
-	if code, ok := scaffold.Main(); ok {
+	if code, ok := cli.ChildMain(); ok {
 		os.Exit(code)
 	}
 	klog.SetLogger(logr.Discard())
@@ -90,7 +86,9 @@ func rehearsal(t testing.TB, dir string, args ...string) result {
 func (i *invocation) wantNothingLeft() {
 	i.t.Helper()
 	for _, dir := range []string{filepath.Join(i.cache, "run"), i.tmp} {
-		if left, _ := os.ReadDir(dir); len(left) > 0 {
+		left, _ := os.ReadDir(dir)
+		// x/tools makes this one as it loads, in a test binary only.
+		if left = slices.DeleteFunc(left, func(e os.DirEntry) bool { return e.Name() == "goimports" }); len(left) > 0 {
 			i.t.Errorf("left in %s: %v", dir, left)
 		}
 	}

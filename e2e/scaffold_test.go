@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -49,6 +50,9 @@ func TestScaffoldingRefuses(t *testing.T) {
 	u.fails(1, "create api --group shop --version V_1 --kind Item", "ersion")
 	u.fails(1, "create api --group other --version v1 --kind Item", "slipway edit --multigroup")
 	u.fails(1, "create webhook --defaulting --group shop --version v1 --kind Item", "no API found")
+	for _, collision := range []string{"Trolley --plural carts", "CartList", "CART"} {
+		u.fails(1, "create api --group shop --version v1 --kind "+collision, "PROJECT:", "would collide with Cart")
+	}
 	u.fails(2, "create api --group shop --version v1", `"kind"`)
 	u.fails(2, "create webhook"+cart, "defaulting")
 	// This one fails late, when files have been scaffolded.
@@ -65,6 +69,13 @@ func TestScaffoldingKeepsTheUsersFiles(t *testing.T) {
 	u.run(0, "init --domain example.com --project-name shop")
 	project.Write(mainGo, strings.ReplaceAll(project.Read(mainGo)+"\n// My note.\n", "\n", "\r\n"))
 	u.run(0, "create api"+cart)
+	const kustomization = "config/default/kustomization.yaml"
+	project.Write(kustomization, "\uFEFF"+strings.ReplaceAll(project.Read(kustomization), "\n", "\r\n"))
+	must(t, os.RemoveAll(filepath.Join(project.Path, "test")))
+	if out := u.run(0, "create webhook --defaulting"+cart); strings.Contains(out.stdout+out.stderr, "e2e") || strings.Contains(out.stderr, "warning") {
+		t.Errorf("%+v", out)
+	}
+	wantIn(t, project.Read(kustomization), "\uFEFF# Adds", "\r\n- path: manager_webhook_patch.yaml\r\n")
 	project.Write(role, project.Read(role)+"- {apiGroups: [batch], resources: [jobs], verbs: [get]}\n")
 	u.run(0, "edit --multigroup")
 	u.run(0, "create api --group billing --version v1 --kind Bill --namespaced=false").says("groups=batch,resources=jobs,verbs=get", "slipway generate")

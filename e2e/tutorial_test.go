@@ -81,11 +81,7 @@ func followTutorial(t *testing.T, u *user, text string) {
 			}
 		}
 	}
-	for _, dir := range []string{filepath.Join(u.cache, "run"), filepath.Join(u.cache, "clusters"), u.temp} {
-		if left, _ := os.ReadDir(dir); len(left) > 0 {
-			t.Errorf("left in %s: %v", dir, left)
-		}
-	}
+	(&invocation{t: t, cache: u.cache, tmp: u.temp}).wantNothingLeft()
 }
 
 func (r *reader) enter(line string) {
@@ -115,8 +111,8 @@ func (r *reader) exec(ctx context.Context, args []string) error {
 		return err
 	}
 	cmd := &exec.Cmd{Path: path, Args: args, Dir: context.Dir}
-	for name, value := range context.Env.Each {
-		if value = context.Env.Get(name); value.Exported && value.IsSet() {
+	for name := range context.Env.Each {
+		if value := context.Env.Get(name); value.Exported && value.IsSet() {
 			cmd.Env = append(cmd.Env, name+"="+value.String())
 		}
 	}

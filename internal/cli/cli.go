@@ -19,6 +19,7 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/hostproc"
 	"github.com/slipway-dev/slipway/internal/olm/controller"
 	"github.com/slipway-dev/slipway/internal/report"
 	"github.com/slipway-dev/slipway/internal/sandbox"
@@ -83,10 +84,7 @@ func parent(use, short string, children ...*cobra.Command) *cobra.Command {
 
 // Main runs the process and returns its exit code.
 func Main() int {
-	if code, ok := SandboxMain(); ok {
-		return code
-	}
-	if code, ok := scaffold.Main(); ok {
+	if code, ok := ChildMain(); ok {
 		return code
 	}
 	// Libraries log what they retry. What matters of that reaches the user as a finding.
@@ -106,8 +104,13 @@ func Main() int {
 	return run(ctx, os.Args[1:], streams{os.Stdout, os.Stderr})
 }
 
-// SandboxMain is sandbox.Main with OLM added. A test that starts a sandbox calls it first.
-func SandboxMain() (code int, ok bool) {
+// ChildMain does the work of a process that slipway started as a copy of itself, such as a sandbox's
+// supervisor, and otherwise reports false. A test that may start one calls it first.
+func ChildMain() (code int, ok bool) {
+	hostproc.Main()
+	if code, ok := scaffold.Main(); ok {
+		return code, true
+	}
 	return sandbox.Main(func(ctx context.Context, cfg *rest.Config, images registry.Client, died func(error)) error {
 		return controller.Start(ctx, cfg, images.Pull, died)
 	})
@@ -125,6 +128,8 @@ func run(ctx context.Context, args []string, s streams) int {
   slipway rehearse`,
 		SilenceErrors: true, SilenceUsage: true,
 	}
+	root.Version = versions()
+	root.SetVersionTemplate("{{.Version}}")
 	cobra.EnableCommandSorting = false
 	addGroup := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image/store"
@@ -103,8 +102,9 @@ func newClusterUpCommand(s streams) *cobra.Command {
 			return err
 		}
 		out.Note(box.Limits()...)
-		if own := clientcmd.NewDefaultClientConfigLoadingRules().GetDefaultFilename(); merge && own != box.Kubeconfig() {
-			if err := box.MergeInto(own); err != nil {
+		if merge {
+			own, err := box.Merge()
+			if err != nil {
 				return err
 			}
 			fmt.Fprintf(s.Err, "The current context of %s is now %s.\n", own, box.Context())

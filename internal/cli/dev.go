@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/deploy"
 	"github.com/slipway-dev/slipway/internal/dev"
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/project"
@@ -23,7 +24,7 @@ func newDevCommand(s streams) *cobra.Command {
 		Use: "dev", Short: "Run the operator in a sandbox, and again on every save",
 		Long: `Dev generates, builds and deploys the operator under its real permissions, applies the samples,
 and does so again whenever a file changes. It shows the operator's log, its events, and each
-denied request with the marker that would allow it. After an error, the last good version runs on.
+denied request with the marker that would allow it. After a compile error, the last good version runs on.
 
 It uses the sandbox that is up and selected. Otherwise it starts one, which ends with it.`,
 		Example: `  slipway dev
@@ -64,8 +65,11 @@ func develop(ctx context.Context, s streams, out *progress, isolation sandbox.Is
 		Dir: ".", Client: client, Builder: image.Builder{Base: registries().Base}, Out: out.above(s.Out), Report: out,
 		Ended: func(err error) {
 			state := "Running."
-			if out.explain(err) != nil {
+			if faults := finding.From(err); out.explain(err) != nil {
 				state = "Not updated."
+				if len(faults) > 0 && faults[0].Rule == finding.NotReady {
+					state = "The new version does not start."
+				}
 			}
 			fmt.Fprintln(out.above(s.Err), state, "Waiting for a file to change; Ctrl-C to stop.")
 		},

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
+	"path/filepath"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/spf13/cobra"
@@ -58,6 +60,9 @@ The same source gives the same digest, which it prints on stdout as REF@DIGEST.`
 			}
 			if _, err := name.ParseReference(o.Base); o.Base != "" && err != nil {
 				return fmt.Errorf("--base %q is not an image reference", o.Base)
+			}
+			if o.Output != "" && filepath.Ext(o.Output) != ".tar" {
+				return fmt.Errorf("--output %q must end in .tar", o.Output)
 			}
 			return s.do(func(out *progress) error {
 				p, err := project.Load(".")
@@ -147,7 +152,9 @@ func newImageLoadCommand(s streams) *cobra.Command {
 				defer func() { err = errors.Join(err, scratch.Remove()) }()
 				at := finding.Position{File: args[0]}
 				artifact, own, err := store.Import(args[0], scratch.Path)
-				if err != nil {
+				if errors.Is(err, fs.ErrNotExist) {
+					return finding.Reject(finding.Image, at, "no such file", "name a file from `docker save`, or an OCI archive")
+				} else if err != nil {
 					return finding.Reject(finding.Image, at, "this is not an image archive: "+err.Error(), "write one image with `docker save`, or as an OCI archive")
 				}
 				ref, err := name.NewTag(cmp.Or(given, own))

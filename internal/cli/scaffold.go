@@ -25,9 +25,19 @@ func scaffolds(s streams, cmd *cobra.Command, next string, always ...string) *co
 		if r.Generate = cmd.Flag("make") != nil && r.Flags["make"] != "false"; len(r.Flags) == 0 && r.Command == "edit" {
 			return errors.New("say what to change, such as --multigroup")
 		}
+		for _, name := range []string{"image", "image-container-command", "image-container-port", "run-as-user"} {
+			if r.Flags[name] != "" && !strings.Contains(r.Flags["plugins"], "deploy-image") {
+				return fmt.Errorf("--%s needs --plugins deploy-image/v1-alpha", name)
+			}
+		}
+		if r.Command == "edit" && r.Flags["owner"] != "" && r.Flags["license"] == "" {
+			return errors.New("--owner needs --license too")
+		}
 		return s.do(func(p *progress) error {
 			written, err := scaffold.Run(cmd.Context(), r, p)
-			if err == nil {
+			if err == nil && len(written) == 0 {
+				fmt.Fprintln(s.Err, "No file needed to change.")
+			} else if err == nil {
 				for _, name := range written {
 					fmt.Fprintln(s.Out, name)
 				}

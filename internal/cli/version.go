@@ -16,13 +16,15 @@ import (
 func newVersionCommand(s streams) *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the versions of slipway and of what it holds", Args: cobra.NoArgs, Example: "  slipway version",
-		Run: func(*cobra.Command, []string) {
-			version := ""
-			if info, ok := debug.ReadBuildInfo(); ok {
-				version = info.Main.Version
-			}
-			fmt.Fprintf(s.Out, "slipway %s (%s %s/%s)\nKubernetes %s\nkubebuilder v%s\ncontroller-gen %s\n",
-				cmp.Or(version, "(devel)"), runtime.Version(), runtime.GOOS, runtime.GOARCH, kubebin.Version, scaffold.KubebuilderVersion, codegen.Version)
-		},
+		Run: func(*cobra.Command, []string) { fmt.Fprint(s.Out, versions()) },
 	}
+}
+
+func versions() string {
+	version := ""
+	if info, ok := debug.ReadBuildInfo(); ok {
+		version = info.Main.Version
+	}
+	return fmt.Sprintf("slipway %s (%s %s/%s)\nKubernetes %s\nkubebuilder v%s\ncontroller-gen %s\n",
+		cmp.Or(version, "(devel)"), runtime.Version(), runtime.GOOS, runtime.GOARCH, kubebin.Version, scaffold.KubebuilderVersion, codegen.Version)
 }

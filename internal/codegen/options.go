@@ -116,7 +116,7 @@ func fromMakefile(p *project.Project) recipes {
 // toolArguments returns the arguments of a command that has controller-gen generate something.
 func toolArguments(words []string) ([]string, bool) {
 	at := slices.IndexFunc(words, func(word string) bool { return strings.HasPrefix(path.Base(word), tool) })
-	if at < 0 || at > 0 && !(path.Base(words[0]) == "go" && (words[1] == "run" || words[1] == "tool")) {
+	if at < 0 || at > 0 && (path.Base(words[0]) != "go" || words[1] != "run" && words[1] != "tool") {
 		return nil, false
 	}
 	args := words[at+1:]

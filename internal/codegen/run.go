@@ -1,10 +1,10 @@
 package codegen
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"regexp"
 	"runtime/debug"
@@ -20,6 +20,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/gotool"
+	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
 )
 
@@ -148,7 +149,8 @@ type virtualDisk struct {
 func (d *virtualDisk) OpenForRead(name string) (io.ReadCloser, error) {
 	path := resolve(d.dir, name)
 	d.inputs[path] = hashPath(path)
-	return os.Open(path)
+	text, err := manifest.ReadText(path)
+	return io.NopCloser(bytes.NewReader(text)), err
 }
 
 func (d *virtualDisk) Open(pkg *loader.Package, name string) (io.WriteCloser, error) {

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -9,10 +10,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/release"
+	"github.com/slipway-dev/slipway/internal/sandbox/registry"
 	"github.com/slipway-dev/slipway/internal/step"
 	"github.com/slipway-dev/slipway/internal/workdir"
 )
@@ -28,15 +31,20 @@ type BuildOptions struct {
 func (c *Client) Build(ctx context.Context, p *project.Project, m *Manifests, b BuildOptions, o *Options, report step.Reporter) (err error) {
 	ref, notTag := name.NewTag(o.Image)
 	byDigest := o.Image != "" && notTag != nil // which names one build already
-	if b.Skip || byDigest || !b.Push && c.Sandbox == nil {
+	if byDigest || !b.Push && c.Sandbox == nil {
 		return nil
+	}
+	if b.Skip {
+		img, err := c.find(ctx, cmp.Or(o.Image, m.Manager.Image))
+		o.Images = []release.Image{{Content: img}}
+		return err
 	}
 	w, err := release.OpenWorking(p, m.Manager.Command)
 	if err != nil {
 		return err
 	}
 	if b.Push {
-		digest, err := w.Publish(ctx, release.ImageOptions{Name: ref, Platforms: c.platforms(ctx), Remote: b.Remote, Push: !o.DryRun}, report)
+		digest, err := w.Publish(ctx, release.ImageOptions{Name: ref, Platforms: c.platforms(ctx), Remote: b.Remote, Push: true, DryRun: o.DryRun}, report)
 		o.Image += "@" + digest.String() // a node would keep an older build of the tag
 		return err
 	}
@@ -50,6 +58,22 @@ func (c *Client) Build(ctx context.Context, p *project.Project, m *Manifests, b 
 		o.Images, err = w.Build(ctx, &image.Builder{Scratch: scratch.Path, Platform: image.Host(), Base: b.Remote.Base}, c.Sandbox.Isolated())
 		return err
 	})
+}
+
+// find returns an image that exists already, from where the sandbox's node would take it.
+func (c *Client) find(ctx context.Context, ref string) (v1.Image, error) {
+	images, err := store.Default()
+	if err != nil {
+		return nil, err
+	}
+	img, err := images.Runnable(ref)
+	if errors.Is(err, store.ErrNotFound) {
+		img, err = c.Sandbox.Pull(ctx, ref)
+	}
+	if errors.Is(err, registry.ErrNotFound) {
+		return nil, finding.Reject(finding.Image, finding.Position{}, ref+" is in neither the image store nor the sandbox's registry", "build or load it, or leave out --no-build")
+	}
+	return img, err
 }
 
 // platforms are those of the cluster's Linux nodes. It returns none, for the default, if the user may not list them.

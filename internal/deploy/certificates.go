@@ -53,6 +53,34 @@ func trust(config map[string]any, ca []byte) {
 	config["caBundle"] = base64.StdEncoding.EncodeToString(ca)
 }
 
+// keepTrust carries a conversion webhook's CA over, so that applying the bare CRD does not break it.
+func keepTrust(next, live manifest.Object) {
+	for _, config := range clientConfigs(next) {
+		for _, old := range clientConfigs(live) {
+			if config["caBundle"] == nil && old["caBundle"] != nil && serviceOf(old) == serviceOf(config) {
+				config["caBundle"] = old["caBundle"]
+			}
+		}
+	}
+}
+
+func isAdmission(o manifest.Object) bool {
+	return o.GetKind() == mutatingKind || o.GetKind() == validatingKind
+}
+
+// admitsPods reports whether a webhook has a say in the creation of pods, and so perhaps of the manager's own.
+func admitsPods(o manifest.Object) bool {
+	for _, webhook := range items(o.Object["webhooks"]) {
+		for _, rule := range items(webhook["rules"]) {
+			resources, _, _ := unstructured.NestedStringSlice(rule, "resources")
+			if slices.ContainsFunc(resources, func(r string) bool { return r == "pods" || r == "replicasets" || r == "*" }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func (c *Client) hasCertManager() bool {
 	_, err := c.Objects.RESTMapper().RESTMapping(schema.GroupKind{Group: certManager, Kind: "Certificate"})
 	return err == nil

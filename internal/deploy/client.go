@@ -114,6 +114,9 @@ func (c *Client) apply(ctx context.Context, o manifest.Object, dryRun bool) (Cha
 	if before != nil && before.GetDeletionTimestamp() != nil {
 		return Change{}, errors.New("it is being deleted: try again when it has gone")
 	}
+	if before != nil && o.GetKind() == crdKind {
+		keepTrust(o, manifest.Object{Unstructured: before})
+	}
 	options := []client.ApplyOption{client.FieldOwner(fieldOwner), client.ForceOwnership}
 	if dryRun {
 		options = append(options, client.DryRunAll)

@@ -12,6 +12,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
@@ -43,9 +44,10 @@ func (c *Client) Deploy(ctx context.Context, m *Manifests, o Options, report ste
 			"name one in a registry that it can reach: --image REGISTRY/NAME:TAG --push")
 	}
 	m.setImage(ref)
-	if o.Handover {
+	if o.Handover && !slices.ContainsFunc(m.Objects, admitsPods) {
 		m.deployment.Object["spec"].(map[string]any)["strategy"] = map[string]any{"rollingUpdate": map[string]any{"maxSurge": int64(0), "maxUnavailable": "100%"}}
 	}
+	var webhooks []manifest.Object
 	if err := report.Do("Applying the manifests", func(func(string)) error {
 		if err := c.load(ctx, m, ref, o); err != nil {
 			return err
@@ -56,32 +58,49 @@ func (c *Client) Deploy(ctx context.Context, m *Manifests, o Options, report ste
 				return err
 			}
 		}
-		changes, err = c.Apply(ctx, objects, o.DryRun)
+		// Until their server runs, webhooks would refuse what it needs to start.
+		var rest []manifest.Object
+		for _, object := range objects {
+			if isAdmission(object) && !o.DryRun {
+				webhooks = append(webhooks, object)
+			} else {
+				rest = append(rest, object)
+			}
+		}
+		changes, err = c.Apply(ctx, rest, o.DryRun)
 		return err
 	}); err != nil || o.DryRun {
 		return changes, err
 	}
 	for _, change := range changes {
-		if change.Object.GetKind() != deploymentKind {
-			continue
-		}
-		var pods []corev1.Pod
-		if err := report.Do("Waiting for "+change.Object.String(), func(detail func(string)) (err error) {
-			if pods, err = c.awaitRollout(ctx, change.Object, o.Timeout, detail); err == nil && len(pods) > 0 && change.Object.GetName() == m.Deployment.Name {
-				c.awaitWebhooks(ctx, m.Objects)
+		if change.Object.GetKind() == deploymentKind {
+			if err := c.awaitDeployment(ctx, change.Object, ref, o.Timeout, report); err != nil {
+				return changes, err
 			}
-			return err
-		}); err != nil {
-			return changes, err
-		}
-		for _, simulated := range simulatedImages(pods) {
-			if simulated == ref {
-				return changes, fmt.Errorf("the manager is only simulated, because the sandbox does not have image %s\nfix: leave out --no-build, or push the image to the sandbox's registry", ref)
-			}
-			report.Note(finding.New(finding.Info, finding.Simulated, "%s is simulated: Ready, but no process runs", simulated))
 		}
 	}
-	return changes, nil
+	more, err := c.Apply(ctx, webhooks, false)
+	if err == nil && ptr.Deref(m.Deployment.Spec.Replicas, 1) > 0 {
+		c.awaitWebhooks(ctx, m.Objects)
+	}
+	return append(changes, more...), err
+}
+
+func (c *Client) awaitDeployment(ctx context.Context, d manifest.Object, manager string, timeout time.Duration, report step.Reporter) error {
+	var pods []corev1.Pod
+	if err := report.Do("Waiting for "+d.String(), func(detail func(string)) (err error) {
+		pods, err = c.awaitRollout(ctx, d, timeout, detail)
+		return err
+	}); err != nil {
+		return err
+	}
+	for _, simulated := range simulatedImages(pods) {
+		if simulated == manager {
+			return fmt.Errorf("the manager is only simulated, because the sandbox does not have image %s\nfix: push it to the sandbox's registry, or give --image a tag", manager)
+		}
+		report.Note(finding.New(finding.Info, finding.Simulated, "%s is simulated: Ready, but no process runs", simulated))
+	}
+	return nil
 }
 
 // load gives a sandbox the images. The pods name the manager's build, so that a new one replaces them.
@@ -138,6 +157,7 @@ func (c *Client) awaitWebhooks(ctx context.Context, objects []manifest.Object) {
 	if !slices.ContainsFunc(objects, func(o manifest.Object) bool { return len(clientConfigs(o)) > 0 }) {
 		return
 	}
+	time.Sleep(2 * pollInterval)                         // for the API server to see the configurations
 	_ = poll(ctx, webhookDelay, func() (string, error) { // one that never answers fails the request that needs it
 		for _, crd := range manifest.OfKind(objects, crdKind) {
 			mapping, err := c.Objects.RESTMapper().RESTMapping(kindOf(crd))

@@ -28,6 +28,11 @@ func (m *Manifests) HasWebhooks() bool {
 	return slices.ContainsFunc(m.Objects, func(o manifest.Object) bool { return len(clientConfigs(o)) > 0 })
 }
 
+// HasConversion reports whether a CRD has a conversion webhook.
+func (m *Manifests) HasConversion() bool {
+	return slices.ContainsFunc(m.CRDs(), func(o manifest.Object) bool { return len(clientConfigs(o)) > 0 })
+}
+
 // CRDs are those among the manifests.
 func (m *Manifests) CRDs() []manifest.Object { return manifest.OfKind(m.Objects, crdKind) }
 
@@ -61,7 +66,7 @@ func (c *Client) WebhooksOnHost(ctx context.Context, m *Manifests, address strin
 			service := config["service"].(map[string]any)
 			service["namespace"], service["name"], service["port"] = key.Namespace, key.Name, int64(443)
 		}
-		if o.GetKind() == mutatingKind || o.GetKind() == validatingKind {
+		if isAdmission(o) {
 			h.configurations = append(h.configurations, o)
 		}
 	}

@@ -4,6 +4,7 @@ package deploy
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -127,4 +128,27 @@ func inOrder(objects []manifest.Object) []manifest.Object {
 		return 2
 	}
 	return slices.SortedStableFunc(slices.Values(objects), func(a, b manifest.Object) int { return rank(a) - rank(b) })
+}
+
+// Env returns those of the manager's variables that are known without a pod, as NAME=VALUE.
+func (m *Manifests) Env() (env []string) {
+	for _, variable := range m.Manager.Env {
+		if from := variable.ValueFrom; from == nil {
+			env = append(env, variable.Name+"="+variable.Value)
+		} else if from.FieldRef != nil && from.FieldRef.FieldPath == "metadata.namespace" {
+			env = append(env, variable.Name+"="+m.Deployment.Namespace)
+		}
+	}
+	return env
+}
+
+// Watched returns a namespace to which WATCH_NAMESPACE confines the manager, or "".
+func (m *Manifests) Watched() string {
+	for _, variable := range m.Env() {
+		if list, ok := strings.CutPrefix(variable, "WATCH_NAMESPACE="); ok {
+			first, _, _ := strings.Cut(list, ",")
+			return strings.TrimSpace(first)
+		}
+	}
+	return ""
 }

@@ -83,6 +83,9 @@ func (c *Client) inspect(ctx context.Context, d *appsv1.Deployment) (pods []core
 	for _, condition := range sets.Items[i].Status.Conditions {
 		if condition.Type == appsv1.ReplicaSetReplicaFailure {
 			worst = trouble{cause: "its pod cannot be created: " + condition.Message, fix: "supply what it lacks, or change the pod", final: grace}
+			if strings.Contains(condition.Message, "failed calling webhook") {
+				worst.fix = "if the webhook is this operator's own, give it a namespaceSelector that leaves out " + d.Namespace
+			}
 		}
 	}
 	all, err := c.Typed.CoreV1().Pods(d.Namespace).List(ctx, options)
@@ -147,6 +150,11 @@ func (c *Client) tail(ctx context.Context, namespace string, t trouble) string {
 		return ""
 	}
 	// The cause of an exit is mostly above a stack trace or a usage text.
-	lines := slices.DeleteFunc(strings.Split(strings.TrimSpace(string(log)), "\n"), func(line string) bool { return line == "" || line[0] == '\t' || line[0] == ' ' })
-	return "last log lines of container " + t.container + ":\n  " + strings.Join(lines[max(0, len(lines)-logLines):], "\n  ")
+	lines := slices.DeleteFunc(strings.Split(string(log), "\n"), func(line string) bool { return line == "" })
+	if i := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "panic: ") }); i >= 0 {
+		lines = lines[i:min(len(lines), i+logLines)]
+	} else {
+		lines = slices.DeleteFunc(lines, func(line string) bool { return line[0] == '\t' || line[0] == ' ' })
+	}
+	return "from the log of container " + t.container + ":\n  " + strings.Join(lines[max(0, len(lines)-logLines):], "\n  ")
 }

@@ -78,6 +78,9 @@ func Run(ctx context.Context, o Options) (err error) {
 			abandon(ErrSaved)
 		}()
 		if err := l.round(round); round.Err() == nil {
+			if gone := l.Client.Reach(round); err != nil && gone != nil && round.Err() == nil {
+				return gone
+			}
 			l.Ended(err)
 		}
 		<-round.Done()
@@ -109,7 +112,7 @@ func (l *loop) round(ctx context.Context) error {
 	if _, err := l.Client.Deploy(ctx, m, deploy.Options{Images: images, Handover: true, Timeout: rolloutTimeout}, l.Report); err != nil {
 		return err
 	}
-	return l.applySamples(ctx, p)
+	return l.applySamples(ctx, p, m.Watched())
 }
 
 // build generates beside compiling, since most saves change no generated code. If one does, it compiles again.
@@ -173,13 +176,16 @@ func (l *loop) applyAll(ctx context.Context, p *project.Project, files []string)
 	return err
 }
 
-func (l *loop) applySamples(ctx context.Context, p *project.Project) error {
+func (l *loop) applySamples(ctx context.Context, p *project.Project, watched string) error {
 	samples, err := p.Samples()
 	if err != nil {
 		return err
 	}
 	seen := map[string]bool{}
 	for i, sample := range samples {
+		if sample.GetNamespace() == "" {
+			sample.SetNamespace(watched)
+		}
 		// Of one name in two API versions, the first is taken.
 		key := fmt.Sprint(sample.GroupVersionKind().GroupKind(), sample.GetNamespace(), sample.GetName())
 		text, _ := sample.MarshalJSON()

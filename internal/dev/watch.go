@@ -17,12 +17,13 @@ import (
 // settleTime lets an editor finish a save, which may be several writes and a rename.
 const settleTime = 30 * time.Millisecond
 
-// ignored matches the names of what no build reads: tests, notes, logs, output, and editors' own files.
-var ignored = regexp.MustCompile(`^[.#]|~$|^\d+$|^(bin|dist|vendor|node_modules|testdata)$|_test\.go$|\.(md|log|out|txt|tar|swp|swx|tmp|bak)$`)
+// ignored matches the names of what no build reads: tests, logs, dependencies, and editors' own files.
+var ignored = regexp.MustCompile(`^[.#]|~$|^\d+$|^(vendor|node_modules|testdata)$|_test\.go$|\.(log|out|tar|swp|swx|tmp|bak)$`)
 
 // watcher tells when a project's files have changed.
 type watcher struct {
 	*fsnotify.Watcher
+	dir string
 
 	mu sync.Mutex
 	// own holds what the loop itself has written.
@@ -34,7 +35,7 @@ func watch(dir string) (*watcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("watching the project: %w", err)
 	}
-	w := &watcher{Watcher: events, own: map[string][]byte{}}
+	w := &watcher{Watcher: events, dir: dir, own: map[string][]byte{}}
 	if err := w.addTree(dir); err != nil {
 		w.Close()
 		return nil, fmt.Errorf("watching the project: %w", err)
@@ -47,11 +48,15 @@ func (w *watcher) addTree(root string) error {
 		switch {
 		case err != nil || !d.IsDir():
 			return nil
-		case path != "." && ignored.MatchString(d.Name()):
+		case path != "." && w.ignores(filepath.Join(root, path)):
 			return fs.SkipDir
 		}
 		return w.Add(filepath.Join(root, path))
 	})
+}
+
+func (w *watcher) ignores(path string) bool {
+	return ignored.MatchString(filepath.Base(path)) || path == filepath.Join(w.dir, "bin") || path == filepath.Join(w.dir, "dist")
 }
 
 func (w *watcher) expect(files map[string][]byte) {
@@ -82,7 +87,7 @@ func (w *watcher) await(ctx context.Context) {
 }
 
 func (w *watcher) matters(event fsnotify.Event) bool {
-	if event.Op == fsnotify.Chmod || ignored.MatchString(filepath.Base(event.Name)) {
+	if event.Op == fsnotify.Chmod || w.ignores(event.Name) {
 		return false
 	}
 	info, err := os.Stat(event.Name)

@@ -78,10 +78,14 @@ func Run(ctx context.Context, o Options) (code int, err error) {
 		args = append(args, packages...)
 	}
 
+	group, err := hostproc.NewGroup()
+	if err != nil {
+		return 0, err
+	}
+	defer group.Close()
 	cmd := exec.CommandContext(ctx, "go", append(args, o.Args...)...)
-	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = env, o.Stdout, o.Stderr, hostproc.Attributes()
-	cmd.SysProcAttr.Setpgid = true
-	cmd.Cancel, cmd.WaitDelay = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGINT) }, 10*time.Second
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = env, o.Stdout, o.Stderr, 10*time.Second
+	group.Add(cmd, syscall.SIGINT)
 	if err := cmd.Run(); cmd.ProcessState == nil || ctx.Err() != nil {
 		return 0, gotool.Module{Dir: "."}.Explain(ctx, errors.Join(err, ctx.Err()), "")
 	}

@@ -4,6 +4,7 @@ package hostrun
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +20,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/hostproc"
 	"github.com/slipway-dev/slipway/internal/image"
+	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/release"
 	"github.com/slipway-dev/slipway/internal/step"
@@ -51,6 +53,18 @@ func Run(ctx context.Context, o Options) (code int, err error) {
 	if o.Client.IsDeployed(ctx, m) {
 		return 0, fmt.Errorf("the manager already runs in %s, and two would fight\nfix: run `slipway undeploy`, or scale Deployment %s to 0", o.Client.Cluster, m.Deployment.Name)
 	}
+	locks, err := workdir.Cache("locks", fmt.Sprintf("run-%x", sha256.Sum256([]byte(o.Client.Config.Host+m.Deployment.Name))))
+	if err != nil {
+		return 0, err
+	}
+	if workdir.InUse(locks) {
+		return 0, fmt.Errorf("another `slipway run` has this manager running against %s\nfix: stop that one first", o.Client.Cluster)
+	}
+	lock, err := workdir.Lock(ctx, locks, nil)
+	if err != nil {
+		return 0, err
+	}
+	defer lock.Close()
 	dir, err := workdir.New(ctx, "run")
 	if err != nil {
 		return 0, err
@@ -65,13 +79,7 @@ func Run(ctx context.Context, o Options) (code int, err error) {
 	}
 
 	// Later values win, so the user's own variables replace the Deployment's.
-	var env []string
-	for _, variable := range m.Manager.Env {
-		if variable.ValueFrom == nil {
-			env = append(env, variable.Name+"="+variable.Value)
-		}
-	}
-	env = slices.Concat(env, os.Environ(), []string{"KUBECONFIG=" + kubeconfig, "TMPDIR=" + dir.Path})
+	env := slices.Concat(m.Env(), os.Environ(), []string{"KUBECONFIG=" + kubeconfig, "TMPDIR=" + dir.Path})
 	args := append([]string{program}, o.Args...)
 	adapted, err := hostproc.AskFlags(ctx, o.Project.Dir, env, args).Adapt(nil, hostproc.FreePort)
 	if err != nil {
@@ -85,6 +93,12 @@ func Run(ctx context.Context, o Options) (code int, err error) {
 		o.Report.Note(finding.New(finding.Warning, finding.Webhook, "webhooks are off, because only a sandbox can reach this machine").WithFix("use `slipway deploy`, or a sandbox"))
 	}
 	if err := o.Report.Do("Applying the CRDs", func(func(string)) (err error) {
+		if m.Watched() != "" {
+			if _, err := o.Client.Apply(ctx, manifest.OfKind(m.Objects, "Namespace"), false); err != nil {
+				return err
+			}
+			o.Report.Note(finding.New(finding.Info, finding.Project, "the manager watches namespace %s, unless you have set WATCH_NAMESPACE", m.Watched()))
+		}
 		if !m.HasWebhooks() || o.Client.Sandbox == nil || os.Getenv("ENABLE_WEBHOOKS") == "false" {
 			_, err = o.Client.Apply(ctx, m.CRDs(), false)
 			return err
@@ -95,19 +109,25 @@ func Run(ctx context.Context, o Options) (code int, err error) {
 		return 0, err
 	}
 	if webhooks != nil {
-		defer func() { err = errors.Join(err, webhooks.Close()) }()
+		defer func() {
+			if err = errors.Join(err, webhooks.Close()); m.HasConversion() {
+				o.Report.Note(finding.New(finding.Info, finding.Webhook, "objects that need converting cannot be read or written until the manager runs again"))
+			}
+		}()
 		certs := filepath.Join(dir.Path, "k8s-webhook-server", "serving-certs") // below TMPDIR, where controller-runtime looks
 		if err := atomicfile.WriteAll(map[string][]byte{certs + "/tls.crt": webhooks.Serving.Cert, certs + "/tls.key": webhooks.Serving.Key}, 0o600); err != nil {
 			return 0, err
 		}
 	}
 
+	group, err := hostproc.NewGroup()
+	if err != nil {
+		return 0, err
+	}
+	defer group.Close()
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = o.Project.Dir, env, o.Stdout, o.Stderr
-	// Ctrl-C reaches it through Cancel alone: controller-runtime takes a second signal as an order to quit at once.
-	cmd.SysProcAttr = hostproc.Attributes()
-	cmd.SysProcAttr.Setpgid = true
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, stopGrace
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = o.Project.Dir, env, o.Stdout, o.Stderr, stopGrace
+	group.Add(cmd, syscall.SIGTERM) // one signal: controller-runtime takes a second as an order to quit at once
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return 0, err
 	}

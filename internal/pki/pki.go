@@ -42,8 +42,8 @@ func (p *Pair) Valid(hosts ...string) bool {
 		!slices.ContainsFunc(hosts, func(host string) bool { return pair.Leaf.VerifyHostname(host) != nil })
 }
 
-// Server issues a serving certificate for the given DNS names and IP addresses.
-func (ca *Pair) Server(hosts ...string) (*Pair, error) {
+// Server has an authority issue a serving certificate for the given DNS names and IP addresses.
+func (p *Pair) Server(hosts ...string) (*Pair, error) {
 	template := leaf(pkix.Name{CommonName: hosts[0]}, x509.ExtKeyUsageServerAuth)
 	for _, host := range hosts {
 		if ip := net.ParseIP(host); ip != nil {
@@ -52,12 +52,12 @@ func (ca *Pair) Server(hosts ...string) (*Pair, error) {
 			template.DNSNames = append(template.DNSNames, host)
 		}
 	}
-	return issue(template, ca)
+	return issue(template, p)
 }
 
-// Client issues a certificate that Kubernetes reads as the given user and groups.
-func (ca *Pair) Client(user string, groups ...string) (*Pair, error) {
-	return issue(leaf(pkix.Name{CommonName: user, Organization: groups}, x509.ExtKeyUsageClientAuth), ca)
+// Client has an authority issue a certificate that Kubernetes reads as the given user and groups.
+func (p *Pair) Client(user string, groups ...string) (*Pair, error) {
+	return issue(leaf(pkix.Name{CommonName: user, Organization: groups}, x509.ExtKeyUsageClientAuth), p)
 }
 
 func leaf(subject pkix.Name, usage x509.ExtKeyUsage) *x509.Certificate {

@@ -46,7 +46,7 @@ func Load(dir string) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	const fix = "name the directory that holds the operator's go.mod and config/"
+	const fix = "use the directory that holds the operator's go.mod and config/"
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return nil, finding.Reject(finding.Project, finding.Position{File: dir}, "no such directory", fix)
 	}

@@ -238,7 +238,7 @@ func soughtObject(now moment, related []record.Key) string {
 	for _, r := range now.op.Requests {
 		if _, exists := now.Objects[r.Key]; r.Verb == "get" && r.Code == http.StatusNotFound && r.Name != "" && r.Resource != "leases" && !exists && !slices.Contains(related, r.Key) {
 			if misses[r.Key]++; misses[r.Key] > 1 {
-				return " (the operator keeps looking for " + r.Key.String() + ")"
+				return " (the operator keeps looking for " + r.String() + ")"
 			}
 		}
 	}

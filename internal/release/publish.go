@@ -36,6 +36,8 @@ type ImageOptions struct {
 	Base   string
 	Remote store.Remote
 	Push   bool
+	// DryRun builds it only to learn its digest.
+	DryRun bool
 	// Output is a tar file to write.
 	Output string
 }
@@ -59,7 +61,7 @@ func (w *Working) Publish(ctx context.Context, o ImageOptions, report step.Repor
 			digest, err = artifact.Digest()
 		}
 		return err
-	}); err != nil {
+	}); err != nil || o.DryRun {
 		return digest, err
 	}
 	if o.Push {

@@ -44,6 +44,8 @@ type State struct {
 	APIPort          int    `json:"apiPort"`
 	RegistryPort     int    `json:"registryPort"`
 	RegistryPassword string `json:"registryPassword"`
+	// MergedInto is the kubeconfig of the user's that it was added to, if any.
+	MergedInto string `json:"mergedInto,omitempty"`
 	// PID is the supervisor's, from which every process of the sandbox descends. It is stale once that has ended.
 	PID int `json:"pid"`
 }

@@ -5,18 +5,64 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"strings"
 
+	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"github.com/slipway-dev/slipway/internal/atomicfile"
+	"github.com/slipway-dev/slipway/internal/workdir"
 )
 
-// MergeInto adds the sandbox to a kubeconfig and makes it the current context. Comments stay.
-func (s *Handle) MergeInto(path string) error {
+// userKubeconfig is the file that kubectl would change, leaving aside those of sandboxes.
+func userKubeconfig() (string, error) {
+	cache, err := workdir.Cache()
+	for _, path := range filepath.SplitList(os.Getenv(clientcmd.RecommendedConfigPathEnvVar)) {
+		if absolute, _ := filepath.Abs(path); path != "" && !strings.HasPrefix(absolute, cache+string(filepath.Separator)) {
+			return absolute, err
+		}
+	}
+	return clientcmd.RecommendedHomeFile, err
+}
+
+// Merge adds the sandbox to the user's kubeconfig as the current context, and returns that file.
+func (s *Handle) Merge() (string, error) {
 	own, err := yaml.ReadFile(s.Kubeconfig())
 	if err != nil {
-		return err
+		return "", err
 	}
+	if s.MergedInto, err = userKubeconfig(); err != nil {
+		return "", err
+	}
+	if err := editKubeconfig(s.MergedInto, func(config *yaml.RNode) error { return merge(config, own, s.Context()) }); err != nil {
+		return "", err
+	}
+	return s.MergedInto, s.save()
+}
+
+// unmerge takes out what Merge added.
+func (s *Handle) unmerge() error {
+	if _, err := os.Stat(s.MergedInto); err != nil {
+		return nil // never merged, or gone
+	}
+	return editKubeconfig(s.MergedInto, func(config *yaml.RNode) (err error) {
+		for _, list := range kubeconfigLists {
+			err = errors.Join(err, config.PipeE(yaml.Lookup(list), yaml.ElementSetter{Keys: []string{"name"}, Values: []string{s.Context()}}))
+		}
+		if current, _ := config.GetString(currentContext); current == s.Context() {
+			err = errors.Join(err, config.PipeE(yaml.Clear(currentContext)))
+		}
+		return err
+	})
+}
+
+const currentContext = "current-context"
+
+var kubeconfigLists = []string{"clusters", "users", "contexts"}
+
+// editKubeconfig keeps the file's comments.
+func editKubeconfig(path string, edit func(*yaml.RNode) error) error {
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(text) == 0 {
 		text, err = []byte("apiVersion: v1\nkind: Config\n"), nil
@@ -26,20 +72,20 @@ func (s *Handle) MergeInto(path string) error {
 	}
 	config, err := yaml.Parse(string(text))
 	if err == nil {
-		err = merge(config, own, s.Context())
+		err = edit(config)
 	}
 	if err != nil {
-		return fmt.Errorf("adding the cluster to %s: %w", path, err)
+		return fmt.Errorf("editing %s: %w", path, err)
 	}
-	merged, err := config.String()
+	edited, err := config.String()
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(path, []byte(merged), 0o600)
+	return atomicfile.Write(path, []byte(edited), 0o600)
 }
 
 func merge(config, own *yaml.RNode, name string) error {
-	for _, list := range []string{"clusters", "users", "contexts"} {
+	for _, list := range kubeconfigLists {
 		if field := config.Field(list); field != nil && field.Value.IsNilOrEmpty() {
 			field.Value.SetYNode(&yaml.Node{Kind: yaml.SequenceNode})
 		}
@@ -48,5 +94,5 @@ func merge(config, own *yaml.RNode, name string) error {
 			return err
 		}
 	}
-	return config.PipeE(yaml.SetField("current-context", yaml.NewStringRNode(name)))
+	return config.PipeE(yaml.SetField(currentContext, yaml.NewStringRNode(name)))
 }

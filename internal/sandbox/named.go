@@ -186,8 +186,11 @@ func Down(ctx context.Context, name string, deleteIt bool) error {
 		free.Close()
 		endGroup(n.PID)
 	}
-	if deleteIt {
-		return removeBusy(dir)
+	if !deleteIt {
+		return nil
 	}
-	return nil
+	if err = removeBusy(dir); n.Handle != nil {
+		err = errors.Join(err, n.unmerge())
+	}
+	return err
 }

@@ -199,7 +199,7 @@ func (c cluster) testOwnAccount(t *testing.T) {
 			found()
 		}
 	}))
-	if ctx.Err() != context.Canceled { //nolint:errorlint // never wrapped
+	if ctx.Err() != context.Canceled {
 		t.Error("the denial is not in the audit log")
 	}
 }

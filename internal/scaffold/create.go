@@ -22,6 +22,13 @@ const (
 	sampleTODO    = "  # TODO(user): Add fields here\n"
 )
 
+// scopeSteps is what `edit --namespaced` leaves to the user, by its value.
+var scopeSteps = map[string]string{
+	"true": "add namespace=NAMESPACE (that of config/default) to each RBAC marker, take WATCH_NAMESPACE from metadata.namespace in config/manager/manager.yaml, " +
+		"and leave only OwnNamespace supported in config/manifests/bases",
+	"false": "take namespace= out of each RBAC marker, and let the manager run with WATCH_NAMESPACE empty",
+}
+
 // complete adds slipway's part to what kubebuilder has written.
 func (d *draft) complete(r Request) ([]finding.Finding, error) {
 	switch r.Command {
@@ -32,6 +39,10 @@ func (d *draft) complete(r Request) ([]finding.Finding, error) {
 	case "create webhook":
 		if r.Flags["conversion"] == "true" {
 			return d.requireAllNamespaces()
+		}
+	case "edit":
+		if steps := scopeSteps[r.Flags["namespaced"]]; steps != "" {
+			return []finding.Finding{finding.New(finding.Warning, finding.Scaffold, "the role bindings have changed, and the operator will not work until the rest follows").WithFix("%s", steps)}, nil
 		}
 	}
 	return nil, nil

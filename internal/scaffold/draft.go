@@ -20,22 +20,27 @@ import (
 // draft is a private copy of a directory, in which a scaffold can fail halfway.
 type draft struct {
 	original, dir string
-	before        map[string][]byte
+	// before holds the files as the copy has them, with no byte order mark or CRLF, which kubebuilder
+	// cannot edit. saved holds them as they are.
+	before, saved map[string][]byte
 }
+
+var bom, crlf, lf = []byte("\uFEFF"), []byte("\r\n"), []byte("\n")
 
 // newDraft copies a directory to the same path below scratch, so that it keeps its name, and
 // links the modules outside it that go.mod names by a relative path.
 func newDraft(original, scratch string) (*draft, error) {
-	d := &draft{original: original, dir: filepath.Join(scratch, original)}
+	d := &draft{original: original, dir: filepath.Join(scratch, original), before: map[string][]byte{}}
 	var err error
-	if d.before, err = readTree(original); err != nil {
+	if d.saved, err = readTree(original); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(d.dir, 0o755); err != nil {
 		return nil, err
 	}
-	for name, content := range d.before {
-		if err := d.write(name, content); err != nil {
+	for name, content := range d.saved {
+		d.before[name] = bytes.ReplaceAll(bytes.TrimPrefix(content, bom), crlf, lf)
+		if err := d.write(name, d.before[name]); err != nil {
 			return nil, err
 		}
 	}
@@ -111,11 +116,14 @@ func (d *draft) commit() ([]string, error) {
 	files := map[string][]byte{}
 	for name, content := range changes {
 		path := filepath.Join(d.original, name)
-		if now, _ := os.ReadFile(path); !bytes.Equal(now, d.before[name]) {
+		if now, _ := os.ReadFile(path); !bytes.Equal(now, d.saved[name]) {
 			return nil, fmt.Errorf("%s was changed while slipway worked, so nothing was written: run the command again", path)
 		}
-		if bytes.Contains(d.before[name], []byte("\r\n")) {
-			content = bytes.ReplaceAll(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")), []byte("\n"), []byte("\r\n"))
+		if bytes.Contains(d.saved[name], crlf) {
+			content = bytes.ReplaceAll(content, lf, crlf)
+		}
+		if bytes.HasPrefix(d.saved[name], bom) {
+			content = slices.Concat(bom, content)
 		}
 		files[path] = content
 	}

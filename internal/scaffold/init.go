@@ -109,7 +109,7 @@ func (d *draft) completeInit(r Request) error {
 	for _, f := range files {
 		err = errors.Join(err, d.write(f.Name, f.Data))
 	}
-	err = errors.Join(err, d.pinModules(v.Repo), d.adaptManager(v), d.replace(".golangci.yml", "    - logcheck\n", "", `    custom:
+	err = errors.Join(err, d.pinModules(v.Repo), d.adaptManager(v), d.replace("Dockerfile", " cmd/main.go", " ./cmd"), d.replace(".golangci.yml", "    - logcheck\n", "", `    custom:
       logcheck:
         type: "module"
         description: Checks Go logging calls for Kubernetes logging conventions.

@@ -5,7 +5,6 @@ package scaffold
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -146,30 +145,4 @@ func (d *draft) generate(ctx context.Context) ([]finding.Finding, error) {
 		return nil, err
 	}
 	return notes, result.Write()
-}
-
-func checkProject(r *Request) error {
-	file := finding.Position{File: filepath.Join(r.Dir, "PROJECT")}
-	if _, err := os.Stat(file.File); err != nil {
-		return finding.Reject(finding.Project, finding.Position{File: r.Dir}, "there is no PROJECT file here", "run this in the project's top directory, or start one with `slipway init`")
-	}
-	p, err := project.Load(r.Dir)
-	if err != nil {
-		return err
-	}
-	if p.ModuleDir != p.Dir {
-		return finding.Reject(finding.Scaffold, file, "the project has no go.mod of its own", "use kubebuilder to add to a project inside a larger module")
-	}
-	for _, layout := range p.Layout {
-		if !strings.HasSuffix(layout, "go.kubebuilder.io/v4") && layout != "kustomize.common.kubebuilder.io/v2" {
-			if strings.HasPrefix(layout, "go.") {
-				return finding.Reject(finding.Scaffold, file, fmt.Sprintf("`slipway %s` needs layout v4, and this project has %s", r.Command, layout),
-					"migrate it with `kubebuilder alpha generate`; slipway's other commands read it as it is")
-			}
-			if r.Flags["plugins"] == "" { // an optional plugin, which slipway does not have
-				r.Flags["plugins"] = "go.kubebuilder.io/v4"
-			}
-		}
-	}
-	return nil
 }

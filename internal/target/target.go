@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/discovery"
@@ -55,7 +56,14 @@ func (c Choice) Resolve() (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
-	if c.Context != "" {
+	if name, ok := strings.CutPrefix(c.Context, "slipway-"); ok && raw.Contexts[c.Context] == nil {
+		if n, err := sandbox.Open(name); err == nil && n.Running {
+			return Of(n.Handle)
+		}
+	}
+	if c.Context != "" && raw.Contexts[c.Context] == nil {
+		return nil, fmt.Errorf("the kubeconfig has no context %s\nfix: `slipway kubectl config get-contexts` lists them", c.Context)
+	} else if c.Context != "" {
 		raw.CurrentContext = c.Context
 	}
 	if raw.CurrentContext == "" {

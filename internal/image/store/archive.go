@@ -87,19 +87,20 @@ func pack(out io.Writer, files fs.FS) error {
 // Import reads the one image of a file from `docker save`, or of an OCI archive, which it unpacks into scratch.
 // ref is its name there, if it has one.
 func Import(file, scratch string) (artifact Artifact, ref string, err error) {
-	open := func() (io.ReadCloser, error) { return os.Open(file) }
-	if manifest, err := tarball.LoadManifest(open); err == nil {
-		if len(manifest) != 1 {
-			return nil, "", fmt.Errorf("it holds %d images, not one", len(manifest))
-		}
-		img, err := tarball.Image(open, nil)
-		return img, slices.Concat(manifest[0].RepoTags, []string{""})[0], err
-	}
 	if err := unpack(file, scratch); err != nil {
 		return nil, "", err
 	}
-	entries, err := Store{scratch}.entries()
-	if err != nil || len(entries) != 1 {
+	entries, _ := Store{scratch}.entries()
+	// Only the layout keeps the digest, but an index from `docker save` may list platforms that it left out.
+	open := func() (io.ReadCloser, error) { return os.Open(file) }
+	if saved, err := tarball.LoadManifest(open); err == nil && (len(entries) != 1 || entries[0].MediaType.IsIndex()) {
+		if len(saved) != 1 {
+			return nil, "", fmt.Errorf("it holds %d images, not one", len(saved))
+		}
+		img, err := tarball.Image(open, nil)
+		return img, slices.Concat(saved[0].RepoTags, []string{""})[0], err
+	}
+	if len(entries) != 1 {
 		return nil, "", fmt.Errorf("it holds %d images, not one", len(entries))
 	}
 	if ref = entries[0].Annotations[containerdName]; ref == "" && path.Dir(entries[0].Annotations[refAnnotation]) != "." {

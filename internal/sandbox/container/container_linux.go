@@ -29,7 +29,7 @@ func start(spec Spec, output io.Writer) (*exec.Cmd, error) {
 	}
 	defer failures.Close()
 	cmd := &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{InitName}, Env: []string{},
+		Path: "/proc/self/exe", Args: []string{InitName}, Env: []string{"TMPDIR=" + os.DevNull}, // a library makes a directory there as it loads
 		Stdin: bytes.NewReader(encoded), Stdout: output, Stderr: output, ExtraFiles: []*os.File{report},
 		SysProcAttr: &syscall.SysProcAttr{
 			Setsid:     true,

@@ -8,5 +8,5 @@ const SimulatedPrefix = "simulated://"
 // ReasonSkipped is the reason of an Event about a probe or hook that the node did not run.
 const ReasonSkipped = "SkippedBySandbox"
 
-// PinAnnotation, on a pod, holds IMAGE@DIGEST: containers that name that image run that build of it.
+// PinAnnotation on a pod holds IMAGE@DIGEST: containers that name that image run that build of it.
 const PinAnnotation = "slipway.dev/built"

@@ -57,6 +57,7 @@ var _ = Describe("CustomOperator Controller", func() {
 		Expect(k8sClient.Update(ctx, owner)).To(Succeed())
 		Expect(reconcile(owner)).To(Succeed())
 		Expect(deployment("new")).NotTo(BeNil())
-		Expect(deployment("old")).Error().To(Satisfy(errors.IsNotFound))
+		_, err := deployment("old")
+		Expect(err).To(Satisfy(errors.IsNotFound))
 	})
 })
