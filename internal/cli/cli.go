@@ -111,9 +111,9 @@ func ChildMain() (code int, ok bool) {
 	if code, ok := scaffold.Main(); ok {
 		return code, true
 	}
-	return sandbox.Main(func(ctx context.Context, cfg *rest.Config, images registry.Client, died func(error)) error {
+	return sandbox.Main(sandbox.AddOn{Prepare: controller.Prepare, Start: func(ctx context.Context, cfg *rest.Config, images registry.Client, died func(error)) error {
 		return controller.Start(ctx, cfg, images.Pull, died)
-	})
+	}})
 }
 
 func run(ctx context.Context, args []string, s streams) int {

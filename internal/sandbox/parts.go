@@ -58,6 +58,9 @@ func (p *parts) start(ctx context.Context, addOns []AddOn) (err error) {
 	if err := p.serveHost(); err != nil {
 		return err
 	}
+	for _, addOn := range addOns {
+		go addOn.Prepare()
+	}
 	cfg, err := p.plane.Start(ctx)
 	if err != nil {
 		return err
@@ -69,8 +72,8 @@ func (p *parts) start(ctx context.Context, addOns []AddOn) (err error) {
 		return err
 	}
 	var all errgroup.Group
-	for _, start := range addOns {
-		all.Go(func() error { return start(ctx, cfg, p.images, p.died) })
+	for _, addOn := range addOns {
+		all.Go(func() error { return addOn.Start(ctx, cfg, p.images, p.died) })
 	}
 	all.Go(func() error { return p.startNode(ctx, client) })
 	all.Go(func() error {

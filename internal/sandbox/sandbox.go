@@ -28,9 +28,13 @@ import (
 	"github.com/slipway-dev/slipway/internal/workdir"
 )
 
-// AddOn starts something that lives as long as the sandbox, inside its supervisor. It returns
-// once it is ready, and reports a later failure through died.
-type AddOn func(ctx context.Context, cfg *rest.Config, images registry.Client, died func(error)) error
+// AddOn is something that lives as long as the sandbox, inside its supervisor.
+type AddOn struct {
+	// Prepare runs while the control plane starts.
+	Prepare func()
+	// Start returns once it is ready, and reports a later failure through died.
+	Start func(ctx context.Context, cfg *rest.Config, images registry.Client, died func(error)) error
+}
 
 const (
 	supervisorName = "slipway-sandbox"

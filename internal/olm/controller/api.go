@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/operator-framework/api/crds"
@@ -19,20 +20,38 @@ import (
 	"github.com/slipway-dev/slipway/internal/olm"
 )
 
-const establishTimeout = 30 * time.Second
+const (
+	establishTimeout = 30 * time.Second
+	pollInterval     = 30 * time.Millisecond
+)
+
+// definitions are upstream's CRDs, the largest first.
+var definitions = sync.OnceValue(func() []*apiextensionsv1.CustomResourceDefinition {
+	all := []*apiextensionsv1.CustomResourceDefinition{
+		crds.ClusterServiceVersion(), crds.Subscription(), crds.CatalogSource(), crds.InstallPlan(),
+		crds.OperatorGroup(), crds.OperatorCondition(), crds.Operator(), crds.OLMConfig(),
+	}
+	for _, crd := range all {
+		for _, version := range crd.Spec.Versions {
+			dropDescriptions(version.Schema.OpenAPIV3Schema, ownDepth)
+		}
+	}
+	return all
+})
+
+// Prepare does the part of Start that needs no cluster.
+func Prepare() { definitions() }
 
 func (c *controllers) installAPI(ctx context.Context) error {
 	var all errgroup.Group
-	for _, load := range []func() *apiextensionsv1.CustomResourceDefinition{
-		crds.ClusterServiceVersion, crds.Subscription, crds.CatalogSource, crds.InstallPlan,
-		crds.OperatorGroup, crds.OperatorCondition, crds.Operator, crds.OLMConfig,
-	} {
+	for _, crd := range definitions() {
 		all.Go(func() error {
-			crd := load()
-			// A sandbox that starts again has them already.
-			if err := c.Create(ctx, crd); client.IgnoreAlreadyExists(err) != nil {
-				return err
+			crd := crd.DeepCopy()
+			if err := c.Create(ctx, crd); err != nil {
+				return client.IgnoreAlreadyExists(err) // a sandbox that starts again has them
 			}
+			// Asking discovery costs the server far less than sending a large CRD.
+			_ = wait.PollUntilContextTimeout(ctx, pollInterval, establishTimeout, false, func(context.Context) (bool, error) { return c.serves(crd), nil })
 			return c.establish(ctx, crd)
 		})
 	}
@@ -51,11 +70,29 @@ func (c *controllers) installAPI(ctx context.Context) error {
 	return nil
 }
 
+// ownDepth is how deep the fields of OLM's own types go. Below are those of pods and the like.
+const ownDepth = 4
+
+// dropDescriptions makes a schema smaller below a depth. The API server handles each CRD whole,
+// several times over, and these are most of the sandbox's start.
+func dropDescriptions(s *apiextensionsv1.JSONSchemaProps, keep int) {
+	if keep < 0 {
+		s.Description = ""
+	}
+	for name, property := range s.Properties {
+		dropDescriptions(&property, keep-1)
+		s.Properties[name] = property
+	}
+	if s.Items != nil && s.Items.Schema != nil {
+		dropDescriptions(s.Items.Schema, keep)
+	}
+}
+
 // establish waits until a CRD is served, then backdates that moment. The API server sleeps two
 // seconds before each create on a young CRD, for the sake of peers that the sandbox does not have.
 // It does not wait for a CRD whose names are taken; the CSV that needs it says so.
 func (c *controllers) establish(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition) error {
-	return wait.PollUntilContextTimeout(ctx, 30*time.Millisecond, establishTimeout, false, func(ctx context.Context) (bool, error) {
+	return wait.PollUntilContextTimeout(ctx, pollInterval, establishTimeout, true, func(ctx context.Context) (bool, error) {
 		if err := c.Get(ctx, client.ObjectKeyFromObject(crd), crd); err != nil || !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
 			return apihelpers.IsCRDConditionFalse(crd, apiextensionsv1.NamesAccepted), err
 		}
@@ -63,10 +100,13 @@ func (c *controllers) establish(ctx context.Context, crd *apiextensionsv1.Custom
 		if c.Status().Update(ctx, crd) != nil {
 			return false, nil
 		}
-		// Discovery trails the condition.
-		return !slices.ContainsFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
-			_, err := c.RESTMapper().RESTMapping(schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}, v.Name)
-			return v.Served && err != nil
-		}), nil
+		return c.serves(crd), nil // discovery trails the condition
+	})
+}
+
+func (c *controllers) serves(crd *apiextensionsv1.CustomResourceDefinition) bool {
+	return !slices.ContainsFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
+		_, err := c.RESTMapper().RESTMapping(schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}, v.Name)
+		return v.Served && err != nil
 	})
 }

@@ -44,9 +44,9 @@ var shared struct {
 }
 
 func TestMain(m *testing.M) {
-	if code, ok := sandbox.Main(func(ctx context.Context, cfg *rest.Config, images registry.Client, died func(error)) error {
+	if code, ok := sandbox.Main(sandbox.AddOn{Prepare: controller.Prepare, Start: func(ctx context.Context, cfg *rest.Config, images registry.Client, died func(error)) error {
 		return controller.Start(ctx, cfg, images.Pull, died)
-	}); ok {
+	}}); ok {
 		os.Exit(code)
 	}
 	ctrllog.SetLogger(logr.Discard())
