@@ -158,6 +158,13 @@ func TestLargeCRDsStayApplicable(t *testing.T) {
 	}
 }
 
+func TestAFailedDownloadIsNotTheProjectsFault(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, customOperator(t).Path)
+	u.env = append(u.env, "GOPROXY=off", "GOMODCACHE="+t.TempDir())
+	u.fails(3, "generate", "GOPROXY=off")
+}
+
 func TestGenerateNamesANewerGo(t *testing.T) {
 	t.Parallel()
 	project := testenv.Files(t, tinyProject)

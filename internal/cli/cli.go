@@ -18,6 +18,7 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/slipway-dev/slipway/internal/codegen"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/hostproc"
 	"github.com/slipway-dev/slipway/internal/olm/controller"
@@ -108,8 +109,10 @@ func Main() int {
 // supervisor, and otherwise reports false. A test that may start one calls it first.
 func ChildMain() (code int, ok bool) {
 	hostproc.Main()
-	if code, ok := scaffold.Main(); ok {
-		return code, true
+	for _, main := range []func() (int, bool){scaffold.Main, codegen.Main} {
+		if code, ok := main(); ok {
+			return code, true
+		}
 	}
 	return sandbox.Main(sandbox.AddOn{Prepare: controller.Prepare, Start: func(ctx context.Context, cfg *rest.Config, images registry.Client, died func(error)) error {
 		return controller.Start(ctx, cfg, images.Pull, died)

@@ -71,12 +71,16 @@ func run(ctx context.Context, p *project.Project, r recipes, part Part) (_ *memo
 }
 
 func (g *generation) load(ctx context.Context, jobs []job) error {
+	// A package is type-checked once, and deep copies need more of its imports than schemas do.
+	slices.SortStableFunc(jobs, func(a, b job) int {
+		return strings.Compare(fmt.Sprint(a.name != "object"), fmt.Sprint(b.name != "object"))
+	})
 	var generators genall.Generators
 	for i := range jobs {
 		generators = append(generators, &jobs[i].generator)
 	}
 	module := gotool.Module{Dir: jobs[0].dir}
-	runtime, err := generators.ForRootsWithConfig(&packages.Config{Context: ctx, Dir: module.Dir, Env: module.Env()}, jobs[0].paths...)
+	runtime, err := generators.ForRootsWithConfig(&packages.Config{Context: ctx, Dir: module.Dir, Env: withDriver(module.Env())}, jobs[0].paths...)
 	if err != nil {
 		return module.Explain(ctx, err, strings.Replace(err.Error(), "stderr: ", "\n", 1))
 	}
@@ -89,10 +93,7 @@ func (g *generation) load(ctx context.Context, jobs []job) error {
 		}
 	}
 	g.noteSources(runtime.Roots)
-	if problems := packageErrors(module.Dir, runtime.Roots); problems != nil {
-		return problems
-	}
-	return nil
+	return packageErrors(module.Dir, runtime.Roots)
 }
 
 func (g *generation) generate(shared genall.GenerationContext, j job) error {
@@ -106,8 +107,9 @@ func (g *generation) generate(shared genall.GenerationContext, j job) error {
 		generator.ManifestsPath = resolve(j.dir, generator.ManifestsPath)
 		j.generator, g.Volatile = generator, true // it reads its own output
 	}
-	if _, checks := j.generator.(genall.NeedsTypeChecking); !checks {
-		shared.Checker = nil
+	// A checker that served every generator would follow the imports of each controller.
+	if shared.Checker = nil; j.name != "rbac" && j.name != "webhook" {
+		shared.Checker = &loader.TypeChecker{NodeFilters: genall.Generators{&j.generator}.CheckFilters()}
 	}
 	if j.name == "rbac" {
 		g.noteMarkers(shared)
@@ -173,7 +175,8 @@ func (d *virtualDisk) Open(pkg *loader.Package, name string) (io.WriteCloser, er
 var position = regexp.MustCompile(`^(.+\.go):(\d+)(?::(\d+))?$`)
 
 // packageErrors returns what controller-gen would print. Only part of each package is type-checked, so not those errors.
-func packageErrors(dir string, roots []*loader.Package) (found finding.Invalid) {
+func packageErrors(dir string, roots []*loader.Package) error {
+	var found finding.Invalid
 	var all []*packages.Package
 	for _, root := range roots {
 		all = append(all, root.Package)
@@ -204,5 +207,13 @@ func packageErrors(dir string, roots []*loader.Package) (found finding.Invalid) 
 			}
 		}
 	})
+	for _, f := range found {
+		if gotool.IsEnvironmental(f.Message) {
+			return fmt.Errorf("loading the Go packages: %s", f.Message)
+		}
+	}
+	if found == nil {
+		return nil
+	}
 	return found
 }

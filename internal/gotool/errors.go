@@ -18,9 +18,12 @@ var (
 	untidy   = regexp.MustCompile(`updates to go\.mod needed|inconsistent vendoring|missing go\.sum entry`)
 )
 
+// IsEnvironmental reports whether the go command failed for want of the network or disk, and not over the source.
+func IsEnvironmental(output string) bool { return environmental.MatchString(output) }
+
 // sourceErrors picks the faults of the module's own files out of the go command's output.
 func sourceErrors(dir, output string) finding.Invalid {
-	if environmental.MatchString(output) {
+	if IsEnvironmental(output) {
 		return nil
 	}
 	var found finding.Invalid
