@@ -164,6 +164,13 @@ func testFailedRollouts(u *user, project testenv.Dir) {
 		u.fails(1, "deploy", managerYAML+":", c.says)
 		project.Write(managerYAML, good)
 	}
+	// The cure of this one changes nothing in the pod, which is backing off by then.
+	insert(project, mainGo, "\tif err := mgr.AddHealthzCheck", `if err := mgr.GetAPIReader().List(context.Background(), &corev1.NodeList{}); err != nil { panic(err) }`, `"context"`, `corev1 "k8s.io/api/core/v1"`)
+	u.fails(1, "deploy", "panic: nodes is forbidden", "cmd/main.go:")
+	project.Replace(customController, "// +kubebuilder:rbac:groups=apps", "// +kubebuilder:rbac:groups=\"\",resources=nodes,verbs=list\n// +kubebuilder:rbac:groups=apps")
+	u.run(0, "generate")
+	u.run(0, "deploy")
+
 	u.fails(1, "deploy --no-build --image example.com/absent:1", "in neither the image store nor")
 	u.fails(3, "deploy --image example.com/absent@sha256:"+strings.Repeat("0", 64), "only simulated")
 }

@@ -32,7 +32,7 @@ type trouble struct {
 	cause, fix string
 	// final is how long it must last to count. If negative, it counts only when the wait is over.
 	final time.Duration
-	// pod and container say whose log explains it, if any does.
+	// container is set when its log may explain it.
 	pod, container string
 }
 
@@ -48,6 +48,11 @@ func (c *Client) awaitRollout(ctx context.Context, o manifest.Object, timeout ti
 		var now trouble
 		if pods, now, err = c.inspect(ctx, &d); err != nil {
 			return "", err
+		}
+		// A pod that was failing already may only be backing off from what has since been cured.
+		if last.cause == "" && now.final == 0 {
+			last.cause = "an old pod to go"
+			return last.cause, client.IgnoreNotFound(c.Typed.CoreV1().Pods(d.Namespace).Delete(ctx, now.pod, metav1.DeleteOptions{}))
 		}
 		s, wanted := d.Status, ptr.Deref(d.Spec.Replicas, 1)
 		if s.ObservedGeneration >= d.Generation && s.UpdatedReplicas == wanted && s.Replicas == wanted && s.AvailableReplicas == wanted && now.final != 0 {
@@ -121,7 +126,7 @@ func (c *Client) troubleOf(ctx context.Context, pod *corev1.Pod) trouble {
 				fix:   "see why in its log", pod: pod.Name, container: s.Name,
 			}
 		case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}, waiting.Reason):
-			return trouble{cause: fmt.Sprintf("image %s cannot be pulled: %s", s.Image, waiting.Message), fix: "push it, with --push or `slipway image push`, to a registry that the cluster can read"}
+			return trouble{cause: fmt.Sprintf("image %s cannot be pulled: %s", s.Image, waiting.Message), fix: "push it, with --push or `slipway image push`, to a registry that the cluster can read", pod: pod.Name}
 		case strings.HasPrefix(waiting.Reason, "CreateContainer"):
 			return trouble{cause: fmt.Sprintf("container %s cannot be created: %s", s.Name, waiting.Message), fix: "supply what it lacks, or change the pod", final: grace}
 		}
@@ -142,7 +147,7 @@ func (c *Client) troubleOf(ctx context.Context, pod *corev1.Pod) trouble {
 }
 
 func (c *Client) tail(ctx context.Context, namespace string, t trouble) string {
-	if t.pod == "" {
+	if t.container == "" {
 		return ""
 	}
 	log, err := c.Typed.CoreV1().Pods(namespace).GetLogs(t.pod, &corev1.PodLogOptions{Container: t.container, TailLines: new(int64(1000))}).DoRaw(ctx)
