@@ -89,31 +89,38 @@ func TestClusterStateVersion1(t *testing.T) {
 	u.run(0, "cluster down --delete --name old")
 }
 
-func TestDeploy(t *testing.T) {
-	t.Parallel()
+// inEachIsolation runs a test in namespaces and, as a long test, without them.
+func inEachIsolation(t *testing.T, test func(t *testing.T, isolation string)) {
 	for _, isolation := range []string{"namespaces", "none"} {
 		t.Run(isolation, func(t *testing.T) {
 			if isolation == "none" {
 				testenv.Long(t)
 			}
 			t.Parallel()
-			project := customOperator(t)
-			project.Write("config/default/secret.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: licence}, stringData: {key: hunter2}}")
-			project.Replace("config/default/kustomization.yaml", "- ../manager\n", "- ../manager\n- secret.yaml\n")
-			u := newUser(t, project.Path)
-			u.run(0, "cluster up --isolation "+isolation)
-			testDeployment(t, u, project)
-			testKubectl(t, u)
-			testFailedRollouts(u, project)
-
-			u.run(0, "kubectl apply -k config/samples")
-			u.run(0, "undeploy --dry-run").prints("-kind: Deployment")
-			u.run(0, "undeploy").says("Undeploying from sandbox slipway-default").prints("namespace/custom-operator-system deleted")
-			u.run(0, "undeploy").says("Nothing to do")
-			u.run(0, "install").prints("customoperators.replica.example.com created")
-			u.run(0, "uninstall").prints("customoperators.replica.example.com deleted")
+			test(t, isolation)
 		})
 	}
+}
+
+func TestDeploy(t *testing.T) {
+	t.Parallel()
+	inEachIsolation(t, func(t *testing.T, isolation string) {
+		project := customOperator(t)
+		project.Write("config/default/secret.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: licence}, stringData: {key: hunter2}}")
+		project.Replace("config/default/kustomization.yaml", "- ../manager\n", "- ../manager\n- secret.yaml\n")
+		u := newUser(t, project.Path)
+		u.run(0, "cluster up --isolation "+isolation)
+		testDeployment(t, u, project)
+		testKubectl(t, u)
+		testFailedRollouts(u, project)
+
+		u.run(0, "kubectl apply -k config/samples")
+		u.run(0, "undeploy --dry-run").prints("-kind: Deployment")
+		u.run(0, "undeploy").says("Undeploying from sandbox slipway-default").prints("namespace/custom-operator-system deleted")
+		u.run(0, "undeploy").says("Nothing to do")
+		u.run(0, "install").prints("customoperators.replica.example.com created")
+		u.run(0, "uninstall").prints("customoperators.replica.example.com deleted")
+	})
 }
 
 func testDeployment(t *testing.T, u *user, project testenv.Dir) {
@@ -191,38 +198,32 @@ func TestAnUnreachableCluster(t *testing.T) {
 
 func TestWebhooksWithoutCertManager(t *testing.T) {
 	t.Parallel()
-	for _, isolation := range []string{"namespaces", "none"} {
-		t.Run(isolation, func(t *testing.T) {
-			if isolation == "none" {
-				testenv.Long(t)
-			}
-			t.Parallel()
-			u, project := newShop(t)
-			addAllWebhooks(u)
-			u.run(0, "create webhook --group core --version v1 --kind Pod --defaulting") // which must not block the manager's own
-			project.Replace("internal/webhook/v1/cart_webhook.go", "// TODO(user): fill in your defaulting logic.", `obj.Labels["defaulted"] = "yes"`)
-			u.run(0, "cluster up --isolation "+isolation)
-			try := func() {
-				u.run(0, "kubectl create -f config/samples/shop_v2_cart.yaml")
-				u.run(0, "kubectl get carts.v1.shop.example.com -l defaulted=yes").prints("cart-sample")
-				u.run(0, "kubectl delete cart cart-sample")
-			}
-
-			running := inBackground(t, u.command("run"))
-			running.await("Starting workers", `"host": "127.0.0.1"`)
-			u.run(3, "run").says("another `slipway run`")
-			try()
-			if code := running.interrupt(); code != 0 {
-				t.Errorf("run exited with %d\n%s", code, running)
-			}
-			u.run(0, "kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations").says("No resources found")
-
-			u.run(0, "deploy")
-			u.run(0, "install")
-			try()
-			u.run(3, "run").says("already runs")
+	inEachIsolation(t, func(t *testing.T, isolation string) {
+		u, project := newShop(t)
+		addAllWebhooks(u)
+		u.run(0, "create webhook --group core --version v1 --kind Pod --defaulting") // which must not block the manager's own
+		project.Replace("internal/webhook/v1/cart_webhook.go", "// TODO(user): fill in your defaulting logic.", `obj.Labels["defaulted"] = "yes"`)
+		u.run(0, "cluster up --isolation "+isolation)
+		try := func() {
 			u.run(0, "kubectl create -f config/samples/shop_v2_cart.yaml")
-			u.run(0, "undeploy")
-		})
-	}
+			u.run(0, "kubectl get carts.v1.shop.example.com -l defaulted=yes").prints("cart-sample")
+			u.run(0, "kubectl delete cart cart-sample")
+		}
+
+		running := inBackground(t, u.command("run"))
+		running.await("Starting workers", `"host": "127.0.0.1"`)
+		u.run(3, "run").says("another `slipway run`")
+		try()
+		if code := running.interrupt(); code != 0 {
+			t.Errorf("run exited with %d\n%s", code, running)
+		}
+		u.run(0, "kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations").says("No resources found")
+
+		u.run(0, "deploy")
+		u.run(0, "install")
+		try()
+		u.run(3, "run").says("already runs")
+		u.run(0, "kubectl create -f config/samples/shop_v2_cart.yaml")
+		u.run(0, "undeploy")
+	})
 }

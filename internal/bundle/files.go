@@ -57,8 +57,7 @@ func FromImage(name string, img v1.Image) (*Bundle, error) {
 
 // ignored reports whether a file is a hidden one, or notes or a backup beside the metadata.
 func ignored(name string) bool {
-	return strings.HasPrefix(path.Base(name), ".") ||
-		path.Dir(name) == "metadata" && !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
+	return strings.HasPrefix(path.Base(name), ".") || path.Dir(name) == "metadata" && !manifest.HasExtension(name)
 }
 
 func fromFiles(root string, files map[string][]byte) (*Bundle, error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -59,6 +60,8 @@ func Generate(objects []manifest.Object, o Options) (*Bundle, []finding.Finding,
 
 type generator struct {
 	*Bundle
+	// crds are those of the inputs.
+	crds []apiextensionsv1.CustomResourceDefinition
 	// absorbed holds the objects that have gone into the CSV, by key.
 	absorbed map[string]bool
 	notes    []finding.Finding
@@ -67,10 +70,10 @@ type generator struct {
 func key(kind, name string) string { return kind + "/" + name }
 
 // separateSamples comes first, since an operator's own kind may be called Deployment or Role.
-func (g *generator) separateSamples() error {
-	crds, err := (&Bundle{Objects: g.inputs}).CRDs()
+func (g *generator) separateSamples() (err error) {
+	g.crds, err = (&Bundle{Objects: g.inputs}).CRDs()
 	kinds := map[schema.GroupKind]bool{}
-	for _, crd := range crds {
+	for _, crd := range g.crds {
 		kinds[schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}] = true
 	}
 	var others []manifest.Object
@@ -141,13 +144,9 @@ func (g *generator) addDeployments() error {
 
 // addOwnedAPIs lists each served version of each CRD, keeping the base's descriptions, and collects their samples.
 func (g *generator) addOwnedAPIs() error {
-	crds, err := (&Bundle{Objects: g.inputs}).CRDs()
-	if err != nil {
-		return err
-	}
 	described := g.CSV.Spec.CustomResourceDefinitions.Owned
 	var owned []v1alpha1.CRDDescription
-	for _, crd := range crds {
+	for _, crd := range g.crds {
 		for _, version := range crd.Spec.Versions {
 			d := v1alpha1.CRDDescription{Name: crd.Name, Version: version.Name, Kind: crd.Spec.Names.Kind}
 			if i := slices.IndexFunc(described, func(o v1alpha1.CRDDescription) bool { return o.Name == d.Name && o.Version == d.Version }); i >= 0 {

@@ -1,14 +1,9 @@
 package bundle_test
 
 import (
-	"flag"
 	"testing"
+
+	"github.com/slipway-dev/slipway/internal/testenv"
 )
 
-// TestMain gives the property tests the same cases on each run; -rapid.seed=0 draws new ones.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { testenv.RunSeeded(m) }

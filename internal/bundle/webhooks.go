@@ -23,10 +23,7 @@ func (g *generator) addWebhooks() error {
 	if err != nil {
 		return err
 	}
-	definitions, err := g.conversionWebhooks(services)
-	if err != nil {
-		return err
-	}
+	definitions := g.conversionWebhooks(services)
 	for _, kind := range []struct {
 		name string
 		is   v1alpha1.WebhookAdmissionType
@@ -60,11 +57,8 @@ func (g *generator) addWebhooks() error {
 	return nil
 }
 
-func (g *generator) conversionWebhooks(services []corev1.Service) (definitions []v1alpha1.WebhookDescription, err error) {
-	crds, err := (&Bundle{Objects: g.inputs}).CRDs()
-	if err != nil {
-		return nil, err
-	}
+func (g *generator) conversionWebhooks(services []corev1.Service) (definitions []v1alpha1.WebhookDescription) {
+	crds := slices.Clone(g.crds)
 	slices.SortFunc(crds, func(a, b apiextensionsv1.CustomResourceDefinition) int { return strings.Compare(a.Name, b.Name) })
 	for _, crd := range crds {
 		conversion := crd.Spec.Conversion
@@ -86,7 +80,7 @@ func (g *generator) conversionWebhooks(services []corev1.Service) (definitions [
 		definitions[i].ConversionCRDs = append(definitions[i].ConversionCRDs, crd.Name)
 		definitions[i].GenerateName = strings.TrimSuffix(definitions[i].GenerateName, ".kb.io") + crd.Spec.Names.Plural + ".kb.io"
 	}
-	return definitions, nil
+	return definitions
 }
 
 // served starts a definition for a webhook behind a Service: which Deployment answers, and on which port.

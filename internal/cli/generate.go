@@ -56,11 +56,11 @@ func generate(ctx context.Context, s streams, out *progress, part codegen.Part, 
 	var stale finding.Invalid
 	for _, path := range slices.Sorted(maps.Keys(result.Changed)) {
 		if !check {
-			fmt.Fprintln(s.Out, relative(path))
+			fmt.Fprintln(s.Out, finding.Relative(path))
 			continue
 		}
 		before, _ := os.ReadFile(path)
-		fmt.Fprint(s.Out, report.Printable(textdiff.Unified(relative(path), relative(path), string(before), string(result.Changed[path]))))
+		fmt.Fprint(s.Out, report.Printable(textdiff.Unified(finding.Relative(path), finding.Relative(path), string(before), string(result.Changed[path]))))
 		stale = append(stale, finding.New(finding.Error, finding.Stale, "this file is out of date").At(finding.Position{File: path}).WithFix("run `slipway generate`"))
 	}
 	if stale != nil {

@@ -69,11 +69,7 @@ The same source gives the same digest, which it prints on stdout as REF@DIGEST.`
 				if err != nil {
 					return err
 				}
-				var command []string
-				if m, err := deploy.Load(p); err == nil { // an image needs no manifests
-					command = m.Manager.Command
-				}
-				w, err := release.OpenWorking(p, command)
+				w, err := release.OpenWorking(p, deploy.ManagerCommand(p))
 				if err != nil {
 					return err
 				}

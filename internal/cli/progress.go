@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -114,7 +113,7 @@ func (p *progress) Do(title string, run func(detail func(string)) error) error {
 // Note shows findings, with the paths of files below the working directory relative to it.
 func (p *progress) Note(findings ...finding.Finding) {
 	for _, f := range findings {
-		f.Position.File = relative(f.Position.File)
+		f.Position.File = finding.Relative(f.Position.File)
 		fmt.Fprint(p.above(p.out), report.Text(f))
 	}
 }
@@ -134,15 +133,6 @@ func (w lineWriter) Write(lines []byte) (int, error) {
 		fmt.Fprint(w.out, "\r\x1b[K")
 	}
 	return w.to.Write(lines)
-}
-
-func relative(file string) string {
-	if dir, err := os.Getwd(); err == nil && filepath.IsAbs(file) {
-		if name, err := filepath.Rel(dir, file); err == nil && filepath.IsLocal(name) {
-			return name
-		}
-	}
-	return file
 }
 
 func (p *progress) tick(frame int) {

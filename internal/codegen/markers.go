@@ -29,7 +29,7 @@ func (g *generation) noteMarkers(shared genall.GenerationContext) {
 }
 
 // nearMarker matches a line of a comment that is meant as an RBAC marker, well formed or not.
-var nearMarker = regexp.MustCompile(`(?im)^(?://|/\*)?[ \t*]*(\+?)[ \t]*kubebuilder: ?rbac: ?(\w+=.*?)[ \t]*(?:\*/)?\r?$`)
+var nearMarker = regexp.MustCompile(`(?im)^(?://|/\*)?[ \t*]*\+?[ \t]*kubebuilder: ?rbac: ?(\w+=.*?)[ \t]*(?:\*/)?\r?$`)
 
 // droppedMarkers warns of each RBAC marker that has no effect, which controller-gen does not.
 func (g *generation) droppedMarkers() (found []finding.Finding) {
@@ -45,7 +45,7 @@ func (g *generation) droppedMarkers() (found []finding.Finding) {
 		for _, group := range file.Comments {
 			for _, comment := range group.List {
 				for _, m := range nearMarker.FindAllStringSubmatch(comment.Text, -1) {
-					if f, dropped := g.judgeMarker(path, comment.Text, m[2]); dropped {
+					if f, dropped := g.judgeMarker(path, comment.Text, m[1]); dropped {
 						at := positions.Position(comment.Pos())
 						found = append(found, f.At(finding.Position{File: path, Line: at.Line, Column: at.Column}))
 					}

@@ -64,12 +64,15 @@ func (m *memo) remember(p *project.Project, part Part) {
 }
 
 func (m *memo) matches(key string) bool {
+	if m.Key != key || m.Volatile {
+		return false
+	}
 	for path, hash := range m.Inputs {
 		if hashPath(path) != hash {
 			return false
 		}
 	}
-	return m.Key == key && !m.Volatile
+	return true
 }
 
 // fingerprint hashes the project's Go source, the options, and this program's own identity.
@@ -131,11 +134,7 @@ func hashPath(path string) string {
 // noteSources adds the packages that were parsed and that the fingerprint does not cover: those
 // of a replaced module, say. A directory of the module cache has its version in its name, and never changes.
 func (g *generation) noteSources(roots []*loader.Package) {
-	var all []*packages.Package
-	for _, root := range roots {
-		all = append(all, root.Package)
-	}
-	packages.Visit(all, nil, func(pkg *packages.Package) {
+	packages.Visit(unwrap(roots), nil, func(pkg *packages.Package) {
 		if len(pkg.Syntax) == 0 || !strings.Contains(pkg.PkgPath, ".") {
 			return
 		}

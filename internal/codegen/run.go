@@ -72,9 +72,13 @@ func run(ctx context.Context, p *project.Project, r recipes, part Part) (_ *memo
 
 func (g *generation) load(ctx context.Context, jobs []job) error {
 	// A package is type-checked once, and deep copies need more of its imports than schemas do.
-	slices.SortStableFunc(jobs, func(a, b job) int {
-		return strings.Compare(fmt.Sprint(a.name != "object"), fmt.Sprint(b.name != "object"))
-	})
+	rank := func(j job) int {
+		if j.name == "object" {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(jobs, func(a, b job) int { return rank(a) - rank(b) })
 	var generators genall.Generators
 	for i := range jobs {
 		generators = append(generators, &jobs[i].generator)
@@ -177,11 +181,7 @@ var position = regexp.MustCompile(`^(.+\.go):(\d+)(?::(\d+))?$`)
 // packageErrors returns what controller-gen would print. Only part of each package is type-checked, so not those errors.
 func packageErrors(dir string, roots []*loader.Package) error {
 	var found finding.Invalid
-	var all []*packages.Package
-	for _, root := range roots {
-		all = append(all, root.Package)
-	}
-	packages.Visit(all, nil, func(pkg *packages.Package) {
+	packages.Visit(unwrap(roots), nil, func(pkg *packages.Package) {
 		for _, problem := range pkg.Errors {
 			f := finding.New(finding.Error, finding.Generate, "%s", problem.Msg).WithFix("correct the marker or type")
 			if m := position.FindStringSubmatch(problem.Pos); m != nil {
@@ -216,4 +216,11 @@ func packageErrors(dir string, roots []*loader.Package) error {
 		return nil
 	}
 	return found
+}
+
+func unwrap(roots []*loader.Package) (all []*packages.Package) {
+	for _, root := range roots {
+		all = append(all, root.Package)
+	}
+	return all
 }

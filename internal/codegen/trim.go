@@ -26,10 +26,7 @@ func trimOversized(files map[string][]byte, roots []*loader.Package, again func(
 		return nil
 	}
 	// The markers in these comments have been collected already, and so still count.
-	var own []*packages.Package
-	for _, root := range roots {
-		own = append(own, root.Package)
-	}
+	own := unwrap(roots)
 	packages.Visit(own, nil, func(pkg *packages.Package) {
 		if !slices.Contains(own, pkg) {
 			for _, file := range pkg.Syntax {

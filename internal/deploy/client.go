@@ -163,9 +163,10 @@ func kindOf(crd manifest.Object) schema.GroupKind {
 
 // checkServed fails before anything is changed if the cluster lacks a kind.
 func (c *Client) checkServed(objects []manifest.Object) error {
+	crds := manifest.OfKind(objects, crdKind)
 	for _, o := range objects {
 		kind := o.GroupVersionKind()
-		if slices.ContainsFunc(manifest.OfKind(objects, crdKind), func(crd manifest.Object) bool { return kindOf(crd) == kind.GroupKind() }) {
+		if slices.ContainsFunc(crds, func(crd manifest.Object) bool { return kindOf(crd) == kind.GroupKind() }) {
 			continue
 		}
 		if _, err := c.Objects.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version); meta.IsNoMatchError(err) {

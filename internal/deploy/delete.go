@@ -55,8 +55,11 @@ func (c *Client) Delete(ctx context.Context, objects []manifest.Object, dryRun b
 
 // holdUp names, as a clause, an object that keeps its CRD from being deleted.
 func (c *Client) holdUp(ctx context.Context, crd manifest.Object) string {
+	if crd.GetKind() != crdKind {
+		return ""
+	}
 	mapping, err := c.Objects.RESTMapper().RESTMapping(kindOf(crd))
-	if crd.GetKind() != crdKind || err != nil {
+	if err != nil {
 		return ""
 	}
 	var list metav1.PartialObjectMetadataList

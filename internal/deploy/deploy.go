@@ -154,7 +154,7 @@ const webhookDelay = 10 * time.Second
 
 // awaitWebhooks gives the webhooks a moment, so that the next command finds them working.
 func (c *Client) awaitWebhooks(ctx context.Context, objects []manifest.Object) {
-	if !slices.ContainsFunc(objects, func(o manifest.Object) bool { return len(clientConfigs(o)) > 0 }) {
+	if !slices.ContainsFunc(objects, callsWebhook) {
 		return
 	}
 	time.Sleep(2 * pollInterval)                         // for the API server to see the configurations

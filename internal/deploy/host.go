@@ -25,13 +25,15 @@ var hostService = client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "sli
 
 // HasWebhooks reports whether the manifests send any request to a webhook.
 func (m *Manifests) HasWebhooks() bool {
-	return slices.ContainsFunc(m.Objects, func(o manifest.Object) bool { return len(clientConfigs(o)) > 0 })
+	return slices.ContainsFunc(m.Objects, callsWebhook)
 }
 
 // HasConversion reports whether a CRD has a conversion webhook.
 func (m *Manifests) HasConversion() bool {
-	return slices.ContainsFunc(m.CRDs(), func(o manifest.Object) bool { return len(clientConfigs(o)) > 0 })
+	return slices.ContainsFunc(m.CRDs(), callsWebhook)
 }
+
+func callsWebhook(o manifest.Object) bool { return len(clientConfigs(o)) > 0 }
 
 // CRDs are those among the manifests.
 func (m *Manifests) CRDs() []manifest.Object { return manifest.OfKind(m.Objects, crdKind) }

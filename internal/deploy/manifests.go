@@ -152,3 +152,13 @@ func (m *Manifests) Watched() string {
 	}
 	return ""
 }
+
+// ManagerCommand returns what the manifests run, or nil if they do not load: an image needs none,
+// and a CRD that they list may be about to be generated.
+func ManagerCommand(p *project.Project) []string {
+	m, err := Load(p)
+	if err != nil {
+		return nil
+	}
+	return m.Manager.Command
+}

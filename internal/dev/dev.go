@@ -49,8 +49,8 @@ type loop struct {
 
 // Run deploys the project, and again whenever its files change, until ctx ends.
 func Run(ctx context.Context, o Options) (err error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	scratch, err := workdir.New(ctx, "dev")
 	if err != nil {
 		return err
@@ -78,8 +78,10 @@ func Run(ctx context.Context, o Options) (err error) {
 			abandon(ErrSaved)
 		}()
 		if err := l.round(round); round.Err() == nil {
-			if gone := l.Client.Reach(round); err != nil && gone != nil && round.Err() == nil {
-				return gone
+			if err != nil {
+				if gone := l.Client.Reach(round); gone != nil && round.Err() == nil {
+					return gone
+				}
 			}
 			l.Ended(err)
 		}
@@ -117,11 +119,7 @@ func (l *loop) round(ctx context.Context) error {
 
 // build generates beside compiling, since most saves change no generated code. If one does, it compiles again.
 func (l *loop) build(ctx context.Context, p *project.Project) (*deploy.Manifests, []release.Image, error) {
-	var command []string
-	if m, err := deploy.Load(p); err == nil { // a CRD that it lists may be about to be generated
-		command = m.Manager.Command
-	}
-	w, err := release.OpenWorking(p, command)
+	w, err := release.OpenWorking(p, deploy.ManagerCommand(p))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -188,12 +186,14 @@ func (l *loop) applySamples(ctx context.Context, p *project.Project, watched str
 		}
 		// Of one name in two API versions, the first is taken.
 		key := fmt.Sprint(sample.GroupVersionKind().GroupKind(), sample.GetNamespace(), sample.GetName())
-		text, _ := sample.MarshalJSON()
-		if repeated := seen[key]; repeated || l.applied[key] == string(text) {
-			seen[key] = true
+		if seen[key] {
 			continue
 		}
 		seen[key] = true
+		text, _ := sample.MarshalJSON()
+		if l.applied[key] == string(text) {
+			continue
+		}
 		if _, err := l.Client.Apply(ctx, samples[i:i+1], false); ctx.Err() != nil {
 			return err
 		} else if refusals := finding.From(err); refusals != nil {

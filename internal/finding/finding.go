@@ -4,6 +4,8 @@ package finding
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -102,4 +104,14 @@ func Reject(rule Rule, pos Position, message, fix string) error {
 func From(err error) []Finding {
 	invalid, _ := errors.AsType[Invalid](err)
 	return invalid
+}
+
+// Relative names a file from the working directory, if it is below that.
+func Relative(file string) string {
+	if dir, err := os.Getwd(); err == nil && filepath.IsAbs(file) {
+		if name, err := filepath.Rel(dir, file); err == nil && filepath.IsLocal(name) {
+			return name
+		}
+	}
+	return file
 }

@@ -13,6 +13,8 @@ import (
 	"runtime"
 	"strings"
 	"syscall"
+
+	"github.com/slipway-dev/slipway/internal/hostproc"
 )
 
 // Module is a Go module on disk.
@@ -60,7 +62,8 @@ func (m Module) Command(ctx context.Context, verb string, args ...string) *exec.
 func (m Module) Plain(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Dir, cmd.Env = m.Dir, m.Env()
-	cmd.SysProcAttr = processAttributes()
+	cmd.SysProcAttr = hostproc.Attributes()
+	cmd.SysProcAttr.Setpgid = true
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	return cmd
 }

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -56,6 +58,11 @@ func Normalize(data []byte) []byte {
 		data = bytes.ReplaceAll(data, []byte(end), []byte("\n"))
 	}
 	return data
+}
+
+// HasExtension reports whether a file is named as YAML or JSON.
+func HasExtension(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }
 
 // ReadFile returns the documents of a file. Bad syntax is a finding.Invalid.

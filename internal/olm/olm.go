@@ -27,6 +27,8 @@ const (
 	GlobalNamespace = "olm"
 	// WebhookNameLabel holds a webhook configuration's name in its CSV.
 	WebhookNameLabel = "olm.webhook-description-generate-name"
+	// ConditionVariable holds the name of its CSV in each container of an operator.
+	ConditionVariable = "OPERATOR_CONDITION_NAME"
 )
 
 // Scheme knows the built-in kinds, CRDs and OLM's kinds.

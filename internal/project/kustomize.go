@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -113,7 +112,7 @@ func (p *Project) ReadObjects(names []string) (objects []manifest.Object, err er
 		default:
 			var files []string
 			for _, e := range entries {
-				if !e.IsDir() && isManifestFile(e.Name()) {
+				if !e.IsDir() && manifest.HasExtension(e.Name()) {
 					files = append(files, path.Join(name, e.Name()))
 				}
 			}
@@ -147,10 +146,6 @@ func (p *Project) kustomization(dir string) string {
 		}
 	}
 	return ""
-}
-
-func isManifestFile(name string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }
 
 func (p *Project) kustomize(dir string) ([]manifest.Object, error) {

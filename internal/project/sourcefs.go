@@ -73,7 +73,7 @@ func (s *sourceFS) ReadFile(path string) ([]byte, error) {
 		s.invalid = err
 		return nil, err
 	}
-	if !isKustomization && !isManifestFile(path) {
+	if !isKustomization && !manifest.HasExtension(path) {
 		return s.FileSystem.ReadFile(path)
 	}
 	if isKustomization {

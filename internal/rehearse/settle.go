@@ -126,7 +126,7 @@ func (d *driver) conclude(verdicts []verdict) error {
 		}
 		if v.sample.blockedOn = ""; v.outcome == report.Blocked {
 			v.sample.blockedOn = v.detail
-			if denials := check.SuspectDenials(op); len(denials) > 0 && v.deniable {
+			if v.deniable && len(check.SuspectDenials(op)) > 0 {
 				return d.stalled(op, finding.New(finding.Error, finding.Sample, "sample %s is blocked: %s", v.sample, v.detail))
 			}
 		}

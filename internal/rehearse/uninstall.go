@@ -1,6 +1,7 @@
 package rehearse
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,7 +38,7 @@ func (d *driver) uninstall(ctx context.Context) error {
 func (d *driver) deleteSamples(ctx context.Context) error {
 	deleted := map[*sample]bool{}
 	return d.await(ctx, func(now moment) (string, error) {
-		var stuck []finding.Finding
+		var explain func() finding.Finding // called only on failure, since it searches the project's source
 		for i, s := range slices.Backward(d.samples) {
 			live := d.handles(s)[0]
 			err := d.client.Get(ctx, client.ObjectKeyFromObject(live), live)
@@ -53,14 +54,16 @@ func (d *driver) deleteSamples(ctx context.Context) error {
 			if _, answered := errors.AsType[*apierrors.StatusError](err); err != nil && !answered {
 				return "", err
 			}
-			stuck = append(stuck, d.undeleted(now, s, live.GetFinalizers(), err))
+			if explain == nil {
+				explain = func() finding.Finding { return d.undeleted(now, s, live.GetFinalizers(), err) }
+			}
 		}
-		if len(stuck) == 0 {
+		if explain == nil {
 			return "", nil
 		}
 		// A finalizer may take long while it gets somewhere, but not for ever.
 		if _, changed := now.LastChange(); now.waited > d.setup.patience && time.Since(changed) > d.setup.patience/2 || now.waited > 3*d.setup.patience {
-			return "", d.stalled(now.op, stuck[0])
+			return "", d.stalled(now.op, explain())
 		}
 		return d.samples[0].String() + " to be deleted", nil
 	})
@@ -183,8 +186,12 @@ func (d *driver) leftovers(all *record.Record) (keys []record.Key) {
 			keys = append(keys, key)
 		}
 	}
-	slices.SortFunc(keys, func(a, b record.Key) int {
-		return strings.Compare(fmt.Sprint(a.GroupResource == crdResource, a), fmt.Sprint(b.GroupResource == crdResource, b))
-	})
+	rank := func(key record.Key) int {
+		if key.GroupResource == crdResource {
+			return 1
+		}
+		return 0
+	}
+	slices.SortFunc(keys, func(a, b record.Key) int { return cmp.Or(rank(a)-rank(b), strings.Compare(a.String(), b.String())) })
 	return keys
 }

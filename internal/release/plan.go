@@ -271,10 +271,5 @@ func (p *Plan) Describe(file string) string {
 			return ref + ":" + strings.TrimSuffix(rest, "/")
 		}
 	}
-	if dir, err := os.Getwd(); err == nil && filepath.IsAbs(file) {
-		if relative, err := filepath.Rel(dir, file); err == nil && filepath.IsLocal(relative) {
-			return relative
-		}
-	}
-	return file
+	return finding.Relative(file)
 }

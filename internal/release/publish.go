@@ -44,9 +44,10 @@ type ImageOptions struct {
 
 // Publish builds an image into the store, and returns its digest. If the push fails, no file has changed.
 func (w *Working) Publish(ctx context.Context, o ImageOptions, report step.Reporter) (digest v1.Hash, err error) {
-	r := *w.RecipeFor(o.Name)
+	chosen := w.RecipeFor(o.Name)
+	r := *chosen
 	r.Base = cmp.Or(o.Base, r.Base)
-	if w.RecipeFor(o.Name) == w.Manager {
+	if chosen == w.Manager {
 		report.Note(w.shortcomings(r.Base)...)
 	}
 	scratch, err := workdir.New(ctx, "image")

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
@@ -103,7 +104,7 @@ func (d *draft) requireAllNamespaces() (notes []finding.Finding, err error) {
 		}
 		changed := false
 		for _, mode := range []string{"OwnNamespace", "SingleNamespace", "MultiNamespace", "AllNamespaces"} {
-			wanted := map[bool]string{true: "true", false: "false"}[mode == "AllNamespaces"]
+			wanted := strconv.FormatBool(mode == "AllNamespaces")
 			if supported, _ := csv.Pipe(yaml.Lookup("spec", "installModes", "[type="+mode+"]", "supported")); supported != nil && supported.YNode().Value != wanted {
 				supported.YNode().Value, changed = wanted, true
 			}

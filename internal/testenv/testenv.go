@@ -2,6 +2,7 @@
 package testenv
 
 import (
+	"flag"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -49,6 +50,14 @@ func Corpus(t testing.TB, elem ...string) string {
 		t.Skip("no corpus of real projects and bundles here: set SLIPWAY_CORPUS")
 	}
 	return filepath.Join(append([]string{root}, elem...)...)
+}
+
+// RunSeeded runs a package's tests, giving its property tests the same cases each time; -rapid.seed=0 draws new ones.
+func RunSeeded(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	m.Run()
 }
 
 // Long skips a test that only .ci/long runs.

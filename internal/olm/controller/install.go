@@ -107,7 +107,7 @@ func (l *lifecycle) deployment(spec v1alpha1.StrategyDeploymentSpec) *appsv1.Dep
 	template.Annotations = merged(template.Annotations, l.csv.Annotations)
 	for i := range template.Spec.Containers {
 		c := &template.Spec.Containers[i]
-		name := corev1.EnvVar{Name: "OPERATOR_CONDITION_NAME", Value: l.csv.Name}
+		name := corev1.EnvVar{Name: olm.ConditionVariable, Value: l.csv.Name}
 		c.Env = append(slices.DeleteFunc(c.Env, func(e corev1.EnvVar) bool { return e.Name == name.Name }), name)
 	}
 	d.Labels = merged(spec.Label, d.Labels, map[string]string{specHashLabel: hash(d.Spec)})

@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/slipway-dev/slipway/internal/olm"
 )
 
 // Record is everything seen up to one moment.
@@ -110,7 +112,7 @@ func (r *Record) Operator(csv string, since time.Time) (op Operator) {
 	pods := map[types.UID]Pod{}
 	for uid, pod := range r.Pods {
 		if pod.Seen.After(since) && len(pod.Spec.Containers) > 0 &&
-			slices.Contains(pod.Spec.Containers[0].Env, corev1.EnvVar{Name: "OPERATOR_CONDITION_NAME", Value: csv}) {
+			slices.Contains(pod.Spec.Containers[0].Env, corev1.EnvVar{Name: olm.ConditionVariable, Value: csv}) {
 			pods[uid], op.Pods = pod, append(op.Pods, pod)
 		}
 	}

@@ -20,6 +20,8 @@ import (
 	"k8s.io/client-go/metadata/metadatainformer"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/slipway-dev/slipway/internal/sandbox/node"
 )
 
 // Recorder follows a cluster through its API.
@@ -62,20 +64,11 @@ func Start(ctx context.Context, cfg *rest.Config) (r *Recorder, err error) {
 
 // handle calls f, with the record locked, for each change that an informer sees.
 func handle[T any](r *Recorder, informer cache.SharedIndexInformer, f func(obj T, gone bool)) error {
-	call := func(obj any, gone bool) {
-		if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
-			obj = tombstone.Obj
-		}
+	return node.OnChange(informer, func(obj T, gone bool) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		f(obj.(T), gone)
-	}
-	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(obj any) { call(obj, false) },
-		UpdateFunc: func(_, obj any) { call(obj, false) },
-		DeleteFunc: func(obj any) { call(obj, true) },
+		f(obj, gone)
 	})
-	return err
 }
 
 // Snapshot returns the record so far. Later events do not change it.

@@ -24,10 +24,10 @@ func (n *Node) simulateCloud(ctx context.Context) error {
 	}, metav1.CreateOptions{})
 	core := n.Informers.Core().V1()
 	return errors.Join(client.IgnoreAlreadyExists(err),
-		onChange(core.PersistentVolumeClaims().Informer(), func(claim *corev1.PersistentVolumeClaim, gone bool) {
+		OnChange(core.PersistentVolumeClaims().Informer(), func(claim *corev1.PersistentVolumeClaim, gone bool) {
 			logUnexpected("providing a volume", n.provideVolume(ctx, claim, gone))
 		}),
-		onChange(core.Services().Informer(), func(svc *corev1.Service, gone bool) {
+		OnChange(core.Services().Informer(), func(svc *corev1.Service, gone bool) {
 			if !gone && svc.Spec.Type == corev1.ServiceTypeLoadBalancer && len(svc.Status.LoadBalancer.Ingress) == 0 {
 				patch := `{"status":{"loadBalancer":{"ingress":[{"ip":"` + svc.Spec.ClusterIP + `"}]}}}`
 				_, err := n.Client.CoreV1().Services(svc.Namespace).Patch(ctx, svc.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}, "status")

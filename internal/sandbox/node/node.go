@@ -86,9 +86,9 @@ func Start(ctx context.Context, o Options) (*Node, error) {
 	// Pods start afresh when the sandbox does.
 	if err := errors.Join(
 		workdir.RemoveAll(filepath.Join(o.Dir, "pods")),
-		onChange(core.Pods().Informer(), func(pod *corev1.Pod, gone bool) { n.podChanged(ctx, pod, gone) }),
-		onChange(core.Secrets().Informer(), func(s *corev1.Secret, _ bool) { n.inputsChanged(s.Namespace) }),
-		onChange(core.ConfigMaps().Informer(), func(c *corev1.ConfigMap, _ bool) { n.inputsChanged(c.Namespace) }),
+		OnChange(core.Pods().Informer(), func(pod *corev1.Pod, gone bool) { n.podChanged(ctx, pod, gone) }),
+		OnChange(core.Secrets().Informer(), func(s *corev1.Secret, _ bool) { n.inputsChanged(s.Namespace) }),
+		OnChange(core.ConfigMaps().Informer(), func(c *corev1.ConfigMap, _ bool) { n.inputsChanged(c.Namespace) }),
 		n.simulateCloud(ctx),
 		n.serve(),
 	); err != nil {
@@ -102,7 +102,8 @@ func Start(ctx context.Context, o Options) (*Node, error) {
 	return n, nil
 }
 
-func onChange[T any](informer cache.SharedIndexInformer, handle func(obj T, gone bool)) error {
+// OnChange calls handle for each object that an informer sees added, updated or gone.
+func OnChange[T any](informer cache.SharedIndexInformer, handle func(obj T, gone bool)) error {
 	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(obj any) { handle(obj.(T), false) },
 		UpdateFunc: func(_, obj any) { handle(obj.(T), false) },
