@@ -20,29 +20,37 @@ import (
 
 // Decode fills v from the document. A value of the wrong type is a finding.Invalid under rule.
 func (d Document) Decode(rule finding.Rule, v any) error {
-	err := json.Unmarshal(d.JSON, v)
+	if path, message, fix := Unmarshal(d.JSON, v); message != "" {
+		return finding.Reject(rule, d.At(path...), message, fix)
+	}
+	return nil
+}
+
+// Unmarshal fills v from JSON. If it cannot, it says where, why and what to do.
+func Unmarshal(data []byte, v any) (path []string, message, fix string) {
+	err := json.Unmarshal(data, v)
 	if err == nil {
-		return nil
+		return nil, "", ""
 	}
 	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
 	if !ok {
-		return finding.Reject(rule, d.At(), err.Error(), "correct the value")
+		return nil, err.Error(), "correct the value"
 	}
-	path := d.pathOf(mismatch)
+	path = pathOf(data, mismatch)
 	field, fix := cmp.Or(strings.Join(path, "."), "the document"), "correct the value"
 	if mismatch.Type.Kind() == reflect.String && (mismatch.Value == "number" || mismatch.Value == "bool") {
 		fix = "put the value in quotes"
 	}
 	found := strings.NewReplacer("object", "mapping", "array", "list", "bool", "boolean").Replace(mismatch.Value)
-	return finding.Reject(rule, d.At(path...), fmt.Sprintf("%s is a %s, but must be %s", field, found, describe(mismatch.Type)), fix)
+	return path, fmt.Sprintf("%s is a %s, but must be %s", field, found, describe(mismatch.Type)), fix
 }
 
 // pathOf returns the keys and list indexes that lead to a value of the wrong type. The error's own
 // Field names embedded Go types, and leaves out map keys and indexes; its Offset is wrong below
 // a type that decodes itself. So the offset counts only where the field bears it out.
-func (d Document) pathOf(mismatch *json.UnmarshalTypeError) []string {
+func pathOf(data []byte, mismatch *json.UnmarshalTypeError) []string {
 	fields := slices.DeleteFunc(strings.Split(mismatch.Field, "."), func(s string) bool { return s == "" || 'A' <= s[0] && s[0] <= 'Z' })
-	decoder := json.NewDecoder(bytes.NewReader(d.JSON))
+	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	path, _ := pathAt(decoder, mismatch.Offset)
 	rest := fields

@@ -29,7 +29,8 @@ func tooLarge(file string) error {
 		fmt.Sprintf("the file is larger than the limit of %d MiB", MaxFileSize>>20), "split it, or move it out of the manifests")}
 }
 
-func tooDeep(pos finding.Position) error {
+// TooDeep is the error for a document past MaxDepth.
+func TooDeep(pos finding.Position) error {
 	return limitError{finding.Reject(finding.Syntax, pos, fmt.Sprintf("the document nests deeper than the limit of %d levels", MaxDepth), "flatten it")}
 }
 

@@ -49,6 +49,15 @@ func ReadObjects(path string) ([]Object, error) {
 	return Objects(documents)
 }
 
+// ParseObjects is ReadObjects for normalized text.
+func ParseObjects(file string, text []byte) ([]Object, error) {
+	documents, err := Parse(file, text)
+	if err != nil {
+		return nil, err
+	}
+	return Objects(documents)
+}
+
 // Objects is ReadObjects for documents that are already read.
 func Objects(documents []Document) (objects []Object, err error) {
 	for _, d := range documents {

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/yamljson"
 )
 
 // Document is one non-empty document of a file.
@@ -34,19 +35,33 @@ type Document struct {
 
 // ReadText returns a file as UTF-8 with no byte order mark and plain line ends.
 func ReadText(path string) ([]byte, error) {
+	data, err := ReadBytes(path)
+	if err != nil {
+		return nil, err
+	}
+	return Normalize(data), nil
+}
+
+// ReadBytes returns a file as it is, unless it is past MaxFileSize.
+func ReadBytes(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, MaxFileSize+1))
+	return ReadAll(path, file)
+}
+
+// ReadAll is ReadBytes for a stream.
+func ReadAll(name string, r io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, MaxFileSize+1))
 	if err != nil {
 		return nil, err
 	}
 	if len(data) > MaxFileSize {
-		return nil, tooLarge(path)
+		return nil, tooLarge(name)
 	}
-	return Normalize(data), nil
+	return data, nil
 }
 
 // Normalize decodes text that starts with a byte order mark, and turns CRLF and CR into LF.
@@ -76,7 +91,16 @@ func ReadFile(path string) ([]Document, error) {
 
 // ReadOne is ReadFile for a file that holds at most one document. An empty file gives an empty mapping.
 func ReadOne(path string) (Document, error) {
-	documents, err := ReadFile(path)
+	text, err := ReadText(path)
+	if err != nil {
+		return Document{}, err
+	}
+	return ParseOne(path, text)
+}
+
+// ParseOne is ReadOne for normalized text.
+func ParseOne(path string, text []byte) (Document, error) {
+	documents, err := Parse(path, text)
 	switch {
 	case err != nil:
 		return Document{}, err
@@ -95,10 +119,15 @@ var (
 
 // Parse returns the documents of normalized text, leaving out the empty ones.
 func Parse(file string, text []byte) ([]Document, error) {
+	return ParseAt(finding.Position{File: file, Line: 1}, text)
+}
+
+// ParseAt is Parse for text that starts further down in its file.
+func ParseAt(pos finding.Position, text []byte) ([]Document, error) {
 	if len(text) > MaxFileSize {
-		return nil, tooLarge(file)
+		return nil, tooLarge(pos.File)
 	}
-	sources, err := split(file, text)
+	sources, err := split(pos.File, pos.Line, text)
 	if err != nil {
 		return nil, err
 	}
@@ -119,8 +148,8 @@ func Parse(file string, text []byte) ([]Document, error) {
 }
 
 // split cuts text into documents. Comments and directives belong to the one that follows.
-func split(file string, text []byte) (documents []Document, err error) {
-	start, startLine, offset, line, content := 0, 1, 0, 1, false
+func split(file string, line int, text []byte) (documents []Document, err error) {
+	start, startLine, offset, content := 0, line, 0, false
 	flush := func() {
 		if content {
 			documents = append(documents, splitJSON(Document{Pos: finding.Position{File: file, Line: startLine}, source: text[start:offset]})...)
@@ -171,12 +200,15 @@ func (d *Document) convert() (err error) {
 		}
 	}
 	if depth(d.JSON) > MaxDepth {
-		return tooDeep(d.Pos)
+		return TooDeep(d.Pos)
 	}
 	return nil
 }
 
 func (d *Document) fromYAML() ([]byte, error) {
+	if data, ok := yamljson.Append(nil, d.source); ok {
+		return data, nil
+	}
 	var node yamlnode.Node
 	decoder := yamlnode.NewDecoder(bytes.NewReader(d.source))
 	parsed := decoder.Decode(&node) == nil
@@ -206,7 +238,7 @@ func (d *Document) explain(err error) error {
 	case strings.Contains(err.Error(), "excessive aliasing"):
 		return tooManyAliases(d.Pos)
 	case strings.Contains(err.Error(), "exceeded max depth"):
-		return tooDeep(d.Pos)
+		return TooDeep(d.Pos)
 	}
 	if at := noBreakSpace.FindIndex(d.source); at != nil {
 		pos := d.Pos
@@ -243,3 +275,14 @@ func (d *Document) explain(err error) error {
 
 // IsMissing reports whether err says that a file does not exist.
 func IsMissing(err error) bool { return errors.Is(err, os.ErrNotExist) }
+
+// Unreadable makes a finding of the failure to read a file that the user named.
+func Unreadable(path string, err error) error {
+	if cause, ok := errors.AsType[*os.PathError](err); ok {
+		return finding.Reject(finding.Syntax, finding.Position{File: path}, "cannot read this file: "+cause.Err.Error(), "name a file that exists")
+	}
+	return err
+}
+
+// Text is the document as its file has it, with plain line ends.
+func (d Document) Text() []byte { return d.source }

@@ -3,6 +3,7 @@ package manifest_test
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -154,8 +155,9 @@ func TestWhatIsWrittenIsReadBack(t *testing.T) {
 			t.Fatalf("got %d documents and %v from %q", len(documents), err, file)
 		}
 		for i, d := range documents {
-			if want, _ := json.Marshal(values[i]); string(d.JSON) != string(want) {
-				t.Fatalf("got %s, want %s", d.JSON, want)
+			var got map[string]string
+			if err := json.Unmarshal(d.JSON, &got); err != nil || !maps.Equal(got, values[i]) {
+				t.Fatalf("got %s, want %q", d.JSON, values[i])
 			}
 		}
 	})

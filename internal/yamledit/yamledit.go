@@ -1,0 +1,126 @@
+// Package yamledit changes one value of a YAML or JSON document, and leaves the rest of its text as it is.
+package yamledit
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-dev/slipway/internal/manifest"
+)
+
+// Set gives the field at path a value, creating what is missing on the way. A step into a list is an index.
+func Set(document []byte, value any, path ...string) ([]byte, error) {
+	return edit{path: path, value: value}.apply(document)
+}
+
+// Append adds a value to the list at path, creating it if need be.
+func Append(document []byte, value any, path ...string) ([]byte, error) {
+	return edit{path: path, value: value, appends: true}.apply(document)
+}
+
+// InFile returns the file that a document is in, with that document changed.
+func InFile(d manifest.Document, change func([]byte) ([]byte, error)) ([]byte, error) {
+	file, err := manifest.ReadBytes(d.Pos.File)
+	if err != nil {
+		return nil, err
+	}
+	changed, err := change(d.Text())
+	return savedLike(file, bytes.Replace(manifest.Normalize(file), d.Text(), changed, 1)), err
+}
+
+// savedLike gives text the line ends and the byte order mark of the original.
+func savedLike(original, text []byte) []byte {
+	if bytes.Contains(original, []byte("\r\n")) {
+		text = bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n"))
+	}
+	if bytes.HasPrefix(original, []byte("\ufeff")) {
+		text = append([]byte("\ufeff"), text...)
+	}
+	return text
+}
+
+type edit struct {
+	path    []string
+	value   any
+	appends bool
+}
+
+// apply tries the edits that disturb least first, and takes the first that reads back as it should.
+func (e edit) apply(document []byte) ([]byte, error) {
+	text := manifest.Normalize(document)
+	before, err := decode(text)
+	if err != nil {
+		return nil, err
+	}
+	value, err := json.Marshal(e.value)
+	if err != nil {
+		return nil, err
+	}
+	want, _ := decode(text)
+	plain, _ := decode(value)
+	if want = e.expect(want, e.path, plain); reflect.DeepEqual(before, want) {
+		return document, nil
+	}
+	for _, attempt := range []func([]byte) []byte{e.spliceJSON, e.spliceYAML, e.rewrite} {
+		changed := attempt(text)
+		if got, err := decode(changed); changed != nil && err == nil && reflect.DeepEqual(got, want) {
+			return savedLike(document, changed), nil
+		}
+	}
+	return nil, fmt.Errorf("%s cannot be changed without changing something else, as when an alias repeats it", strings.Join(e.path, "."))
+}
+
+func decode(text []byte) (value any, err error) {
+	documents, err := manifest.Parse("", text)
+	if len(documents) > 1 {
+		err = errors.New("the text holds several documents")
+	}
+	if err != nil || len(documents) == 0 {
+		return nil, err
+	}
+	return value, json.Unmarshal(documents[0].JSON, &value)
+}
+
+// expect makes the edit on decoded content.
+func (e edit) expect(at any, path []string, value any) any {
+	list, isList := at.([]any)
+	if len(path) == 0 {
+		if e.appends {
+			return append(list, value)
+		}
+		return value
+	}
+	if i, err := strconv.Atoi(path[0]); isList && err == nil && i < len(list) {
+		list[i] = e.expect(list[i], path[1:], value)
+		return list
+	}
+	mapping, ok := at.(map[string]any)
+	if !ok {
+		mapping = map[string]any{}
+	}
+	mapping[path[0]] = e.expect(mapping[path[0]], path[1:], value)
+	return mapping
+}
+
+// nested is what to write where the document ends short of the path, with the steps of rest still to go.
+func (e edit) nested(rest []string) any {
+	switch {
+	case len(rest) > 0:
+		return map[string]any{rest[0]: e.nested(rest[1:])}
+	case e.appends:
+		return []any{e.value}
+	}
+	return e.value
+}
+
+func marshal(value any) string {
+	text, _ := yaml.Marshal(value) // apply has marshalled it before
+	return string(text)
+}
