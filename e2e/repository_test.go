@@ -62,7 +62,7 @@ func TestImportsPointDown(t *testing.T) {
 			return []string{"cli", "olm/controller"}
 		case first == "sandbox":
 			return append(top, "olm", "bundle", "catalog", "release", "project")
-		case slices.Contains([]string{"bundle", "catalog", "image", "project", "release", "codegen", "manifest"}, first):
+		case slices.Contains([]string{"bundle", "catalog", "image", "project", "release", "codegen", "manifest", "bundler", "publish", "artifact"}, first):
 			return append(top, "sandbox", "olm")
 		}
 		return top
@@ -93,6 +93,12 @@ func TestDocsAreCurrent(t *testing.T) {
 		{"internal/cli/cluster_status.go", `json:"(\w+)`, "docs/running.md"},
 		{"internal/cli/deploy.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/running.md"},
 		{"internal/cli/image.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/images.md"},
+		{"internal/cli/generate_bundle.go", `VarP?\(&[\w.]+, "([\w-]+)"`, "docs/bundles.md"},
+		{"internal/cli/generate_kustomize.go", `VarP?\(&[\w.]+, "([\w-]+)"`, "docs/bundles.md"},
+		{"internal/cli/bundle_validate.go", `VarP?\(&[\w.]+, "([\w-]+)"`, "docs/bundles.md"},
+		{"internal/cli/catalog_edit.go", `VarP?\(&[\w.]+, "([\w-]+)"`, "docs/catalogs.md"},
+		{"internal/catalog/diff.go", `json:"(\w+)`, "docs/catalogs.md"},
+		{"internal/cli/release.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/release.md"},
 		{"internal/cli/rehearse.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/rehearse.md"},
 	} {
 		names := regexp.MustCompile(list.pattern).FindAllStringSubmatch(source[list.source], -1)

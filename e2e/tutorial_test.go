@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -47,6 +48,8 @@ func TestTutorial(t *testing.T) {
 var (
 	// A block of commands, a change to a file, or the sentence that names that file.
 	tutorialPart = regexp.MustCompile("(?ms)^```(sh|diff)\n(.*?)^```$|^In `(\\S+)`")
+	// A line, or one with its here-document.
+	shellCommand = regexp.MustCompile(`.*<<EOF\n(?s:.*?)\nEOF\n|.*\n`)
 	// What a comment can say about its command.
 	printsComment = regexp.MustCompile(`# prints "(.+)"(?: (\d+) times)?`)
 	ctrlCComment  = regexp.MustCompile(`# press Ctrl-C after "(.+)"`)
@@ -76,8 +79,8 @@ func followTutorial(t *testing.T, u *user, text string) {
 		case "diff":
 			applyDiff(t, filepath.Join(r.shell.Dir, file), part[2])
 		case "sh":
-			for line := range strings.Lines(part[2]) {
-				r.enter(line)
+			for _, command := range shellCommand.FindAllString(part[2], -1) {
+				r.enter(command)
 			}
 		}
 	}
@@ -103,8 +106,14 @@ func (r *reader) enter(line string) {
 
 func (r *reader) exec(ctx context.Context, args []string) error {
 	context := interp.HandlerCtx(ctx)
-	if args[0] == "mkdir" {
+	switch args[0] {
+	case "mkdir":
 		return os.Mkdir(filepath.Join(context.Dir, args[1]), 0o755)
+	case "cp":
+		return os.CopyFS(filepath.Join(context.Dir, args[3]), os.DirFS(filepath.Join(context.Dir, args[2])))
+	case "cat":
+		_, err := io.Copy(context.Stdout, context.Stdin)
+		return err
 	}
 	path, err := interp.LookPathDir(context.Dir, context.Env, args[0])
 	if err != nil {

@@ -105,7 +105,11 @@ func (u *user) fails(code int, args string, says ...string) {
 	u.t.Helper()
 	before := snapshot(u.t, u.dir)
 	u.run(code, args).says(says...)
-	if !maps.Equal(before, snapshot(u.t, u.dir)) {
+	// A directory's time moves when a file is made in it and removed again.
+	if after := snapshot(u.t, u.dir); len(after) != len(before) || slices.ContainsFunc(slices.Collect(maps.Keys(after)), func(path string) bool {
+		info, err := os.Lstat(path)
+		return err != nil || before[path].IsZero() || !info.IsDir() && !before[path].Equal(after[path])
+	}) {
 		u.t.Errorf("slipway %s failed, but changed files", args)
 	}
 }

@@ -10,6 +10,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
+	"syscall"
 )
 
 // Write creates or replaces a file. One that exists keeps its mode, and a link is followed.
@@ -19,28 +22,82 @@ func Write(path string, data []byte, mode fs.FileMode) error {
 
 // WriteAll is Write for several files. It replaces none until all are written.
 func WriteAll(files map[string][]byte, mode fs.FileMode) error {
-	var all []staged
-	defer func() {
-		for _, s := range all {
-			_ = os.Remove(s.temporary) // gone already, once renamed
-		}
-	}()
+	batch, err := Stage(files, mode)
+	if err != nil {
+		return err
+	}
+	defer batch.Discard()
+	return batch.Commit()
+}
+
+// Batch is files that are written, but not yet in their places.
+type Batch struct {
+	files []staged
+	// made are the directories that did not exist, outermost first.
+	made []string
+}
+
+// Stage is the first half of WriteAll.
+func Stage(files map[string][]byte, mode fs.FileMode) (*Batch, error) {
+	b := &Batch{}
 	for _, path := range slices.Sorted(maps.Keys(files)) {
+		b.made = append(b.made, missing(filepath.Dir(path))...)
 		s, err := stage(path, mode, func(w io.Writer) error {
 			_, err := w.Write(files[path])
 			return err
 		})
 		if err != nil {
-			return err
+			b.Discard()
+			return nil, err
 		}
-		all = append(all, s)
+		b.files = append(b.files, s)
 	}
-	for _, s := range all {
+	return b, nil
+}
+
+func missing(dir string) []string {
+	if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
+		return nil
+	}
+	return append(missing(filepath.Dir(dir)), dir)
+}
+
+// Commit puts the files in their places.
+func (b *Batch) Commit() error {
+	for _, s := range b.files {
 		if err := os.Rename(s.temporary, s.path); err != nil {
 			return err
 		}
+		sweep(s.path)
 	}
 	return nil
+}
+
+// Discard removes what has not been committed, and the directories that only it needed.
+func (b *Batch) Discard() {
+	for _, s := range b.files {
+		_ = os.Remove(s.temporary) // gone already, once renamed
+	}
+	for _, dir := range slices.Backward(b.made) {
+		_ = os.Remove(dir) // unless it is empty, it stays
+	}
+}
+
+const mark = ".slipway-unfinished-"
+
+// IsUnfinished reports whether a file is one that a writer has not yet put in its place, or was killed before it could.
+func IsUnfinished(name string) bool { return strings.Contains(filepath.Base(name), mark) }
+
+// sweep removes what killed writers of a file have left.
+func sweep(path string) {
+	entries, _ := os.ReadDir(filepath.Dir(path))
+	for _, e := range entries {
+		rest, ok := strings.CutPrefix(e.Name(), "."+filepath.Base(path)+mark)
+		owner, _, _ := strings.Cut(rest, "-")
+		if pid, err := strconv.Atoi(owner); ok && err == nil && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
+			_ = os.Remove(filepath.Join(filepath.Dir(path), e.Name()))
+		}
+	}
 }
 
 // Stream is Write for content that is produced as it goes.
@@ -67,7 +124,7 @@ func stage(path string, mode fs.FileMode, produce func(io.Writer) error) (staged
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return staged{}, err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".")
+	file, err := os.CreateTemp(filepath.Dir(path), fmt.Sprintf(".%s%s%d-", filepath.Base(path), mark, os.Getpid()))
 	if err != nil {
 		return staged{}, fmt.Errorf("writing %s: %w", path, errors.Unwrap(err))
 	}

@@ -3,26 +3,50 @@ package bundle
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/blang/semver/v4"
+	"github.com/operator-framework/api/pkg/apis/scorecard/v1alpha3"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
+// The keys of the annotations.
 const (
-	annotationPrefix  = "operators.operatorframework.io.bundle."
-	packageKey        = annotationPrefix + "package.v1"
-	channelsKey       = annotationPrefix + "channels.v1"
-	defaultChannelKey = annotationPrefix + "channel.default.v1"
+	MediaTypeKey      = keyPrefix + "bundle.mediatype.v1"
+	ManifestsKey      = keyPrefix + "bundle.manifests.v1"
+	MetadataKey       = keyPrefix + "bundle.metadata.v1"
+	PackageKey        = keyPrefix + "bundle.package.v1"
+	ChannelsKey       = keyPrefix + "bundle.channels.v1"
+	DefaultChannelKey = keyPrefix + "bundle.channel.default.v1"
+
+	builderKey       = keyPrefix + "metrics.builder"
+	metricsTypeKey   = keyPrefix + "metrics.mediatype.v1"
+	layoutKey        = keyPrefix + "metrics.project_layout"
+	testMediaTypeKey = keyPrefix + "test.mediatype.v1"
+	testConfigKey    = keyPrefix + "test.config.v1"
+	keyPrefix        = "operators.operatorframework.io."
+)
+
+// GeneratedKeys are those that Generate may set, in the order to write them.
+var GeneratedKeys = []string{MediaTypeKey, ManifestsKey, MetadataKey, PackageKey, ChannelsKey, DefaultChannelKey, builderKey, metricsTypeKey, layoutKey, testMediaTypeKey, testConfigKey}
+
+const (
+	// MediaType is the one format of bundle that there is.
+	MediaType = "registry+v1"
+	// ImageKey is the CSV's annotation that names the operator's own image.
+	ImageKey = "containerImage"
+	// WatchVariable tells a manager which namespaces to watch.
+	WatchVariable = "WATCH_NAMESPACE"
 
 	examplesKey = "alm-examples"
 	csvKind     = v1alpha1.ClusterServiceVersionKind
@@ -40,23 +64,42 @@ type Bundle struct {
 	Dependencies, Properties []Property
 
 	// csvSource is the CSV's file, or its base's. inputs and samples are what a generated bundle was made from.
-	csvSource, dependenciesSource manifest.Document
-	inputs, samples               []manifest.Object
+	csvSource, dependenciesSource, annotationsSource manifest.Document
+	inputs, samples                                  []manifest.Object
+	// written is the CSV as it was read, until it is changed.
+	written   *unstructured.Unstructured
+	scorecard *v1alpha3.Configuration
 }
 
 // Property is a typed value that describes a bundle in a catalog.
-type Property struct {
-	Type  string          `json:"type"`
-	Value json.RawMessage `json:"value"`
-}
+type Property = catalog.Property
 
 // Package is the name of the bundle's package.
-func (b *Bundle) Package() string { return b.Annotations[packageKey] }
+func (b *Bundle) Package() string { return b.Annotations[PackageKey] }
+
+// Channels are those that the bundle asks to be in.
+func (b *Bundle) Channels() []string {
+	return strings.FieldsFunc(b.Annotations[ChannelsKey], func(r rune) bool { return r == ',' || r == ' ' })
+}
 
 // Channel is the bundle's default channel, or else its first.
 func (b *Bundle) Channel() string {
-	first, _, _ := strings.Cut(b.Annotations[channelsKey], ",")
-	return cmp.Or(b.Annotations[defaultChannelKey], strings.TrimSpace(first), "alpha")
+	return cmp.Or(b.Annotations[DefaultChannelKey], append(b.Channels(), "alpha")[0])
+}
+
+// Edges are the upgrade edges that the CSV declares. They count only once they are in a catalog's channel.
+func (b *Bundle) Edges() catalog.Entry {
+	return catalog.Entry{Name: b.CSV.Name, Replaces: b.CSV.Spec.Replaces, Skips: b.CSV.Spec.Skips, SkipRange: b.CSV.Annotations[v1alpha1.SkipRangeAnnotationKey]}
+}
+
+// WithEdges returns the bundle with its CSV declaring the edges of an entry.
+func (b *Bundle) WithEdges(e catalog.Entry) *Bundle {
+	next := b.Clone()
+	next.CSV.Spec.Replaces, next.CSV.Spec.Skips = e.Replaces, e.Skips
+	if delete(next.CSV.Annotations, v1alpha1.SkipRangeAnnotationKey); e.SkipRange != "" {
+		metav1.SetMetaDataAnnotation(&next.CSV.ObjectMeta, v1alpha1.SkipRangeAnnotationKey, e.SkipRange)
+	}
+	return next
 }
 
 // CRDs returns the bundle's CustomResourceDefinitions. Of a v1beta1 one, only the names and versions are kept.
@@ -92,10 +135,16 @@ func (b *Bundle) Containers() (all []*corev1.Container) {
 	return all
 }
 
+// WatchesNamespace reports whether a container has WatchVariable.
+func WatchesNamespace(c *corev1.Container) bool {
+	return slices.ContainsFunc(c.Env, func(e corev1.EnvVar) bool { return e.Name == WatchVariable })
+}
+
 // Clone returns a bundle whose CSV and annotations can be changed without changing b's.
 func (b *Bundle) Clone() *Bundle {
 	next := *b
 	next.CSV, next.Annotations, next.Objects = b.CSV.DeepCopy(), maps.Clone(b.Annotations), slices.Clone(b.Objects)
+	next.written = nil
 	return &next
 }
 
@@ -105,41 +154,26 @@ var versionedName = regexp.MustCompile(`^([^.]+?)(-v\d+)?\.`)
 // WithVersion returns the bundle as the given version, with one upgrade edge: from the CSV
 // named replaces, or from none if that is empty.
 func (b *Bundle) WithVersion(version semver.Version, replaces string) *Bundle {
-	next := b.Clone()
+	next := b.WithEdges(catalog.Entry{Replaces: replaces})
 	csv := next.CSV
 	prefix := b.Package()
 	if m := versionedName.FindStringSubmatch(csv.Name); m != nil {
 		prefix = m[1]
 	}
-	csv.Name = prefix + ".v" + strings.ToLower(strings.ReplaceAll(version.String(), "+", "-"))
+	csv.Name = csvName(prefix, version)
 	csv.Spec.Version.Version, csv.Spec.Release.Release = version, nil
-	csv.Spec.Replaces, csv.Spec.Skips = replaces, nil
-	delete(csv.Annotations, v1alpha1.SkipRangeAnnotationKey)
 	return next
 }
+func csvName(prefix string, version semver.Version) string {
+	return prefix + ".v" + strings.ToLower(strings.ReplaceAll(version.String(), "+", "-"))
+}
 
-// WithImage returns the bundle with one image replaced wherever the CSV names it.
-func (b *Bundle) WithImage(from, to string) *Bundle {
+// Named returns the bundle as the given version, under its package's name and with its edges as they are.
+func (b *Bundle) Named(version semver.Version) *Bundle {
 	next := b.Clone()
-	if from == "" { // every unset value would match
-		return next
-	}
-	swap := func(s *string) {
-		if *s == from {
-			*s = to
-		}
-	}
-	for _, c := range next.Containers() {
-		swap(&c.Image)
-		for i := range c.Env {
-			swap(&c.Env[i].Value)
-		}
-	}
-	for i := range next.CSV.Spec.RelatedImages {
-		swap(&next.CSV.Spec.RelatedImages[i].Image)
-	}
-	if next.CSV.Annotations["containerImage"] == from {
-		next.CSV.Annotations["containerImage"] = to
+	next.CSV.Name, next.CSV.Spec.Version.Version = csvName(b.Package(), version), version
+	if release := b.CSV.Spec.Release; len(release.Release) > 0 {
+		next.CSV.Name = b.Package() + "-v" + version.String() + "-" + release.String()
 	}
 	return next
 }

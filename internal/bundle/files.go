@@ -2,171 +2,71 @@ package bundle
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
-// metadata is any file of metadata/. They are told apart by their key, not their name.
-type metadata struct {
-	Annotations  map[string]any `json:"annotations,omitempty"`
-	Dependencies []Property     `json:"dependencies,omitempty"`
-	Properties   []Property     `json:"properties,omitempty"`
-}
+// The files that are no manifests.
+const (
+	AnnotationsFile = "metadata/annotations.yaml"
+	ScorecardFile   = "tests/scorecard/config.yaml"
+)
 
-// Load reads the bundle in a directory.
-func Load(dir string) (*Bundle, error) {
-	files := map[string][]byte{}
-	for _, sub := range []string{"manifests", "metadata"} {
-		entries, err := os.ReadDir(filepath.Join(dir, sub))
+// Manifests returns the CSV and the other objects. A CSV that was read, and has not changed, is as it was written.
+func (b *Bundle) Manifests() ([]manifest.Object, error) {
+	csv := manifest.Object{Unstructured: b.written, Source: b.csvSource}
+	if b.written == nil {
+		csv.Unstructured = &unstructured.Unstructured{}
+		data, err := json.Marshal(b.CSV)
+		if err == nil {
+			err = utiljson.Unmarshal(data, &csv.Object)
+		}
 		if err != nil {
-			return nil, finding.Reject(finding.Manifest, finding.Position{File: dir}, "not a bundle: it has no "+sub+"/", "generate the bundle again")
+			return nil, fmt.Errorf("writing the ClusterServiceVersion: %w", err)
 		}
-		for _, e := range entries {
-			if e.IsDir() || ignored(sub+"/"+e.Name()) {
-				continue
-			}
-			if files[sub+"/"+e.Name()], err = manifest.ReadText(filepath.Join(dir, sub, e.Name())); err != nil {
-				return nil, err
-			}
+		if delete(csv.Object, "status"); !b.CSV.Spec.Cleanup.Enabled {
+			unstructured.RemoveNestedField(csv.Object, "spec", "cleanup")
 		}
 	}
-	return fromFiles(dir, files)
-}
-
-// FromImage reads the bundle in an image. name stands for the image in errors.
-func FromImage(name string, img v1.Image) (*Bundle, error) {
-	files, err := image.ReadFiles(img, "/")
-	if err != nil {
-		return nil, err
-	}
-	return fromFiles(name, files)
-}
-
-// ignored reports whether a file is a hidden one, or notes or a backup beside the metadata.
-func ignored(name string) bool {
-	return strings.HasPrefix(path.Base(name), ".") || path.Dir(name) == "metadata" && !manifest.HasExtension(name)
-}
-
-func fromFiles(root string, files map[string][]byte) (*Bundle, error) {
-	b := &Bundle{Annotations: map[string]string{}}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		add := map[string]func(manifest.Document) error{"manifests": b.addManifest, "metadata": b.addMetadata}[path.Dir(name)]
-		if add == nil || ignored(name) {
-			continue
-		}
-		documents, err := manifest.Parse(filepath.Join(root, name), manifest.Normalize(files[name]))
-		if err != nil {
-			return nil, err
-		}
-		if len(documents) > 1 {
-			return nil, finding.Reject(finding.Manifest, documents[1].At(), "OLM reads only the first document of a bundle's file, and would lose this one", "move it to a file of its own")
-		}
-		for _, d := range documents {
-			if err := add(d); err != nil {
-				return nil, err
-			}
-		}
-	}
-	if b.CSV == nil {
-		return nil, finding.Reject(finding.Manifest, finding.Position{File: filepath.Join(root, "manifests")}, "the bundle has no ClusterServiceVersion", "generate the bundle again")
-	}
-	if b.Package() == "" {
-		return nil, finding.Reject(finding.Manifest, finding.Position{File: filepath.Join(root, "metadata", "annotations.yaml")}, "the bundle names no package", "set the annotation "+packageKey)
-	}
-	return b, nil
-}
-
-func (b *Bundle) addManifest(d manifest.Document) error {
-	o, err := d.Object()
-	switch {
-	case err != nil:
-		return err
-	case o.GetKind() != csvKind:
-		b.Objects = append(b.Objects, o)
-		return nil
-	case b.CSV != nil:
-		return finding.Reject(finding.Manifest, d.At(), "the bundle has a second ClusterServiceVersion, beside "+filepath.Base(b.csvSource.Pos.File), "remove one of them")
-	}
-	b.csvSource = d
-	b.CSV, err = decodeCSV(o)
-	return err
-}
-
-func decodeCSV(o manifest.Object) (*v1alpha1.ClusterServiceVersion, error) {
-	// The version's own decoder fails without saying which field it was given.
-	var version struct {
-		Spec struct {
-			Version string `json:"version"`
-		} `json:"spec"`
-	}
-	if err := o.Decode(&version); err != nil {
-		return nil, err
-	}
-	csv := &v1alpha1.ClusterServiceVersion{}
-	if v := version.Spec.Version; v != "" && csv.Spec.Version.UnmarshalJSON(fmt.Appendf(nil, "%q", v)) != nil {
-		return nil, finding.Reject(finding.Manifest, o.Source.At("spec", "version"), fmt.Sprintf("spec.version %q is not a semantic version", v), "write three numbers with no leading v, such as 1.2.0")
-	}
-	return csv, o.Decode(csv)
-}
-
-func (b *Bundle) addMetadata(d manifest.Document) error {
-	var m metadata
-	if err := d.Decode(finding.Manifest, &m); err != nil {
-		return err
-	}
-	// As in opm, the first file with each key counts.
-	if len(b.Annotations) == 0 {
-		for key, value := range m.Annotations {
-			text, isText := value.(string)
-			if !isText && value != nil { // written without quotes, as channel 4.10 often is
-				if text, isText = d.Literal("annotations", key); !isText {
-					return finding.Reject(finding.Manifest, d.At("annotations", key), "annotation "+key+" is not a string", "write it as one value, with commas between its items")
-				}
-			}
-			b.Annotations[key] = text
-		}
-	}
-	if len(b.Dependencies) == 0 {
-		b.Dependencies, b.dependenciesSource = m.Dependencies, d
-	}
-	if len(b.Properties) == 0 {
-		b.Properties = m.Properties
-	}
-	return nil
+	return append([]manifest.Object{csv}, b.Objects...), nil
 }
 
 // Files returns the bundle's files by path, under operator-sdk's names.
 func (b *Bundle) Files() (map[string][]byte, error) {
-	annotations := map[string]any{}
-	for key, value := range b.Annotations {
-		annotations[key] = value
+	objects, err := b.Manifests()
+	if err != nil {
+		return nil, err
 	}
-	values := map[string]any{
-		"manifests/" + strings.ToLower(b.Package()) + ".clusterserviceversion.yaml": withoutStatus{ClusterServiceVersion: b.CSV},
-		"metadata/annotations.yaml": metadata{Annotations: annotations},
-	}
+	values := map[string]any{"manifests/" + strings.ToLower(b.Package()) + ".clusterserviceversion.yaml": objects[0].Object}
 	if len(b.Dependencies) > 0 {
 		values["metadata/dependencies.yaml"] = metadata{Dependencies: b.Dependencies}
 	}
 	if len(b.Properties) > 0 {
 		values["metadata/properties.yaml"] = metadata{Properties: b.Properties}
 	}
-	files := map[string][]byte{}
+	if b.scorecard != nil {
+		values[ScorecardFile] = b.scorecard
+	}
+	files := map[string][]byte{AnnotationsFile: []byte("annotations:\n")}
+	for _, key := range b.AnnotationKeys() {
+		line, _ := yaml.Marshal(map[string]string{key: b.Annotations[key]}) // of strings
+		for part := range bytes.Lines(line) {
+			files[AnnotationsFile] = fmt.Appendf(files[AnnotationsFile], "  %s", part)
+		}
+	}
 	for name, value := range values {
-		var err error
 		if files[name], err = yaml.Marshal(value); err != nil {
 			return nil, fmt.Errorf("writing %s: %w", name, err)
 		}
@@ -193,10 +93,10 @@ func (b *Bundle) Files() (map[string][]byte, error) {
 	return files, nil
 }
 
-// withoutStatus hides the CSV's status behind a field that is never written.
-type withoutStatus struct {
-	*v1alpha1.ClusterServiceVersion
-	Status *struct{} `json:"status,omitempty"`
+// AnnotationKeys returns the keys of the annotations: the usual ones in their usual order, and then the rest.
+func (b *Bundle) AnnotationKeys() []string {
+	rank := func(key string) uint { return uint(slices.Index(GeneratedKeys, key)) }
+	return slices.SortedFunc(maps.Keys(b.Annotations), func(x, y string) int { return cmp.Or(cmp.Compare(rank(x), rank(y)), strings.Compare(x, y)) })
 }
 
 func fileName(o manifest.Object) string {
@@ -210,7 +110,7 @@ func fileName(o manifest.Object) string {
 	return strings.TrimLeft(strings.NewReplacer("/", "-", ":", "-").Replace(name), ".") + ".yaml" // a hidden file would not be read
 }
 
-// Image returns the bundle's image.
+// Image returns an image of the bundle for a sandbox.
 func (b *Bundle) Image() (v1.Image, error) {
 	files, err := b.Files()
 	if err != nil {

@@ -3,14 +3,18 @@ package bundle
 import (
 	"cmp"
 	"encoding/json"
+	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/operator-framework/api/pkg/apis/scorecard/v1alpha3"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -27,18 +31,44 @@ var Kinds = []string{
 // Options are the choices that manifests do not hold.
 type Options struct {
 	Package string
+	// Channels are alpha, if none are given.
+	Channels       []string
+	DefaultChannel string
+	// Layout names the plugins that scaffolded the project.
+	Layout []string
 	// ExtraServiceAccounts have their roles folded into the CSV, like those of the Deployments.
 	ExtraServiceAccounts []string
+	// KeptAccounts stay files, with their roles. Any other account of the input that is bound to a role of the input is folded too.
+	KeptAccounts []string
 	// Source is where the objects came from, for errors about them as a whole.
 	Source finding.Position
 }
 
+func (o Options) annotations() map[string]string {
+	annotations := map[string]string{
+		MediaTypeKey: MediaType, ManifestsKey: "manifests/", MetadataKey: "metadata/", PackageKey: o.Package,
+		ChannelsKey: cmp.Or(strings.Join(o.Channels, ","), "alpha"),
+		builderKey:  "slipway", metricsTypeKey: "metrics+v1", layoutKey: cmp.Or(strings.Join(o.Layout, ","), "unknown"),
+	}
+	if o.DefaultChannel != "" {
+		annotations[DefaultChannelKey] = o.DefaultChannel
+	}
+	return annotations
+}
+
+// distinct leaves out exact repeats, as when two directories of the input hold one file.
+func distinct(objects []manifest.Object) (kept []manifest.Object) {
+	for _, o := range objects {
+		if !slices.ContainsFunc(kept, func(k manifest.Object) bool { return k.String() == o.String() && reflect.DeepEqual(k.Object, o.Object) }) {
+			kept = append(kept, o)
+		}
+	}
+	return kept
+}
+
 // Generate makes a bundle from a project's objects as operator-sdk does, and names each object that it leaves out.
 func Generate(objects []manifest.Object, o Options) (*Bundle, []finding.Finding, error) {
-	b := &Bundle{inputs: objects, Annotations: map[string]string{
-		annotationPrefix + "mediatype.v1": "registry+v1", annotationPrefix + "manifests.v1": "manifests/",
-		annotationPrefix + "metadata.v1": "metadata/", packageKey: o.Package, channelsKey: "alpha",
-	}}
+	b := &Bundle{inputs: distinct(objects), Annotations: o.annotations()}
 	g := &generator{Bundle: b, absorbed: map[string]bool{}}
 	if err := g.separateSamples(); err != nil {
 		return nil, nil, err
@@ -47,8 +77,8 @@ func Generate(objects []manifest.Object, o Options) (*Bundle, []finding.Finding,
 		return nil, nil, finding.Reject(finding.Manifest, o.Source, "the manifests hold no Deployment, so there is no operator to install", "add the manager to the kustomization's resources")
 	}
 	for _, step := range []func() error{
-		g.startFromBase, g.addDeployments, g.addOwnedAPIs, g.addWebhooks,
-		func() error { return g.addPermissions(o.ExtraServiceAccounts) },
+		g.startFromBase, g.addDeployments, g.addRelatedImages, g.addOwnedAPIs, g.addWebhooks, g.addScorecard,
+		func() error { return g.addPermissions(o) },
 	} {
 		if err := step(); err != nil {
 			return nil, nil, err
@@ -100,6 +130,8 @@ func (g *generator) startFromBase() (err error) {
 			return err
 		}
 	}
+	metav1.SetMetaDataAnnotation(&g.CSV.ObjectMeta, "operators.operatorframework.io/builder", g.Annotations[builderKey])
+	metav1.SetMetaDataAnnotation(&g.CSV.ObjectMeta, "operators.operatorframework.io/project_layout", g.Annotations[layoutKey])
 	spec := &g.CSV.Spec
 	spec.DisplayName = cmp.Or(spec.DisplayName, g.Package())
 	spec.InstallStrategy = v1alpha1.NamedInstallStrategy{StrategyName: v1alpha1.InstallStrategyNameDeployment}
@@ -121,23 +153,14 @@ func (g *generator) addDeployments() error {
 	strategy := &g.CSV.Spec.InstallStrategy.StrategySpec
 	for _, d := range deployments {
 		for _, c := range d.Spec.Template.Spec.Containers {
-			if i := slices.IndexFunc(c.Env, func(e corev1.EnvVar) bool { return e.Name == "WATCH_NAMESPACE" }); i >= 0 {
-				c.Env[i] = corev1.EnvVar{Name: "WATCH_NAMESPACE", ValueFrom: &corev1.EnvVarSource{
+			if i := slices.IndexFunc(c.Env, func(e corev1.EnvVar) bool { return e.Name == WatchVariable }); i >= 0 {
+				c.Env[i] = corev1.EnvVar{Name: WatchVariable, ValueFrom: &corev1.EnvVarSource{
 					FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['olm.targetNamespaces']"},
 				}}
 			}
 		}
 		strategy.DeploymentSpecs = append(strategy.DeploymentSpecs, v1alpha1.StrategyDeploymentSpec{Name: d.Name, Spec: d.Spec, Label: d.Labels})
 		g.absorbed[key("Deployment", d.Name)] = true
-	}
-	g.CSV.Spec.RelatedImages = nil
-	for _, c := range g.Containers() {
-		for _, e := range c.Env {
-			name, ok := strings.CutPrefix(e.Name, "RELATED_IMAGE_")
-			if ok && e.Value != "" && !slices.ContainsFunc(g.CSV.Spec.RelatedImages, func(r v1alpha1.RelatedImage) bool { return r.Image == e.Value }) {
-				g.CSV.Spec.RelatedImages = append(g.CSV.Spec.RelatedImages, v1alpha1.RelatedImage{Name: strings.ReplaceAll(strings.ToLower(name), "_", "-"), Image: e.Value})
-			}
-		}
 	}
 	return nil
 }
@@ -168,22 +191,54 @@ func (g *generator) addOwnedAPIs() error {
 	return err
 }
 
+func (g *generator) addScorecard() error {
+	for _, o := range manifest.OfKind(g.inputs, "Configuration") {
+		if o.GroupVersionKind().Group != "scorecard.operatorframework.io" {
+			continue
+		}
+		if g.scorecard != nil {
+			return finding.Reject(finding.Manifest, o.Source.At(), "this is a second scorecard configuration", "merge the two")
+		}
+		g.scorecard, g.Annotations[testMediaTypeKey], g.Annotations[testConfigKey] = &v1alpha3.Configuration{}, "scorecard+v1", "tests/scorecard/"
+		g.absorbed[key(o.GetKind(), o.GetName())] = true
+		if err := o.Decode(g.scorecard); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (g *generator) addFiles() {
 	for _, o := range g.inputs {
 		switch gvk := o.GroupVersionKind(); {
-		case g.absorbed[key(gvk.Kind, o.GetName())], gvk.Group == "scorecard.operatorframework.io":
+		case g.absorbed[key(gvk.Kind, o.GetName())]:
 		case slices.Contains(Kinds, gvk.Kind):
-			o = o.Copy()
-			o.SetNamespace("")
-			g.Objects = append(g.Objects, o)
+			g.Objects = append(g.Objects, asFile(o))
 		default:
-			why := "a bundle cannot hold it"
+			severity, why, fix := finding.Warning, "a bundle cannot hold it", "have the operator create it, or leave it out of config/manifests"
 			if gvk.Group == "cert-manager.io" {
-				why = "OLM issues the webhook certificates"
+				severity, why, fix = finding.Info, "OLM issues the webhook certificates", ""
 			} else if gvk.Kind == "Namespace" {
-				why = "OLM installs into a namespace of the user's choice"
+				severity, why, fix = finding.Info, "OLM installs into a namespace of the user's choice", ""
 			}
-			g.notes = append(g.notes, finding.New(finding.Info, finding.Dropped, "dropped %s: %s", o, why).At(o.Source.At()))
+			g.notes = append(g.notes, finding.New(severity, finding.Dropped, "dropped %s: %s", o, why).At(o.Source.At()).WithFix("%s", fix))
 		}
 	}
+}
+
+// asFile returns an object for whichever namespace OLM installs to. It has the empty fields that
+// operator-sdk writes for the kinds it knows, so that changing between the two makes no diff.
+func asFile(o manifest.Object) manifest.Object {
+	o = o.Copy()
+	o.SetNamespace("")
+	switch kind := o.GetKind(); {
+	case kind == CRDKind && o.Object["status"] == nil:
+		o.Object["status"] = map[string]any{"acceptedNames": map[string]any{"kind": "", "plural": ""}, "conditions": nil, "storedVersions": nil}
+	case kind == "Service":
+		o.Object["status"] = map[string]any{"loadBalancer": map[string]any{}}
+	case kind != CRDKind && kind != "ServiceAccount" && o.GroupVersionKind().Group != rbacv1.GroupName:
+		return o
+	}
+	_ = unstructured.SetNestedField(o.Object, nil, "metadata", "creationTimestamp") // metadata is a mapping
+	return o
 }

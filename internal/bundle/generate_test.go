@@ -7,12 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
-	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
 
@@ -106,44 +103,5 @@ func TestGenerate(t *testing.T) {
 func TestGenerateNeedsADeployment(t *testing.T) {
 	if _, _, err := generate(t, role); finding.From(err) == nil || !strings.Contains(err.Error(), "no Deployment") {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestCorpusProjectsGiveTheBundleThatOperatorSDKMade(t *testing.T) {
-	for name, c := range map[string]struct {
-		accounts []string
-		// adjust does what the project does around the generator, or undoes what an older operator-sdk did not.
-		adjust func(got, want *bundle.Bundle)
-	}{
-		"memcached-operator": {}, "node-observability-operator": {}, "limitador-operator": {},
-		"metallb-operator":          {accounts: []string{"controller", "speaker", "frr-k8s-daemon"}},
-		"node-healthcheck-operator": {adjust: func(got, _ *bundle.Bundle) { got.CSV.Spec.DisplayName += " - Community Edition" }},
-		"opentelemetry-operator":    {adjust: func(got, want *bundle.Bundle) { got.Containers()[0].Image = want.Containers()[0].Image }},
-		"external-dns-operator":     {adjust: func(got, _ *bundle.Bundle) { got.CSV.Spec.RelatedImages, got.Deployments()[0].Label = nil, nil }},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			p := &project.Project{Dir: testenv.Corpus(t, "projects", name), Name: name}
-			want, err := bundle.Load(p.BundleDir())
-			testenv.Must(t, err)
-			rendered, err := p.Render()
-			testenv.Must(t, err)
-			got, _, err := bundle.Generate(rendered.Objects, bundle.Options{Package: want.Package(), ExtraServiceAccounts: c.accounts})
-			testenv.Must(t, err)
-			if got.CSV.Spec.Version = want.CSV.Spec.Version; c.adjust != nil {
-				c.adjust(got, want)
-			}
-			lines := func(b *bundle.Bundle) []string {
-				text, err := yaml.Marshal(b.CSV.Spec)
-				testenv.Must(t, err)
-				return append(strings.Split(string(text), "\n"), "the end")
-			}
-			wantLines := lines(want)
-			for i, line := range lines(got) {
-				if line != wantLines[i] {
-					t.Fatalf("line %d of the CSV's spec is %q, want %q", i+1, line, wantLines[i])
-				}
-			}
-		})
 	}
 }

@@ -31,6 +31,11 @@ func (b *Bundle) DependencyPosition(i int) finding.Position {
 	return b.dependenciesSource.At("dependencies", strconv.Itoa(i))
 }
 
+// AnnotationPosition is where one of the Annotations is written.
+func (b *Bundle) AnnotationPosition(key string) finding.Position {
+	return b.annotationsSource.At("annotations", key)
+}
+
 // RulesPosition is where the manager's permissions are written.
 func (b *Bundle) RulesPosition() finding.Position {
 	for _, o := range b.inputs {

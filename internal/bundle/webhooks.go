@@ -41,6 +41,10 @@ func (g *generator) addWebhooks() error {
 					g.notes = append(g.notes, finding.New(finding.Info, finding.Dropped, "dropped webhook %s: OLM serves only those behind a Service", w.Name).At(o.Source.At()))
 					continue
 				}
+				if w.NamespaceSelector != nil && w.NamespaceSelector.Size() > 0 || len(w.MatchConditions) > 0 {
+					g.notes = append(g.notes, finding.New(finding.Warning, finding.Dropped, "dropped the namespaceSelector and matchConditions of webhook %s: OLM calls it for every namespace that the operator watches", w.Name).
+						At(o.Source.At("webhooks")).WithFix("use an objectSelector, or filter in the webhook"))
+				}
 				d := g.served(services, service.Name, service.Port, service.Path)
 				d.Type, d.GenerateName, d.Rules, d.ObjectSelector = kind.is, w.Name, w.Rules, w.ObjectSelector
 				d.FailurePolicy, d.MatchPolicy, d.TimeoutSeconds, d.ReinvocationPolicy = w.FailurePolicy, w.MatchPolicy, w.TimeoutSeconds, w.ReinvocationPolicy

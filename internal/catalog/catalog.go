@@ -1,58 +1,60 @@
-// Package catalog makes and reads file-based catalogs, and follows their upgrade edges.
+// Package catalog reads, checks and writes file-based catalogs, and follows their upgrade edges.
+// It knows nothing of bundles' files or of images, which keeps the server in a catalog image small.
 package catalog
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"maps"
-	"path"
 	"slices"
-	"strings"
 
-	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"k8s.io/apimachinery/pkg/util/yaml"
-
-	"github.com/slipway-dev/slipway/internal/bundle"
-	"github.com/slipway-dev/slipway/internal/image"
-	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/finding"
 )
 
+// The schemas that OLM reads.
 const (
-	// Dir is where an image holds its catalog.
-	Dir      = "/configs"
-	dirLabel = "operators.operatorframework.io.index.configs.v1"
-
-	ignoreFile = ".indexignore"
-
-	packageSchema = "olm.package"
-	channelSchema = "olm.channel"
-	bundleSchema  = "olm.bundle"
+	PackageSchema      = "olm.package"
+	ChannelSchema      = "olm.channel"
+	BundleSchema       = "olm.bundle"
+	DeprecationsSchema = "olm.deprecations"
 )
 
-// Catalog is a set of packages. Methods that change it return a copy.
+// Catalog is a set of packages, valid or not. Methods that change it return a copy.
 type Catalog struct {
-	Packages []Package
-	Channels []Channel
-	Bundles  []Bundle
+	Packages     []Package
+	Channels     []Channel
+	Bundles      []Bundle
+	Deprecations []Deprecations
+	Others       []Other
+
+	// quirks are what was read here although opm would refuse it.
+	quirks []finding.Finding
 }
 
 // Package is an olm.package.
 type Package struct {
-	Schema         string `json:"schema"`
-	Name           string `json:"name"`
-	DefaultChannel string `json:"defaultChannel"`
+	Schema         string     `json:"schema"`
+	Name           string     `json:"name"`
+	DefaultChannel string     `json:"defaultChannel"`
+	Icon           *Icon      `json:"icon,omitempty"`
+	Description    string     `json:"description,omitempty"`
+	Properties     []Property `json:"properties,omitempty"`
+	Origin         Origin     `json:"-"`
+}
+
+// Icon is a package's picture.
+type Icon struct {
+	Data      []byte `json:"base64data"`
+	MediaType string `json:"mediatype"`
 }
 
 // Channel is an olm.channel.
 type Channel struct {
-	Schema  string  `json:"schema"`
-	Name    string  `json:"name"`
-	Package string  `json:"package"`
-	Entries []Entry `json:"entries"`
+	Schema     string     `json:"schema"`
+	Name       string     `json:"name"`
+	Package    string     `json:"package"`
+	Entries    []Entry    `json:"entries"`
+	Properties []Property `json:"properties,omitempty"`
+	Origin     Origin     `json:"-"`
 }
 
 // Entry is a bundle in a channel, with the edges that lead to it.
@@ -65,12 +67,16 @@ type Entry struct {
 
 // Bundle is an olm.bundle.
 type Bundle struct {
-	Schema        string            `json:"schema"`
-	Name          string            `json:"name"`
-	Package       string            `json:"package"`
-	Image         string            `json:"image"`
-	Properties    []bundle.Property `json:"properties,omitempty"`
-	RelatedImages []RelatedImage    `json:"relatedImages,omitempty"`
+	Schema        string         `json:"schema"`
+	Name          string         `json:"name,omitempty"`
+	Package       string         `json:"package,omitempty"`
+	Image         string         `json:"image"`
+	Properties    []Property     `json:"properties,omitempty"`
+	RelatedImages []RelatedImage `json:"relatedImages,omitempty"`
+	Origin        Origin         `json:"-"`
+
+	// inspected is set in an outline, which lacks what it was learnt from.
+	inspected *inspection
 }
 
 // RelatedImage is an image that a bundle needs.
@@ -79,16 +85,81 @@ type RelatedImage struct {
 	Image string `json:"image"`
 }
 
+// Deprecations is an olm.deprecations: all those of one package.
+type Deprecations struct {
+	Schema  string        `json:"schema"`
+	Package string        `json:"package"`
+	Entries []Deprecation `json:"entries"`
+	Origin  Origin        `json:"-"`
+}
+
+// Deprecation tells users to leave a package, a channel or a bundle.
+type Deprecation struct {
+	Reference Reference `json:"reference"`
+	Message   string    `json:"message"`
+}
+
+// Reference names a channel or a bundle within a package, or with no name the package.
+type Reference struct {
+	Schema string `json:"schema"`
+	Name   string `json:"name,omitempty"`
+}
+
+// Other is an object of a schema that OLM does not read. It is kept as it is.
+type Other struct {
+	Schema  string          `json:"schema"`
+	Package string          `json:"package"`
+	Name    string          `json:"name"`
+	JSON    json.RawMessage `json:"-"`
+}
+
+// Join returns the objects of several catalogs as one.
+func Join(catalogs ...Catalog) (all Catalog) {
+	for _, c := range catalogs {
+		all.Packages, all.Channels, all.Bundles = append(all.Packages, c.Packages...), append(all.Channels, c.Channels...), append(all.Bundles, c.Bundles...)
+		all.Deprecations, all.Others, all.quirks = append(all.Deprecations, c.Deprecations...), append(all.Others, c.Others...), append(all.quirks, c.quirks...)
+	}
+	return all
+}
+
+// ByPackage sorts the objects by the package that they name, and returns those names in order. One may be empty.
+func (c Catalog) ByPackage() (names []string, parts map[string]*Catalog) {
+	parts = map[string]*Catalog{}
+	of := func(name string) *Catalog {
+		if parts[name] == nil {
+			parts[name] = &Catalog{}
+		}
+		return parts[name]
+	}
+	for _, p := range c.Packages {
+		of(p.Name).Packages = append(of(p.Name).Packages, p)
+	}
+	for _, ch := range c.Channels {
+		of(ch.Package).Channels = append(of(ch.Package).Channels, ch)
+	}
+	for _, b := range c.Bundles {
+		of(b.Package).Bundles = append(of(b.Package).Bundles, b)
+	}
+	for _, d := range c.Deprecations {
+		of(d.Package).Deprecations = append(of(d.Package).Deprecations, d)
+	}
+	for _, o := range c.Others {
+		of(o.Package).Others = append(of(o.Package).Others, o)
+	}
+	return slices.Sorted(maps.Keys(parts)), parts
+}
+
 // WithBundle returns the catalog with b in a channel, replacing the named bundle or none.
 // A new package gets that channel as its default.
 func (c Catalog) WithBundle(b Bundle, channel, replaces string) Catalog {
-	next := Catalog{slices.Clone(c.Packages), slices.Clone(c.Channels), put(c.Bundles, b, func(o Bundle) bool { return o.Package == b.Package && o.Name == b.Name })}
+	next := Join(c)
+	next.Bundles = put(next.Bundles, b, func(o Bundle) bool { return o.Package == b.Package && o.Name == b.Name })
 	if _, ok := c.Package(b.Package); !ok {
-		next.Packages = append(next.Packages, Package{Schema: packageSchema, Name: b.Package, DefaultChannel: channel})
+		next.Packages = append(next.Packages, Package{Schema: PackageSchema, Name: b.Package, DefaultChannel: channel})
 	}
 	i := slices.IndexFunc(next.Channels, func(ch Channel) bool { return ch.Package == b.Package && ch.Name == channel })
 	if i < 0 {
-		i, next.Channels = len(next.Channels), append(next.Channels, Channel{Schema: channelSchema, Name: channel, Package: b.Package})
+		i, next.Channels = len(next.Channels), append(next.Channels, Channel{Schema: ChannelSchema, Name: channel, Package: b.Package})
 	}
 	next.Channels[i].Entries = put(next.Channels[i].Entries, Entry{Name: b.Name, Replaces: replaces}, func(e Entry) bool { return e.Name == b.Name })
 	return next
@@ -104,9 +175,26 @@ func (c Catalog) Package(name string) (Package, bool) {
 	return find(c.Packages, func(p Package) bool { return p.Name == name })
 }
 
+// Channel finds a channel of a package by name.
+func (c Catalog) Channel(pkg, name string) (Channel, bool) {
+	return find(c.Channels, func(ch Channel) bool { return ch.Package == pkg && ch.Name == name })
+}
+
 // Bundle finds a bundle of a package by name.
 func (c Catalog) Bundle(pkg, name string) (Bundle, bool) {
 	return find(c.Bundles, func(b Bundle) bool { return b.Package == pkg && b.Name == name })
+}
+
+// Deprecation finds the message that deprecates something of a package.
+func (c Catalog) Deprecation(pkg string, what Reference) (message string, ok bool) {
+	all, _ := find(c.Deprecations, func(d Deprecations) bool { return d.Package == pkg })
+	found, ok := find(all.Entries, func(d Deprecation) bool { return d.Reference == what })
+	return found.Message, ok
+}
+
+// Entry finds an entry by name.
+func (c Channel) Entry(name string) (Entry, bool) {
+	return find(c.Entries, func(e Entry) bool { return e.Name == name })
 }
 
 func find[T any](items []T, match func(T) bool) (item T, ok bool) {
@@ -114,105 +202,4 @@ func find[T any](items []T, match func(T) bool) (item T, ok bool) {
 		return items[i], true
 	}
 	return item, false
-}
-
-// Image returns an image that holds the catalog and no server, for a CatalogSource with extractContent.
-func (c Catalog) Image() (v1.Image, error) {
-	files := map[string][]byte{}
-	var failed error
-	write := func(pkg string, object any) {
-		var text bytes.Buffer
-		encoder := json.NewEncoder(&text)
-		encoder.SetEscapeHTML(false)
-		encoder.SetIndent("", "    ")
-		failed = errors.Join(failed, encoder.Encode(object))
-		name := path.Join(Dir, pkg, "catalog.json")
-		files[name] = append(files[name], text.Bytes()...)
-	}
-	for _, p := range c.Packages {
-		write(p.Name, p)
-	}
-	for _, ch := range c.Channels {
-		write(ch.Package, ch)
-	}
-	for _, b := range c.Bundles {
-		write(b.Package, b)
-	}
-	if failed != nil {
-		return nil, failed
-	}
-	return image.FromFiles(files, map[string]string{dirLabel: Dir})
-}
-
-// FromImage reads the catalog in an image. Objects of other schemas are left out.
-func FromImage(img v1.Image) (c Catalog, err error) {
-	config, err := img.ConfigFile()
-	if err != nil {
-		return c, err
-	}
-	dir := config.Config.Labels[dirLabel]
-	if dir == "" {
-		return c, errors.New("not a file-based catalog: the image has no label " + dirLabel)
-	}
-	files, err := image.ReadFiles(img, dir)
-	if err != nil {
-		return c, err
-	}
-	ignored := ignoreRules(files)
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if path.Base(name) == ignoreFile || ignored.Match(strings.Split(name, "/"), false) {
-			continue
-		}
-		if err := c.read(manifest.Normalize(files[name])); err != nil {
-			return c, fmt.Errorf("reading %s: %w", path.Join(dir, name), err)
-		}
-	}
-	return c, nil
-}
-
-func ignoreRules(files map[string][]byte) gitignore.Matcher {
-	var patterns []gitignore.Pattern
-	// Later patterns win, and so must those of deeper files.
-	for _, name := range slices.SortedFunc(maps.Keys(files), func(a, b string) int { return len(a) - len(b) }) {
-		if path.Base(name) != ignoreFile {
-			continue
-		}
-		steps := strings.Split(name, "/")
-		for line := range strings.SplitSeq(string(manifest.Normalize(files[name])), "\n") {
-			if strings.TrimSpace(line) != "" && line[0] != '#' {
-				patterns = append(patterns, gitignore.ParsePattern(line, steps[:len(steps)-1]))
-			}
-		}
-	}
-	return gitignore.NewMatcher(patterns)
-}
-
-func (c *Catalog) read(data []byte) error {
-	for decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(data), 4096); ; {
-		var raw json.RawMessage
-		if err := decoder.Decode(&raw); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		var header Package
-		err := json.Unmarshal(raw, &header)
-		switch header.Schema {
-		case packageSchema:
-			c.Packages = append(c.Packages, header)
-		case channelSchema:
-			c.Channels, err = appendDecoded(c.Channels, raw)
-		case bundleSchema:
-			c.Bundles, err = appendDecoded(c.Bundles, raw)
-		}
-		if err != nil && len(raw) > 0 {
-			return err
-		}
-	}
-}
-
-func appendDecoded[T any](items []T, raw []byte) ([]T, error) {
-	var item T
-	err := json.Unmarshal(raw, &item)
-	return append(items, item), err
 }

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,23 +9,27 @@ import (
 	"github.com/blang/semver/v4"
 )
 
+// Heads returns the entries that no entry replaces or skips. A valid channel has one.
+func (c Channel) Heads() (heads []string) {
+	superseded := map[string]bool{}
+	for _, e := range c.Entries {
+		superseded[e.Replaces] = e.Replaces != ""
+		for _, name := range e.Skips {
+			superseded[name] = true
+		}
+	}
+	for _, e := range c.Entries {
+		if !superseded[e.Name] {
+			heads, superseded[e.Name] = append(heads, e.Name), true
+		}
+	}
+	return heads
+}
+
 // Order returns the channel's entries as OLM prefers them: the head first, then along replaces,
 // without those that any entry skips. Versions are never compared.
 func (c Channel) Order() ([]Entry, error) {
-	byName, superseded, skipped := map[string]Entry{}, map[string]bool{}, map[string]bool{}
-	for _, e := range c.Entries {
-		byName[e.Name], superseded[e.Replaces] = e, true
-		for _, name := range e.Skips {
-			superseded[name], skipped[name] = true, true
-		}
-	}
-	var heads []string
-	for _, e := range c.Entries {
-		if !superseded[e.Name] {
-			heads = append(heads, e.Name)
-		}
-	}
-	switch len(heads) {
+	switch heads := c.Heads(); len(heads) {
 	case 0:
 		return nil, fmt.Errorf("no channel heads (entries not replaced by another entry) found in channel %q of package %q", c.Name, c.Package)
 	case 1:
@@ -32,18 +37,11 @@ func (c Channel) Order() ([]Entry, error) {
 		return nil, fmt.Errorf("a unique replacement chain within a channel is required to determine the relative order between channel entries, "+
 			"but %d heads were found in channel %q of package %q: %s", len(heads), c.Name, c.Package, strings.Join(heads, ", "))
 	}
-
-	var order []Entry
-	seen := map[string]bool{}
-	for e, ok := byName[heads[0]]; ok; e, ok = byName[e.Replaces] {
-		if seen[e.Name] {
-			return nil, fmt.Errorf("a cycle exists in the chain of replacement beginning with %q in channel %q of package %q", heads[0], c.Name, c.Package)
-		}
-		if seen[e.Name] = true; !skipped[e.Name] {
-			order = append(order, e)
-		}
+	g := NewGraph(c, nil)
+	if g.cyclic {
+		return nil, fmt.Errorf("a cycle exists in the chain of replacement beginning with %q in channel %q of package %q", g.Head, c.Name, c.Package)
 	}
-	return order, nil
+	return g.order, nil
 }
 
 // Upgrades reports whether an installed CSV can move to this entry in one step.
@@ -51,15 +49,130 @@ func (e Entry) Upgrades(installed string, version semver.Version) bool {
 	return installed != "" && e.Name != installed && (e.Replaces == installed || slices.Contains(e.Skips, installed) || InRange(version, e.SkipRange))
 }
 
-// InRange reports whether a version is in a range. A range that does not parse holds none.
-func InRange(version semver.Version, versions string) (in bool) {
+// ParseRange reads a range of versions.
+func ParseRange(versions string) (semver.Range, error) {
 	// The library accepts an empty alternative, or one of a single character such as *, and then panics on it.
+	var all semver.Range
 	for alternative := range strings.SplitSeq(versions, "||") {
 		holds, err := semver.ParseRange(strings.TrimSpace(alternative))
-		if err != nil || holds == nil {
-			return false
+		switch {
+		case err != nil:
+			return nil, err
+		case holds == nil:
+			return nil, errors.New("it names no version")
+		case all == nil:
+			all = holds
+		default:
+			all = all.OR(holds)
 		}
-		in = in || holds(version)
 	}
-	return in
+	return all, nil
+}
+
+// InRange reports whether a version is in a range. A range that does not parse holds none.
+func InRange(version semver.Version, versions string) bool {
+	holds, err := ParseRange(versions)
+	return err == nil && holds(version)
+}
+
+// Graph is a channel, valid or not, with the upgrades that OLM would make in it.
+type Graph struct {
+	Channel
+	// Versions are the entries', by name.
+	Versions map[string]semver.Version
+	// Head is the channel's head, or the highest of several.
+	Head string
+
+	entries map[string]Entry
+	skipped map[string]bool
+	order   []Entry
+	ranges  map[string]semver.Range
+	cyclic  bool
+}
+
+// NewGraph returns the graph of a channel.
+func NewGraph(c Channel, versions map[string]semver.Version) *Graph {
+	g := &Graph{Channel: c, Versions: versions, entries: map[string]Entry{}, skipped: map[string]bool{}, ranges: map[string]semver.Range{}}
+	for _, e := range c.Entries {
+		g.entries[e.Name] = e
+		for _, name := range e.Skips {
+			g.skipped[name] = true
+		}
+		if e.SkipRange != "" {
+			g.ranges[e.Name], _ = ParseRange(e.SkipRange)
+		}
+	}
+	if heads := c.Heads(); len(heads) > 0 {
+		g.Head = slices.MaxFunc(heads, func(a, b string) int { return versions[a].Compare(versions[b]) })
+	}
+	seen := map[string]bool{}
+	for e, ok := g.entries[g.Head]; ok && !g.cyclic; e, ok = g.entries[e.Replaces] {
+		if g.cyclic = seen[e.Name]; !g.cyclic && !g.skipped[e.Name] {
+			g.order = append(g.order, e)
+		}
+		seen[e.Name] = true
+	}
+	return g
+}
+
+// Graph returns the graph of one of the catalog's channels.
+func (c Catalog) Graph(ch Channel) *Graph {
+	versions := map[string]semver.Version{}
+	for _, b := range c.Bundles {
+		if b.Package == ch.Package {
+			versions[b.Name] = b.Version()
+		}
+	}
+	return NewGraph(ch, versions)
+}
+
+// Ascending returns the entries by version, lowest first.
+func (g *Graph) Ascending() []Entry {
+	return slices.SortedStableFunc(slices.Values(g.Entries), func(a, b Entry) int { return g.Versions[a.Name].Compare(g.Versions[b.Name]) })
+}
+
+// IsSkipped reports whether an entry skips the named one, so that OLM never upgrades to it.
+func (g *Graph) IsSkipped(name string) bool { return g.skipped[name] }
+
+// Next returns the entry that OLM upgrades an installed CSV to: of those with an edge from it, the nearest to the head.
+func (g *Graph) Next(installed string) (string, bool) {
+	version, known := g.Versions[installed]
+	for _, e := range g.order {
+		if holds := g.ranges[e.Name]; e.Name != installed && (e.Replaces == installed || slices.Contains(e.Skips, installed) || known && holds != nil && holds(version)) {
+			return e.Name, true
+		}
+	}
+	return "", false
+}
+
+// Path returns the entries that an installed CSV passes through, and whether it arrives at the head.
+func (g *Graph) Path(installed string) (steps []string, arrives bool) {
+	for at := installed; at != g.Head; {
+		next, ok := g.Next(at)
+		if !ok || len(steps) > len(g.order) {
+			return steps, false
+		}
+		steps, at = append(steps, next), next
+	}
+	return steps, true
+}
+
+// Stranded returns the entries from which OLM never arrives at the head.
+func (g *Graph) Stranded() (names []string) {
+	arrives := map[string]bool{g.Head: true}
+	var follow func(string) bool
+	follow = func(name string) bool {
+		if _, visited := arrives[name]; !visited {
+			arrives[name] = false // as it is, if the path returns here
+			next, ok := g.Next(name)
+			arrives[name] = ok && follow(next)
+		}
+		return arrives[name]
+	}
+	for _, e := range g.Entries {
+		if !follow(e.Name) {
+			names = append(names, e.Name)
+		}
+	}
+	return names
 }

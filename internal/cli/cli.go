@@ -9,6 +9,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -43,7 +44,10 @@ const exitCodesHelp = `Exit codes:
   3  could not run, or incomplete`
 
 // streams are where a command writes: its result to Out, and its story to Err.
-type streams struct{ Out, Err io.Writer }
+type streams struct {
+	In       *os.File
+	Out, Err io.Writer
+}
 
 // exitCode ends a command that has already said what went wrong.
 type exitCode int
@@ -70,12 +74,22 @@ func (p *progress) explain(err error) error {
 	return exitCode(exitIncomplete)
 }
 
+// judge shows findings, and fails the command if any is an error.
+func (p *progress) judge(findings []finding.Finding) error {
+	if p.Note(findings...); finding.Errors(findings) != nil {
+		return exitCode(exitFindings)
+	}
+	return nil
+}
+
 // parent makes a command that only holds others. Without one of them, it is a mistake.
 func parent(use, short string, children ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
 		var names []string
 		for _, child := range cmd.Commands() {
-			names = append(names, child.Name())
+			if !child.Hidden {
+				names = append(names, child.Name())
+			}
 		}
 		return fmt.Errorf("choose one of %s", strings.Join(names, ", "))
 	}}
@@ -102,7 +116,13 @@ func Main() int {
 		signal.Stop(interrupts) // a second one ends the process
 		cancel(errors.New("interrupted"))
 	}()
-	return run(ctx, os.Args[1:], streams{os.Stdout, os.Stderr})
+	name := filepath.Base(os.Args[0])
+	prefix, isShim := shims[name]
+	code := run(ctx, append(prefix, os.Args[1:]...), streams{os.Stdin, os.Stdout, os.Stderr})
+	if isShim && name != "kubectl" { // those programs have one code for every failure
+		return min(code, exitFindings)
+	}
+	return code
 }
 
 // ChildMain does the work of a process that slipway started as a copy of itself, such as a sandbox's
@@ -128,7 +148,8 @@ func run(ctx context.Context, args []string, s streams) int {
 		Example: `  slipway init --domain example.com --repo example.com/my-operator
   slipway create api --group apps --version v1alpha1 --kind Example
   slipway dev
-  slipway rehearse`,
+  slipway rehearse
+  slipway release 0.1.0 --image quay.io/acme/my-operator`,
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.Version = versions()
@@ -144,8 +165,8 @@ func run(ctx context.Context, args []string, s streams) int {
 	addGroup("Write", newInitCommand(s), newCreateCommand(s), newEditCommand(s), newGenerateCommand(s), newTestCommand(s))
 	addGroup("Run", newDevCommand(s), newClusterCommand(s), newKubectlCommand(s), newRunCommand(s),
 		newInstallCommand(s), newUninstallCommand(s), newDeployCommand(s), newUndeployCommand(s))
-	addGroup("Release", newImageCommand(s), newRehearseCommand(s))
-	root.AddCommand(newVersionCommand(s), newTestExecCommand(s))
+	addGroup("Release", newRehearseCommand(s), newReleaseCommand(s), newImageCommand(s), newBundleCommand(s), newCatalogCommand(s))
+	root.AddCommand(newShimsCommand(s), newVersionCommand(s), newTestExecCommand(s))
 	root.SetArgs(args)
 	root.SetOut(s.Out)
 	root.SetErr(s.Err)

@@ -4,14 +4,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
+	"strings"
 
+	"github.com/blang/semver/v4"
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-dev/slipway/internal/image/store"
+	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/sandbox/registry"
 	"github.com/slipway-dev/slipway/internal/target"
@@ -50,14 +54,6 @@ func parseTag(what, text string) (name.Tag, error) {
 	return ref, nil
 }
 
-// checkPushable keeps a bare name from being sent to Docker Hub's own library.
-func checkPushable(ref name.Tag) error {
-	if ref.RegistryStr() == name.DefaultRegistry && ref.RepositoryStr() == "library/"+path.Base(ref.RepositoryStr()) {
-		return fmt.Errorf("%s names no registry to push to: write registry/repository:tag", ref)
-	}
-	return nil
-}
-
 // registries knows the user's logins, and those of the sandboxes that are up.
 func registries() store.Remote {
 	logins := map[string]authn.Basic{}
@@ -71,17 +67,83 @@ func registries() store.Remote {
 	return store.Remote{Logins: logins}
 }
 
+// remoteFlags say how to reach registries, in opm's words.
+type remoteFlags struct{ pull, useHTTP, skipTLSVerify, skipTLS bool }
+
+func (r *remoteFlags) add(flags *pflag.FlagSet) {
+	flags.BoolVar(&r.pull, "pull", false, "read images from their registries, even those that the local store has")
+	flags.BoolVar(&r.useHTTP, "use-http", false, "allow registries with no TLS")
+	flags.BoolVar(&r.skipTLSVerify, "skip-tls-verify", false, "do not verify the certificates of registries")
+	flags.BoolVar(&r.skipTLS, "skip-tls", false, "an older way to give both")
+	flags.Lookup("skip-tls").Hidden = true
+}
+
+func (r *remoteFlags) get() store.Remote {
+	remote := registries()
+	remote.Pull, remote.UseHTTP, remote.SkipTLSVerify = r.pull, r.useHTTP || r.skipTLS, r.skipTLSVerify || r.skipTLS
+	return remote
+}
+
+// sdkFlags accepts the flags that every command of operator-sdk has.
+func sdkFlags(cmd *cobra.Command) {
+	flags := cmd.PersistentFlags()
+	flags.Bool("verbose", false, "")
+	flags.StringSlice("plugins", nil, "")
+	flags.Lookup("verbose").Hidden, flags.Lookup("plugins").Hidden = true, true
+}
+
+func engineFlag(cmd *cobra.Command) {
+	choiceFlag(cmd, "image-builder", "b", "has no effect, since slipway needs no container `engine`", "none", "docker", "podman")
+}
+
+// parseVersion returns nil for a flag that is not given.
+func parseVersion(flag, text string) (*semver.Version, error) {
+	if text == "" {
+		return nil, nil
+	}
+	version, err := project.ParseVersion(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s %q is not a semantic version, such as 1.2.0", flag, text)
+	}
+	return &version, nil
+}
+
+type choice struct {
+	value   string
+	choices []string
+}
+
+func (c *choice) String() string { return c.value }
+func (c *choice) Type() string   { return "name" }
+
+func (c *choice) Set(text string) error {
+	if !slices.Contains(c.choices, text) {
+		return errors.New("choose " + strings.Join(c.choices, " or "))
+	}
+	c.value = text
+	return nil
+}
+
+// choiceFlag defines a flag that takes one of a few words. The first is its default.
+func choiceFlag(cmd *cobra.Command, name, short, usage string, choices ...string) *string {
+	c := &choice{choices[0], choices}
+	cmd.Flags().VarP(c, name, short, usage+": "+strings.Join(choices, ", "))
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+	return &c.value
+}
+
 // formatFlag returns whether the user asked for JSON.
 func formatFlag(cmd *cobra.Command) (isJSON func() bool) {
-	format := cmd.Flags().String("format", "text", "the result's `form`: text or json")
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if *format != "text" && *format != "json" {
-			return fmt.Errorf("--format %q is not known: choose text or json", *format)
-		}
-		return nil
-	}
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
+	format := choiceFlag(cmd, "format", "", "the result's `form`", "text", "json")
 	return func() bool { return *format == "json" }
+}
+
+func (s streams) printYAML(value any) error {
+	text, err := yaml.Marshal(value)
+	if err == nil {
+		_, err = fmt.Fprintf(s.Out, "%s\n", text)
+	}
+	return err
 }
 
 func (s streams) printJSON(value any) error {

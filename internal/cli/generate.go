@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -12,8 +11,6 @@ import (
 	"github.com/slipway-dev/slipway/internal/codegen"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/project"
-	"github.com/slipway-dev/slipway/internal/report"
-	"github.com/slipway-dev/slipway/internal/textdiff"
 )
 
 func newGenerateCommand(s streams) *cobra.Command {
@@ -34,7 +31,8 @@ It lists the files that changed on stdout, and warns of RBAC markers that have n
   slipway generate --check`
 	cmd.AddCommand(
 		command("code", "Write only the deep copy methods", codegen.Code),
-		command("manifests", "Write only the CRDs, roles and webhook configurations", codegen.ManifestsOnly))
+		command("manifests", "Write only the CRDs, roles and webhook configurations", codegen.ManifestsOnly),
+		newGenerateKustomizeCommand(s), newGenerateBundleCommand(s))
 	return cmd
 }
 
@@ -48,23 +46,13 @@ func generate(ctx context.Context, s streams, out *progress, part codegen.Part, 
 		return err
 	}
 	out.Note(result.Warnings...)
-	if !check {
-		if err := result.Write(); err != nil {
-			return err
-		}
+	if check {
+		err = checkFiles(s, result.Changed, "run `slipway generate`")
+	} else if err = result.Write(); err == nil {
+		listFiles(s, result.Changed)
 	}
-	var stale finding.Invalid
-	for _, path := range slices.Sorted(maps.Keys(result.Changed)) {
-		if !check {
-			fmt.Fprintln(s.Out, finding.Relative(path))
-			continue
-		}
-		before, _ := os.ReadFile(path)
-		fmt.Fprint(s.Out, report.Printable(textdiff.Unified(finding.Relative(path), finding.Relative(path), string(before), string(result.Changed[path]))))
-		stale = append(stale, finding.New(finding.Error, finding.Stale, "this file is out of date").At(finding.Position{File: path}).WithFix("run `slipway generate`"))
-	}
-	if stale != nil {
-		return stale
+	if err != nil {
+		return err
 	}
 	if len(result.Changed) == 0 {
 		fmt.Fprintf(s.Err, "Up to date: %d generated files.\n", result.Files)

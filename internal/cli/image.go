@@ -20,25 +20,27 @@ import (
 )
 
 func newImageCommand(s streams) *cobra.Command {
-	return parent("image", "Build, push and load images, with no container engine", newImageBuildCommand(s), newImagePushCommand(s), newImageLoadCommand(s))
+	remote := new(remoteFlags)
+	cmd := parent("image", "Build, push and load images, with no container engine", newImageBuildCommand(s, remote), newPushCommand(s, remote, "image", defaultImage), newImageLoadCommand(s))
+	remote.add(cmd.PersistentFlags())
+	return cmd
 }
 
-// imageName parses the given reference, or else the project's default one.
-func imageName(given string, toPush bool) (name.Tag, error) {
+func defaultImage() string { return here().DefaultImage() }
+
+// tagOr parses the given reference, or else the default one.
+func tagOr(given string, fallback func() string, toPush bool) (name.Tag, error) {
 	if given == "" {
-		given = project.Placeholder
-		if p, err := project.Load("."); err == nil {
-			given = release.DefaultImage(p)
-		}
+		given = fallback()
 	}
 	ref, err := parseTag("the image", given)
 	if err == nil && toPush {
-		err = checkPushable(ref)
+		err = store.CheckPushable(ref)
 	}
 	return ref, err
 }
 
-func newImageBuildCommand(s streams) *cobra.Command {
+func newImageBuildCommand(s streams, remote *remoteFlags) *cobra.Command {
 	var o release.ImageOptions
 	var ref string
 	var platforms []string
@@ -52,7 +54,7 @@ The same source gives the same digest, which it prints on stdout as REF@DIGEST.`
   slipway image build --platform linux/amd64,linux/arm64 --output operator.tar`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if o.Name, err = imageName(ref, o.Push); err != nil {
+			if o.Name, err = tagOr(ref, defaultImage, o.Push); err != nil {
 				return err
 			}
 			if o.Platforms, err = image.ParsePlatforms(platforms); err != nil {
@@ -73,7 +75,7 @@ The same source gives the same digest, which it prints on stdout as REF@DIGEST.`
 				if err != nil {
 					return err
 				}
-				o.Remote = registries()
+				o.Remote = remote.get()
 				digest, err := w.Publish(cmd.Context(), o, out)
 				if err == nil {
 					fmt.Fprintf(s.Out, "%s@%s\n", o.Name, digest)
@@ -91,18 +93,19 @@ The same source gives the same digest, which it prints on stdout as REF@DIGEST.`
 	return cmd
 }
 
-func newImagePushCommand(s streams) *cobra.Command {
+// newPushCommand is the push of image, bundle and catalog.
+func newPushCommand(s streams, remote *remoteFlags, noun string, fallback func() string) *cobra.Command {
 	var given string
 	cmd := &cobra.Command{
 		Use: "push [REF]", Short: "Push an image from the local store",
 		Long:    "Push uploads an image that was built or loaded, with the logins of Docker and Podman and their credential helpers.",
-		Example: "  slipway image push quay.io/acme/operator:v1.0.0",
+		Example: "  slipway " + noun + " push quay.io/acme/" + noun + ":v1.0.0",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				given = args[0]
 			}
-			ref, err := imageName(given, true)
+			ref, err := tagOr(given, fallback, true)
 			if err != nil {
 				return err
 			}
@@ -113,11 +116,11 @@ func newImagePushCommand(s streams) *cobra.Command {
 				}
 				artifact, err := images.Get(ref)
 				if errors.Is(err, store.ErrNotFound) {
-					return finding.Reject(finding.Image, finding.Position{}, err.Error(), "build it with `slipway image build --image "+ref.String()+"`")
+					return finding.Reject(finding.Image, finding.Position{}, err.Error(), "build it with `slipway "+noun+" build --image "+ref.String()+"`")
 				} else if err != nil {
 					return err
 				}
-				if err := out.Do("Pushing to "+ref.RegistryStr(), func(func(string)) error { return registries().Push(cmd.Context(), ref, artifact) }); err != nil {
+				if err := out.Do("Pushing to "+ref.RegistryStr(), func(func(string)) error { return remote.get().Push(cmd.Context(), ref, artifact) }); err != nil {
 					return err
 				}
 				return printDigest(s, ref, artifact)

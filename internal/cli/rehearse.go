@@ -6,14 +6,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/rehearse"
+	"github.com/slipway-dev/slipway/internal/release"
 	"github.com/slipway-dev/slipway/internal/report"
 )
 
+var verdictCodes = map[report.Verdict]exitCode{report.Pass: exitOK, report.Fail: exitFindings, report.Incomplete: exitIncomplete}
+
 func newRehearseCommand(s streams) *cobra.Command {
-	options := rehearse.Options{Dir: "."}
+	options := rehearse.Options{Options: release.Options{Dir: "."}}
 	var version string
+	var remote remoteFlags
 	var isJSON func() bool
 	cmd := &cobra.Command{
 		Use:   "rehearse [DIR]",
@@ -34,25 +37,25 @@ Progress goes to stderr and the result to stdout.
   # Follow a chain of releases, and write the result for a CI job
   slipway rehearse --from v1.0.0 --from v1.1.0 --version 1.2.0 --format json
 
+  # Upgrade from what is published, with no source of it
+  slipway rehearse --from quay.io/acme/operator-catalog:latest
+
   # Leave the cluster up, to look around with kubectl
   slipway rehearse --keep`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if len(args) > 0 {
 				options.Dir = args[0]
 			}
-			if cmd.Flags().Changed("version") {
-				parsed, err := project.ParseVersion(version)
-				if err != nil {
-					return fmt.Errorf("--version %q is not a semantic version, such as 1.2.0", version)
-				}
-				options.Version = &parsed
+			if options.Version, err = parseVersion("--version", version); err != nil {
+				return err
 			}
 			if options.Timeout <= 0 {
 				return errors.New("--timeout must be positive, such as 5m")
 			}
 
-			options.Builder.Base = registries().Base
+			options.Remote = remote.get()
+			options.Builder.Base = options.Remote.Base
 			progress := newProgress(s.Err)
 			options.Progress = progress.show
 			result := rehearse.Run(cmd.Context(), options)
@@ -65,12 +68,14 @@ Progress goes to stderr and the result to stdout.
 				fmt.Fprintln(s.Err, "slipway: writing the report:", err)
 				return exitCode(exitIncomplete)
 			}
-			return map[report.Verdict]exitCode{report.Pass: exitOK, report.Fail: exitFindings, report.Incomplete: exitIncomplete}[result.Verdict]
+			return verdictCodes[result.Verdict]
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&version, "version", "", "the new release's `version` (default: from the project and its tags)")
-	flags.StringArrayVar(&options.From, "from", nil, "an earlier release, as a git `ref` or a directory; repeat it, oldest first, for a chain")
+	flags.StringArrayVar(&options.From, "from", nil, "an earlier `release`: a git ref, a project, or a bundle or catalog as a directory or an image; repeat it, oldest first, for a chain")
+	flags.BoolVar(&options.Online, "online", false, "pull an earlier release's images from registries that --from does not name")
+	remote.add(flags)
 	isJSON = formatFlag(cmd)
 	flags.BoolVar(&options.Keep, "keep", false, "leave the sandbox up, and print its kubeconfig")
 	flags.DurationVar(&options.Timeout, "timeout", rehearse.DefaultTimeout, "the most time for the stages in the cluster; compiling does not count")

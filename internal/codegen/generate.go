@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 
 	"github.com/slipway-dev/slipway/internal/atomicfile"
@@ -83,4 +84,11 @@ func (r *Result) Write() error {
 		rememberRole(path, content)
 	}
 	return nil
+}
+
+var stamp = regexp.MustCompile(`(?m)^ +(controller-gen.kubebuilder.io/version: .*|creationTimestamp: null)\n|^// \+build .*\n`)
+
+// Equivalent reports whether two generated files differ only in which controller-gen wrote them.
+func Equivalent(a, b []byte) bool {
+	return bytes.Equal(bytes.TrimSpace(stamp.ReplaceAll(a, nil)), bytes.TrimSpace(stamp.ReplaceAll(b, nil)))
 }

@@ -115,3 +115,11 @@ func Relative(file string) string {
 	}
 	return file
 }
+
+// Errors returns an Invalid with the findings at error level, or nil if there are none.
+func Errors(findings []Finding) error {
+	if invalid := slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return f.Severity != Error }); len(invalid) > 0 {
+		return Invalid(invalid)
+	}
+	return nil
+}

@@ -20,6 +20,17 @@ const (
 	Marker   Rule = "marker"
 )
 
+// Rules about bundles and catalogs.
+const (
+	Bundle   Rule = "bundle"
+	Listing  Rule = "listing"
+	Catalog  Rule = "catalog"
+	Graph    Rule = "graph"
+	Property Rule = "property"
+	Template Rule = "template"
+	Release  Rule = "release"
+)
+
 // Rules about the running operator.
 const (
 	RBAC             Rule = "rbac"

@@ -36,6 +36,9 @@ type Builder struct {
 	// Base returns the image that a recipe builds on.
 	Base func(ctx context.Context, ref string, platform v1.Platform) (v1.Image, error)
 
+	// Overlay holds files that are compiled in place of those on disk, by absolute path.
+	Overlay map[string][]byte
+
 	system v1.Layer
 	built  map[string]v1.Image
 }

@@ -3,10 +3,13 @@ package image
 import (
 	"context"
 	"debug/buildinfo"
+	"encoding/json"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
+	"github.com/slipway-dev/slipway/internal/atomicfile"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/gotool"
 	"github.com/slipway-dev/slipway/internal/recipe"
@@ -32,6 +35,11 @@ func (b *Builder) Compile(ctx context.Context, dir string, binary recipe.Binary,
 	if len(binary.Tags) > 0 {
 		args = append(args, "-tags", strings.Join(binary.Tags, ","))
 	}
+	overlay, err := b.overlayFlags()
+	if err != nil {
+		return err
+	}
+	args = append(args, overlay...)
 	platform := b.platform()
 	module := gotool.Module{Dir: filepath.Join(dir, binary.Dir), Scratch: b.Scratch, OS: platform.OS, Arch: platform.Architecture, Variant: platform.Variant}
 	_ = os.Remove(out) // the go command will not replace what is not a program
@@ -43,4 +51,20 @@ func (b *Builder) Compile(ctx context.Context, dir string, binary recipe.Binary,
 			strings.Join(binary.Main, " ")+" is not a main package", "name the program's package as main in slipway.yaml")
 	}
 	return nil
+}
+
+func (b *Builder) overlayFlags() ([]string, error) {
+	overlay, files := struct{ Replace map[string]string }{map[string]string{}}, map[string][]byte{}
+	for path, data := range b.Overlay {
+		if strings.HasSuffix(path, ".go") {
+			overlay.Replace[path] = filepath.Join(b.Scratch, "overlay", strconv.Itoa(len(files)))
+			files[overlay.Replace[path]] = data
+		}
+	}
+	if len(files) == 0 {
+		return nil, nil
+	}
+	index := filepath.Join(b.Scratch, "overlay", "index.json")
+	files[index], _ = json.Marshal(overlay) // of strings
+	return []string{"-overlay", index}, atomicfile.WriteAll(files, 0o644)
 }

@@ -108,17 +108,30 @@ func extend(base v1.Image, layer v1.Layer, platform v1.Platform, created time.Ti
 	return mutate.ConfigFile(img, file)
 }
 
-// FromFiles returns an image that holds only the given files, as bundles and catalogs do.
-func FromFiles(files map[string][]byte, labels map[string]string) (v1.Image, error) {
+func treeOf(files map[string][]byte) tree {
 	content := tree{}
 	for name, data := range files {
 		content.addFile(name, 0o644, data)
 	}
-	layer, err := content.layer(false)
+	return content
+}
+
+// FromFiles returns an image for a sandbox that holds only the given files, as bundles and catalogs do.
+func FromFiles(files map[string][]byte, labels map[string]string) (v1.Image, error) {
+	return fromFiles(files, labels, false, new(Builder).platform())
+}
+
+// Publishable is FromFiles for a registry: compressed, and the same whichever processor builds it.
+func Publishable(files map[string][]byte, labels map[string]string) (v1.Image, error) {
+	return fromFiles(files, labels, true, v1.Platform{OS: "linux", Architecture: "amd64"})
+}
+
+func fromFiles(files map[string][]byte, labels map[string]string, compress bool, platform v1.Platform) (v1.Image, error) {
+	layer, err := treeOf(files).layer(compress)
 	if err != nil {
 		return nil, err
 	}
-	return extend(emptyImage(), layer, new(Builder).platform(), time.Time{}, func(c *v1.Config) { c.Labels = labels })
+	return extend(emptyImage(), layer, platform, time.Time{}, func(c *v1.Config) { c.Labels = labels })
 }
 
 // ReadFiles returns the regular files below a directory of an image, by their path in it.

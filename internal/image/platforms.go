@@ -33,11 +33,21 @@ func (b *Builder) BuildFor(ctx context.Context, r *recipe.Recipe, platforms []v1
 	if len(platforms) == 0 {
 		return b.Build(ctx, r)
 	}
-	var index v1.ImageIndex = empty.Index
-	for _, platform := range platforms {
+	return ForPlatforms(platforms, func(platform v1.Platform) (v1.Image, error) {
 		b.Platform = platform
 		progress(platform.String())
-		img, err := b.Build(ctx, r)
+		return b.Build(ctx, r)
+	})
+}
+
+// ForPlatforms returns the image that build makes for one platform or for the default, and an index for several.
+func ForPlatforms(platforms []v1.Platform, build func(v1.Platform) (v1.Image, error)) (store.Artifact, error) {
+	if len(platforms) == 0 {
+		return build(new(Builder).platform())
+	}
+	var index v1.ImageIndex = empty.Index
+	for _, platform := range platforms {
+		img, err := build(platform)
 		if err != nil || len(platforms) == 1 {
 			return img, err
 		}

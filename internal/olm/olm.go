@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
-	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/catalog/oci"
 )
 
 const (
@@ -62,7 +62,7 @@ func (o Operator) Publish(ctx context.Context, image string) error {
 		_, err := controllerutil.CreateOrUpdate(ctx, o.Client, source, func() error {
 			source.Spec = v1alpha1.CatalogSourceSpec{
 				SourceType: v1alpha1.SourceTypeGrpc, Image: image, DisplayName: o.Package,
-				GrpcPodConfig: &v1alpha1.GrpcPodConfig{ExtractContent: &v1alpha1.ExtractContentConfig{CatalogDir: catalog.Dir}},
+				GrpcPodConfig: &v1alpha1.GrpcPodConfig{ExtractContent: &v1alpha1.ExtractContentConfig{CatalogDir: oci.Dir}},
 			}
 			return nil
 		})

@@ -31,6 +31,7 @@ type Config struct {
 	Prerequisites []string   `json:"prerequisites"`
 	Samples       Samples    `json:"samples"`
 	Timing        Timing     `json:"timing"`
+	Publish       Publish    `json:"publish"`
 	// Releases replaces settings for earlier releases, by git ref or version.
 	Releases map[string]Sources `json:"releases"`
 
@@ -73,6 +74,16 @@ type ExtraImage = Build
 type File struct {
 	From string `json:"from"`
 	To   string `json:"to"`
+}
+
+// Publish says where a release goes.
+type Publish struct {
+	Image        string `json:"image"`
+	BundleImage  string `json:"bundleImage"`
+	CatalogImage string `json:"catalogImage"`
+	// Catalog is a directory.
+	Catalog   string   `json:"catalog"`
+	Platforms []string `json:"platforms"`
 }
 
 // Generators controls what is generated from the Go source.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -32,19 +33,19 @@ type Rendered struct {
 func (p *Project) Render() (*Rendered, error) {
 	r := &Rendered{}
 	dir, withSamples := p.Config.Manifests.Kustomize, false
-	switch variant := slices.IndexFunc(plainVariants, func(v string) bool { return p.isKustomization("config/manifests/" + v) }); {
+	switch variant := slices.IndexFunc(plainVariants, func(v string) bool { return p.IsKustomization("config/manifests/" + v) }); {
 	case dir != "":
-		if !p.isKustomization(dir) {
+		if !p.IsKustomization(dir) {
 			return nil, finding.Reject(finding.Config, p.Config.Source.At("manifests", "kustomize"),
 				fmt.Sprintf("%s holds no kustomization.yaml", dir), "name a kustomize directory, relative to the project")
 		}
-	case p.isKustomization("config/manifests"):
+	case p.IsKustomization("config/manifests"):
 		dir = "config/manifests"
 	case variant >= 0:
 		dir = "config/manifests/" + plainVariants[variant]
 		r.Notes = append(r.Notes, finding.New(finding.Info, finding.Project, "config/manifests has variants: using %s", dir).
 			WithFix("set manifests.kustomize in slipway.yaml to choose another"))
-	case p.isKustomization("config/default"):
+	case p.IsKustomization("config/default"):
 		dir, withSamples = "config/default", true
 	default:
 		return nil, finding.Reject(finding.Project, finding.Position{File: p.Dir},
@@ -58,8 +59,12 @@ func (p *Project) Render() (*Rendered, error) {
 		return nil, err
 	}
 	// operator-sdk finds the base by itself where the kustomization leaves it out.
-	if base := "config/manifests/bases/" + p.Name + ".clusterserviceversion.yaml"; p.Has(base) && len(manifest.OfKind(r.Objects, "ClusterServiceVersion")) == 0 {
-		csv, err := manifest.ReadObjects(p.Path(base))
+	if base := "config/manifests/bases/" + p.Name + ".clusterserviceversion.yaml"; (p.Has(base) || p.Overlay[p.Path(base)] != nil) && len(manifest.OfKind(r.Objects, "ClusterServiceVersion")) == 0 {
+		text, err := p.readText(p.Path(base))
+		if err != nil {
+			return nil, err
+		}
+		csv, err := manifest.ParseObjects(p.Path(base), text)
 		if err != nil {
 			return nil, err
 		}
@@ -86,7 +91,7 @@ func (p *Project) Samples() (objects []manifest.Object, err error) {
 // samples are those that config/samples lists, or all its files where it has no list.
 func (p *Project) samples() ([]manifest.Object, error) {
 	const dir = "config/samples"
-	if !p.isKustomization(dir) {
+	if !p.IsKustomization(dir) {
 		if !p.Has(dir) {
 			return nil, nil
 		}
@@ -107,7 +112,7 @@ func (p *Project) ReadObjects(names []string) (objects []manifest.Object, err er
 		switch {
 		case notDir != nil:
 			found, err = manifest.ReadObjects(p.Path(name))
-		case p.isKustomization(name):
+		case p.IsKustomization(name):
 			found, err = p.kustomize(name)
 		default:
 			var files []string
@@ -137,7 +142,30 @@ func (p *Project) Namespace() string {
 	return k.Namespace
 }
 
-func (p *Project) isKustomization(dir string) bool { return p.kustomization(dir) != "" }
+// HasVariants reports whether config/manifests holds kustomizations for several platforms.
+func (p *Project) HasVariants() bool {
+	return slices.ContainsFunc(plainVariants, func(v string) bool { return p.IsKustomization("config/manifests/" + v) })
+}
+
+// WantsBase reports whether the bundle would be made from the package's base in its usual place, if that existed.
+func (p *Project) WantsBase(pkg string) bool {
+	text, err := manifest.ReadText(p.kustomization("config/manifests"))
+	return err != nil && !p.HasVariants() && p.IsKustomization("config/default") || strings.Contains(string(text), "bases/"+pkg+".clusterserviceversion.yaml")
+}
+
+// readText reads a file through the overlay. kustomize names files with their links resolved.
+func (p *Project) readText(file string) ([]byte, error) {
+	resolved, _ := filepath.EvalSymlinks(p.Dir)
+	for _, path := range []string{file, strings.Replace(file, resolved, p.Dir, 1)} {
+		if text, ok := p.Overlay[path]; ok {
+			return manifest.Normalize(text), nil
+		}
+	}
+	return manifest.ReadText(file)
+}
+
+// IsKustomization reports whether a directory holds a kustomization.
+func (p *Project) IsKustomization(dir string) bool { return p.kustomization(dir) != "" }
 
 func (p *Project) kustomization(dir string) string {
 	for _, name := range konfig.RecognizedKustomizationFileNames() {
@@ -149,7 +177,7 @@ func (p *Project) kustomization(dir string) string {
 }
 
 func (p *Project) kustomize(dir string) ([]manifest.Object, error) {
-	files := newSourceFS(p.Name)
+	files := newSourceFS(p)
 	resources, err := runKustomize(files, p.Path(dir))
 	if err != nil {
 		return nil, files.explain(err, p.kustomization(dir))

@@ -1,16 +1,28 @@
 package project
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway-dev/slipway/internal/makefile"
 )
 
 // Placeholder is the image in a scaffold's manifests.
 const Placeholder = "controller:latest"
+
+// DefaultImage is the name of the manager's image where the user gives none: build.name, or the Makefile's IMG.
+func (p *Project) DefaultImage() string {
+	ref := cmp.Or(p.Config.Build.Name, makefile.Load(p.Dir, nil, nil).Variable("IMG"))
+	if _, err := name.NewTag(ref); err != nil {
+		return Placeholder
+	}
+	return ref
+}
 
 // IsPlaceholder reports whether an image is the scaffold's, at any tag.
 func IsPlaceholder(image string) bool { return sameRepository(image, Placeholder) }

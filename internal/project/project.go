@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/module"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
@@ -28,7 +29,11 @@ type Project struct {
 	ControlledKinds []string
 	// Layout names the plugins that scaffolded it.
 	Layout []string
+	// APIs are the kinds whose Go types PROJECT lists.
+	APIs   []schema.GroupVersionKind
 	Config Config
+	// Overlay holds files that are yet to be written, by absolute path. The manifests are rendered as if they were.
+	Overlay map[string][]byte
 }
 
 type projectFile struct {
@@ -37,11 +42,29 @@ type projectFile struct {
 	Resources   []struct {
 		Kind       string `json:"kind"`
 		Controller bool   `json:"controller"`
+		Group      string `json:"group"`
+		Domain     string `json:"domain"`
+		Version    string `json:"version"`
 	} `json:"resources"`
 }
 
-// Load reads the project in dir.
+// Is reports whether a directory is laid out as a project.
+func Is(dir string) bool {
+	return slices.ContainsFunc([]string{"PROJECT", ConfigFile, "config/default", "config/manifests", "bundle/manifests"}, (&Project{Dir: dir}).Has)
+}
+
+// Load reads the project in dir, which must have Go source.
 func Load(dir string) (*Project, error) {
+	p, err := Open(dir)
+	if err == nil && p.ModuleDir == "" {
+		return nil, finding.Reject(finding.Project, finding.Position{File: p.Dir}, "not a Go operator project: there is no go.mod",
+			"slipway compiles the manager itself, so it needs the operator's Go source")
+	}
+	return p, err
+}
+
+// Open is Load for a project that may have only manifests.
+func Open(dir string) (*Project, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -51,7 +74,7 @@ func Load(dir string) (*Project, error) {
 		return nil, finding.Reject(finding.Project, finding.Position{File: dir}, "no such directory", fix)
 	}
 	p := &Project{Dir: dir}
-	if !slices.ContainsFunc([]string{"PROJECT", ConfigFile, "config/default", "config/manifests", "bundle/manifests"}, p.Has) {
+	if !Is(dir) {
 		return nil, finding.Reject(finding.Project, finding.Position{File: dir},
 			"not an operator project: there is no PROJECT, slipway.yaml, config/default or bundle/", fix)
 	}
@@ -93,8 +116,7 @@ func (p *Project) readModule() error {
 			return fmt.Errorf("reading %s: %w", file, err)
 		}
 		if dir == filepath.Dir(dir) {
-			return finding.Reject(finding.Project, finding.Position{File: p.Dir}, "not a Go operator project: there is no go.mod",
-				"slipway compiles the manager itself, so it needs the operator's Go source")
+			return nil
 		}
 	}
 }
@@ -109,11 +131,14 @@ func (p *Project) readProjectFile() error {
 		return err
 	}
 	unversioned, _, _ := module.SplitPathVersion(p.Module)
-	p.Name = cmp.Or(file.ProjectName, strings.ToLower(path.Base(unversioned)))
+	p.Name = cmp.Or(file.ProjectName, strings.ToLower(path.Base(cmp.Or(unversioned, filepath.ToSlash(p.Dir)))))
 	if file.Layout != nil {
 		p.Layout = strings.Fields(strings.Trim(fmt.Sprint(file.Layout), "[]"))
 	}
 	for _, r := range file.Resources {
+		if api := (schema.GroupVersionKind{Group: strings.Trim(r.Group+"."+r.Domain, "."), Version: r.Version, Kind: r.Kind}); !slices.Contains(p.APIs, api) {
+			p.APIs = append(p.APIs, api)
+		}
 		if r.Controller {
 			p.ControlledKinds = append(p.ControlledKinds, r.Kind)
 		}
@@ -136,3 +161,6 @@ func (p *Project) BundleDir() string {
 	}
 	return ""
 }
+
+// CatalogDir is where the project keeps its file-based catalog, or would.
+func (p *Project) CatalogDir() string { return cmp.Or(p.Config.Publish.Catalog, "catalog") }

@@ -29,7 +29,7 @@ spec: {version: 0.0.0}
 // objects and errors do not say which file and line they came from.
 type sourceFS struct {
 	filesys.FileSystem
-	packageName string
+	project *Project
 
 	documents []sourceDocument
 	// kustomizations holds the text of each, in the order read.
@@ -48,21 +48,21 @@ type sourceDocument struct {
 
 type sourceText struct{ path, text string }
 
-func newSourceFS(packageName string) *sourceFS {
-	return &sourceFS{FileSystem: filesys.MakeFsOnDisk(), packageName: packageName}
+func newSourceFS(p *Project) *sourceFS {
+	return &sourceFS{FileSystem: filesys.MakeFsOnDisk(), project: p}
 }
 
 func (s *sourceFS) ReadFile(path string) ([]byte, error) {
 	isKustomization := slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
-	if !s.Exists(path) {
+	text, err := s.project.readText(path)
+	if manifest.IsMissing(err) {
 		if strings.HasSuffix(path, ".clusterserviceversion.yaml") {
-			return fmt.Appendf(nil, derivedBase, s.packageName), nil
+			return fmt.Appendf(nil, derivedBase, s.project.Name), nil
 		}
 		if !isKustomization {
 			s.missing = path
 		}
 	}
-	text, err := manifest.ReadText(path)
 	var documents []manifest.Document
 	if err == nil {
 		documents, err = manifest.Parse(path, text)

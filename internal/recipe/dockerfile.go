@@ -71,3 +71,19 @@ func (in instruction) list() (words []string, ok bool) {
 	ok = json.Unmarshal([]byte(in.rest), &words) == nil
 	return words, ok
 }
+
+var label = regexp.MustCompile(`"?([^\s="]+)"?=(?:"((?:\\.|[^"\\])*)"|'([^']*)'|(\S*))`)
+var escape = regexp.MustCompile(`\\(.)`)
+
+// Labels returns the labels that a Dockerfile sets, but for those that depend on a build's arguments.
+func Labels(dockerfile string) map[string]string {
+	labels := map[string]string{}
+	for _, in := range parseDockerfile(dockerfile) {
+		for _, m := range label.FindAllStringSubmatch(in.rest, -1) {
+			if in.verb == "LABEL" && !strings.Contains(escape.ReplaceAllString(m[2]+m[4], ""), "$") {
+				labels[m[1]] = escape.ReplaceAllString(m[2]+m[4], "$1") + m[3]
+			}
+		}
+	}
+	return labels
+}

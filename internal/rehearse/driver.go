@@ -130,7 +130,7 @@ func (d *driver) locate(frame string) string {
 		return filepath.Join(p.ModuleDir, rest)
 	}
 	// A program built from a list of files has no import path.
-	if rest, ok := strings.CutPrefix(strings.Replace(frame, "command-line-arguments/", "./", 1), "./"); ok {
+	if rest, ok := strings.CutPrefix(strings.Replace(frame, "command-line-arguments/", "./", 1), "./"); ok && len(d.step.release.Manager.Binaries) > 0 {
 		binary := d.step.release.Manager.Binaries[0]
 		if file := filepath.Join(binary.Dir, filepath.Dir(binary.Main[0]), filepath.Base(rest)); p.Has(file) {
 			return p.Path(file)

@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/blang/semver/v4"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
@@ -31,11 +30,8 @@ const DefaultTimeout = 10 * time.Minute
 
 // Options say what to rehearse.
 type Options struct {
-	Dir string
-	// Version is the new release's; nil lets the project decide.
-	Version *semver.Version
-	// From are earlier releases, oldest first: git refs or directories.
-	From      []string
+	// Options choose the releases. Their Scratch is set here.
+	release.Options
 	Keep      bool
 	Timeout   time.Duration
 	Isolation sandbox.Isolation
@@ -140,8 +136,9 @@ var (
 	errTimeout = errors.New("reached the timeout")
 )
 
-func (r *rehearsal) readProject(context.Context) (err error) {
-	if err := r.plan.Load(release.Options{Dir: r.Dir, Version: r.Version, From: r.From, Scratch: r.scratch}); err != nil {
+func (r *rehearsal) readProject(ctx context.Context) (err error) {
+	r.Scratch = r.scratch
+	if err := r.plan.Load(ctx, r.Options.Options); err != nil {
 		return err
 	}
 	newest := r.plan.Newest()

@@ -8,6 +8,8 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/catalog/oci"
+	"github.com/slipway-dev/slipway/internal/catalog/render"
 )
 
 // Publication is what is pushed to release one version.
@@ -37,7 +39,7 @@ func (p *Plan) Publications() (map[*Release]Publication, error) {
 		if err != nil {
 			return nil, err
 		}
-		entry, err := catalog.Render(r.Bundle, bundleName.String())
+		entry, err := render.Bundle(r.Bundle, bundleName.String())
 		if err != nil {
 			return nil, err
 		}
@@ -46,7 +48,7 @@ func (p *Plan) Publications() (map[*Release]Publication, error) {
 			return p.Type == catalog.RequiredGVKProperty || p.Type == catalog.RequiredPackageProperty
 		})
 		content = content.WithBundle(entry, p.Channel(), r.Bundle.CSV.Spec.Replaces)
-		catalogImage, err := content.Image()
+		catalogImage, err := oci.Bare(content)
 		if err != nil {
 			return nil, err
 		}
@@ -63,7 +65,7 @@ func needs(b catalog.Bundle) (needs []string) {
 	for _, api := range catalog.Values[catalog.GVK](b.Properties, catalog.RequiredGVKProperty) {
 		needs = append(needs, fmt.Sprintf("API %s/%s %s", api.Group, api.Version, api.Kind))
 	}
-	for _, p := range catalog.Values[catalog.PackageVersion](b.Properties, catalog.RequiredPackageProperty) {
+	for _, p := range catalog.Values[catalog.RequiredPackage](b.Properties, catalog.RequiredPackageProperty) {
 		needs = append(needs, fmt.Sprintf("package %s %s", p.PackageName, p.VersionRange))
 	}
 	return needs

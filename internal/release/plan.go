@@ -12,9 +12,11 @@ import (
 
 	"github.com/blang/semver/v4"
 
+	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/gitrepo"
 	"github.com/slipway-dev/slipway/internal/image"
+	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/project"
 )
 
@@ -23,8 +25,14 @@ type Options struct {
 	Dir string
 	// Version is the new release's, if the user gave one.
 	Version *semver.Version
-	// From are the earlier releases, oldest first: git refs or directories.
+	// From are the earlier releases, oldest first: git refs, projects, or bundles and catalogs as directories or images.
 	From []string
+	// Remote gets their images. Unless Online, it asks only loopback and the registries that From names.
+	Remote store.Remote
+	Online bool
+	// Project and Bundle, if set, are the new release's, in place of those in Dir.
+	Project *project.Project
+	Bundle  *bundle.Bundle
 	// Scratch is a private directory, for old trees and the compiler's output.
 	Scratch string
 }
@@ -48,7 +56,7 @@ type Plan struct {
 func (p *Plan) Newest() *Release { return p.Releases[len(p.Releases)-1] }
 
 // Load reads the project and its earlier releases, and compiles nothing.
-func (p *Plan) Load(o Options) error {
+func (p *Plan) Load(ctx context.Context, o Options) error {
 	p.scratch, p.exported = o.Scratch, map[string]string{}
 	newest, err := p.loadNewest(o)
 	if err != nil {
@@ -59,7 +67,12 @@ func (p *Plan) Load(o Options) error {
 		from = p.defaultFrom(newest)
 	}
 	for _, source := range from {
-		old, err := p.loadOld(source, newest)
+		var old *Release
+		if p.isPublished(source) {
+			old, err = p.loadPublished(ctx, source, newest, o)
+		} else {
+			old, err = p.loadOld(source, newest)
+		}
 		if err != nil {
 			return err
 		}
@@ -93,11 +106,13 @@ func (p *Plan) note(format string, args ...any) {
 }
 
 func (p *Plan) loadNewest(o Options) (r *Release, err error) {
-	r = &Release{}
-	if r.Project, err = project.Load(o.Dir); err != nil {
-		return nil, err
+	r = &Release{Working: Working{Project: o.Project}, shipped: o.Bundle}
+	if o.Project == nil {
+		if r.Project, err = project.Load(o.Dir); err == nil {
+			err = r.loadBundle()
+		}
 	}
-	if err := r.loadBundle(); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	p.chooseVersion(r, o.Version)
@@ -186,9 +201,8 @@ func (p *Plan) loadOld(source string, newest *Release) (r *Release, err error) {
 	if err := r.loadBundle(); err != nil {
 		return nil, err
 	}
-	if was, is := r.shipped.Package(), newest.shipped.Package(); was != is {
-		return nil, finding.Reject(finding.Version, finding.Position{File: r.Project.Dir},
-			fmt.Sprintf("%s is package %s, which OLM would never upgrade to package %s", source, was, is), "pass a release of the same package to --from")
+	if err := samePackage(r, newest); err != nil {
+		return nil, err
 	}
 	configured, notConfigured := project.ParseVersion(config.Version)
 	switch {
@@ -215,7 +229,7 @@ func existingImages(p *project.Project) (images []project.ExtraImage) {
 func (p *Plan) export(r *Release) (dir string, err error) {
 	reject := func(why string) error {
 		return finding.Reject(finding.Version, finding.Position{}, fmt.Sprintf("--from %s: %s", r.Source, why),
-			"name a project directory, or a tag, branch or commit; a shallow clone needs `git fetch --unshallow --tags` first")
+			"name a tag, branch or commit, or a project, a bundle or a catalog; a shallow clone needs `git fetch --unshallow --tags` first")
 	}
 	if p.repo == nil {
 		return "", reject("there is no such directory, and the project is in no git repository")
@@ -238,7 +252,7 @@ func (p *Plan) makeAscending(newestIsFixed bool) error {
 		if r.Version.GT(before.Version) {
 			continue
 		}
-		if r.Version.LT(before.Version) && (p.isTag(r) || r == p.Newest() && newestIsFixed) {
+		if r.Version.LT(before.Version) && (p.isTag(r) || r.published != nil || r == p.Newest() && newestIsFixed) {
 			return finding.Reject(finding.Version, finding.Position{},
 				fmt.Sprintf("%s is %s, which is lower than %s of %s", cmp.Or(r.Source, "the new release"), r, before, before.Source),
 				"give --from oldest first, and a --version above the last of them")
@@ -257,7 +271,7 @@ func (p *Plan) isTag(r *Release) bool {
 // Build compiles every release's images, the newest first, since it is the likeliest to fail.
 func (p *Plan) Build(ctx context.Context, builder *image.Builder) error {
 	for i := len(p.Releases) - 1; i >= 0; i-- {
-		if err := p.Releases[i].build(ctx, builder); err != nil {
+		if err := p.Releases[i].build(ctx, builder, p.Newest()); err != nil {
 			return err
 		}
 	}

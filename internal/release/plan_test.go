@@ -9,7 +9,7 @@ import (
 
 	"github.com/blang/semver/v4"
 
-	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/catalog/oci"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
@@ -41,7 +41,7 @@ func plan(t *testing.T, tags, files, version string, from ...string) (*Plan, err
 		o.Version = new(semver.MustParse(version))
 	}
 	p := &Plan{}
-	return p, p.Load(o)
+	return p, p.Load(t.Context(), o)
 }
 
 func TestWhichReleasesArePlanned(t *testing.T) {
@@ -91,7 +91,7 @@ func TestEachReleaseGetsItsImageSettingsAndCatalog(t *testing.T) {
 	} {
 		r := p.Releases[i]
 		images, containers := publications[r].Images, r.Bundle.Containers()
-		content, err := catalog.FromImage(images[len(images)-1].Content)
+		content, err := oci.Load("", images[len(images)-1].Content)
 		testenv.Must(t, err)
 		manager := containers[1]
 		if got := fmt.Sprintln(containers[0].Image, manager.Image, manager.Env[0].Value, manager.Args, r.Manager.Binaries[0].Tags, publications[r].Needs, content.Channels[0].Entries); got != want {
@@ -113,7 +113,7 @@ func TestCorpusProjectsCanBePublished(t *testing.T) {
 			dir := testenv.Copy(t, filepath.Join(root, e.Name()))
 			dir.Add(goSource)
 			var p Plan
-			testenv.Must(t, p.Load(Options{Dir: dir.Path, Scratch: t.TempDir()}))
+			testenv.Must(t, p.Load(t.Context(), Options{Dir: dir.Path, Scratch: t.TempDir()}))
 			_, err := p.Publications()
 			testenv.Must(t, err)
 			if !p.Newest().RunsManager() {

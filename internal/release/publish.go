@@ -13,20 +13,9 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/image/store"
-	"github.com/slipway-dev/slipway/internal/makefile"
-	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/step"
 	"github.com/slipway-dev/slipway/internal/workdir"
 )
-
-// DefaultImage is the name of the manager's image where the user gives none: build.name, or the Makefile's IMG.
-func DefaultImage(p *project.Project) string {
-	ref := cmp.Or(p.Config.Build.Name, makefile.Load(p.Dir, nil, nil).Variable("IMG"))
-	if _, err := name.NewTag(ref); err != nil {
-		return project.Placeholder
-	}
-	return ref
-}
 
 // ImageOptions say how to build an image for publishing, and where to put it beside the store.
 type ImageOptions struct {
@@ -48,7 +37,7 @@ func (w *Working) Publish(ctx context.Context, o ImageOptions, report step.Repor
 	r := *chosen
 	r.Base = cmp.Or(o.Base, r.Base)
 	if chosen == w.Manager {
-		report.Note(w.shortcomings(r.Base)...)
+		report.Note(w.Shortcomings(r.Base)...)
 	}
 	scratch, err := workdir.New(ctx, "image")
 	if err != nil {
@@ -82,8 +71,8 @@ func (w *Working) Publish(ctx context.Context, o ImageOptions, report step.Repor
 	return digest, images.Put(ctx, o.Name, artifact)
 }
 
-// shortcomings warns of what the Dockerfile does beyond compiling Go, since this image may be released.
-func (w *Working) shortcomings(base string) []finding.Finding {
+// Shortcomings warns of what the Dockerfile does beyond compiling Go, since this image may be released.
+func (w *Working) Shortcomings(base string) []finding.Finding {
 	const elsewhere = "; or build the image elsewhere, and hand it in with `slipway image load`"
 	found := slices.Clone(w.Notes)
 	for i, f := range found {

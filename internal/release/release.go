@@ -44,6 +44,8 @@ type Release struct {
 	// rendered is config/, where that is what the bundle came from.
 	rendered *project.Rendered
 	notes    []finding.Finding
+	// published is set where there is no source.
+	published *published
 }
 
 // Image is a built image and the name that pods know it by.
@@ -65,16 +67,13 @@ func (r *Release) loadBundle() (err error) {
 	if r.rendered, err = r.Project.Render(); err != nil {
 		return err
 	}
-	r.shipped, r.notes, err = generate(r.Project, r.rendered, r.Project.Name)
+	r.shipped, r.notes, err = bundle.Generate(r.rendered.Objects, r.bundleOptions(r.Project.Name))
 	r.notes = append(r.rendered.Notes, r.notes...)
 	return err
 }
 
-func generate(p *project.Project, rendered *project.Rendered, pkg string, accounts ...string) (*bundle.Bundle, []finding.Finding, error) {
-	return bundle.Generate(rendered.Objects, bundle.Options{
-		Package: pkg, Source: finding.Position{File: rendered.Dir},
-		ExtraServiceAccounts: append(accounts, p.Config.Manifests.ExtraServiceAccounts...),
-	})
+func (r *Release) bundleOptions(pkg string) bundle.Options {
+	return bundle.Options{Package: pkg, Source: finding.Position{File: r.rendered.Dir}, ExtraServiceAccounts: r.Project.Config.Manifests.ExtraServiceAccounts}
 }
 
 func (r *Release) declared() declared {
@@ -103,14 +102,24 @@ func (r *Release) prepare(replaces string, settings project.Install) (err error)
 	}
 	r.Bundle = r.shipped.WithVersion(r.Version, replaces)
 	var command []string
-	if manager := project.FindManager(r.Bundle.Containers(), r.Project.Config.Build.Name, r.Bundle.CSV.Annotations["containerImage"], r.Bundle.Package()); manager != nil {
-		command = manager.Command
+	declared := r.Bundle.CSV.Annotations[bundle.ImageKey]
+	manager := project.FindManager(r.Bundle.Containers(), r.Project.Config.Build.Name, declared, r.Bundle.Package())
+	if manager == nil && (r.published != nil || strings.Contains(declared, "@")) { // it was published under another name
+		manager = project.FindManager(r.Bundle.Containers(), "", declared, r.Bundle.Package())
+	}
+	if manager != nil {
+		if command = manager.Command; r.published != nil {
+			r.published.manager = manager.Image
+		}
 		manager.Args = append(manager.Args, settings.Args...)
 		for _, variable := range slices.Sorted(maps.Keys(settings.Env)) {
 			manager.Env = append(slices.DeleteFunc(manager.Env, func(e corev1.EnvVar) bool { return e.Name == variable }),
 				corev1.EnvVar{Name: variable, Value: settings.Env[variable]})
 		}
 		r.Bundle = r.Bundle.WithImage(manager.Image, r.ManagerImage.String())
+	}
+	if r.published != nil {
+		return nil
 	}
 	err = r.readRecipes(recipe.Release{Version: r.Version.String(), Commit: r.commit}, command)
 	r.notes = append(r.notes, r.Notes...)
@@ -122,7 +131,10 @@ func (r *Release) RunsManager() bool {
 	return slices.ContainsFunc(r.Bundle.Containers(), func(c *corev1.Container) bool { return c.Image == r.ManagerImage.String() })
 }
 
-func (r *Release) build(ctx context.Context, builder *image.Builder) (err error) {
+func (r *Release) build(ctx context.Context, builder *image.Builder, newest *Release) (err error) {
+	if r.published != nil {
+		return r.fetch(ctx, newest)
+	}
 	if r.Images, err = r.Build(ctx, builder, true); err == nil {
 		r.Images[0].Name = r.ManagerImage
 	}

@@ -3,9 +3,9 @@ package release
 import (
 	"context"
 	"path/filepath"
-	"slices"
 	"strings"
 
+	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/codegen"
 	"github.com/slipway-dev/slipway/internal/drift"
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -31,13 +31,7 @@ func (r *Release) compareWithConfig() (_ []finding.Finding, err error) {
 		return nil, err
 	}
 	r.rendered = rendered
-	// The committed CSV shows which --extra-service-accounts it was made with.
-	var accounts []string
-	strategy := r.shipped.CSV.Spec.InstallStrategy.StrategySpec
-	for _, p := range slices.Concat(strategy.Permissions, strategy.ClusterPermissions) {
-		accounts = append(accounts, p.ServiceAccountName)
-	}
-	generated, _, err := generate(r.Project, rendered, r.shipped.Package(), accounts...)
+	generated, _, err := bundle.Generate(rendered.Objects, r.bundleOptions(r.shipped.Package()).Like(r.shipped))
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/blang/semver/v4"
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -25,8 +26,13 @@ type Working struct {
 
 // OpenWorking reads how to build the files on disk. It needs no bundle. command is what the manifests run, if they say.
 func OpenWorking(p *project.Project, command []string) (*Working, error) {
+	return OpenVersion(p, nil, command)
+}
+
+// OpenVersion is OpenWorking for a given version, which the programs may be stamped with.
+func OpenVersion(p *project.Project, version *semver.Version, command []string) (*Working, error) {
 	r := &Release{Working: Working{Project: p}}
-	new(Plan).chooseVersion(r, nil)
+	new(Plan).chooseVersion(r, version)
 	return &r.Working, r.readRecipes(recipe.Release{Version: r.Version.String(), Commit: r.commit}, command)
 }
 

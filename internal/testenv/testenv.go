@@ -52,6 +52,22 @@ func Corpus(t testing.TB, elem ...string) string {
 	return filepath.Join(append([]string{root}, elem...)...)
 }
 
+// Table returns the rows of one of the corpus's tables of upstream's verdicts, each by column.
+func Table(t testing.TB, name string) (rows []map[string]string) {
+	t.Helper()
+	data, err := os.ReadFile(Corpus(t, "expected", name))
+	Must(t, err)
+	lines := strings.Split(strings.TrimSpace(string(data)), "\n")
+	for _, line := range lines[1:] {
+		row, cells := map[string]string{}, strings.Split(line, "\t")
+		for i, column := range strings.Split(lines[0], "\t") {
+			row[column] = cells[i]
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
 // RunSeeded runs a package's tests, giving its property tests the same cases each time; -rapid.seed=0 draws new ones.
 func RunSeeded(m *testing.M) {
 	if err := flag.Set("rapid.seed", "1"); err != nil {

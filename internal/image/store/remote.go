@@ -2,9 +2,7 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 
@@ -14,8 +12,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/workdir"
 )
 
@@ -23,6 +21,13 @@ import (
 type Remote struct {
 	// Logins are tried first, by registry.
 	Logins map[string]authn.Basic
+	// Pull asks the registry even for an image that the store has.
+	Pull bool
+	// UseHTTP allows a registry with no TLS, as those on loopback and private addresses always are.
+	UseHTTP       bool
+	SkipTLSVerify bool
+	// Only, unless nil, lists the registries beyond loopback that may be asked.
+	Only []string
 }
 
 // Resolve makes Remote a keychain. The library's own reads Podman's files only where Docker has none.
@@ -72,39 +77,29 @@ func podmanLogin(path string, target authn.Resource) (login types.AuthConfig, er
 	return login, err
 }
 
-func (r Remote) options(ctx context.Context) []remote.Option {
-	return []remote.Option{remote.WithContext(ctx), remote.WithAuthFromKeychain(r), remote.WithUserAgent("slipway")}
-}
-
-// Push uploads an artifact. The tag moves last, so a push that fails leaves it as it was.
-func (r Remote) Push(ctx context.Context, ref name.Tag, artifact Artifact) error {
-	return explain(ctx, "pushing", ref, remote.Push(ref, artifact, r.options(ctx)...))
-}
-
 // Base returns an image to build on: from the store, or else from its registry.
 func (r Remote) Base(ctx context.Context, image string, platform v1.Platform) (v1.Image, error) {
 	ref, err := name.ParseReference(image)
 	if err != nil {
 		return nil, err
 	}
-	local, err := Default()
-	if err != nil {
+	if artifact, err := r.local(ref); err != nil {
 		return nil, err
-	}
-	artifact, err := local.Get(ref)
-	if err == nil {
+	} else if artifact != nil {
 		return For(artifact, platform)
-	} else if !errors.Is(err, ErrNotFound) {
-		return nil, err
 	}
-	img, err := remote.Image(ref, append(r.options(ctx), remote.WithPlatform(platform))...)
-	if err == nil {
-		img, err = For(img, platform)
-	}
-	if err != nil {
-		return nil, explain(ctx, "pulling", ref, err)
-	}
-	return keep(ctx, ref, img)
+	var img v1.Image
+	err = r.transfer(ctx, "pulling", ref, func(ref name.Reference, options []remote.Option) (err error) {
+		if img, err = remote.Image(ref, append(options, remote.WithPlatform(platform))...); err != nil {
+			return err
+		}
+		if img, err = For(img, platform); err != nil {
+			return finding.Reject(finding.Image, finding.Position{}, fmt.Sprintf("%s: %v", ref, err), "name an image that has one")
+		}
+		img, err = keep(ctx, ref, img)
+		return err
+	})
+	return img, err
 }
 
 // keep returns a pulled image as a copy on disk, so that its layers are downloaded once.
@@ -124,20 +119,4 @@ func keep(ctx context.Context, ref name.Reference, img v1.Image) (v1.Image, erro
 	artifact, err := Store{dir}.Get(tag)
 	img, _ = artifact.(v1.Image)
 	return img, err
-}
-
-func explain(ctx context.Context, doing string, ref name.Reference, err error) error {
-	refusal, answered := errors.AsType[*transport.Error](err)
-	switch {
-	case err == nil:
-		return nil
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case answered && (refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden):
-		return fmt.Errorf("%s %s: the registry refused (%w)\nfix: log in to %s as a user with access to %s; slipway reads the logins of Docker and Podman",
-			doing, ref, err, ref.Context().RegistryStr(), ref.Context().RepositoryStr())
-	case !answered:
-		return fmt.Errorf("%s %s: %w\nfix: check the image's name, and that %s can be reached", doing, ref, err, ref.Context().RegistryStr())
-	}
-	return fmt.Errorf("%s %s: %w", doing, ref, err)
 }

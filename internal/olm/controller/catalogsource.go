@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/catalog/oci"
 )
 
 const ready = "READY"
@@ -70,5 +71,5 @@ func (c *controllers) loadCatalog(ctx context.Context, source *v1alpha1.CatalogS
 	if err != nil {
 		return catalog.Catalog{}, err
 	}
-	return catalog.FromImage(img)
+	return oci.Load(source.Spec.Image, img)
 }

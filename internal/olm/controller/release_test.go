@@ -14,7 +14,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
-	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/catalog/oci"
+	"github.com/slipway-dev/slipway/internal/catalog/render"
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
@@ -112,11 +113,11 @@ func (f *fixture) widget(size int) *unstructured.Unstructured {
 	return f.object(fmt.Sprintf("{apiVersion: %s/v1, kind: Widget, metadata: {name: sample}, size: %d}", f.group(), size))
 }
 
-func (f *fixture) push(ref string, content interface{ Image() (v1.Image, error) }) {
+func (f *fixture) push(ref string, build func() (v1.Image, error)) {
 	f.t.Helper()
 	tag, err := name.NewTag(ref)
 	must(f.t, err)
-	img, err := content.Image()
+	img, err := build()
 	must(f.t, err)
 	must(f.t, shared.box.Push(f.ctx, tag, img))
 }
@@ -133,10 +134,10 @@ func (f *fixture) list(r *release) (push func()) {
 		b.Objects = append(b.Objects, manifest.Object{Unstructured: o})
 	}
 	ref := "example.com/bundles:" + r.csv.Name
-	entry, err := catalog.Render(b, ref)
+	entry, err := render.Bundle(b, ref)
 	must(f.t, err)
 	f.catalog = f.catalog.WithBundle(entry, channel, r.csv.Spec.Replaces)
-	return func() { f.push(ref, b) }
+	return func() { f.push(ref, b.Image) }
 }
 
 // publish adds releases to the catalog and points the CatalogSource at the result, which it names.
@@ -146,7 +147,7 @@ func (f *fixture) publish(releases ...*release) string {
 		f.list(r)()
 	}
 	ref := fmt.Sprintf("example.com/catalogs:%s-%d", f.Package, len(f.catalog.Bundles))
-	f.push(ref, f.catalog)
+	f.push(ref, func() (v1.Image, error) { return oci.Bare(f.catalog) })
 	must(f.t, f.Publish(f.ctx, ref))
 	return ref
 }

@@ -132,7 +132,7 @@ func unmetDependency(b catalog.Bundle, csvs installed) string {
 			return fmt.Sprintf("providing an API with group: %s, version: %s, kind: %s", need.Group, need.Version, need.Kind)
 		}
 	}
-	for _, need := range catalog.Values[catalog.PackageVersion](b.Properties, catalog.RequiredPackageProperty) {
+	for _, need := range catalog.Values[catalog.RequiredPackage](b.Properties, catalog.RequiredPackageProperty) {
 		if !slices.ContainsFunc(catalog.Values[catalog.PackageVersion](all, catalog.PackageProperty), func(have catalog.PackageVersion) bool {
 			version, err := semver.Parse(have.Version)
 			return have.PackageName == need.PackageName && err == nil && catalog.InRange(version, need.VersionRange)

@@ -75,9 +75,7 @@ func (c *controllers) unpack(ctx context.Context, namespace string, source *v1al
 		return nil, err
 	}
 
-	properties, err := json.Marshal(propertyList{slices.DeleteFunc(slices.Clone(next.bundle.Properties), func(p bundle.Property) bool {
-		return p.Type == catalog.ObjectProperty || p.Type == "olm.csv.metadata"
-	})})
+	properties, err := json.Marshal(propertyList{slices.DeleteFunc(slices.Clone(next.bundle.Properties), catalog.Property.IsBulky)})
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ spec:
       version: v1alpha1
       kind: ReverseWordsApp
       displayName: Reverse Words App
-      description: A web service that reverses words.
+      description: ReverseWordsApp is a web service that reverses words.
   install:
     strategy: deployment
   installModes:

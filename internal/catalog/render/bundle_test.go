@@ -1,14 +1,13 @@
-package catalog_test
+package render_test
 
 import (
-	"encoding/json"
-	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/catalog/render"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
@@ -30,13 +29,13 @@ spec: {group: example.com, names: {kind: A}, versions: [{name: v1}]}
 `
 )
 
-func render(t *testing.T, dir string) (catalog.Bundle, error) {
+func rendered(t *testing.T, dir string) (catalog.Bundle, error) {
 	t.Helper()
 	b, err := bundle.Load(dir)
 	if err != nil {
 		return catalog.Bundle{}, err
 	}
-	return catalog.Render(b, "")
+	return render.Bundle(b, "")
 }
 
 // described returns a bundle's properties, and only the type of those that hold a whole manifest.
@@ -64,7 +63,7 @@ func TestRender(t *testing.T) {
 		{name: "owned but not shipped", files: crdFile + "apiVersion: apiextensions.k8s.io/v1", err: "csv.yaml:7:13: error: the bundle owns as.example.com v1"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			b, err := render(t, testenv.Files(t, minimal+c.files).Path)
+			b, err := rendered(t, testenv.Files(t, minimal+c.files).Path)
 			if c.err != "" {
 				if finding.From(err) == nil || !strings.Contains(err.Error(), c.err) {
 					t.Errorf("got %v, want %s", err, c.err)
@@ -76,37 +75,5 @@ func TestRender(t *testing.T) {
 				t.Errorf("got %s, want %s", described(b), want)
 			}
 		})
-	}
-}
-
-func TestRenderAgreesWithOPM(t *testing.T) {
-	for _, dir := range []string{"etcd/0.9.2", "odf-dependencies/4.22.0", "service-telemetry-operator/1.99.0"} {
-		t.Run(dir, func(t *testing.T) {
-			data, err := os.ReadFile(testenv.Corpus(t, "expected", "render", strings.ReplaceAll(dir, "/", "-")+".json"))
-			testenv.Must(t, err)
-			var want catalog.Bundle
-			testenv.Must(t, json.Unmarshal(data, &want))
-			got, err := render(t, testenv.Corpus(t, "bundles", dir))
-			testenv.Must(t, err)
-			if !slices.Equal(described(got), described(want)) || !slices.Equal(got.RelatedImages, want.RelatedImages) || got.Name != want.Name {
-				t.Errorf("got  %s %s %s\nwant %s %s %s", got.Name, described(got), got.RelatedImages, want.Name, described(want), want.RelatedImages)
-			}
-		})
-	}
-}
-
-func TestRendersTheBundlesThatOPMRenders(t *testing.T) {
-	results, err := os.ReadFile(testenv.Corpus(t, "expected", "opm-render.tsv"))
-	testenv.Must(t, err)
-	for line := range strings.Lines(string(results)) {
-		// opm renders the version "master", which OLM could not install.
-		if row := strings.Split(line, "\t"); strings.HasPrefix(line, "bundles/") && !strings.HasSuffix(row[0], "/master") {
-			t.Run(row[0], func(t *testing.T) {
-				t.Parallel()
-				if _, err := render(t, testenv.Corpus(t, row[0])); (err == nil) != (row[1] == "0") {
-					t.Errorf("got %v, where opm exits %s", err, row[1])
-				}
-			})
-		}
 	}
 }

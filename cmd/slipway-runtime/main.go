@@ -1,0 +1,10 @@
+// Command slipway-runtime is the program inside a catalog image.
+package main
+
+import (
+	"os"
+
+	"github.com/slipway-dev/slipway/internal/runtimemain"
+)
+
+func main() { os.Exit(runtimemain.Main()) }

@@ -1,0 +1,243 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"log"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/crane"
+	"github.com/google/go-containerregistry/pkg/registry"
+
+	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/image/store"
+	"github.com/slipway-dev/slipway/internal/testenv"
+)
+
+func TestReleaseTutorial(t *testing.T) {
+	t.Parallel()
+	root := t.TempDir()
+	must(t, os.CopyFS(filepath.Join(root, "clone/examples/reverse-words"), os.DirFS(testenv.Example(t).Path)))
+	u := newUser(t, filepath.Join(root, "clone"))
+	followTutorial(t, u, readTree(t, "docs")["docs/release-tutorial.md"])
+
+	byHand, inOne := resolved(t, u, filepath.Join(root, "by-hand")), resolved(t, u, filepath.Join(root, "in-one"))
+	if wantIn(t, byHand, "reverse-words.v0.0.2", "image/svg+xml", "OPERATOR@sha256:", `"replaces":"reverse-words.v0.0.1"`); byHand != inOne {
+		t.Errorf("step by step:\n%s\nwith release:\n%s", byHand, inOne)
+	}
+	t.Run("opm accepts both", func(t *testing.T) {
+		needPeer(t, "opm", "operator-sdk")
+		for _, dir := range []string{"by-hand", "in-one"} {
+			peer(t, root, "opm", "validate", dir+"/catalog")
+			peer(t, root, "operator-sdk", "bundle", "validate", "./"+dir+"/bundle", "--select-optional", "suite=operatorframework")
+			wantOPMsOutput(t, "render", filepath.Join(root, dir, "catalog"))
+			wantOPMsOutput(t, "render", filepath.Join(root, dir, "bundle"))
+		}
+	})
+}
+
+// resolved returns a project's catalog as text, with its manifests decoded and the operator's images by digest. A bundle's
+// own digest depends on how its CSV names those, so in its place this checks that the image is what the catalog says.
+func resolved(t *testing.T, u *user, project string) string {
+	content, err := catalog.Load(catalog.Directory(filepath.Join(project, "catalog")))
+	must(t, err)
+	var text strings.Builder
+	for _, object := range content.Objects() {
+		b, isBundle := object.(catalog.Bundle)
+		if !isBundle {
+			fmt.Fprintf(&text, "%s\n", catalog.NewProperty("", object).Value)
+			continue
+		}
+		rendered, err := catalog.Load(catalog.Files{"rendered": []byte(u.run(0, "catalog render "+b.Image).stdout)}.Tree(""))
+		if must(t, err); len(catalog.Diff(rendered, catalog.Catalog{Bundles: []catalog.Bundle{b}})) > 0 {
+			t.Errorf("%s is not what the catalog says", b.Image)
+		}
+		manifests, _ := b.Manifests()
+		fmt.Fprintf(&text, "%s %s %s\n", b.Name, slices.DeleteFunc(b.Properties, catalog.Property.IsBulky), manifests)
+		fmt.Fprintln(&text, strings.ReplaceAll(fmt.Sprint(b.RelatedImages), b.Image, "BUNDLE"))
+	}
+	return regexp.MustCompile(`127[\w.:/-]+/reverse-words[:@][\w.:]+`).ReplaceAllStringFunc(text.String(), func(image string) string {
+		built, err := store.Store{Dir: filepath.Join(u.cache, "images")}.Runnable(image)
+		must(t, err)
+		digest, err := built.Digest()
+		must(t, err)
+		return "OPERATOR@" + digest.String()
+	})
+}
+
+// faultyRegistry is an open registry on loopback, in which a test can make requests fail.
+type faultyRegistry struct {
+	host string
+	next http.Handler
+
+	mu    sync.Mutex
+	fault func(http.ResponseWriter, *http.Request) (handled bool)
+	// puts are the manifests that were pushed, in order.
+	puts []string
+}
+
+func newFaultyRegistry(t testing.TB) *faultyRegistry {
+	f := &faultyRegistry{next: registry.New(registry.Logger(log.New(io.Discard, "", 0)))}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		if f.fault != nil && f.fault(w, r) {
+			return
+		}
+		if f.next.ServeHTTP(w, r); r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/manifests/") {
+			f.puts = append(f.puts, r.URL.Path)
+		}
+	}))
+	t.Cleanup(server.Close)
+	f.host = server.Listener.Addr().String()
+	return f
+}
+
+// fail has the next requests that match a pattern, as "METHOD PATH", answered with a status, or with none dropped midway.
+func (f *faultyRegistry) fail(pattern string, times, status int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.fault = func(w http.ResponseWriter, r *http.Request) bool {
+		if times == 0 || !regexp.MustCompile(pattern).MatchString(r.Method+" "+r.URL.Path) {
+			return false
+		}
+		if times--; status != 0 {
+			w.WriteHeader(status)
+			return true
+		}
+		_, _ = io.CopyN(io.Discard, r.Body, 100)
+		if r.Method == http.MethodGet {
+			whole := httptest.NewRecorder()
+			f.next.ServeHTTP(whole, r)
+			maps.Copy(w.Header(), whole.Header())
+			_, _ = w.Write(whole.Body.Next(whole.Body.Len() / 2))
+			w.(http.Flusher).Flush()
+		}
+		panic(http.ErrAbortHandler)
+	}
+}
+
+func (f *faultyRegistry) pushed() []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	puts := f.puts
+	f.puts = nil
+	return puts
+}
+
+const always = -1
+
+func TestRegistriesThatMisbehave(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		pattern       string
+		times, status int
+		// says is empty where a retry gets through.
+		says string
+	}{
+		"429 twice":            {"PUT .*/manifests/", 2, http.StatusTooManyRequests, ""},
+		"503 twice":            {"POST .*/uploads/", 2, http.StatusServiceUnavailable, ""},
+		"502 on a download":    {"GET .*/manifests/", 2, http.StatusBadGateway, ""},
+		"a dropped upload":     {"PATCH ", 2, 0, ""},
+		"a dropped download":   {"GET .*/blobs/", 1, 0, ""},
+		"429 for good":         {"PUT .*/manifests/", always, http.StatusTooManyRequests, "the registry limits requests"},
+		"500 for good":         {"PUT .*/manifests/", always, http.StatusInternalServerError, "the registry failed"},
+		"every upload dropped": {"PATCH ", always, 0, "the connection broke"},
+		"a login wanted":       {"POST ", always, http.StatusUnauthorized, "fix: log in to"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r, u := newFaultyRegistry(t), newUser(t, testenv.Files(t, smallBundle).Path)
+			ref := r.host + "/a-bundle:v1"
+			u.run(0, "bundle build --image "+ref)
+			if r.fail(c.pattern, c.times, c.status); c.says != "" {
+				u.fails(3, "bundle push "+ref, c.says, "fix: ")
+				return
+			}
+			u.run(0, "bundle push "+ref)
+			u.run(0, "catalog render --pull "+ref).prints("a.v1.0.0")
+		})
+	}
+}
+
+func TestRelease(t *testing.T) {
+	t.Parallel()
+	r, project := newFaultyRegistry(t), testenv.Example(t)
+	u, repo := newUser(t, project.Path), r.host+"/rw"
+	u.fails(1, "release 0.0.1", "nothing says where to push")
+	project.Write("slipway.yaml", project.Read("slipway.yaml")+"publish: {image: "+repo+"}\n")
+	before := snapshot(t, project.Path)
+	u.run(0, "release 0.0.1 --dry-run").prints("+++ catalog/reverse-words/catalog.yaml").says("Would push " + repo + "-catalog:latest@sha256:")
+	if len(r.pushed()) > 0 || !maps.Equal(before, snapshot(t, project.Path)) {
+		t.Error("a dry run pushed or wrote")
+	}
+	u.run(0, "release v0.0.1 --skip-rehearsal --skip-range '>=0.0.0 <0.0.1'").prints(repo + ":v0.0.1@sha256:")
+	order := regexp.MustCompile(`sha256:\w+|/v2/|/manifests`).ReplaceAllString(strings.Join(r.pushed(), " "), "")
+	if want := "rw/ rw-bundle/ rw-catalog/ rw/v0.0.1 rw-bundle/v0.0.1 rw-catalog/v0.0.1 rw-catalog/latest"; order != want {
+		t.Errorf("pushed %s, want %s", order, want)
+	}
+	first := testenv.Copy(t, project.Path)
+	published := func() string {
+		digest, err := crane.Digest(repo + "-catalog:latest")
+		must(t, err)
+		return digest
+	}
+	was := published()
+	u.run(0, "release 0.0.1").says("published already")
+
+	// A new field has the deep copy methods, the CRD and the operator change, none of which may be written early.
+	project.Replace("api/v1alpha1/reversewordsapp_types.go", "type ReverseWordsAppSpec struct {", "type ReverseWordsAppSpec struct {\n\tWords []string `json:\"words,omitempty\"`")
+	u.fails(1, "release 0.0.1", "is in the catalog already, with other content")
+	project.Replace("config/manager/manager.yaml", "      app.kubernetes.io/name: reverse-words\n      control-plane", "      control-plane")
+	u.fails(1, "release 0.0.2", "[selector]", "Nothing was pushed or written")
+	if puts := r.pushed(); len(puts) > 0 {
+		t.Errorf("pushed %s", puts)
+	}
+	project.Write("config/manager/manager.yaml", first.Read("config/manager/manager.yaml"))
+	for _, pattern := range []string{"PUT .*-bundle/manifests/", "PUT .*-catalog/manifests/latest"} {
+		r.fail(pattern, always, http.StatusForbidden)
+		if u.fails(3, "release 0.0.2 --skip-rehearsal", "the registry refused"); published() != was {
+			t.Errorf("the catalog moved, though %s failed", pattern)
+		}
+	}
+	r.fail("", 0, 0)
+	u.run(0, "release 0.0.2 --skip-rehearsal").says("zz_generated.deepcopy.go", "replaces reverse-words.v0.0.1, skipRange >=0.0.0 <0.0.2")
+	u.run(0, "generate --check")
+	u.run(0, "generate bundle --check")
+	u.run(0, "catalog diff --exit-code --pull "+repo+"-catalog:latest")
+	u.run(0, "release 0.0.2").says("published already") // so what was compiled from memory is what is now on disk
+
+	behind := newUser(t, first.Path)
+	behind.fails(1, "release 0.0.3", "has reverse-words.v0.0.2, which this catalog lacks")
+	behind.fails(1, "release 0.0.2", ":v0.0.2 is published already, with other content")
+
+	t.Run("rehearsing from what is published", func(t *testing.T) {
+		sources := []string{repo + "-catalog:latest", filepath.Join(first.Path, "bundle"), repo + "-bundle:v0.0.1", "catalog"}
+		for i, from := range sources {
+			t.Run(fmt.Sprint(i), func(t *testing.T) {
+				if i > 0 {
+					testenv.Long(t)
+				}
+				got := rehearsal(t, project.Path, "--from", from)
+				if got.wantClean(); got.SameSource || got.Releases[0].Version != "0.0.1" {
+					t.Errorf("rehearsed %v", got.Releases)
+				}
+			})
+		}
+		const csv = "bundle/manifests/reverse-words.clusterserviceversion.yaml"
+		first.Write(csv, regexp.MustCompile(`127\S+`).ReplaceAllString(first.Read(csv), "registry.invalid/rw:1"))
+		if f := rehearsal(t, project.Path, "--from", filepath.Join(first.Path, "bundle")).wantFault(finding.Image, "nothing points slipway at registry.invalid"); !strings.Contains(f.Fix, "--online") {
+			t.Errorf("the fix is %q", f.Fix)
+		}
+	})
+}

@@ -1,0 +1,217 @@
+// Package base keeps a project's base ClusterServiceVersion: the part of a bundle that people write,
+// and that every generation starts from.
+package base
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+
+	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/yamledit"
+)
+
+// Dir is where a project keeps the kustomization for its bundle.
+const Dir = "config/manifests"
+
+// Settings are what to change in the base. What is empty stays as it is.
+type Settings struct {
+	DisplayName, Description, Provider, ProviderURL string
+	Keywords                                        []string
+	Maintainers                                     []v1alpha1.Maintainer
+	// InstallModes are the supported ones.
+	InstallModes []string
+	Icon         *catalog.Icon
+	// WatchNamespace gives the manager that variable, which a bundle then has OLM fill in.
+	WatchNamespace bool
+}
+
+// Options say where the base is. The defaults are operator-sdk's.
+type Options struct {
+	Package, InputDir, OutputDir, APIsDir string
+	Settings
+}
+
+// File is the base of a package, in a directory such as Dir.
+func File(dir, pkg string) string { return path.Join(dir, "bases", pkg+".clusterserviceversion.yaml") }
+
+const template = `# What users see in a catalog. The Deployment, permissions, APIs and samples are filled in from config/.
+apiVersion: operators.coreos.com/v1alpha1
+kind: ClusterServiceVersion
+metadata:
+  name: %[1]s.v0.0.0
+  namespace: placeholder
+  annotations:
+    alm-examples: '[]'
+    capabilities: Basic Install
+spec:
+  displayName: %[2]q
+  description: %[3]q
+  provider:
+    name: %[2]q
+  keywords:
+  - %[1]q
+  maturity: alpha
+  version: 0.0.0
+  install:
+    strategy: deployment
+  installModes:
+  - type: OwnNamespace
+    supported: false
+  - type: SingleNamespace
+    supported: false
+  - type: MultiNamespace
+    supported: false
+  - type: AllNamespaces
+    supported: true
+`
+
+// Update returns the files that must change, by path, for the base to have the settings and to describe the Go types.
+func Update(p *project.Project, o Options) (changes map[string][]byte, notes []finding.Finding, err error) {
+	o.Package, o.InputDir, o.OutputDir = cmp.Or(o.Package, p.Name), cmp.Or(o.InputDir, Dir), cmp.Or(o.OutputDir, Dir)
+	e := editor{path: p.Path(File(o.InputDir, o.Package))}
+	if e.text, err = manifest.ReadBytes(e.path); manifest.IsMissing(err) {
+		title := DisplayName(o.Package)
+		e.text = fmt.Appendf(nil, template, o.Package, title, "The "+title+" operator.")
+	} else if err != nil {
+		return nil, nil, err
+	}
+	csv, err := e.decode()
+	if err != nil {
+		return nil, nil, err
+	}
+	e.apply(o.Settings, csv.Spec.InstallModes)
+	described, notes, err := describe(p, o.APIsDir)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(described) > 0 {
+		e.setOwned(csv.Spec.CRDs.Owned, merge(csv.Spec.CRDs.Owned, described))
+	}
+	changes = map[string][]byte{}
+	target := p.Path(File(o.OutputDir, o.Package))
+	if before, _ := manifest.ReadBytes(target); !bytes.Equal(before, e.text) {
+		changes[target] = e.text
+	}
+	if !p.IsKustomization(o.OutputDir) && !p.HasVariants() {
+		changes[p.Path(path.Join(o.OutputDir, "kustomization.yaml"))] = kustomization(p, o)
+	}
+	if o.WatchNamespace && e.err == nil {
+		e.err = addWatchNamespace(p, changes)
+	}
+	return changes, notes, e.err
+}
+
+func kustomization(p *project.Project, o Options) []byte {
+	text := "# What goes into the OLM bundle.\nresources:\n- " + File("", o.Package) + "\n- ../default\n"
+	for _, dir := range []string{"../samples", "../scorecard"} {
+		if p.IsKustomization(path.Join(o.OutputDir, dir)) {
+			text += "- " + dir + "\n"
+		}
+	}
+	return []byte(text)
+}
+
+type editor struct {
+	path string
+	text []byte
+	err  error
+}
+
+// written is what an edit depends on.
+type written struct {
+	Spec struct {
+		InstallModes []v1alpha1.InstallMode             `json:"installModes"`
+		CRDs         v1alpha1.CustomResourceDefinitions `json:"customresourcedefinitions"`
+	} `json:"spec"`
+}
+
+func (e *editor) decode() (csv written, err error) {
+	documents, err := manifest.Parse(e.path, manifest.Normalize(e.text))
+	if err != nil {
+		return csv, err
+	}
+	if len(documents) != 1 {
+		return csv, finding.Reject(finding.Manifest, finding.Position{File: e.path}, fmt.Sprintf("the base holds %d documents", len(documents)), "keep one ClusterServiceVersion in it, or delete it to get a new one")
+	}
+	return csv, documents[0].Decode(finding.Manifest, &csv)
+}
+
+func (e *editor) set(value any, path ...string) {
+	if text, err := yamledit.Set(e.text, value, path...); err != nil {
+		e.err = finding.Reject(finding.Manifest, finding.Position{File: e.path}, err.Error(), "write the value out in place of the alias")
+	} else {
+		e.text = text
+	}
+}
+
+func (e *editor) apply(s Settings, modes []v1alpha1.InstallMode) {
+	for _, field := range [][2]string{{"displayName", s.DisplayName}, {"description", s.Description}, {"provider.name", s.Provider}, {"provider.url", s.ProviderURL}} {
+		if field[1] != "" {
+			e.set(field[1], strings.Split("spec."+field[0], ".")...)
+		}
+	}
+	if len(s.Keywords) > 0 {
+		e.set(s.Keywords, "spec", "keywords")
+	}
+	if len(s.Maintainers) > 0 {
+		e.set(s.Maintainers, "spec", "maintainers")
+	}
+	if s.Icon != nil {
+		e.set([]v1alpha1.Icon{{Data: base64.StdEncoding.EncodeToString(s.Icon.Data), MediaType: s.Icon.MediaType}}, "spec", "icon")
+	}
+	if len(s.InstallModes) == 0 {
+		return
+	}
+	for _, mode := range project.InstallModes {
+		if !slices.ContainsFunc(modes, func(m v1alpha1.InstallMode) bool { return string(m.Type) == mode }) {
+			modes = append(modes, v1alpha1.InstallMode{Type: v1alpha1.InstallModeType(mode)})
+		}
+	}
+	for i, m := range modes {
+		modes[i].Supported = slices.Contains(s.InstallModes, string(m.Type))
+	}
+	e.set(modes, "spec", "installModes")
+}
+
+// setOwned changes single fields where that is enough, which keeps the comments among them.
+func (e *editor) setOwned(before, after []v1alpha1.CRDDescription) {
+	list := []string{"spec", "customresourcedefinitions", "owned"}
+	for i := range min(len(before), len(after)) {
+		var fields map[string]json.RawMessage
+		if data, err := json.Marshal(after[i]); err == nil && before[i].Name == after[i].Name && json.Unmarshal(data, &fields) == nil {
+			for _, key := range slices.Sorted(maps.Keys(fields)) {
+				e.set(fields[key], append(list, strconv.Itoa(i), key)...)
+			}
+		}
+	}
+	e.set(after, list...)
+}
+
+// merge replaces the entries that Go types describe, and keeps the others. Descriptors that were
+// written by hand stay for as long as the kind has no markers.
+func merge(listed []v1alpha1.CRDDescription, described []description) (owned []v1alpha1.CRDDescription) {
+	for _, d := range described {
+		i := slices.IndexFunc(listed, func(l v1alpha1.CRDDescription) bool { return l.Name == d.Name && l.Version == d.Version })
+		if i >= 0 {
+			if d.ActionDescriptor = listed[i].ActionDescriptor; !d.marked {
+				d.Resources, d.SpecDescriptors, d.StatusDescriptors = listed[i].Resources, listed[i].SpecDescriptors, listed[i].StatusDescriptors
+			}
+			listed = slices.Delete(slices.Clone(listed), i, i+1)
+		}
+		owned = append(owned, d.CRDDescription)
+	}
+	return append(owned, listed...)
+}

@@ -1,0 +1,111 @@
+package bundle
+
+import (
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/slipway-dev/slipway/internal/atomicfile"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/image"
+	"github.com/slipway-dev/slipway/internal/manifest"
+)
+
+// Source is a bundle's files as they are written, before anything is made of them.
+type Source struct {
+	// Name is the directory or the image.
+	Name string
+	// Files are those below manifests/, metadata/ and tests/, by path.
+	Files map[string][]byte
+}
+
+// IsDir reports whether a directory is laid out as a bundle.
+func IsDir(dir string) bool {
+	return !slices.ContainsFunc([]string{"manifests", "metadata"}, func(sub string) bool {
+		info, err := os.Stat(filepath.Join(dir, sub))
+		return err != nil || !info.IsDir()
+	})
+}
+
+// Read returns the files of the bundle in a directory, which may be none.
+func Read(dir string) (Source, error) {
+	s, tree := Source{dir, map[string][]byte{}}, os.DirFS(dir)
+	for _, sub := range []string{"manifests", "metadata", "tests"} {
+		err := fs.WalkDir(tree, sub, func(name string, _ fs.DirEntry, err error) error {
+			if info, missing := fs.Stat(tree, name); missing != nil || atomicfile.IsUnfinished(name) || !info.Mode().IsRegular() {
+				return err
+			}
+			s.Files[name], err = manifest.ReadBytes(s.Path(name))
+			return err
+		})
+		if err != nil && !manifest.IsMissing(err) {
+			return s, err
+		}
+	}
+	return s, nil
+}
+
+// ReadImage returns the files of the bundle in an image.
+func ReadImage(name string, img v1.Image) (Source, error) {
+	files, err := image.ReadFiles(img, "/")
+	maps.DeleteFunc(files, func(file string, _ []byte) bool {
+		top, _, _ := strings.Cut(file, "/")
+		return top != "manifests" && top != "metadata" && top != "tests"
+	})
+	if err != nil {
+		err = fmt.Errorf("%s: %w", name, err)
+	}
+	return Source{name, files}, err
+}
+
+// Path names one of the files for the user.
+func (s Source) Path(name string) string { return filepath.Join(s.Name, filepath.FromSlash(name)) }
+
+// Load reads the bundle in a directory, and refuses one with any fault in its files.
+func Load(dir string) (*Bundle, error) { return strictly(Read(dir)) }
+
+// FromImage is Load for an image. name stands for it in errors.
+func FromImage(name string, img v1.Image) (*Bundle, error) { return strictly(ReadImage(name, img)) }
+
+func strictly(s Source, err error) (*Bundle, error) {
+	if err != nil {
+		return nil, err
+	}
+	b, faults := s.Parse()
+	if len(faults) > 0 {
+		return nil, finding.Invalid(faults)
+	}
+	return b, nil
+}
+
+// IsContent reports whether OLM reads a file. It reads no hidden ones, none in subdirectories, and no notes beside the metadata.
+func IsContent(name string) bool {
+	dir := path.Dir(name)
+	return !strings.HasPrefix(path.Base(name), ".") && (dir == "manifests" || dir == "metadata" && manifest.HasExtension(name))
+}
+
+// Image returns the image to publish, with further labels beside the annotations. It is the same on every machine.
+func (s Source) Image(labels map[string]string) (v1.Image, error) {
+	b, err := strictly(s, nil)
+	if err != nil {
+		return nil, err
+	}
+	files, all := map[string][]byte{}, map[string]string{}
+	for name, data := range s.Files {
+		if IsContent(name) {
+			files[name] = manifest.Normalize(data)
+		} else if strings.HasPrefix(name, "tests/") {
+			files[name] = data
+		}
+	}
+	maps.Copy(all, labels)
+	maps.Copy(all, b.Annotations)
+	return image.Publishable(files, all)
+}

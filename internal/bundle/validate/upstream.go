@@ -1,0 +1,131 @@
+package validate
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/operator-framework/api/pkg/encoding"
+	"github.com/operator-framework/api/pkg/manifests"
+	"github.com/operator-framework/api/pkg/validation/errors"
+	interfaces "github.com/operator-framework/api/pkg/validation/interfaces"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1beta1"
+
+	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
+)
+
+// convert returns the bundle as upstream's validators take it. They change it, so each run gets its own.
+func (c *checker) convert() (*manifests.Bundle, error) {
+	b := &manifests.Bundle{Name: c.CSV.Name, Package: c.Package(), Channels: c.Channels(), DefaultChannel: c.Annotations[bundle.DefaultChannelKey], CSV: c.CSV.DeepCopy()}
+	objects, err := c.Manifests()
+	for _, o := range objects {
+		b.Objects = append(b.Objects, o.DeepCopy())
+		if o.GetKind() == bundle.CRDKind && o.GroupVersionKind().Version == "v1beta1" {
+			b.V1beta1CRDs = append(b.V1beta1CRDs, &v1beta1.CustomResourceDefinition{})
+			err = cmp.Or(err, o.Decode(b.V1beta1CRDs[len(b.V1beta1CRDs)-1]))
+		} else if o.GetKind() == bundle.CRDKind {
+			b.V1CRDs = append(b.V1CRDs, &apiextensionsv1.CustomResourceDefinition{})
+			err = cmp.Or(err, o.Decode(b.V1CRDs[len(b.V1CRDs)-1]))
+		}
+	}
+	return b, err
+}
+
+func (c *checker) measure(b *manifests.Bundle) {
+	for _, data := range c.source.Files {
+		packed, _ := encoding.GzipBase64Encode(data) // to memory
+		b.Size, b.CompressedSize = b.Size+int64(len(data)), b.CompressedSize+int64(len(packed))
+	}
+}
+
+// upstream runs validators, and gives their errors a severity.
+func (c *checker) upstream(severity finding.Severity, rule finding.Rule, values map[string]string, validators ...interfaces.Validator) {
+	defer func() {
+		if r := recover(); r != nil {
+			c.report(severity, c.Position(), "correct the bundle's other faults first", "one of upstream's validators crashes on this bundle: %v", r)
+		}
+	}()
+	b, err := c.convert()
+	if err != nil {
+		c.findings = append(c.findings, finding.From(err)...)
+		return
+	}
+	if rule == finding.Bundle {
+		c.measure(b)
+	}
+	for _, result := range interfaces.Validators(validators).Validate(append(b.ObjectsToValidate(), values)...) {
+		for _, e := range result.Errors {
+			c.add(c.explain(severity, rule, result.Name, e))
+		}
+		for _, e := range result.Warnings {
+			c.add(c.explain(finding.Warning, rule, result.Name, e))
+		}
+	}
+}
+
+// remedies give upstream's messages a field of the CSV and a fix. The first that matches counts.
+var remedies = []struct{ pattern, path, fix string }{
+	{`(?i)minKubeVersion`, "spec.minKubeVersion", "set spec.minKubeVersion to the oldest Kubernetes that you support, such as 1.30.0"},
+	{`(?i)install ?mode`, "spec.installModes", "list each mode once and support at least one; a conversion webhook allows only AllNamespaces"},
+	{`owned CRD .* not found`, "spec.customresourcedefinitions.owned", "ship that version of the CRD, or remove its entry"},
+	{`not defined in CSV`, "spec.customresourcedefinitions.owned", "list it among the owned CRDs, or delete its file"},
+	{`duplicate CRD`, "spec.customresourcedefinitions.owned", "delete one of the files"},
+	{`empty description`, "spec.customresourcedefinitions", "give the kind's Go type a comment, or the entry a description"},
+	{`plural\.group`, "spec.customresourcedefinitions", "name the CRD as PLURAL.GROUP"},
+	{`should have an example|example annotations not found`, "metadata.annotations.alm-examples", "add a sample of each kind to config/samples"},
+	{`(?i)example`, "metadata.annotations.alm-examples", "make it a JSON array that holds only objects of the kinds and versions that the operator owns"},
+	{`service account`, "spec.install", "delete the ServiceAccount's file: OLM creates the accounts of the Deployments"},
+	{`(?i)related ?image`, "spec.relatedImages", "write each image as registry/repository, with a tag or a digest"},
+	{`(?i)bundle.* size`, "", "keep the bundle below 1 MiB compressed: generators.trimDescriptions shrinks CRDs"},
+	{`spec\.replaces`, "spec.replaces", "name the previous ClusterServiceVersion"},
+	{`(?i)metadata\.name|bundle name`, "metadata.name", "name it PACKAGE.vVERSION, in lower case and at most 63 characters"},
+	{`Icon`, "spec.icon", "give it one with `slipway generate kustomize manifests --icon FILE`"},
+	{`Links`, "spec.links", "give each link a name and a whole URL"},
+	{`Maintainers`, "spec.maintainers", "give each maintainer a name and an e-mail address"},
+	{`Provider`, "spec.provider", "set spec.provider.name"},
+	{`Spec\.Version`, "spec.version", "generate the bundle with --version"},
+	{`(?i)capabilities`, "metadata.annotations.capabilities", "choose Basic Install, Seamless Upgrades, Full Lifecycle, Deep Insights or Auto Pilot"},
+	{`categories`, "metadata.annotations.categories", "choose among OperatorHub.io's categories, such as Database or Monitoring"},
+	{`resource requests`, "spec.install.spec.deployments", "give the container resources.requests for cpu and memory"},
+	{`olm\.properties`, "metadata.annotations.olm.properties", "move the properties to metadata/properties.yaml"},
+	{`(?i)annotation`, "metadata.annotations", "correct the annotation"},
+	{`(?i)deprecated|removed`, "", "move the objects that it names to their current API versions"},
+	{`(?i)permission`, "spec.install.spec", "remove the permission, unless the operator needs it"},
+	{`channel`, "", "name channels candidate, fast or stable, with a version after a dash if you like"},
+}
+
+func (c *checker) explain(severity finding.Severity, rule finding.Rule, subject string, e errors.Error) finding.Finding {
+	f := finding.New(severity, rule, "%s", strings.Join(strings.Fields(strings.TrimPrefix(e.Detail, "("+c.CSV.Name+") ")), " "))
+	if e.Type == errors.ErrorFieldMissing {
+		path := strings.Split(e.Field, ".")
+		for i, step := range path {
+			path[i] = strings.ToLower(step[:1]) + step[1:]
+		}
+		field := strings.NewReplacer("objectMeta", "metadata", "installStrategy", "install", "strategyName", "strategy").Replace(strings.Join(path, "."))
+		f.Message += ": " + field
+		return f.At(c.Position(strings.Split(field, ".")...)).WithFix("set %s", field)
+	}
+	for _, crd := range manifest.OfKind(c.Objects, bundle.CRDKind) {
+		if crd.GetName() == subject {
+			return f.At(crd.Source.At(strings.FieldsFunc(e.Field, func(r rune) bool { return strings.ContainsRune(".[]", r) })...)).WithFix("correct the CRD: the API server would refuse it")
+		}
+	}
+	f.Fix, f.Position = "correct the ClusterServiceVersion", c.Position()
+	for _, r := range remedies {
+		if regexp.MustCompile(r.pattern).MatchString(f.Message) {
+			f.Fix, f.Position = r.fix, c.Position(strings.Split(r.path, ".")...)
+			break
+		}
+	}
+	if strings.HasPrefix(f.Message, "channel") {
+		f.Position = c.AnnotationPosition(bundle.ChannelsKey)
+	}
+	if value := fmt.Sprint(e.BadValue); e.BadValue != nil && value != c.CSV.Name && value != "" && !strings.Contains(f.Message, value) {
+		f.Message += ": " + value
+	}
+	return f
+}

@@ -1,0 +1,118 @@
+// Package validate checks a bundle without running it: with upstream's validators, and with rules of our own.
+package validate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/operator-framework/api/pkg/validation"
+	interfaces "github.com/operator-framework/api/pkg/validation/interfaces"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/finding"
+)
+
+const suite = "operatorframework"
+
+// Optional is a validator that operator-sdk runs only when asked.
+type Optional struct {
+	Name, Description string
+	inSuite           bool
+	validator         interfaces.Validator
+}
+
+// Optionals are all of them.
+var Optionals = []Optional{
+	{"operatorhubv2", "What OperatorHub.io needs to list an operator.", true, validation.OperatorHubV2Validator},
+	{"capabilities", "The capability level is a known one.", true, validation.StandardCapabilitiesValidator},
+	{"categories", "The categories are known ones.", true, validation.StandardCategoriesValidator},
+	{"alpha-deprecated-apis", "No API that Kubernetes has removed.", true, validation.AlphaDeprecatedAPIsValidator},
+	{"good-practices", "Resource requests, names and descriptions.", true, validation.GoodPracticesValidator},
+	{"operatorhub", "The older form of operatorhubv2, capabilities and categories.", false, validation.OperatorHubValidator}, //nolint:staticcheck // pipelines still select it
+	{"community", "The older rules of the community catalog.", false, validation.CommunityOperatorValidator},                 //nolint:staticcheck // as above
+	{"multiarch", "The images have the processors that the labels promise. It asks their registries.", false, nil},
+}
+
+// Labels are what a selector matches.
+func (o Optional) Labels() labels.Set {
+	if o.inSuite {
+		return labels.Set{"name": o.Name, "suite": suite}
+	}
+	return labels.Set{"name": o.Name}
+}
+
+// Options choose the checks beside those that always run.
+type Options struct {
+	// Selector chooses the optional validators whose errors count. With Advice, the rest of the suite give warnings.
+	Selector labels.Selector
+	Advice   bool
+	// Values are settings of the optional validators, such as k8s-version.
+	Values map[string]string
+	// Architectures returns the processors that an image is built for.
+	Architectures func(image string) ([]string, error)
+}
+
+// Bundle returns what is wrong with a bundle, errors first.
+func Bundle(s bundle.Source, o Options) []finding.Finding {
+	b, findings := s.Parse()
+	if b == nil {
+		return findings
+	}
+	c := checker{Bundle: b, source: s, findings: findings}
+	c.format()
+	c.static()
+	c.upstream(finding.Error, finding.Bundle, nil, validation.DefaultBundleValidators...)
+	var skipped []string
+	for _, optional := range Optionals {
+		switch selected := o.Selector != nil && o.Selector.Matches(optional.Labels()); {
+		case selected && optional.validator == nil:
+			c.architectures(o.Architectures)
+		case selected:
+			c.upstream(finding.Error, finding.Listing, o.Values, optional.validator)
+		case o.Advice && optional.inSuite:
+			c.upstream(finding.Warning, finding.Listing, o.Values, optional.validator)
+		case o.Advice:
+			skipped = append(skipped, optional.Name)
+		}
+	}
+	if skipped != nil {
+		c.add(finding.New(finding.Info, finding.Listing, "skipped the validators %s", strings.Join(skipped, ", ")).WithFix("--select-optional name=NAME runs one"))
+	}
+	return c.sorted()
+}
+
+// CSV returns the errors that operator-sdk would refuse to write a ClusterServiceVersion for.
+func CSV(b *bundle.Bundle) error {
+	c := checker{Bundle: b}
+	c.upstream(finding.Error, finding.Bundle, nil, validation.ClusterServiceVersionValidator)
+	return finding.Errors(c.sorted())
+}
+
+type checker struct {
+	*bundle.Bundle
+	source   bundle.Source
+	findings []finding.Finding
+}
+
+func (c *checker) add(f finding.Finding) { c.findings = append(c.findings, f) }
+
+func (c *checker) report(severity finding.Severity, pos finding.Position, fix, format string, args ...any) {
+	c.add(finding.New(severity, finding.Bundle, format, args...).At(pos).WithFix("%s", fix))
+}
+
+// sorted drops what several validators each found, and fixes the order, which some take from maps.
+func (c *checker) sorted() []finding.Finding {
+	rank := map[finding.Severity]int{finding.Warning: 1, finding.Info: 2}
+	slices.SortStableFunc(c.findings, func(a, b finding.Finding) int {
+		return cmp.Or(rank[a.Severity]-rank[b.Severity], strings.Compare(a.Position.File, b.Position.File), a.Position.Line-b.Position.Line, strings.Compare(a.Message, b.Message))
+	})
+	seen := map[string]bool{}
+	return slices.DeleteFunc(c.findings, func(f finding.Finding) bool {
+		key := fmt.Sprint(f.Position, f.Message)
+		defer func() { seen[key] = true }()
+		return seen[key]
+	})
+}

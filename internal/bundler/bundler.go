@@ -1,0 +1,213 @@
+// Package bundler does what `make bundle` does, in memory: from a project's source to the files of bundle/.
+package bundler
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/blang/semver/v4"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/bundle/base"
+	"github.com/slipway-dev/slipway/internal/bundle/validate"
+	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/codegen"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/project"
+)
+
+// Options are the choices that a project's files do not hold.
+type Options struct {
+	Package              string
+	Version              *semver.Version
+	Channels             []string
+	DefaultChannel       string
+	ExtraServiceAccounts []string
+	// Image is the manager's.
+	Image string
+	// Edges are those that the user asks for, and Catalog is the directory that the others are derived from.
+	Edges   catalog.Entry
+	Catalog string
+	// Pin, if set, has every image named by its digest.
+	Pin func(image string) (string, error)
+
+	// Dir is where the bundle goes, and KustomizeDir where its base is.
+	Dir, KustomizeDir string
+	// SkipManifests and SkipMetadata leave those files alone. KeepMetadata does so only for files that exist.
+	SkipManifests, SkipMetadata, KeepMetadata bool
+}
+
+// Result is a bundle that has not been written.
+type Result struct {
+	// Source is the bundle's directory as it will be, with the files that people added to it.
+	Source bundle.Source
+	// Generated is the part of it that came from the input.
+	Generated *bundle.Bundle
+	// Changes holds the files that differ from those on disk, by absolute path.
+	Changes map[string][]byte
+	Notes   []finding.Finding
+}
+
+type job struct {
+	Options
+	Result
+	project *project.Project
+	// committed is the bundle that is on disk, if it can be read.
+	committed *bundle.Bundle
+}
+
+func start(p *project.Project, o Options) (j *job, err error) {
+	j = &job{Options: o, project: p, Result: Result{Changes: map[string][]byte{}}}
+	if j.Source, err = bundle.Read(p.Path(cmp.Or(o.Dir, "bundle"))); err != nil {
+		return nil, err
+	}
+	j.committed, _ = j.Source.Parse() // its faults are about to be overwritten, or validation names them
+	return j, nil
+}
+
+func (j *job) note(findings ...finding.Finding) { j.Notes = append(j.Notes, findings...) }
+
+// FromObjects makes the bundle of objects that were rendered elsewhere, as operator-sdk does. It
+// takes nothing from the bundle on disk, since Makefiles append to that after each run.
+func FromObjects(p *project.Project, objects []manifest.Object, from string, o Options) (*Result, error) {
+	j, err := start(p, o)
+	if err != nil {
+		return nil, err
+	}
+	if j.Package = cmp.Or(j.Package, p.Name); j.Package == "" {
+		return nil, finding.Reject(finding.Project, finding.Position{File: p.Dir}, "there is no PROJECT file to name the package", "name it with --package")
+	}
+	if file := base.File(cmp.Or(o.KustomizeDir, base.Dir), j.Package); p.Has(file) && len(manifest.OfKind(objects, "ClusterServiceVersion")) == 0 {
+		csv, err := manifest.ReadObjects(p.Path(file))
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, csv...)
+	}
+	if err := j.generate(objects, j.bundleOptions(from)); err != nil {
+		return nil, err
+	}
+	if err := j.finish(false); err != nil {
+		return nil, err
+	}
+	return &j.Result, validate.CSV(j.Generated)
+}
+
+// FromProject generates the manifests and the base, and makes the bundle of them. What the options
+// leave open is as the committed bundle has it. It leaves the files that would change in p.Overlay.
+func FromProject(ctx context.Context, p *project.Project, o Options) (*Result, error) {
+	o.Dir = cmp.Or(o.Dir, p.BundleDir())
+	j, err := start(p, o)
+	if err != nil {
+		return nil, err
+	}
+	j.inherit()
+	if err := j.updateConfig(ctx); err != nil {
+		return nil, err
+	}
+	rendered, err := p.Render()
+	if err != nil {
+		return nil, err
+	}
+	j.note(rendered.Notes...)
+	options := j.bundleOptions(rendered.Dir)
+	if j.committed != nil {
+		options = options.Like(j.committed)
+	}
+	if err := j.generate(rendered.Objects, options); err != nil {
+		return nil, err
+	}
+	for _, step := range []func() error{j.chooseVersion, j.setImage, j.deriveEdges} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	return &j.Result, j.finish(true)
+}
+
+// UpdateCode generates the deep copy methods and the manifests into p.Overlay.
+func UpdateCode(ctx context.Context, p *project.Project) ([]finding.Finding, error) {
+	if p.Overlay != nil {
+		return nil, nil
+	}
+	if p.Overlay = map[string][]byte{}; p.Config.Generators.Disabled || p.ModuleDir == "" {
+		return nil, nil
+	}
+	generated, err := codegen.Generate(ctx, p, codegen.Everything)
+	if err != nil {
+		return nil, err
+	}
+	for path, data := range generated.Changed {
+		// A project with its own controller-gen keeps the stamp of that one.
+		if before, _ := manifest.ReadText(path); !codegen.UsesControllerGen(p) || !codegen.Equivalent(before, data) {
+			p.Overlay[path] = data
+		}
+	}
+	return generated.Warnings, nil
+}
+
+func (j *job) updateConfig(ctx context.Context) error {
+	p := j.project
+	notes, err := UpdateCode(ctx, p)
+	if j.note(notes...); err != nil {
+		return err
+	}
+	if j.KustomizeDir != "" {
+		p.Config.Manifests.Kustomize = j.KustomizeDir
+	}
+	// A project that keeps its base elsewhere is left to keep it.
+	if p.Has(base.File(base.Dir, j.Package)) || p.Config.Manifests.Kustomize == "" && p.WantsBase(j.Package) {
+		changes, notes, err := base.Update(p, base.Options{Package: j.Package})
+		if j.note(notes...); err != nil {
+			return err
+		}
+		maps.Copy(p.Overlay, changes)
+	}
+	maps.Copy(j.Changes, p.Overlay)
+	return nil
+}
+
+func (j *job) bundleOptions(from string) bundle.Options {
+	return bundle.Options{
+		Package: j.Package, Channels: j.Channels, DefaultChannel: j.DefaultChannel, Layout: j.project.Layout, Source: finding.Position{File: from},
+		ExtraServiceAccounts: append(j.ExtraServiceAccounts, j.project.Config.Manifests.ExtraServiceAccounts...),
+	}
+}
+
+func (j *job) generate(objects []manifest.Object, o bundle.Options) error {
+	b, notes, err := bundle.Generate(objects, o)
+	if j.note(notes...); err != nil {
+		return err
+	}
+	if j.Generated = b; j.Version != nil {
+		j.Generated = b.Named(*j.Version)
+	}
+	return nil
+}
+
+func (j *job) manager(b *bundle.Bundle) *corev1.Container {
+	declared := b.CSV.Annotations[bundle.ImageKey]
+	return cmp.Or(project.FindManager(b.Containers(), j.project.Config.Build.Name, declared, b.Package()), project.FindManager(b.Containers(), "", declared, b.Package()))
+}
+
+func (j *job) finish(keepEdits bool) (err error) {
+	if j.Pin != nil {
+		if j.Generated, err = j.Generated.WithDigests(j.Pin); err != nil {
+			return err
+		}
+	}
+	// The clock would make every run differ.
+	if seconds, err := strconv.ParseInt(strings.TrimSpace(os.Getenv("SOURCE_DATE_EPOCH")), 10, 64); err == nil {
+		metav1.SetMetaDataAnnotation(&j.Generated.CSV.ObjectMeta, createdKey, time.Unix(seconds, 0).UTC().Format(time.RFC3339))
+	}
+	j.noteLostEdits()
+	return j.planFiles(keepEdits)
+}

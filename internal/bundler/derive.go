@@ -1,0 +1,127 @@
+package bundler
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/catalog/edit"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/makefile"
+	"github.com/slipway-dev/slipway/internal/project"
+)
+
+// inherit takes the package and the channels from the committed bundle.
+func (j *job) inherit() {
+	if was := j.committed; was != nil {
+		if j.Package = cmp.Or(j.Package, was.Package()); j.Channels == nil {
+			j.Channels = was.Channels()
+		}
+		if channel := was.Annotations[bundle.DefaultChannelKey]; slices.Contains(j.Channels, channel) || slices.Equal(j.Channels, was.Channels()) {
+			j.DefaultChannel = cmp.Or(j.DefaultChannel, channel)
+		}
+	}
+	j.Package = cmp.Or(j.Package, j.project.Name)
+}
+
+func (j *job) chooseVersion() error {
+	candidates := []string{j.project.Config.Version}
+	if j.committed != nil {
+		candidates = append(candidates, j.committed.CSV.Spec.Version.String())
+	}
+	candidates = append(candidates, makefile.Load(j.project.Dir, nil, nil).Variable("VERSION"), j.Generated.CSV.Spec.Version.String(), "0.0.1")
+	for _, text := range candidates {
+		if version, err := project.ParseVersion(text); err == nil && j.Version == nil && version.NE(semver.Version{}) {
+			j.Version, j.Generated = &version, j.Generated.Named(version)
+		}
+	}
+	return nil
+}
+
+func (j *job) sameVersion() bool {
+	return j.committed != nil && j.committed.CSV.Name == j.Generated.CSV.Name
+}
+
+// setImage stands for `kustomize edit set image`, and changes no file of config/.
+func (j *job) setImage() error {
+	manager, image := j.manager(j.Generated), j.Image
+	if manager == nil {
+		if image == "" {
+			return nil
+		}
+		return finding.Reject(finding.Project, j.Generated.DeploymentPosition(j.Generated.Deployments()[0].Name),
+			"cannot tell which container is the manager, to give it the image", "set build.name in slipway.yaml to its image, as the manifests write it")
+	}
+	if image == "" && j.sameVersion() {
+		if was := j.manager(j.committed); was != nil && (project.IsPlaceholder(manager.Image) || strings.Contains(was.Image, "@")) {
+			image = was.Image
+		}
+	}
+	if image == "" && project.IsPlaceholder(manager.Image) {
+		image = j.project.DefaultImage()
+	}
+	if image == "" || image == manager.Image || project.IsPlaceholder(image) && j.Image == "" {
+		return nil
+	}
+	j.Generated = j.Generated.WithImage(manager.Image, image)
+	// One with no tag stands for every release.
+	if declared := j.Generated.CSV.Annotations[bundle.ImageKey]; declared == "" && (j.Image != "" || !j.sameVersion() || j.committed.CSV.Annotations[bundle.ImageKey] != "") || bundle.HasTagOrDigest(declared) {
+		metav1.SetMetaDataAnnotation(&j.Generated.CSV.ObjectMeta, bundle.ImageKey, image)
+	}
+	return nil
+}
+
+// deriveEdges has the CSV declare the edges that it will have in the project's catalog, for catalogs that are built from CSVs.
+func (j *job) deriveEdges() error {
+	var content catalog.Catalog
+	var err error
+	if dir := j.project.Path(cmp.Or(j.Catalog, j.project.CatalogDir())); j.project.Has(dir) {
+		content, err = catalog.Outline(catalog.Directory(dir), nil)
+	}
+	channels := edit.Channels(content, j.Package, j.Generated.Channels())
+	channel := channels[max(0, slices.Index(channels, j.DefaultChannel))]
+	var entry catalog.Entry
+	if err == nil {
+		entry, err = edit.Join(content, j.Package, channel, *j.Version, j.Edges, j.Generated.Edges())
+	}
+	if found := finding.From(err); found != nil {
+		j.note(finding.New(finding.Info, finding.Graph, "took no upgrade edges from the catalog: %s", found[0].Message).At(found[0].Position))
+		return nil
+	} else if err != nil {
+		return err
+	}
+	j.Generated = j.Generated.WithEdges(entry)
+	return nil
+}
+
+// noteLostEdits names the usual hand edits to a generated CSV, and where they would last.
+func (j *job) noteLostEdits() {
+	if j.committed == nil || j.SkipManifests {
+		return
+	}
+	was, is := j.committed, j.Generated
+	lost := func(what, flag string, path ...string) {
+		j.note(finding.New(finding.Warning, finding.Dropped, "the bundle no longer has %s, since config/ does not", what).At(was.Position(path...)).
+			WithFix("if it should, set that once: slipway generate kustomize manifests %s", flag))
+	}
+	hasIcon := func(b *bundle.Bundle) bool {
+		return slices.ContainsFunc(b.CSV.Spec.Icon, func(i v1alpha1.Icon) bool { return i.Data != "" })
+	}
+	if hasIcon(was) && !hasIcon(is) {
+		lost("its icon", "--icon FILE", "spec", "icon")
+	}
+	if slices.ContainsFunc(was.Containers(), bundle.WatchesNamespace) && !slices.ContainsFunc(is.Containers(), bundle.WatchesNamespace) {
+		lost(bundle.WatchVariable, "--watch-namespace", "spec", "install")
+	}
+	for _, mode := range was.CSV.Spec.InstallModes {
+		if mode.Supported && !slices.Contains(is.CSV.Spec.InstallModes, mode) {
+			lost("the install mode "+string(mode.Type), "--install-modes MODES", "spec", "installModes")
+		}
+	}
+}

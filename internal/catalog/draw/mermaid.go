@@ -1,0 +1,106 @@
+package draw
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/slipway-dev/slipway/internal/catalog"
+)
+
+var (
+	notInID    = regexp.MustCompile(`[^A-Za-z0-9.+-]|--|-\.|\.-`)
+	notInLabel = regexp.MustCompile(`[^\pL\pN ._+=!|,:/@-]`)
+	notInRange = regexp.MustCompile(`[^\w .+<>=!|*()-]`)
+)
+
+// id and label keep any name from being read as Mermaid's syntax, or as HTML.
+func id(parts ...string) string {
+	return notInID.ReplaceAllStringFunc(strings.Join(parts, "-"), func(s string) string { return fmt.Sprintf("_%x_", s) })
+}
+
+func label(text string, unsafe *regexp.Regexp) string {
+	return `"` + unsafe.ReplaceAllStringFunc(text, func(s string) string { return fmt.Sprintf("#%d;", []rune(s)[0]) }) + `"`
+}
+
+type mermaid struct {
+	strings.Builder
+	v0      bool
+	links   int
+	unused  []string
+	styles  []string
+	classes map[string][]string
+}
+
+// Mermaid draws every edge of each channel, with the nodes and classes that opm gives them, and a class for stranded versions.
+func Mermaid(c catalog.Catalog, o Options) (string, error) {
+	all, err := views(c, o)
+	m := mermaid{v0: o.V0, classes: map[string][]string{}}
+	m.WriteString("graph LR\n  classDef deprecated fill:#E8960F\n  classDef skipped stroke:#FF0000,stroke-width:4px\n" +
+		"  classDef deprecatedskipped fill:#E8960F,stroke:#FF0000,stroke-width:4px\n")
+	for i, v := range all {
+		if i == 0 || all[i-1].Package != v.Package {
+			fmt.Fprintf(&m, "  %%%% package %s\n  subgraph %[1]s\n", label(v.Package, notInLabel))
+			if v.deprecated(catalog.PackageSchema, "") {
+				m.styles = append(m.styles, "style "+id(v.Package)+" fill:#989695\n")
+			}
+		}
+		if m.channel(v); i == len(all)-1 || all[i+1].Package != v.Package {
+			m.WriteString("  end\n")
+		}
+	}
+	m.WriteString(strings.Join(m.styles, ""))
+	if m.classes["stranded"] != nil {
+		m.WriteString("classDef stranded fill:#FFB3B3,stroke-dasharray:5\n")
+	}
+	for _, class := range slices.Sorted(maps.Keys(m.classes)) {
+		fmt.Fprintf(&m, "class %s %s\n", strings.Join(slices.Sorted(slices.Values(m.classes[class])), ","), class)
+	}
+	if m.unused != nil {
+		fmt.Fprintf(&m, "linkStyle %s stroke:#FF0000,stroke-width:3px,stroke-dasharray:5;\n", strings.Join(m.unused, ","))
+	}
+	return m.String(), err
+}
+
+func (m *mermaid) channel(v view) {
+	fmt.Fprintf(m, "    %%%% channel %s\n    subgraph %s[%[1]s]\n", label(v.Name, notInLabel), id(v.Package, v.Name))
+	if v.deprecated(catalog.ChannelSchema, v.Name) {
+		m.styles = append(m.styles, "style "+id(v.Package, v.Name)+" fill:#DCD0FF\n")
+	}
+	node := func(name string) string { return id(v.Package, v.Name, name) + "[" + label(name, notInLabel) + "]" }
+	for _, e := range v.shown {
+		skipped := m.v0 && v.IsSkipped(e.Name)
+		link := func(from, kind string) {
+			if v.partial && !slices.ContainsFunc(v.shown, func(o catalog.Entry) bool { return o.Name == from }) {
+				return
+			}
+			fmt.Fprintf(m, "      %s-- %s --> %s\n", node(from), kind, node(e.Name))
+			if m.links++; skipped {
+				m.unused = append(m.unused, strconv.Itoa(m.links-1))
+			}
+		}
+		fmt.Fprintf(m, "      %s\n", node(e.Name))
+		for _, class := range []string{when(v.deprecated(catalog.BundleSchema, e.Name), "deprecated") + when(skipped, "skipped"), when(slices.Contains(v.stranded, e.Name), "stranded")} {
+			if class != "" {
+				m.classes[class] = append(m.classes[class], id(v.Package, v.Name, e.Name))
+			}
+		}
+		for _, name := range e.Skips {
+			link(name, "skip")
+		}
+		if holds, err := catalog.ParseRange(e.SkipRange); err == nil {
+			for _, other := range v.Entries {
+				if holds(v.Versions[other.Name]) {
+					link(other.Name, label("skipRange("+e.SkipRange+")", notInRange))
+				}
+			}
+		}
+		if e.Replaces != "" {
+			link(e.Replaces, "replace")
+		}
+	}
+	m.WriteString("    end\n")
+}

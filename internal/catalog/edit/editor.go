@@ -1,0 +1,155 @@
+// Package edit changes a catalog's files as a careful person would: other objects, comments and order stay as they are.
+package edit
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
+)
+
+// Editor is a catalog in memory. It writes nothing.
+type Editor struct {
+	Dir string
+	// Files are the catalog's as they are now, and Catalog is their outline.
+	Files   catalog.Files
+	Catalog catalog.Catalog
+
+	original catalog.Files
+	// faults are the messages of the errors that were there before.
+	faults map[string]bool
+}
+
+// Open reads the catalog in a directory, which need not exist.
+func Open(dir string) (e *Editor, err error) {
+	e = &Editor{Dir: dir, Files: catalog.Files{}, faults: map[string]bool{}}
+	if _, err := os.Stat(dir); !manifest.IsMissing(err) {
+		if e.Files, err = catalog.Directory(dir).Snapshot(); err != nil {
+			return nil, err
+		}
+	}
+	e.original = maps.Clone(e.Files)
+	if err := e.reload(); err != nil {
+		return nil, err
+	}
+	for _, f := range e.Catalog.Validate() {
+		e.faults[f.Message] = true
+	}
+	return e, nil
+}
+
+func (e *Editor) reload() (err error) {
+	e.Catalog, err = catalog.Outline(e.Files.Tree(e.Dir), nil)
+	return err
+}
+
+// Changes returns the files that differ from those on disk, by path. It refuses if the edits have added a fault.
+func (e *Editor) Changes() (map[string][]byte, error) {
+	if err := finding.Errors(slices.DeleteFunc(e.Catalog.Validate(), func(f finding.Finding) bool { return e.faults[f.Message] })); err != nil {
+		return nil, err
+	}
+	changes := map[string][]byte{}
+	for name, data := range e.Files {
+		if !bytes.Equal(data, e.original[name]) {
+			changes[filepath.Join(e.Dir, filepath.FromSlash(name))] = data
+		}
+	}
+	return changes, nil
+}
+
+// text returns a file as origins count it, and the mark to put back before it. UTF-16 becomes UTF-8.
+func (e *Editor) text(name string) (mark, text []byte) {
+	if bytes.HasPrefix(e.Files[name], []byte("\ufeff")) {
+		mark = []byte("\ufeff")
+	}
+	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), e.Files[name]) // it has been read before
+	return mark, text
+}
+
+// change replaces the text of one object.
+func (e *Editor) change(o catalog.Origin, edit func([]byte) ([]byte, error)) error {
+	mark, text := e.text(o.File)
+	changed, err := edit(text[o.Offset : o.Offset+o.Size])
+	if err != nil {
+		return finding.Reject(finding.Catalog, o.At(), "cannot edit this object: "+err.Error(), "make the change by hand")
+	}
+	e.Files[o.File] = slices.Concat(mark, text[:o.Offset], changed, text[o.Offset+o.Size:])
+	return e.reload()
+}
+
+// whole returns a bundle with all its properties.
+func (e *Editor) whole(b catalog.Bundle) (catalog.Bundle, error) {
+	_, text := e.text(b.Origin.File)
+	alone, err := catalog.Load(catalog.Files{"bundle": text[b.Origin.Offset:][:b.Origin.Size]}.Tree(e.Dir))
+	whole, _ := alone.Bundle(b.Package, b.Name)
+	return whole, err
+}
+
+// origins returns where a package's objects of one schema are, in the order of their files. With no schema, it returns those of all objects.
+func (e *Editor) origins(pkg, schema string) (all []catalog.Origin) {
+	add := func(itsPackage, itsSchema string, o catalog.Origin) {
+		if schema == "" || itsPackage == pkg && itsSchema == schema {
+			all = append(all, o)
+		}
+	}
+	for _, p := range e.Catalog.Packages {
+		add(p.Name, p.Schema, p.Origin)
+	}
+	for _, ch := range e.Catalog.Channels {
+		add(ch.Package, ch.Schema, ch.Origin)
+	}
+	for _, b := range e.Catalog.Bundles {
+		add(b.Package, b.Schema, b.Origin)
+	}
+	for _, d := range e.Catalog.Deprecations {
+		add(d.Package, d.Schema, d.Origin)
+	}
+	return all
+}
+
+// add puts a new object where the package keeps its like: at the end of their file, or in a
+// new file beside it where each has one of its own.
+func (e *Editor) add(pkg, schema, name string, object any) error {
+	file, format := path.Join(pkg, "catalog.yaml"), catalog.YAML
+	if like := append(e.origins(pkg, catalog.PackageSchema), e.origins(pkg, schema)...); len(like) > 0 {
+		file = like[len(like)-1].File
+	}
+	if beside := slices.DeleteFunc(e.origins("", ""), func(o catalog.Origin) bool { return o.File != file }); len(beside) > 0 {
+		if slices.MaxFunc(beside, func(a, b catalog.Origin) int { return a.Offset - b.Offset }).IsJSON {
+			format = catalog.JSON
+		}
+		if len(beside) == 1 && len(e.origins(pkg, schema)) > 0 && path.Base(name) == name {
+			if own := path.Join(path.Dir(file), name+path.Ext(file)); e.Files[own] == nil {
+				file = own
+			}
+		}
+	}
+	added, err := format.Marshal(object)
+	if err != nil {
+		return err
+	}
+	mark, text := e.text(file)
+	if len(text) > 0 && !bytes.HasSuffix(text, []byte("\n")) {
+		added = append([]byte("\n"), added...)
+	}
+	if bytes.Contains(text, []byte("\r\n")) {
+		added = bytes.ReplaceAll(added, []byte("\n"), []byte("\r\n"))
+	}
+	before := len(e.origins(pkg, schema))
+	e.Files[file] = slices.Concat(mark, text, added)
+	if err := e.reload(); err != nil || len(e.origins(pkg, schema)) > before {
+		return err
+	}
+	return finding.Reject(finding.Catalog, finding.Position{File: filepath.Join(e.Dir, file)},
+		fmt.Sprintf("the new %s belongs in this file, which is not part of the catalog", schema), "change "+catalog.IgnoreFile+" to let it in")
+}

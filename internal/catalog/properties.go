@@ -1,0 +1,196 @@
+package catalog
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+
+	"github.com/blang/semver/v4"
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/slipway-dev/slipway/internal/rawjson"
+)
+
+// The types of property that OLM reads.
+const (
+	PackageProperty         = "olm.package"
+	GVKProperty             = "olm.gvk"
+	RequiredPackageProperty = "olm.package.required"
+	RequiredGVKProperty     = "olm.gvk.required"
+	ObjectProperty          = "olm.bundle.object"
+	MetadataProperty        = "olm.csv.metadata"
+)
+
+// Property is a typed value that describes a bundle.
+type Property struct {
+	Type  string          `json:"type"`
+	Value json.RawMessage `json:"value"`
+}
+
+// NewProperty returns a property with a value that is sure to have a JSON form.
+func NewProperty(kind string, value any) Property { return Property{kind, compact(value)} }
+
+// IsBulky reports whether the property holds a manifest, or most of one.
+func (p Property) IsBulky() bool { return p.Type == ObjectProperty || p.Type == MetadataProperty }
+
+// GVK is the value of olm.gvk and olm.gvk.required.
+type GVK struct {
+	Group   string `json:"group"`
+	Kind    string `json:"kind"`
+	Version string `json:"version"`
+}
+
+// PackageVersion is the value of olm.package.
+type PackageVersion struct {
+	PackageName string `json:"packageName"`
+	Version     string `json:"version"`
+	Release     string `json:"release,omitempty"`
+}
+
+// RequiredPackage is the value of olm.package.required.
+type RequiredPackage struct {
+	PackageName  string `json:"packageName"`
+	VersionRange string `json:"versionRange"`
+}
+
+// Object is the value of olm.bundle.object.
+type Object struct {
+	Data []byte `json:"data"`
+}
+
+// Metadata is the value of olm.csv.metadata: what a console shows of a ClusterServiceVersion.
+type Metadata struct {
+	Annotations    map[string]string                  `json:"annotations,omitempty"`
+	APIServices    v1alpha1.APIServiceDefinitions     `json:"apiServiceDefinitions"`
+	CRDs           v1alpha1.CustomResourceDefinitions `json:"crdDescriptions"`
+	Description    string                             `json:"description,omitempty"`
+	DisplayName    string                             `json:"displayName,omitempty"`
+	InstallModes   []v1alpha1.InstallMode             `json:"installModes,omitempty"`
+	Keywords       []string                           `json:"keywords,omitempty"`
+	Labels         map[string]string                  `json:"labels,omitempty"`
+	Links          []v1alpha1.AppLink                 `json:"links,omitempty"`
+	Maintainers    []v1alpha1.Maintainer              `json:"maintainers,omitempty"`
+	Maturity       string                             `json:"maturity,omitempty"`
+	MinKubeVersion string                             `json:"minKubeVersion,omitempty"`
+	NativeAPIs     []metav1.GroupVersionKind          `json:"nativeAPIs,omitempty"`
+	Provider       v1alpha1.AppLink                   `json:"provider"`
+}
+
+func metadataOf(csv *v1alpha1.ClusterServiceVersion) Metadata {
+	s := csv.Spec
+	return Metadata{
+		csv.Annotations, s.APIServiceDefinitions, s.CustomResourceDefinitions, s.Description, s.DisplayName, s.InstallModes,
+		s.Keywords, csv.Labels, s.Links, s.Maintainers, s.Maturity, s.MinKubeVersion, s.NativeAPIs, s.Provider,
+	}
+}
+
+// CSV returns a ClusterServiceVersion that holds only the metadata.
+func (m Metadata) CSV() *v1alpha1.ClusterServiceVersion {
+	return &v1alpha1.ClusterServiceVersion{
+		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.ClusterServiceVersionAPIVersion, Kind: v1alpha1.ClusterServiceVersionKind},
+		ObjectMeta: metav1.ObjectMeta{Annotations: m.Annotations, Labels: m.Labels},
+		Spec: v1alpha1.ClusterServiceVersionSpec{
+			APIServiceDefinitions: m.APIServices, CustomResourceDefinitions: m.CRDs, Description: m.Description, DisplayName: m.DisplayName,
+			InstallModes: m.InstallModes, Keywords: m.Keywords, Links: m.Links, Maintainers: m.Maintainers, Maturity: m.Maturity,
+			MinKubeVersion: m.MinKubeVersion, NativeAPIs: m.NativeAPIs, Provider: m.Provider,
+		},
+	}
+}
+
+// Values returns the values of the properties of one type. Those that do not decode are left out.
+func Values[T any](properties []Property, kind string) (values []T) {
+	for _, p := range properties {
+		var value T
+		if p.Type == kind && json.Unmarshal(p.Value, &value) == nil {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+// Identity is the value of the bundle's olm.package property.
+func (b Bundle) Identity() (p PackageVersion) {
+	if b.inspected != nil {
+		return b.inspected.identity
+	}
+	if values := Values[PackageVersion](b.Properties, PackageProperty); len(values) > 0 {
+		p = values[0]
+	}
+	return p
+}
+
+// Version is the bundle's version, or 0.0.0 if it has no valid one.
+func (b Bundle) Version() semver.Version {
+	version, _ := semver.Parse(b.Identity().Version)
+	return version
+}
+
+// Manifests returns the bundle's olm.bundle.object properties as JSON, and which of them is the CSV.
+func (b Bundle) Manifests() (all [][]byte, csv []byte) {
+	for _, o := range Values[Object](b.Properties, ObjectProperty) {
+		data, _ := yaml.ToJSON(o.Data) // validation reports those that are neither
+		if all = append(all, data); csv == nil && kindOf(data) == v1alpha1.ClusterServiceVersionKind {
+			csv = data
+		}
+	}
+	return all, csv
+}
+
+func kindOf(object []byte) string {
+	if object = bytes.TrimSpace(object); !bytes.HasPrefix(object, []byte("{")) || !json.Valid(object) {
+		return ""
+	}
+	c := rawjson.Walk(object)
+	for key := range c.Members() {
+		if string(key) == `"kind"` && c.Peek() == '"' {
+			return rawjson.Text(c.Value())
+		}
+	}
+	return ""
+}
+
+// Metadata returns what the bundle says of its CSV, in either form.
+func (b Bundle) Metadata() (Metadata, bool) {
+	if values := Values[Metadata](b.Properties, MetadataProperty); len(values) > 0 {
+		return values[0], true
+	}
+	var csv v1alpha1.ClusterServiceVersion
+	_, data := b.Manifests()
+	ok := json.Unmarshal(data, &csv) == nil
+	return metadataOf(&csv), ok
+}
+
+// WithMetadata returns the bundle with olm.csv.metadata in place of its manifests. One with no
+// image to fetch them from, or with no CSV, stays as it is.
+func (b Bundle) WithMetadata() Bundle {
+	if m, ok := b.Metadata(); ok && b.Image != "" && !b.Has(MetadataProperty) {
+		b.Properties = append(slices.DeleteFunc(slices.Clone(b.Properties), Property.IsBulky), NewProperty(MetadataProperty, m))
+	}
+	return b
+}
+
+// Has reports whether the bundle has a property of a type.
+func (b Bundle) Has(kind string) bool {
+	return slices.ContainsFunc(b.Properties, func(p Property) bool { return p.Type == kind })
+}
+
+// Canonical returns valid JSON as opm passes it on: with no spaces, and its keys sorted.
+func Canonical(value []byte) json.RawMessage {
+	var decoded any
+	if json.Unmarshal(value, &decoded) != nil {
+		return bytes.Clone(value)
+	}
+	return compact(decoded)
+}
+
+func compact(value any) []byte {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		panic(err)
+	}
+	return bytes.TrimSpace(text.Bytes())
+}

@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-dev/slipway/internal/artifact"
+	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/catalog/draw"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/report"
+)
+
+func catalogDir(args []string) string {
+	if len(args) > 0 {
+		return args[0]
+	}
+	return here().CatalogDir()
+}
+
+// readCatalog returns all of a catalog, or only its outline.
+func (r *remoteFlags) readCatalog(ctx context.Context, ref string, whole bool) (catalog.Catalog, error) {
+	tree, err := artifact.Opener{Remote: r.get()}.OpenCatalog(ctx, ref)
+	switch {
+	case err != nil:
+		return catalog.Catalog{}, err
+	case whole:
+		return catalog.Load(tree)
+	}
+	return catalog.Outline(tree, nil)
+}
+
+func (s streams) printText(text string, err error) error {
+	if err == nil {
+		_, err = fmt.Fprint(s.Out, report.Printable(text))
+	}
+	return err
+}
+
+func newCatalogValidateCommand(s streams, remote *remoteFlags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "validate [DIR|IMAGE]", Short: "Check a catalog, and print nothing if it is fine", Args: cobra.MaximumNArgs(1),
+		Example: "  slipway catalog validate catalog",
+	}
+	output := choiceFlag(cmd, "output", "o", "the result's `form`", "text", "json", "yaml")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return s.do(func(out *progress) error {
+			content, err := remote.readCatalog(cmd.Context(), catalogDir(args), false)
+			findings := append(finding.From(err), content.Validate()...)
+			if err != nil && finding.From(err) == nil {
+				return err
+			}
+			type failure struct {
+				Message string `json:"message"`
+			}
+			result := struct {
+				Passed bool     `json:"passed"`
+				Error  *failure `json:"error,omitempty"`
+			}{Passed: true}
+			if err := finding.Errors(findings); err != nil {
+				result.Passed, result.Error = false, &failure{err.Error()}
+			}
+			switch err = nil; *output {
+			case "json":
+				err = s.printJSON(result)
+			case "yaml":
+				err = s.printYAML(result)
+			}
+			if err != nil {
+				return err
+			}
+			return out.judge(findings)
+		})
+	}
+	return cmd
+}
+
+func newCatalogListCommand(s streams, remote *remoteFlags) *cobra.Command {
+	list := func(what string, table draw.Table) *cobra.Command {
+		return &cobra.Command{
+			Use: what + " [DIR|IMAGE] [PACKAGE]", Short: "List a catalog's " + what, Args: cobra.MaximumNArgs(2), Example: "  slipway catalog list " + what + " catalog",
+			RunE: func(cmd *cobra.Command, args []string) error {
+				return s.do(func(*progress) error {
+					content, err := remote.readCatalog(cmd.Context(), catalogDir(args), what == "packages")
+					if err == nil {
+						err = catalog.Unusable(content.Validate())
+					}
+					if err != nil {
+						return err
+					}
+					return s.printText(table(content, append(args, "", "")[1]))
+				})
+			},
+		}
+	}
+	return parent("list", "List a catalog's packages, channels or bundles", list("packages", draw.Packages), list("channels", draw.Channels), list("bundles", draw.Bundles))
+}
+
+func newCatalogGraphCommand(s streams, remote *remoteFlags, verb string, outputs ...string) *cobra.Command {
+	var o draw.Options
+	cmd := &cobra.Command{
+		Use: verb + " [DIR|IMAGE]", Short: "Draw the upgrades of each channel, and mark the versions that are stranded", Args: cobra.MaximumNArgs(1),
+		Example: `  slipway catalog graph catalog
+  slipway catalog graph catalog -p my-operator -o mermaid`,
+	}
+	output := choiceFlag(cmd, "output", "o", "the result's `form`", outputs...)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return s.do(func(*progress) error {
+			content, err := remote.readCatalog(cmd.Context(), catalogDir(args), false)
+			switch {
+			case err != nil:
+				return err
+			case *output == "mermaid":
+				return s.printText(draw.Mermaid(content, o))
+			}
+			return s.printText(draw.Text(content, o))
+		})
+	}
+	cmd.Flags().StringVarP(&o.Package, "package-name", "p", "", "draw only this `package`")
+	cmd.Flags().StringVar(&o.From, "minimum-edge", "", "draw only this `bundle` and those above it")
+	cmd.Flags().BoolVar(&o.V0, "draw-v0-semantics", false, "in Mermaid, mark the skipped bundles and the edges to them, which OLM v0 never follows")
+	return cmd
+}
+
+func newCatalogDiffCommand(s streams, remote *remoteFlags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "diff OLD [NEW]", Short: "Say what differs between two catalogs, whatever their files and formats", Args: cobra.RangeArgs(1, 2),
+		Long:    "Diff compares two catalogs, each a directory or an image, and names the installed versions that the new one would strand.",
+		Example: "  slipway catalog diff --pull quay.io/acme/catalog:latest catalog",
+	}
+	isJSON, fails := formatFlag(cmd), cmd.Flags().Bool("exit-code", false, "exit with 1 if they differ")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return s.do(func(*progress) (err error) {
+			var both [2]catalog.Catalog
+			for i, ref := range []string{args[0], catalogDir(args[1:])} {
+				if both[i], err = remote.readCatalog(cmd.Context(), ref, true); err != nil {
+					return err
+				}
+			}
+			changes := catalog.Diff(both[0], both[1])
+			if isJSON() {
+				err = s.printJSON(changes)
+			} else {
+				err = s.printText(draw.Changes(changes), nil)
+			}
+			if err == nil && *fails && len(changes) > 0 {
+				return exitCode(exitFindings)
+			}
+			return err
+		})
+	}
+	return cmd
+}

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/slipway-dev/slipway/internal/atomicfile"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/textdiff"
+)
+
+// writeFiles writes all the changes or none, and lists them.
+func writeFiles(s streams, changes map[string][]byte, quiet bool) error {
+	if err := atomicfile.WriteAll(changes, 0o644); err != nil || quiet {
+		return err
+	}
+	listFiles(s, changes)
+	return nil
+}
+
+func listFiles(s streams, changes map[string][]byte) {
+	for _, path := range slices.Sorted(maps.Keys(changes)) {
+		fmt.Fprintln(s.Out, finding.Relative(path))
+	}
+}
+
+func printDiff(s streams, changes map[string][]byte) {
+	for _, path := range slices.Sorted(maps.Keys(changes)) {
+		before, _ := os.ReadFile(path)
+		fmt.Fprint(s.Out, report.Printable(textdiff.Unified(finding.Relative(path), finding.Relative(path), string(before), string(changes[path]))))
+	}
+}
+
+// checkFiles prints what would change, and makes an error of each file.
+func checkFiles(s streams, changes map[string][]byte, fix string) error {
+	printDiff(s, changes)
+	var stale []finding.Finding
+	for _, path := range slices.Sorted(maps.Keys(changes)) {
+		stale = append(stale, finding.New(finding.Error, finding.Stale, "this file is out of date").At(finding.Position{File: path}).WithFix("%s", fix))
+	}
+	return finding.Errors(stale)
+}

@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/image"
+	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/publish"
+	"github.com/slipway-dev/slipway/internal/rehearse"
+	"github.com/slipway-dev/slipway/internal/report"
+)
+
+type releaseOptions struct {
+	publish.Options
+	rehearsal             rehearse.Options
+	dryRun, skipRehearsal bool
+}
+
+func newReleaseCommand(s streams) *cobra.Command {
+	var o releaseOptions
+	var remote remoteFlags
+	cmd := &cobra.Command{
+		Use: "release VERSION", Short: "Generate, build, validate and rehearse a release, and only then push it",
+		Long: `Release generates the bundle, builds the images of the operator, the bundle and the catalog, and puts the
+bundle at the head of its channel. It validates them and rehearses the upgrade from the previous
+release. Then it pushes by digest, moves the catalog's tag last, and writes bundle/ and catalog/.
+
+After a failure the files and the published catalog are as they were, and running it again completes
+the release. It prints the three images on stdout, as REF@DIGEST.
+
+` + exitCodesHelp,
+		Example: `  slipway release 1.2.0 --image quay.io/acme/operator --dry-run
+  slipway release 1.2.0 --image quay.io/acme/operator`,
+		Args: cobra.ExactArgs(1),
+	}
+	check := placementFlags(cmd, &o.Placement)
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if o.Version, err = project.ParseVersion(args[0]); err != nil {
+			return fmt.Errorf("%q is not a semantic version, such as 1.2.0", args[0])
+		}
+		if _, err := image.ParsePlatforms(o.Platforms); err != nil {
+			return err
+		}
+		if err := check(); err != nil {
+			return err
+		}
+		o.Remote = remote.get()
+		return s.do(func(out *progress) error { return runRelease(cmd.Context(), s, out, o) })
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.Image, "image", "", "the operator's `repository` (default: publish.image in slipway.yaml)")
+	flags.StringVar(&o.BundleImage, "bundle-image", "", "the bundle's `repository` (default: the operator's, with -bundle)")
+	flags.StringVar(&o.CatalogImage, "catalog-image", "", "the catalog's `repository`, or its one tag (default: the operator's, with -catalog)")
+	flags.StringVar(&o.Catalog, "catalog", "", catalogFlagHelp)
+	flags.StringSliceVar(&o.Platforms, "platform", nil, "the `platforms`, with commas (default: publish.platforms, else Linux on this processor)")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "build and validate, and print the diff; rehearse, push and write nothing")
+	flags.BoolVar(&o.skipRehearsal, "skip-rehearsal", false, "push without a rehearsal")
+	flags.StringArrayVar(&o.rehearsal.From, "from", nil, "rehearse from this `release`, in place of the catalog's previous one")
+	flags.DurationVar(&o.rehearsal.Timeout, "timeout", rehearse.DefaultTimeout, "the most time for the rehearsal's stages in the cluster")
+	isolationFlag(cmd, &o.rehearsal.Isolation)
+	remote.add(flags)
+	return cmd
+}
+
+func runRelease(ctx context.Context, s streams, out *progress, o releaseOptions) error {
+	p, err := project.Load(".")
+	if err != nil {
+		return err
+	}
+	r, err := publish.Prepare(ctx, p, o.Options, out)
+	if err != nil {
+		return err
+	}
+	if o.dryRun {
+		printDiff(s, r.Changes)
+		for _, image := range r.Images() {
+			fmt.Fprintln(s.Err, "Would push", image)
+		}
+		return nil
+	}
+	var complete bool
+	if err := out.Do("Asking the registry", func(func(string)) (err error) {
+		complete, err = r.Check(ctx)
+		return err
+	}); err != nil {
+		return err
+	}
+	switch {
+	case complete:
+		out.Note(finding.New(finding.Info, finding.Release, "%s is published already, with this content", r))
+	case o.skipRehearsal:
+		out.Note(finding.New(finding.Warning, finding.Release, "%s was not rehearsed", r))
+	default:
+		if err := rehearseRelease(ctx, s, out, r, o); err != nil {
+			return err
+		}
+	}
+	if err := r.Push(ctx); err != nil {
+		return err
+	}
+	for _, image := range r.Images() {
+		fmt.Fprintln(s.Out, image)
+	}
+	if fmt.Fprintf(s.Err, "Released %s.\n", r); len(r.Changes) > 0 {
+		fmt.Fprintln(s.Err, "Commit these files:")
+		listFiles(streams{Out: s.Err}, r.Changes)
+	}
+	return nil
+}
+
+func rehearseRelease(ctx context.Context, s streams, out *progress, r *publish.Release, o releaseOptions) error {
+	options := o.rehearsal
+	options.Project, options.Bundle, options.Version, options.Progress = r.Project, r.Bundle, &o.Version, out.show
+	// The user's own catalog names the images that are pulled.
+	options.Remote, options.Online, options.Builder = o.Remote, true, image.Builder{Base: o.Remote.Base, Overlay: r.Project.Overlay}
+	if options.From == nil && r.Previous != "" {
+		options.From = []string{r.Previous}
+	}
+	result := rehearse.Run(ctx, options)
+	if err := result.WriteText(out.above(s.Err)); err != nil || result.Verdict == report.Pass {
+		return err
+	}
+	fmt.Fprintln(s.Err, "Nothing was pushed or written.")
+	return verdictCodes[result.Verdict]
+}

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+)
+
+// shims are the other names that slipway answers to, with the command that each stands for.
+var shims = map[string][]string{"operator-sdk": {}, "opm": {"catalog"}, "kubectl": {"kubectl"}}
+
+func newShimsCommand(s streams) *cobra.Command {
+	names := slices.Sorted(maps.Keys(shims))
+	var force bool
+	cmd := &cobra.Command{
+		Use: "shims DIR", Short: "Make links named " + strings.Join(names, ", ") + ", for Makefiles and scripts that call those",
+		Example: `  slipway shims ~/.local/share/slipway/shims
+  PATH=~/.local/share/slipway/shims:$PATH make bundle`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			return s.do(func(*progress) error {
+				self, err := os.Executable()
+				if err != nil {
+					return err
+				}
+				for _, name := range names {
+					if path := filepath.Join(args[0], name); !force && !isShimOrAbsent(path, self) {
+						return finding.Reject(finding.Project, finding.Position{File: path}, "this is another program", "choose another directory, or replace it with --force")
+					}
+				}
+				if err := os.MkdirAll(args[0], 0o755); err != nil {
+					return err
+				}
+				for _, name := range names {
+					path := filepath.Join(args[0], name)
+					_ = os.Remove(path) // if it stays, the link fails
+					if err := os.Symlink(self, path); err != nil {
+						return err
+					}
+					fmt.Fprintln(s.Out, path)
+				}
+				return nil
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&force, "force", false, "replace programs of those names")
+	return cmd
+}
+
+func isShimOrAbsent(path, self string) bool {
+	_, absent := os.Lstat(path)
+	target, _ := os.Readlink(path)
+	return absent != nil || filepath.Base(target) == filepath.Base(self)
+}

@@ -1,0 +1,232 @@
+package store
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+)
+
+// attempts is how often a transfer is made, each with the library's own retries of single requests.
+const attempts = 2
+
+func (r Remote) transport() http.RoundTripper {
+	if !r.SkipTLSVerify {
+		return remote.DefaultTransport
+	}
+	unverified := remote.DefaultTransport.(*http.Transport).Clone()
+	unverified.TLSClientConfig = &tls.Config{InsecureSkipVerify: true}
+	return unverified
+}
+
+func (r Remote) options(ctx context.Context) []remote.Option {
+	return []remote.Option{remote.WithContext(ctx), remote.WithAuthFromKeychain(r), remote.WithUserAgent("slipway"), remote.WithTransport(r.transport())}
+}
+
+// transfer runs do, again if the connection broke, and explains a failure.
+func (r Remote) transfer(ctx context.Context, doing string, ref name.Reference, do func(name.Reference, []remote.Option) error) (err error) {
+	if host := ref.Context().RegistryStr(); r.Only != nil && !slices.Contains(r.Only, host) && !loopback.MatchString(host) {
+		return finding.Reject(finding.Image, finding.Position{}, fmt.Sprintf("%s is not in the image store, and nothing points slipway at %s", ref, host),
+			"pass --online to pull it, or hand it in with `slipway image load`")
+	}
+	if r.UseHTTP {
+		if ref, err = name.ParseReference(ref.String(), name.Insecure); err != nil {
+			return err
+		}
+	}
+	for attempt := 1; ; attempt++ {
+		if err = do(ref, r.options(ctx)); !dropped(err) || attempt == attempts {
+			return explain(ctx, doing, ref, err)
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+var loopback = regexp.MustCompile(`^(localhost|127(\.\d+){3}|\[::1\])(:\d+)?$`)
+
+func dropped(err error) bool {
+	return errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+}
+
+// Push uploads an artifact under a tag or its digest. A tag moves last, so a push that fails leaves it as it was.
+func (r Remote) Push(ctx context.Context, ref name.Reference, artifact Artifact) error {
+	return r.transfer(ctx, "pushing", ref, func(ref name.Reference, options []remote.Option) error { return remote.Push(ref, artifact, options...) })
+}
+
+// CheckPush returns the error that a push to a repository would meet for want of a login.
+func (r Remote) CheckPush(ctx context.Context, ref name.Tag) error {
+	return r.transfer(ctx, "pushing", ref, func(ref name.Reference, _ []remote.Option) error {
+		return remote.CheckPushPermission(ref, r, r.transport())
+	})
+}
+
+// CheckPushable keeps a bare name from being sent to Docker Hub's own library.
+func CheckPushable(ref name.Tag) error {
+	if ref.RegistryStr() == name.DefaultRegistry && ref.RepositoryStr() == "library/"+path.Base(ref.RepositoryStr()) {
+		return fmt.Errorf("%s names no registry to push to: write registry/repository:tag", ref)
+	}
+	return nil
+}
+
+// local returns what the store has under a reference, or nil if it has nothing or may not be asked.
+func (r Remote) local(ref name.Reference) (Artifact, error) {
+	if r.Pull {
+		return nil, nil
+	}
+	images, err := Default()
+	if err != nil {
+		return nil, err
+	}
+	artifact, err := images.Get(ref)
+	if errors.Is(err, ErrNotFound) {
+		return nil, nil
+	}
+	return artifact, err
+}
+
+// visit hands an artifact from the store, or else from its registry, to a function that may be called again.
+func (r Remote) visit(ctx context.Context, ref name.Reference, use func(Artifact) error) error {
+	if artifact, err := r.local(ref); err != nil {
+		return err
+	} else if artifact != nil {
+		return use(artifact)
+	}
+	return r.transfer(ctx, "pulling", ref, func(ref name.Reference, options []remote.Option) error {
+		found, err := remote.Get(ref, options...)
+		if err != nil {
+			return err
+		}
+		var artifact Artifact
+		if found.MediaType.IsIndex() {
+			artifact, err = found.ImageIndex()
+		} else {
+			artifact, err = found.Image()
+		}
+		if err != nil {
+			return err
+		}
+		return use(artifact)
+	})
+}
+
+// imagesOf leaves out the attestations that builders list among an index's images.
+func imagesOf(artifact Artifact) ([]v1.Image, error) {
+	if img, ok := artifact.(v1.Image); ok {
+		return []v1.Image{img}, nil
+	}
+	images, err := partial.FindImages(artifact.(v1.ImageIndex), func(d v1.Descriptor) bool { return d.Platform == nil || d.Platform.OS != "unknown" })
+	if err == nil && len(images) == 0 {
+		err = errors.New("the index lists no image")
+	}
+	return images, err
+}
+
+// Read hands an image to a function that may be called again. Of several platforms it takes the first, since it is for their files.
+func (r Remote) Read(ctx context.Context, ref name.Reference, read func(v1.Image) error) error {
+	return r.visit(ctx, ref, func(artifact Artifact) error {
+		images, err := imagesOf(artifact)
+		if err != nil {
+			return err
+		}
+		return read(images[0])
+	})
+}
+
+// Digest returns the digest of an image in the store, or else in its registry.
+func (r Remote) Digest(ctx context.Context, ref name.Reference) (digest v1.Hash, err error) {
+	err = r.visit(ctx, ref, func(artifact Artifact) (err error) {
+		digest, err = artifact.Digest()
+		return err
+	})
+	return digest, err
+}
+
+// Pin returns an image by its digest, in place of its tag.
+func (r Remote) Pin(ctx context.Context, image string) (string, error) {
+	ref, err := name.ParseReference(image)
+	if err != nil {
+		return "", finding.Reject(finding.Image, finding.Position{}, fmt.Sprintf("%q is not an image reference, so it has no digest", image), "write it as registry/repository:tag")
+	}
+	if _, pinned := ref.(name.Digest); pinned {
+		return image, nil
+	}
+	digest, err := r.Digest(ctx, ref)
+	return strings.TrimSuffix(image, ":"+ref.Identifier()) + "@" + digest.String(), err
+}
+
+// Architectures returns the processors that an image is built for.
+func (r Remote) Architectures(ctx context.Context, ref name.Reference) (all []string, err error) {
+	err = r.visit(ctx, ref, func(artifact Artifact) error {
+		images, err := imagesOf(artifact)
+		for _, img := range images {
+			config, err := img.ConfigFile()
+			if err != nil {
+				return err
+			}
+			all = append(all, config.Architecture)
+		}
+		return err
+	})
+	return all, err
+}
+
+// absent marks the finding that a registry has no such image.
+type absent struct{ error }
+
+func (e absent) Unwrap() error { return e.error }
+
+// IsAbsent reports whether err says that a registry has no such image.
+func IsAbsent(err error) bool { return errors.As(err, &absent{}) }
+
+// IsRefused reports whether err says that a registry wants another login. Some say so of a repository that does not exist yet.
+func IsRefused(err error) bool {
+	refusal, ok := errors.AsType[*transport.Error](err)
+	return ok && (refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden)
+}
+
+func explain(ctx context.Context, doing string, ref name.Reference, err error) error {
+	refusal, answered := errors.AsType[*transport.Error](err)
+	host := ref.Context().RegistryStr()
+	var why, fix string
+	switch {
+	case err == nil || finding.From(err) != nil:
+		return err
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case IsRefused(err):
+		why, fix = "the registry refused", fmt.Sprintf("log in to %s as a user with access to %s; slipway reads the logins of Docker and Podman", host, ref.Context().RepositoryStr())
+	case answered && refusal.StatusCode == http.StatusNotFound && doing != "pushing":
+		return absent{finding.Reject(finding.Image, finding.Position{}, fmt.Sprintf("%s %s: the registry has no such image", doing, ref), "check its name and tag, or build and push it first")}
+	case answered && refusal.StatusCode == http.StatusTooManyRequests:
+		why, fix = "the registry limits requests, and still did after several tries", "run the command again later; a login often raises the limit"
+	case answered && refusal.StatusCode >= http.StatusInternalServerError:
+		why, fix = "the registry failed, and still did after several tries", "run the command again once "+host+" is well"
+	case answered:
+		return fmt.Errorf("%s %s: %w", doing, ref, err)
+	case dropped(err):
+		why, fix = "the connection broke, and still did after several tries", "run the command again; a proxy before "+host+" may limit the size of uploads"
+	default:
+		return fmt.Errorf("%s %s: %w\nfix: check the image's name, and that %s can be reached", doing, ref, err, host)
+	}
+	return fmt.Errorf("%s %s: %s (%w)\nfix: %s", doing, ref, why, err, fix)
+}

@@ -1,0 +1,76 @@
+package publish
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/image/store"
+)
+
+// Image is one of a release's three.
+type Image struct {
+	// Tags are in the order to move them.
+	Tags    []name.Tag
+	Digest  v1.Hash
+	content store.Artifact
+	// repository is as the user wrote it.
+	repository string
+}
+
+func (i *Image) set(content store.Artifact, err error) error {
+	if i.content = content; err == nil {
+		i.Digest, err = content.Digest()
+	}
+	return err
+}
+
+// String is the tag that moves last, with the digest.
+func (i *Image) String() string { return fmt.Sprintf("%s@%s", i.Tags[len(i.Tags)-1], i.Digest) }
+
+// Pinned is the image by its digest.
+func (i *Image) Pinned() name.Digest {
+	pinned, _ := name.NewDigest(i.repository + "@" + i.Digest.String()) // both parts are valid
+	return pinned
+}
+
+// named reads a reference, and gives it the default tags unless it has one.
+func (i *Image) named(text string, tags ...string) error {
+	if i.repository = text; bundle.HasTagOrDigest(text) {
+		colon := strings.LastIndex(text, ":")
+		i.repository, tags = text[:colon], []string{text[colon+1:]}
+	}
+	for _, tag := range tags {
+		ref, err := name.NewTag(i.repository + ":" + tag)
+		if err == nil {
+			err = store.CheckPushable(ref)
+		}
+		if err != nil || strings.Contains(text, "@") {
+			return finding.Reject(finding.Image, finding.Position{}, fmt.Sprintf("cannot push to %q", text), "write registry/repository in lower case, with or without a tag")
+		}
+		i.Tags = append(i.Tags, ref)
+	}
+	return nil
+}
+
+func (r *Release) name() error {
+	o := r.options
+	if o.Image == "" {
+		return finding.Reject(finding.Release, finding.Position{}, "nothing says where to push the release", "pass --image REGISTRY/REPOSITORY, or set publish.image in slipway.yaml")
+	}
+	if o.Image == r.Project.Config.Build.Name { // that tag is the manifests', not this version's
+		o.Image = bundle.Repository(o.Image)
+	}
+	version := "v" + strings.ReplaceAll(o.Version.String(), "+", "-")
+	if err := r.Operator.named(o.Image, version); err != nil {
+		return err
+	}
+	return cmp.Or(
+		r.BundleImage.named(cmp.Or(o.BundleImage, r.Operator.repository+"-bundle"), version),
+		r.CatalogImage.named(cmp.Or(o.CatalogImage, r.Operator.repository+"-catalog"), version, "latest"))
+}

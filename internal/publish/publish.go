@@ -1,0 +1,168 @@
+// Package publish releases one version of an operator: its image, its bundle and the catalog.
+//
+// All is made in memory, and then checked, before anything is pushed or written. Each step gives
+// the same bytes again, so a release that failed is completed by running it once more.
+package publish
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/blang/semver/v4"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/bundle/validate"
+	"github.com/slipway-dev/slipway/internal/bundler"
+	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/catalog/edit"
+	"github.com/slipway-dev/slipway/internal/catalog/oci"
+	"github.com/slipway-dev/slipway/internal/catalog/render"
+	"github.com/slipway-dev/slipway/internal/deploy"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/image"
+	"github.com/slipway-dev/slipway/internal/image/store"
+	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/release"
+	"github.com/slipway-dev/slipway/internal/step"
+	"github.com/slipway-dev/slipway/internal/workdir"
+)
+
+// Options say what to release, and where to. What is empty comes from slipway.yaml.
+type Options struct {
+	Version semver.Version
+	project.Publish
+	render.Placement
+	Remote store.Remote
+}
+
+// Release is one that is ready to be rehearsed and pushed.
+type Release struct {
+	Project *project.Project
+	Bundle  *bundle.Bundle
+	// Previous is the release that it upgrades, as an image or a directory, or is empty for the first.
+	Previous string
+	// Changes holds the files that differ from those on disk, by absolute path.
+	Changes                             map[string][]byte
+	Operator, BundleImage, CatalogImage Image
+
+	options   Options
+	platforms []v1.Platform
+	content   catalog.Catalog
+	report    step.Reporter
+}
+
+// Prepare generates, builds and validates a release. It writes nothing, and asks no registry but for a base image.
+func Prepare(ctx context.Context, p *project.Project, o Options, report step.Reporter) (*Release, error) {
+	configured := p.Config.Publish
+	o.Image, o.Catalog = cmp.Or(o.Image, configured.Image, p.Config.Build.Name), p.Path(cmp.Or(o.Catalog, p.CatalogDir()))
+	o.BundleImage, o.CatalogImage = cmp.Or(o.BundleImage, configured.BundleImage), cmp.Or(o.CatalogImage, configured.CatalogImage)
+	if o.Platforms == nil {
+		o.Platforms = configured.Platforms
+	}
+	r := &Release{Project: p, options: o, report: report}
+	if err := r.name(); err != nil {
+		return nil, err
+	}
+	editor, err := edit.Open(o.Catalog)
+	if err != nil {
+		return nil, err
+	}
+	if err := report.Do("Generating the code and the manifests", func(func(string)) error {
+		notes, err := bundler.UpdateCode(ctx, p)
+		report.Note(notes...)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	if err := report.Do("Building "+r.Operator.Tags[0].String(), func(detail func(string)) error { return r.buildOperator(ctx, detail) }); err != nil {
+		return nil, err
+	}
+	if err := report.Do("Building "+r.BundleImage.Tags[0].String(), func(func(string)) error { return r.buildBundle(ctx) }); err != nil {
+		return nil, err
+	}
+	return r, report.Do("Building "+r.CatalogImage.Tags[0].String(), func(detail func(string)) error { return r.buildCatalog(ctx, editor, detail) })
+}
+
+func (r *Release) buildOperator(ctx context.Context, detail func(string)) (err error) {
+	if r.platforms, err = image.ParsePlatforms(r.options.Platforms); err != nil {
+		return finding.Reject(finding.Config, r.Project.Config.Source.At("publish", "platforms"), err.Error(), "correct it")
+	}
+	w, err := release.OpenVersion(r.Project, &r.options.Version, deploy.ManagerCommand(r.Project))
+	if err != nil {
+		return err
+	}
+	r.report.Note(w.Shortcomings(w.Manager.Base)...)
+	for _, extra := range r.Project.Config.Images {
+		r.report.Note(finding.New(finding.Info, finding.Release, "%s is not part of a release", extra.Name).WithFix("push it when it changes: slipway image build --push --image %s", extra.Name))
+	}
+	scratch, err := workdir.New(ctx, "release")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, scratch.Remove()) }()
+	builder := image.Builder{Scratch: scratch.Path, Release: true, Base: r.options.Remote.Base, Overlay: r.Project.Overlay}
+	return r.Operator.set(builder.BuildFor(ctx, w.Manager, r.platforms, detail))
+}
+
+func (r *Release) buildBundle(ctx context.Context) error {
+	o := r.options
+	result, err := bundler.FromProject(ctx, r.Project, bundler.Options{
+		Version: &o.Version, Image: r.Operator.Pinned().String(), Channels: o.Channels, DefaultChannel: o.DefaultChannel, Edges: o.Edges, Catalog: o.Catalog,
+	})
+	if err != nil {
+		return err
+	}
+	found := validate.Bundle(result.Source, validate.Options{})
+	if err := finding.Errors(found); err != nil {
+		return err
+	}
+	r.report.Note(slices.Concat(result.Notes, found)...)
+	r.Bundle, _ = result.Source.Parse() // it is valid
+	r.Changes = result.Changes
+	return r.BundleImage.set(result.Source.Image(bundler.ExtraLabels(r.Project.Dir, result.Source.Name)))
+}
+
+func (r *Release) buildCatalog(ctx context.Context, editor *edit.Editor, detail func(string)) error {
+	entries, err := render.Add(editor, r.Bundle, r.BundleImage.Pinned().String(), r.options.Placement)
+	if err != nil {
+		return err
+	}
+	found := editor.Catalog.Validate()
+	if err := finding.Errors(found); err != nil {
+		return err
+	}
+	r.report.Note(found...)
+	changes, err := editor.Changes()
+	if err != nil {
+		return err
+	}
+	maps.Copy(r.Changes, changes)
+	r.content = editor.Catalog
+	for _, channel := range slices.Sorted(maps.Keys(entries)) {
+		r.report.Note(finding.New(finding.Info, finding.Graph, "%s is in channel %s: %s", r.Bundle.CSV.Name, channel, entries[channel].Edges()))
+	}
+	r.Previous = r.previous(slices.Collect(maps.Values(entries)))
+	return r.CatalogImage.set(oci.Build(ctx, editor.Files, oci.Options{Platforms: r.platforms}, detail))
+}
+
+// previous returns the highest release that has an edge to this one.
+func (r *Release) previous(entries []catalog.Entry) string {
+	var best *catalog.Bundle
+	for _, b := range r.content.Bundles {
+		upgrades := func(e catalog.Entry) bool { return e.Upgrades(b.Name, b.Version()) }
+		if b.Package == r.Bundle.Package() && slices.ContainsFunc(entries, upgrades) && (best == nil || b.Version().GT(best.Version())) {
+			best = &b
+		}
+	}
+	if best == nil {
+		return ""
+	}
+	return cmp.Or(best.Image, r.options.Catalog)
+}
+
+func (r *Release) String() string { return fmt.Sprintf("%s %s", r.Bundle.Package(), r.options.Version) }

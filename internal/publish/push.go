@@ -1,0 +1,136 @@
+package publish
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/slipway-dev/slipway/internal/atomicfile"
+	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/catalog/oci"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/image/store"
+)
+
+const newVersion = "give the change a new version: clusters that have this one would never get it"
+
+// Images are the release's, in the order to push them.
+func (r *Release) Images() []*Image { return []*Image{&r.Operator, &r.BundleImage, &r.CatalogImage} }
+
+// published is the tag that clusters follow.
+func (r *Release) published() name.Tag { return r.CatalogImage.Tags[len(r.CatalogImage.Tags)-1] }
+
+// Check asks the registries. It refuses to change a version that is out, or to take one away, and
+// reports whether every tag has this release already.
+func (r *Release) Check(ctx context.Context) (complete bool, err error) {
+	remote := r.options.Remote
+	remote.Pull, complete = true, true
+	for _, image := range r.Images() {
+		for _, tag := range image.Tags {
+			digest, err := remote.Digest(ctx, tag)
+			if store.IsRefused(err) {
+				// Some registries say so of a repository that does not exist yet, but let it be created.
+				err = remote.CheckPush(ctx, tag)
+			}
+			switch {
+			case err != nil && !store.IsAbsent(err):
+				return false, err
+			case digest == image.Digest:
+				continue
+			case digest == v1.Hash{}:
+			case image != &r.CatalogImage:
+				return false, finding.Invalid{finding.New(finding.Error, finding.Release, "%s is published already, with other content", tag).
+					WithEvidence("published: "+digest.String(), "built:     "+image.Digest.String()).WithFix(newVersion)}
+			case tag == r.published():
+				if err := remote.Read(ctx, tag, r.keeps); err != nil {
+					return false, err
+				}
+			}
+			complete = false
+		}
+	}
+	return complete, nil
+}
+
+// keeps checks that the new catalog has all that the published one has, which it would not in a checkout that is behind.
+func (r *Release) keeps(img v1.Image) error {
+	at := finding.Position{File: r.options.Catalog}
+	if config, err := img.ConfigFile(); err != nil {
+		return err
+	} else if config.Config.Labels[oci.Label] == "" {
+		return finding.Reject(finding.Release, finding.Position{}, fmt.Sprintf("%s is not a file-based catalog, and would be overwritten", r.published()), "choose another with --catalog-image")
+	}
+	tree, err := oci.Open(r.published().String(), img)
+	if err != nil {
+		return err
+	}
+	published, err := catalog.Outline(tree, nil)
+	if err != nil {
+		return err
+	}
+	_, packages := r.content.ByPackage()
+	for _, was := range published.Bundles {
+		var is catalog.Bundle
+		if part := packages[was.Package]; part != nil {
+			is, _ = part.Bundle(was.Package, was.Name)
+		}
+		if is.Name == "" {
+			return finding.Reject(finding.Release, at, fmt.Sprintf("%s has %s, which this catalog lacks", r.published(), was.Name),
+				"update your checkout; or, if you removed it on purpose, publish that first with `slipway catalog build --push`")
+		}
+		if is.Name == r.Bundle.CSV.Name && is.Image != was.Image {
+			return finding.Reject(finding.Release, at, fmt.Sprintf("%s has %s already, with other content", r.published(), was.Name), newVersion)
+		}
+	}
+	return nil
+}
+
+// Push uploads the images by digest, then moves their tags, that of the catalog last, and then writes the files.
+func (r *Release) Push(ctx context.Context) error {
+	remote := r.options.Remote
+	for _, image := range r.Images() {
+		if err := r.report.Do("Pushing "+image.repository, func(func(string)) error { return remote.Push(ctx, image.Pinned(), image.content) }); err != nil {
+			return err
+		}
+	}
+	// Once the files are beside their places, nothing but a rename can fail after the catalog is out.
+	staged, err := atomicfile.Stage(r.Changes, 0o644)
+	if err != nil {
+		return err
+	}
+	defer staged.Discard()
+	if err := r.report.Do("Tagging", func(func(string)) error {
+		for _, image := range r.Images() {
+			for _, tag := range image.Tags {
+				if err := remote.Push(ctx, tag, image.content); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	if err := staged.Commit(); err != nil {
+		return fmt.Errorf("the release is published, but its files are not written (run it again): %w", err)
+	}
+	return r.remember(ctx)
+}
+
+// remember puts the images into the store, where an older build of a tag would hide what is published.
+func (r *Release) remember(ctx context.Context) error {
+	images, err := store.Default()
+	for _, image := range r.Images() {
+		for _, tag := range image.Tags {
+			if err == nil {
+				err = images.Put(ctx, tag, image.content)
+			}
+		}
+	}
+	if err != nil {
+		r.report.Note(finding.New(finding.Warning, finding.Image, "the release is complete, but not in the image store: %v", err))
+	}
+	return nil
+}
