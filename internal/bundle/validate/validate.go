@@ -32,7 +32,7 @@ var Optionals = []Optional{
 	{"alpha-deprecated-apis", "No API that Kubernetes has removed.", true, validation.AlphaDeprecatedAPIsValidator},
 	{"good-practices", "Resource requests, names and descriptions.", true, validation.GoodPracticesValidator},
 	{"operatorhub", "The older form of operatorhubv2, capabilities and categories.", false, validation.OperatorHubValidator}, //nolint:staticcheck // pipelines still select it
-	{"community", "The older rules of the community catalog.", false, validation.CommunityOperatorValidator},                 //nolint:staticcheck // as above
+	{"community", "The older rules of the community catalog.", false, validation.CommunityOperatorValidator},
 	{"multiarch", "The images have the processors that the labels promise. It asks their registries.", false, nil},
 }
 

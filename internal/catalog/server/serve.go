@@ -21,7 +21,7 @@ import (
 const (
 	// Port is where OLM looks for the server.
 	Port = 50051
-	// HostVariable, which a catalog image sets, has the image's server listen beyond loopback.
+	// HostVariable is set in a catalog image, and has the image's server listen beyond loopback.
 	HostVariable = "SLIPWAY_SERVE_HOST"
 
 	gracePeriod = 5 * time.Second
