@@ -137,12 +137,14 @@ func TestANewBaseIsAskedAboutOnATerminal(t *testing.T) {
 	terminal, err := pty.Start(u.command("generate kustomize manifests --provider Acme"))
 	must(t, err)
 	defer terminal.Close()
-	_, err = io.WriteString(terminal, "\nWords\n'Turns: words'\n\na, b\nnobody\nteam@example.com\n")
+	_, err = io.WriteString(terminal, "\nWords\n'Turns: words'\n\na, b\nnobody\nteam@example.com, The Ops <ops@example.com>\n")
 	must(t, err)
 	shown, _ := io.ReadAll(terminal) // it ends with an error, once the command has
 	wantIn(t, string(shown), "Display name", `"nobody" has no e-mail address`)
-	wantIn(t, project.Read("config/manifests/bases/reverse-words.clusterserviceversion.yaml"), "displayName: Words", "'Turns: words'", "name: Acme", "- b", "email: team@example.com")
-	u.run(0, "generate bundle --version 1.0.0")
+	wantIn(t, project.Read("config/manifests/bases/reverse-words.clusterserviceversion.yaml"), "displayName: Words", "'Turns: words'", "name: Acme", "- b", "email: team@example.com", "name: The Ops")
+	u.run(0, "generate bundle --version 1.0.0 --image example.com/a:v1.0.0")
+	u.run(0, "generate bundle --version 1.1.0")
+	wantIn(t, project.Read("bundle/manifests/reverse-words.clusterserviceversion.yaml"), "displayName: Words", " image: example.com/a:v1.1.0")
 }
 
 func TestAnOpenStdinIsLeftAloneWithAnImage(t *testing.T) {

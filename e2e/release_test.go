@@ -217,8 +217,32 @@ func TestRelease(t *testing.T) {
 	u.run(0, "catalog diff --exit-code --pull "+repo+"-catalog:latest")
 	u.run(0, "release 0.0.2").says("published already") // so what was compiled from memory is what is now on disk
 
+	u.fails(1, "release 0.0.3 --bundle-image "+repo, "two of the three images")
+
+	// A deprecation is published by itself. It moves no version's tag, and a checkout without it cannot undo it.
+	unaware := newUser(t, testenv.Copy(t, project.Path).Path)
+	u.run(0, "catalog deprecate reverse-words --bundle reverse-words.v0.0.1 -m Old.")
+	u.run(0, "catalog build --push")
+	r.pushed()
+	if u.run(0, "release 0.0.2"); strings.Contains(fmt.Sprint(r.pushed()), "catalog/manifests/v0.0.2") {
+		t.Error("the catalog's tag of 0.0.2 moved")
+	}
+	unaware.fails(1, "release 0.0.3", "has the deprecation olm.bundle reverse-words.v0.0.1")
+
+	// An edit made while it runs is not overwritten.
+	r.mu.Lock()
+	r.fault = func(_ http.ResponseWriter, request *http.Request) bool {
+		if request.Method == http.MethodPut {
+			project.Write("catalog/reverse-words/catalog.yaml", project.Read("catalog/reverse-words/catalog.yaml")+"# Mine.\n")
+		}
+		return false
+	}
+	r.mu.Unlock()
+	u.run(1, "release 0.0.3 --skip-rehearsal").says("has changed while the release ran")
+	r.fail("", 0, 0)
+
 	behind := newUser(t, first.Path)
-	behind.fails(1, "release 0.0.3", "has reverse-words.v0.0.2, which this catalog lacks")
+	behind.fails(1, "release 0.0.3", "reverse-words.v0.0.2, which this catalog lacks")
 	behind.fails(1, "release 0.0.2", ":v0.0.2 is published already, with other content")
 
 	t.Run("rehearsing from what is published", func(t *testing.T) {
@@ -240,4 +264,21 @@ func TestRelease(t *testing.T) {
 			t.Errorf("the fix is %q", f.Fix)
 		}
 	})
+}
+
+func TestReleaseRehearsesEachChannel(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
+	project, repo := testenv.Example(t), newFaultyRegistry(t).host+"/rw"
+	u := newUser(t, project.Path)
+	u.run(0, "generate bundle --version 0.1.0 --image "+repo+":v0.1.0")
+	u.run(0, "bundle build --image "+repo+"-bundle:v0.1.0")
+	u.run(0, "catalog add "+repo+"-bundle:v0.1.0")
+	u.fails(1, "release 0.2.0 --image "+repo, "-bundle:v0.1.0, which was never pushed")
+	must(t, os.RemoveAll(filepath.Join(project.Path, "catalog")))
+
+	u.run(0, "release 0.2.0 --channel stable --skip-rehearsal --image "+repo)
+	project.Replace("config/manager/manager.yaml", "      app.kubernetes.io/name: reverse-words\n      control-plane", "      control-plane")
+	u.run(0, "release 0.3.0 --channel candidate --skip-rehearsal --image "+repo)
+	u.fails(1, "release 0.4.0 --channel candidate,stable --image "+repo, "PASS: reverse-words v0.3.0", "the upgrade from v0.2.0 never completes")
 }

@@ -22,7 +22,18 @@ func Write(path string, data []byte, mode fs.FileMode) error {
 
 // WriteAll is Write for several files. It replaces none until all are written.
 func WriteAll(files map[string][]byte, mode fs.FileMode) error {
-	batch, err := Stage(files, mode)
+	files = maps.Clone(files)
+	for path, data := range files {
+		if data == nil {
+			files[path] = []byte{}
+		}
+	}
+	return Apply(files, mode)
+}
+
+// Apply is WriteAll, but deletes a file whose content is nil.
+func Apply(changes map[string][]byte, mode fs.FileMode) error {
+	batch, err := Stage(changes, mode)
 	if err != nil {
 		return err
 	}
@@ -32,15 +43,20 @@ func WriteAll(files map[string][]byte, mode fs.FileMode) error {
 
 // Batch is files that are written, but not yet in their places.
 type Batch struct {
-	files []staged
+	files   []staged
+	deleted []string
 	// made are the directories that did not exist, outermost first.
 	made []string
 }
 
-// Stage is the first half of WriteAll.
+// Stage is the first half of Apply.
 func Stage(files map[string][]byte, mode fs.FileMode) (*Batch, error) {
 	b := &Batch{}
 	for _, path := range slices.Sorted(maps.Keys(files)) {
+		if files[path] == nil {
+			b.deleted = append(b.deleted, path)
+			continue
+		}
 		b.made = append(b.made, missing(filepath.Dir(path))...)
 		s, err := stage(path, mode, func(w io.Writer) error {
 			_, err := w.Write(files[path])
@@ -69,6 +85,11 @@ func (b *Batch) Commit() error {
 			return err
 		}
 		sweep(s.path)
+	}
+	for _, path := range b.deleted {
+		if err := os.Remove(path); err != nil {
+			return err
+		}
 	}
 	return nil
 }

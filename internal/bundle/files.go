@@ -77,7 +77,8 @@ func (b *Bundle) Files() (map[string][]byte, error) {
 		if err != nil {
 			return nil, fmt.Errorf("writing %s: %w", o, err)
 		}
-		claims[fileName(o)] = append(claims[fileName(o)], text)
+		name := FileName(o.Unstructured)
+		claims[name] = append(claims[name], text)
 	}
 	for _, base := range slices.Sorted(maps.Keys(claims)) {
 		// By content, so that which of several gets the plain name does not depend on their order.
@@ -99,7 +100,8 @@ func (b *Bundle) AnnotationKeys() []string {
 	return slices.SortedFunc(maps.Keys(b.Annotations), func(x, y string) int { return cmp.Or(cmp.Compare(rank(x), rank(y)), strings.Compare(x, y)) })
 }
 
-func fileName(o manifest.Object) string {
+// FileName is what operator-sdk calls the file of an object other than the CSV.
+func FileName(o *unstructured.Unstructured) string {
 	gvk := o.GroupVersionKind()
 	parts := []string{o.GetName(), gvk.Group, gvk.Version, strings.ToLower(gvk.Kind)}
 	if gvk.Kind == CRDKind {

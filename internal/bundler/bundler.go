@@ -51,7 +51,7 @@ type Result struct {
 	Source bundle.Source
 	// Generated is the part of it that came from the input.
 	Generated *bundle.Bundle
-	// Changes holds the files that differ from those on disk, by absolute path.
+	// Changes holds the files that differ from those on disk, by absolute path. One to delete is nil.
 	Changes map[string][]byte
 	Notes   []finding.Finding
 }

@@ -66,6 +66,9 @@ func (j *job) setImage() error {
 	if image == "" && project.IsPlaceholder(manager.Image) {
 		image = j.project.DefaultImage()
 	}
+	if j.Image == "" && project.IsPlaceholder(image) && j.committed != nil && j.manager(j.committed) != nil {
+		image = retag(j.manager(j.committed).Image, j.committed.CSV.Spec.Version.Version, *j.Version)
+	}
 	if image == "" || image == manager.Image || project.IsPlaceholder(image) && j.Image == "" {
 		return nil
 	}
@@ -77,6 +80,15 @@ func (j *job) setImage() error {
 	return nil
 }
 
+// retag returns the image of one version as the next would have it.
+func retag(image string, from, to semver.Version) string {
+	tag, repository := strings.NewReplacer("+", "-"), bundle.Repository(image)
+	if strings.Contains(image, "@") {
+		return repository + ":v" + tag.Replace(to.String())
+	}
+	return repository + strings.Replace(image[len(repository):], tag.Replace(from.String()), tag.Replace(to.String()), 1)
+}
+
 // deriveEdges has the CSV declare the edges that it will have in the project's catalog, for catalogs that are built from CSVs.
 func (j *job) deriveEdges() error {
 	var content catalog.Catalog
@@ -85,16 +97,25 @@ func (j *job) deriveEdges() error {
 		content, err = catalog.Outline(catalog.Directory(dir), nil)
 	}
 	channels := edit.Channels(content, j.Package, j.Generated.Channels())
-	channel := channels[max(0, slices.Index(channels, j.DefaultChannel))]
-	var entry catalog.Entry
-	if err == nil {
-		entry, err = edit.Join(content, j.Package, channel, *j.Version, j.Edges, j.Generated.Edges())
+	declared := j.Generated.Edges()
+	entries := make([]catalog.Entry, len(channels))
+	for i, channel := range channels {
+		if err == nil {
+			entries[i], err = edit.Join(content, j.Package, channel, *j.Version, j.Edges, declared)
+		}
 	}
 	if found := finding.From(err); found != nil {
 		j.note(finding.New(finding.Info, finding.Graph, "took no upgrade edges from the catalog: %s", found[0].Message).At(found[0].Position))
 		return nil
 	} else if err != nil {
 		return err
+	}
+	// Every channel takes what the CSV skips, so it gets only what they agree on.
+	entry := entries[max(0, slices.Index(channels, j.DefaultChannel))]
+	if slices.ContainsFunc(entries, func(e catalog.Entry) bool {
+		return e.SkipRange != entry.SkipRange || !slices.Equal(e.Skips, entry.Skips)
+	}) {
+		entry.SkipRange, entry.Skips = cmp.Or(j.Edges.SkipRange, declared.SkipRange), declared.Skips
 	}
 	j.Generated = j.Generated.WithEdges(entry)
 	return nil

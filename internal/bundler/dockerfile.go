@@ -1,7 +1,6 @@
 package bundler
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -10,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/recipe"
 )
@@ -26,7 +26,7 @@ func ExtraLabels(root, dir string) map[string]string {
 
 func labelsOf(root, dir string) map[string]string {
 	text, _ := manifest.ReadText(filepath.Join(root, Dockerfile)) // most need none
-	if !bytes.Contains(text, []byte(relative(root, dir)+"/manifests")) {
+	if !regexp.MustCompile(`(?mi)^\s*(COPY|ADD)\b.*[\s"](\./)?` + regexp.QuoteMeta(relative(root, dir)) + `[/\s"]`).Match(text) {
 		return nil
 	}
 	return recipe.Labels(string(text))
@@ -56,26 +56,36 @@ func (j *job) planDockerfile(annotations map[string]string, keepEdits bool) erro
 	if err != nil && !manifest.IsMissing(err) || err == nil && j.KeepMetadata {
 		return err
 	}
-	labels, keys := labelsOf(j.project.Dir, j.Source.Name), (&bundle.Bundle{Annotations: annotations}).AnnotationKeys()
-	hasTests := j.Source.Files[bundle.ScorecardFile] != nil
+	labels, extra := labelsOf(j.project.Dir, j.Source.Name), ExtraLabels(j.project.Dir, j.Source.Name)
+	keys, hasTests := (&bundle.Bundle{Annotations: annotations}).AnnotationKeys(), j.Source.Files[bundle.ScorecardFile] != nil
 	text := string(before)
-	if labels == nil || !keepEdits && len(ExtraLabels(j.project.Dir, j.Source.Name)) > 0 {
-		text, labels = "FROM scratch\n\n"+copyLine(dir, "manifests")+copyLine(dir, "metadata"), nil
+	switch {
+	case keepEdits && labels == nil && before != nil:
+		j.note(finding.New(finding.Info, finding.Stale, "this file does not copy %s, so it is left as it is", dir).At(finding.Position{File: path}).WithFix("delete it to get a new one"))
+		return nil
+	case labels == nil || !keepEdits && len(extra) > 0:
+		for _, key := range slices.Sorted(maps.Keys(extra)) {
+			j.noteDropped("label", key, finding.Position{File: path})
+		}
+		text, labels = "FROM scratch\n\n", annotations
+		for _, key := range keys {
+			text += labelLine(key, annotations[key])
+		}
+		text += "\n" + copyLine(dir, "manifests") + copyLine(dir, "metadata")
 	}
-	if hasTests && !strings.Contains(text, "/tests") {
+	if hasTests && strings.Contains(text, "/manifests") && !strings.Contains(text, "/tests") {
 		text = strings.TrimSuffix(text, "\n") + "\n" + copyLine(dir, "tests/scorecard")
 	}
-	for _, key := range slices.Compact(slices.Concat(keys, bundle.GeneratedKeys)) {
+	for _, key := range slices.Concat(bundle.GeneratedKeys, slices.Sorted(maps.Keys(extra))) {
 		value, wanted := annotations[key]
-		// The labels of metrics say nothing that matters, and `bundle build` adds those of other annotations itself.
-		if had, has := labels[key]; has == wanted && had == value || labels != nil && (isMetric(key, "") || !has && !slices.Contains(bundle.GeneratedKeys, key)) {
-			continue
+		// The labels of metrics say nothing that matters, and the user's own need no annotation.
+		switch had, has := labels[key]; {
+		case has == wanted && had == value || isMetric(key, ""):
+		case wanted:
+			text = setLabel(text, key, labelLine(key, value))
+		case slices.Contains(bundle.GeneratedKeys, key):
+			text = setLabel(text, key, "")
 		}
-		line := ""
-		if wanted {
-			line = labelLine(key, value)
-		}
-		text = setLabel(text, key, line)
 	}
 	if text != string(before) {
 		j.Changes[path] = []byte(text)
@@ -92,16 +102,20 @@ func copyLine(dir, sub string) string {
 
 var simpleLabel = regexp.MustCompile(`(?m)^LABEL "?([^\s="]+)"?=("(\\.|[^"\\\n])*"|[^\s"]*) *\n`)
 
-// setLabel replaces the line of a label, or else adds one after the last. Of two, the later counts.
+// setLabel replaces the last line of a label, or else adds one: after the others, or where it overrides them all.
 func setLabel(text, key, line string) string {
-	at := strings.Index(text, "\n\n") + 1
-	for _, m := range simpleLabel.FindAllStringSubmatchIndex(text, -1) {
-		if at = m[1]; text[m[2]:m[3]] == key {
+	text = strings.TrimSuffix(text, "\n") + "\n"
+	isLast := func(end int) bool {
+		return !strings.Contains(text[end:], key) && !strings.Contains(text[end:], "FROM ")
+	}
+	all := simpleLabel.FindAllStringSubmatchIndex(text, -1)
+	for _, m := range all {
+		if text[m[2]:m[3]] == key && isLast(m[1]) {
 			return text[:m[0]] + line + text[m[1]:]
 		}
 	}
-	if at == 0 || strings.Contains(text[at:], key) {
-		return strings.TrimSuffix(text, "\n") + "\n" + line
+	if len(all) > 0 && isLast(all[len(all)-1][1]) {
+		return text[:all[len(all)-1][1]] + line + text[all[len(all)-1][1]:]
 	}
-	return text[:at] + line + text[at:]
+	return text + line
 }

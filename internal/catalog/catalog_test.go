@@ -103,6 +103,8 @@ func TestValidate(t *testing.T) {
 		{"- name: a.v1\n", "- {name: a.v1, replaces: a.v2}\n", "8:1: error: package \"a\", channel \"s\": no channel head"},
 		{"- name: a.v1\n", "- {name: a.v1, replaces: a.v1}\n", "9:16: error: package \"a\", channel \"s\": detected cycle in replaces chain of upgrade graph: a.v1 -> a.v1"},
 		{"  replaces: a.v1\n", "  replaces: a.v1\n  skipRange: ^1.0.0\n", "12:3: error: package \"a\", channel \"s\": invalid skipRange"},
+		{"  replaces: a.v1\n", "  replaces: a.v1\n  skipRange: <1.0.0||>1.5.0\n", "12:3: error: package \"a\", channel \"s\": invalid skipRange"},
+		{"name: a\n", "name: a\npackage: null\n", "3:1: error: package is null, but must be a string"},
 		{"a:2", "A:2", "23:1: error: package \"a\" bundle \"a.v2\" image: invalid image pull spec"},
 		{"a:2", "a:-2", "23:1: error: package \"a\" bundle \"a.v2\" image: invalid image pull spec"},
 		{"a:2", "a@sha256:abc", "23:1: error: package \"a\" bundle \"a.v2\" image: invalid image pull spec"},

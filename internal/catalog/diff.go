@@ -125,11 +125,11 @@ func newlyStranded(before, after Catalog) (changes []Change) {
 	for _, ch := range before.Channels {
 		next, kept := after.Channel(ch.Package, ch.Name)
 		old, now := before.Graph(ch), after.Graph(next)
+		maps.Copy(now.Versions, old.Versions) // they may be installed, though no longer listed
 		already := old.Stranded()
-		for _, e := range ch.Entries {
-			now.Versions[e.Name] = old.Versions[e.Name] // it may be installed, though it is no longer listed
-			if _, arrives := now.Path(e.Name); kept && !arrives && !slices.Contains(already, e.Name) {
-				changes = append(changes, Change{"stranded", ch.Package, "entry", ch.Name + "/" + e.Name, "no upgrade leads from it to " + now.Head})
+		for _, name := range now.strandedOf(ch.Entries) {
+			if kept && !slices.Contains(already, name) {
+				changes = append(changes, Change{"stranded", ch.Package, "entry", ch.Name + "/" + name, "no upgrade leads from it to " + now.Head})
 			}
 		}
 	}

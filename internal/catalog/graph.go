@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -52,21 +53,12 @@ func (e Entry) Upgrades(installed string, version semver.Version) bool {
 // ParseRange reads a range of versions.
 func ParseRange(versions string) (semver.Range, error) {
 	// The library accepts an empty alternative, or one of a single character such as *, and then panics on it.
-	var all semver.Range
 	for alternative := range strings.SplitSeq(versions, "||") {
-		holds, err := semver.ParseRange(strings.TrimSpace(alternative))
-		switch {
-		case err != nil:
-			return nil, err
-		case holds == nil:
-			return nil, errors.New("it names no version")
-		case all == nil:
-			all = holds
-		default:
-			all = all.OR(holds)
+		if holds, err := semver.ParseRange(strings.TrimSpace(alternative)); err != nil || holds == nil {
+			return nil, cmp.Or(err, errors.New("it names no version"))
 		}
 	}
-	return all, nil
+	return semver.ParseRange(versions)
 }
 
 // InRange reports whether a version is in a range. A range that does not parse holds none.
@@ -158,7 +150,9 @@ func (g *Graph) Path(installed string) (steps []string, arrives bool) {
 }
 
 // Stranded returns the entries from which OLM never arrives at the head.
-func (g *Graph) Stranded() (names []string) {
+func (g *Graph) Stranded() []string { return g.strandedOf(g.Entries) }
+
+func (g *Graph) strandedOf(installed []Entry) (names []string) {
 	arrives := map[string]bool{g.Head: true}
 	var follow func(string) bool
 	follow = func(name string) bool {
@@ -169,7 +163,7 @@ func (g *Graph) Stranded() (names []string) {
 		}
 		return arrives[name]
 	}
-	for _, e := range g.Entries {
+	for _, e := range installed {
 		if !follow(e.Name) {
 			names = append(names, e.Name)
 		}

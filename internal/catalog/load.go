@@ -53,6 +53,7 @@ func load(t Tree, finish func(*decoder, *Bundle, []byte)) (Catalog, error) {
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return path.Base(name) == IgnoreFile })
 	parts, failures := make([]Catalog, len(names)), make([]error, len(names))
+	tree := &reading{Tree: t}
 	var next atomic.Int64
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), len(names)) {
@@ -60,7 +61,7 @@ func load(t Tree, finish func(*decoder, *Bundle, []byte)) (Catalog, error) {
 			d := decoder{finish: finish}
 			s := stream{object: d.add}
 			for i := next.Add(1) - 1; i < int64(len(names)); i = next.Add(1) - 1 {
-				failures[i] = s.read(&t, names[i])
+				failures[i] = s.read(tree, names[i])
 				d.content.quirks, s.quirks = s.quirks, nil
 				parts[i], d.content = d.content, Catalog{}
 			}
@@ -143,6 +144,9 @@ func notAnObject(origin Origin, message string) error {
 	return finding.Reject(finding.Catalog, origin.At(), message, "give each object a schema, such as olm.channel; or, if this file is not part of the catalog, list it in "+IgnoreFile)
 }
 
+// headerKeys hold strings in an object of any schema.
+var headerKeys = []string{"schema", "package", "name"}
+
 // split fills head, and returns the properties apart from it if they are well-formed.
 func (d *decoder) split(origin Origin, object []byte) (schema string, properties []Property, err error) {
 	c := rawjson.Walk(object)
@@ -164,7 +168,9 @@ func (d *decoder) split(origin Origin, object []byte) (schema string, properties
 			if properties, ok = readProperties(c); ok {
 				continue
 			}
-		} else if value := c.Value(); strings.EqualFold(key, "schema") && value[0] == '"' {
+		} else if value := c.Value(); value[0] != '"' && slices.ContainsFunc(headerKeys, func(k string) bool { return strings.EqualFold(k, key) }) {
+			return "", nil, finding.Reject(finding.Catalog, origin.At(key), fmt.Sprintf("%s is %.40s, but must be a string", key, value), "put the value in quotes, or remove the key")
+		} else if strings.EqualFold(key, "schema") {
 			schema = rawjson.Text(value)
 		}
 		if len(d.head) > 1 {

@@ -33,7 +33,7 @@ type stream struct {
 	documents    int
 }
 
-func (s *stream) read(tree *Tree, name string) (err error) {
+func (s *stream) read(tree *reading, name string) (err error) {
 	if s.file, err = tree.open(name); err != nil {
 		return err
 	}
@@ -80,7 +80,9 @@ func (s *stream) readJSON() (objects int, err error) {
 				return objects, err
 			}
 		case len(value) == 0:
-			s.advance(spaces)
+			if objects > 0 {
+				s.advance(spaces)
+			}
 			return objects, nil
 		case errors.Is(scanErr, rawjson.ErrTooDeep):
 			return objects, manifest.TooDeep(s.at.At())

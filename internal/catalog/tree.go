@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing/fstest"
 
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
@@ -70,7 +71,7 @@ func (t Tree) list() (names []string, err error) {
 		if errors.Is(err, fs.ErrPermission) {
 			return nil, err
 		}
-		return nil, finding.Reject(finding.Catalog, finding.Position{File: t.Name}, "no such directory", "name the directory that holds the catalog's files")
+		return nil, finding.Reject(finding.Catalog, finding.Position{File: t.Name}, "no such directory", "name the directory that holds the catalog's files, or start one with `slipway catalog add BUNDLE_IMAGE`")
 	}
 	err = t.walk(".", nil, func(name string) { names = append(names, name) })
 	return names, err
@@ -138,9 +139,20 @@ func (t Tree) open(name string) (*file, error) {
 	return f, nil
 }
 
+// reading is a tree that has been read, with the object that was last looked at again: a faulty one often has many findings.
+type reading struct {
+	Tree
+	last atomic.Pointer[reread]
+}
+
+type reread struct {
+	origin   Origin
+	document manifest.Document
+}
+
 // Origin is where an object is written. It is empty for one that was made in memory.
 type Origin struct {
-	tree *Tree
+	tree *reading
 	// File is its file in the tree, and Offset and Size its bytes there, counted in UTF-8 after any byte order mark.
 	File         string
 	Offset, Size int
@@ -157,6 +169,9 @@ func (o Origin) At(path ...string) finding.Position {
 	if len(path) == 0 {
 		return pos
 	}
+	if last := o.tree.last.Load(); last != nil && last.origin == o {
+		return last.document.At(path...)
+	}
 	f, err := o.tree.open(o.File)
 	if err != nil {
 		return pos
@@ -169,6 +184,7 @@ func (o Origin) At(path ...string) finding.Position {
 		_, err = io.ReadFull(f, text)
 	}
 	if documents, _ := manifest.ParseAt(pos, manifest.Normalize(text)); err == nil && len(documents) > 0 {
+		o.tree.last.Store(&reread{o, documents[0]})
 		return documents[0].At(path...)
 	}
 	return pos

@@ -15,7 +15,7 @@ import (
 
 const (
 	nameFix  = "use at most 63 lower-case letters, digits and dashes"
-	rangeFix = "write a range such as >=1.0.0 <1.2.0, with whole versions and no ^ or ~"
+	rangeFix = "write a range such as >=1.0.0 <1.2.0, with whole versions, spaces around ||, and no ^ or ~"
 )
 
 // Validate returns all that is wrong with the catalog, errors first. Where opm finds a fault too,

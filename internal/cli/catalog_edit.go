@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
+	"path/filepath"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -55,6 +54,7 @@ func placementFlags(cmd *cobra.Command, at *render.Placement) func() error {
 	flags.StringSliceVar(&at.Edges.Skips, "skips", nil, "`bundles` that it upgrades from, and that are never installed again")
 	flags.StringVar(&at.Edges.SkipRange, "skip-range", "", "a `range` of versions that upgrade straight to it")
 	return func() error {
+		at.Channels, at.Edges.Skips = commaList(strings.Join(at.Channels, ",")), commaList(strings.Join(at.Edges.Skips, ","))
 		if _, err := catalog.ParseRange(at.Edges.SkipRange); err != nil && at.Edges.SkipRange != "" {
 			return fmt.Errorf("--skip-range %q is not a range such as '>=1.0.0 <1.2.0'", at.Edges.SkipRange)
 		}
@@ -94,15 +94,16 @@ It makes the package and the channel if need be, keeps all else as it is, and li
 			}
 			if *image = cmp.Or(*image, found.Image); *image == "" {
 				out.Note(finding.New(finding.Warning, finding.Catalog, "the bundle has no image, so OLM v1 cannot install it").WithFix("pass --image"))
-			} else if *pin {
+			} else if listed, _ := editor.Catalog.Bundle(b.Package(), b.CSV.Name); *pin || found.Image == *image && strings.Contains(listed.Image, "@") {
 				if *image, err = remote.get().Pin(cmd.Context(), *image); err != nil {
 					return err
 				}
 			}
-			entries, err := render.Add(editor, b, *image, at)
-			for _, channel := range slices.Sorted(maps.Keys(entries)) {
-				out.Note(finding.New(finding.Info, finding.Graph, "%s is in channel %s: %s", b.CSV.Name, channel, entries[channel].Edges()))
+			if len(editor.Files) == 0 {
+				dir, _ := filepath.Abs(editor.Dir)
+				out.Note(finding.New(finding.Info, finding.Catalog, "starting a new catalog in %s", dir))
 			}
+			_, err = render.Add(editor, b, *image, at, out.Note)
 			return err
 		})
 	}

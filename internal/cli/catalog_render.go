@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"text/template"
@@ -172,14 +173,19 @@ func readTemplate(s streams, file string) (manifest.Document, error) {
 
 func newCatalogConvertCommand(s streams, remote *remoteFlags) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "basic FILE|DIR|IMAGE", Short: "Print the basic template of a catalog", Args: cobra.ExactArgs(1),
+		Use: "basic [FILE|DIR|IMAGE]", Short: "Print the basic template of a catalog, or of stdin", Args: cobra.MaximumNArgs(1),
 		Example: "  slipway catalog convert-template basic catalog -o yaml > template.yaml",
 	}
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return s.do(func(*progress) (err error) {
 			var tree catalog.Tree
-			if text, notFile := os.ReadFile(args[0]); notFile == nil {
+			if len(args) == 0 || args[0] == "-" {
+				text, err := io.ReadAll(s.In)
+				if tree = (catalog.Files{"<stdin>": text}).Tree(""); err != nil {
+					return err
+				}
+			} else if text, notFile := os.ReadFile(args[0]); notFile == nil {
 				tree = catalog.Files{filepath.Base(args[0]): text}.Tree(filepath.Dir(args[0]))
 			} else if tree, err = (artifact.Opener{Remote: remote.get()}).OpenCatalog(cmd.Context(), args[0]); err != nil {
 				return err

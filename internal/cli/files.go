@@ -14,7 +14,7 @@ import (
 
 // writeFiles writes all the changes or none, and lists them.
 func writeFiles(s streams, changes map[string][]byte, quiet bool) error {
-	if err := atomicfile.WriteAll(changes, 0o644); err != nil || quiet {
+	if err := atomicfile.Apply(changes, 0o644); err != nil || quiet {
 		return err
 	}
 	listFiles(s, changes)

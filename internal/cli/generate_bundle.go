@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/spf13/cobra"
@@ -53,9 +54,8 @@ alone, as operator-sdk does. It lists the files that changed on stdout.`,
 				return fmt.Errorf("--image %q is not an image reference: write registry/repository:tag, in lower case", o.Image)
 			}
 			o.inputDirs = slices.DeleteFunc([]string{inputDir, deployDir, crdsDir}, func(dir string) bool { return dir == "" })
-			if o.SkipManifests, o.SkipMetadata, o.KeepMetadata = metadata && !manifests, manifests && !metadata, !overwrite; len(o.Channels) == 0 {
-				o.Channels = nil
-			}
+			o.SkipManifests, o.SkipMetadata, o.KeepMetadata = metadata && !manifests, manifests && !metadata, !overwrite
+			o.Channels = commaList(strings.Join(o.Channels, ","))
 			if pin {
 				o.Pin = func(image string) (string, error) { return registries().Pin(cmd.Context(), image) }
 			}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/mail"
 	"slices"
 	"strings"
 
@@ -57,18 +58,19 @@ func commaList(text string) (items []string) {
 	return items
 }
 
-// parseMaintainers takes a bare address too, whose first half then is the name.
+// parseMaintainers also takes Name <email>, and a bare address, whose first half then is the name.
 func parseMaintainers(text string) (all []v1alpha1.Maintainer, err error) {
 	for _, item := range commaList(text) {
 		name, email, named := strings.Cut(item, ":")
 		if !named {
-			name, _, _ = strings.Cut(item, "@")
-			email = item
+			name, email = "", item
 		}
-		if !strings.Contains(email, "@") {
+		address, err := mail.ParseAddress(email)
+		if err != nil {
 			return nil, fmt.Errorf("%q has no e-mail address: write name:email", item)
 		}
-		all = append(all, v1alpha1.Maintainer{Name: strings.TrimSpace(name), Email: strings.TrimSpace(email)})
+		mailbox, _, _ := strings.Cut(address.Address, "@")
+		all = append(all, v1alpha1.Maintainer{Name: cmp.Or(strings.TrimSpace(name), address.Name, mailbox), Email: address.Address})
 	}
 	return all, nil
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -117,13 +118,19 @@ func rehearseRelease(ctx context.Context, s streams, out *progress, r *publish.R
 	options.Project, options.Bundle, options.Version, options.Progress = r.Project, r.Bundle, &o.Version, out.show
 	// The user's own catalog names the images that are pulled.
 	options.Remote, options.Online, options.Builder = o.Remote, true, image.Builder{Base: o.Remote.Base, Overlay: r.Project.Overlay}
-	if options.From == nil && r.Previous != "" {
-		options.From = []string{r.Previous}
+	chains := [][]string{options.From}
+	if options.From == nil && r.Previous != nil {
+		chains, options.Remote.Pull = slices.Collect(slices.Chunk(r.Previous, 1)), true
 	}
-	result := rehearse.Run(ctx, options)
-	if err := result.WriteText(out.above(s.Err)); err != nil || result.Verdict == report.Pass {
-		return err
+	for _, options.From = range chains {
+		result := rehearse.Run(ctx, options)
+		if err := result.WriteText(out.above(s.Err)); err != nil {
+			return err
+		}
+		if result.Verdict != report.Pass {
+			fmt.Fprintln(s.Err, "Nothing was pushed or written.")
+			return verdictCodes[result.Verdict]
+		}
 	}
-	fmt.Fprintln(s.Err, "Nothing was pushed or written.")
-	return verdictCodes[result.Verdict]
+	return nil
 }

@@ -193,11 +193,14 @@ func child(node *yamlnode.Node, step string) (key, value *yamlnode.Node) {
 			}
 		}
 	case yamlnode.SequenceNode:
-		for i, item := range node.Content {
-			if step == strconv.Itoa(i) {
-				return item, item
+		if i, err := strconv.ParseUint(step, 10, 31); err == nil {
+			if int(i) < len(node.Content) {
+				return node.Content[i], node.Content[i]
 			}
-			if key, value := child(item, step); key != nil && item.Kind == yamlnode.MappingNode && strings.Trim(step, "0123456789") != "" {
+			break
+		}
+		for _, item := range node.Content {
+			if key, value := child(item, step); key != nil && item.Kind == yamlnode.MappingNode {
 				return key, value
 			}
 		}
@@ -206,8 +209,15 @@ func child(node *yamlnode.Node, step string) (key, value *yamlnode.Node) {
 }
 
 func (d Document) root() *yamlnode.Node {
+	if d.parsed == nil {
+		return parseTree(d.source)
+	}
+	return d.parsed()
+}
+
+func parseTree(source []byte) *yamlnode.Node {
 	var node yamlnode.Node
-	if yamlnode.Unmarshal(d.source, &node) != nil || len(node.Content) == 0 {
+	if yamlnode.Unmarshal(source, &node) != nil || len(node.Content) == 0 {
 		return nil
 	}
 	return node.Content[0]

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	yamlnode "go.yaml.in/yaml/v3"
@@ -31,6 +32,8 @@ type Document struct {
 	JSON []byte
 
 	source []byte
+	// parsed returns the source as a tree, which is made once, when a position is first wanted.
+	parsed func() *yamlnode.Node
 }
 
 // ReadText returns a file as UTF-8 with no byte order mark and plain line ends.
@@ -140,7 +143,8 @@ func ParseAt(pos finding.Position, text []byte) ([]Document, error) {
 		if size += len(d.JSON); size > MaxFileSize+2*len(text) {
 			return nil, tooManyAliases(d.Pos)
 		}
-		if string(d.JSON) != "null" {
+		if source := d.source; string(d.JSON) != "null" {
+			d.parsed = sync.OnceValue(func() *yamlnode.Node { return parseTree(source) })
 			documents = append(documents, d)
 		}
 	}

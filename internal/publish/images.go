@@ -3,6 +3,7 @@ package publish
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -63,14 +64,21 @@ func (r *Release) name() error {
 	if o.Image == "" {
 		return finding.Reject(finding.Release, finding.Position{}, "nothing says where to push the release", "pass --image REGISTRY/REPOSITORY, or set publish.image in slipway.yaml")
 	}
-	if o.Image == r.Project.Config.Build.Name { // that tag is the manifests', not this version's
-		o.Image = bundle.Repository(o.Image)
-	}
 	version := "v" + strings.ReplaceAll(o.Version.String(), "+", "-")
 	if err := r.Operator.named(o.Image, version); err != nil {
 		return err
 	}
-	return cmp.Or(
+	if err := cmp.Or(
 		r.BundleImage.named(cmp.Or(o.BundleImage, r.Operator.repository+"-bundle"), version),
-		r.CatalogImage.named(cmp.Or(o.CatalogImage, r.Operator.repository+"-catalog"), version, "latest"))
+		r.CatalogImage.named(cmp.Or(o.CatalogImage, r.Operator.repository+"-catalog"), version, "latest")); err != nil {
+		return err
+	}
+	taken := map[string]bool{}
+	for _, tag := range slices.Concat(r.Operator.Tags, r.BundleImage.Tags, r.CatalogImage.Tags) {
+		if taken[tag.Name()] {
+			return finding.Reject(finding.Release, finding.Position{}, fmt.Sprintf("two of the three images would be pushed as %s", tag), "give each a repository of its own")
+		}
+		taken[tag.Name()] = true
+	}
+	return nil
 }

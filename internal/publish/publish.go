@@ -44,8 +44,8 @@ type Options struct {
 type Release struct {
 	Project *project.Project
 	Bundle  *bundle.Bundle
-	// Previous is the release that it upgrades, as an image or a directory, or is empty for the first.
-	Previous string
+	// Previous are the releases that it upgrades, the highest of each channel, as images or directories.
+	Previous []string
 	// Changes holds the files that differ from those on disk, by absolute path.
 	Changes                             map[string][]byte
 	Operator, BundleImage, CatalogImage Image
@@ -54,13 +54,17 @@ type Release struct {
 	platforms []v1.Platform
 	content   catalog.Catalog
 	report    step.Reporter
+	// before holds the files of Changes as they were read.
+	before map[string]string
+	// isOut is set once the published catalog is seen to have the release.
+	isOut bool
 }
 
 // Prepare generates, builds and validates a release. It writes nothing, and asks no registry but for a base image.
 func Prepare(ctx context.Context, p *project.Project, o Options, report step.Reporter) (*Release, error) {
-	configured := p.Config.Publish
-	o.Image, o.Catalog = cmp.Or(o.Image, configured.Image, p.Config.Build.Name), p.Path(cmp.Or(o.Catalog, p.CatalogDir()))
-	o.BundleImage, o.CatalogImage = cmp.Or(o.BundleImage, configured.BundleImage), cmp.Or(o.CatalogImage, configured.CatalogImage)
+	configured := p.Config.Publish // a tag there could not be this version's
+	o.Image, o.Catalog = cmp.Or(o.Image, bundle.Repository(cmp.Or(configured.Image, p.Config.Build.Name))), p.Path(cmp.Or(o.Catalog, p.CatalogDir()))
+	o.BundleImage, o.CatalogImage = cmp.Or(o.BundleImage, bundle.Repository(configured.BundleImage)), cmp.Or(o.CatalogImage, configured.CatalogImage)
 	if o.Platforms == nil {
 		o.Platforms = configured.Platforms
 	}
@@ -68,8 +72,7 @@ func Prepare(ctx context.Context, p *project.Project, o Options, report step.Rep
 	if err := r.name(); err != nil {
 		return nil, err
 	}
-	editor, err := edit.Open(o.Catalog)
-	if err != nil {
+	if _, err := edit.Open(o.Catalog); err != nil { // before the compiling
 		return nil, err
 	}
 	if err := report.Do("Generating the code and the manifests", func(func(string)) error {
@@ -85,7 +88,7 @@ func Prepare(ctx context.Context, p *project.Project, o Options, report step.Rep
 	if err := report.Do("Building "+r.BundleImage.Tags[0].String(), func(func(string)) error { return r.buildBundle(ctx) }); err != nil {
 		return nil, err
 	}
-	return r, report.Do("Building "+r.CatalogImage.Tags[0].String(), func(detail func(string)) error { return r.buildCatalog(ctx, editor, detail) })
+	return r, report.Do("Building "+r.CatalogImage.Tags[0].String(), func(detail func(string)) error { return r.buildCatalog(ctx, detail) })
 }
 
 func (r *Release) buildOperator(ctx context.Context, detail func(string)) (err error) {
@@ -127,8 +130,12 @@ func (r *Release) buildBundle(ctx context.Context) error {
 	return r.BundleImage.set(result.Source.Image(bundler.ExtraLabels(r.Project.Dir, result.Source.Name)))
 }
 
-func (r *Release) buildCatalog(ctx context.Context, editor *edit.Editor, detail func(string)) error {
-	entries, err := render.Add(editor, r.Bundle, r.BundleImage.Pinned().String(), r.options.Placement)
+func (r *Release) buildCatalog(ctx context.Context, detail func(string)) error {
+	editor, err := edit.Open(r.options.Catalog)
+	if err != nil {
+		return err
+	}
+	entries, err := render.Add(editor, r.Bundle, r.BundleImage.Pinned().String(), r.options.Placement, r.report.Note)
 	if err != nil {
 		return err
 	}
@@ -142,20 +149,23 @@ func (r *Release) buildCatalog(ctx context.Context, editor *edit.Editor, detail 
 		return err
 	}
 	maps.Copy(r.Changes, changes)
-	r.content = editor.Catalog
+	r.content, r.before = editor.Catalog, onDisk(r.Changes)
 	for _, channel := range slices.Sorted(maps.Keys(entries)) {
-		r.report.Note(finding.New(finding.Info, finding.Graph, "%s is in channel %s: %s", r.Bundle.CSV.Name, channel, entries[channel].Edges()))
+		if ch, _ := r.content.Channel(r.Bundle.Package(), channel); ch.Heads()[0] != r.Bundle.CSV.Name {
+			return finding.Reject(finding.Release, ch.EntryAt(r.Bundle.CSV.Name), fmt.Sprintf("%s is not the head of channel %s: %s is", r.Bundle.CSV.Name, channel, ch.Heads()[0]), "release a higher version")
+		}
+		if previous := r.previous(entries[channel]); previous != "" && !slices.Contains(r.Previous, previous) {
+			r.Previous = append(r.Previous, previous)
+		}
 	}
-	r.Previous = r.previous(slices.Collect(maps.Values(entries)))
 	return r.CatalogImage.set(oci.Build(ctx, editor.Files, oci.Options{Platforms: r.platforms}, detail))
 }
 
 // previous returns the highest release that has an edge to this one.
-func (r *Release) previous(entries []catalog.Entry) string {
+func (r *Release) previous(e catalog.Entry) string {
 	var best *catalog.Bundle
 	for _, b := range r.content.Bundles {
-		upgrades := func(e catalog.Entry) bool { return e.Upgrades(b.Name, b.Version()) }
-		if b.Package == r.Bundle.Package() && slices.ContainsFunc(entries, upgrades) && (best == nil || b.Version().GT(best.Version())) {
+		if b.Package == r.Bundle.Package() && e.Upgrades(b.Name, b.Version()) && (best == nil || b.Version().GT(best.Version())) {
 			best = &b
 		}
 	}

@@ -3,10 +3,14 @@ package publish
 import (
 	"context"
 	"fmt"
+	"os"
+	"slices"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/slipway-dev/slipway/internal/artifact"
 	"github.com/slipway-dev/slipway/internal/atomicfile"
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/catalog/oci"
@@ -27,8 +31,16 @@ func (r *Release) published() name.Tag { return r.CatalogImage.Tags[len(r.Catalo
 func (r *Release) Check(ctx context.Context) (complete bool, err error) {
 	remote := r.options.Remote
 	remote.Pull, complete = true, true
+	for _, previous := range r.Previous {
+		// The catalog may have been made from the store.
+		if ref, ok := artifact.ParseImage(previous); ok && ref.Context().Registry == r.BundleImage.Tags[0].Registry {
+			if _, err := remote.Digest(ctx, ref); store.IsAbsent(err) {
+				return false, finding.Reject(finding.Release, finding.Position{File: r.options.Catalog}, fmt.Sprintf("the catalog names %s, which was never pushed", ref), "push that release's images first")
+			}
+		}
+	}
 	for _, image := range r.Images() {
-		for _, tag := range image.Tags {
+		for _, tag := range slices.Backward(image.Tags) {
 			digest, err := remote.Digest(ctx, tag)
 			if store.IsRefused(err) {
 				// Some registries say so of a repository that does not exist yet, but let it be created.
@@ -40,6 +52,8 @@ func (r *Release) Check(ctx context.Context) (complete bool, err error) {
 			case digest == image.Digest:
 				continue
 			case digest == v1.Hash{}:
+			case image != &r.CatalogImage && !strings.Contains(tag.TagStr(), r.options.Version.FinalizeVersion()):
+				return false, finding.Reject(finding.Release, finding.Position{}, fmt.Sprintf("%s has another image already, which a release never replaces", tag), "leave the tag out, so that each version gets its own")
 			case image != &r.CatalogImage:
 				return false, finding.Invalid{finding.New(finding.Error, finding.Release, "%s is published already, with other content", tag).
 					WithEvidence("published: "+digest.String(), "built:     "+image.Digest.String()).WithFix(newVersion)}
@@ -47,6 +61,10 @@ func (r *Release) Check(ctx context.Context) (complete bool, err error) {
 				if err := remote.Read(ctx, tag, r.keeps); err != nil {
 					return false, err
 				}
+			case complete || r.isOut:
+				// The catalog has changed since this version came out, and its tag stays with the one of that time.
+				image.Tags = image.Tags[1:]
+				continue
 			}
 			complete = false
 		}
@@ -70,21 +88,38 @@ func (r *Release) keeps(img v1.Image) error {
 	if err != nil {
 		return err
 	}
-	_, packages := r.content.ByPackage()
-	for _, was := range published.Bundles {
-		var is catalog.Bundle
-		if part := packages[was.Package]; part != nil {
-			is, _ = part.Bundle(was.Package, was.Name)
-		}
-		if is.Name == "" {
-			return finding.Reject(finding.Release, at, fmt.Sprintf("%s has %s, which this catalog lacks", r.published(), was.Name),
-				"update your checkout; or, if you removed it on purpose, publish that first with `slipway catalog build --push`")
-		}
-		if is.Name == r.Bundle.CSV.Name && is.Image != was.Image {
+	for _, change := range catalog.Diff(published, r.content) {
+		was, _ := published.Bundle(change.Package, change.Name)
+		switch is, _ := r.content.Bundle(change.Package, change.Name); {
+		case change.Action == "removed" || change.Action == "stranded":
+			return finding.Invalid{finding.New(finding.Error, finding.Release, "%s has the %s %s, which this catalog lacks or strands", r.published(), change.Kind, change.Name).At(at).
+				WithFix("check the catalog's directory, and update your checkout; or, if you changed that on purpose, publish it first with `slipway catalog build --push`")}
+		case change.Kind == "bundle" && change.Action == "changed" && is.Image != was.Image:
 			return finding.Reject(finding.Release, at, fmt.Sprintf("%s has %s already, with other content", r.published(), was.Name), newVersion)
 		}
 	}
+	_, r.isOut = published.Bundle(r.Bundle.Package(), r.Bundle.CSV.Name)
 	return nil
+}
+
+func onDisk(files map[string][]byte) map[string]string {
+	content := map[string]string{}
+	for path := range files {
+		data, _ := os.ReadFile(path) // a new one is empty
+		content[path] = string(data)
+	}
+	return content
+}
+
+// recheck sees that nobody has edited the files or published another catalog meanwhile, as in a long rehearsal they may.
+func (r *Release) recheck(ctx context.Context) error {
+	for path, now := range onDisk(r.Changes) {
+		if now != r.before[path] {
+			return finding.Reject(finding.Release, finding.Position{File: path}, "this file has changed while the release ran", "run it again")
+		}
+	}
+	_, err := r.Check(ctx)
+	return err
 }
 
 // Push uploads the images by digest, then moves their tags, that of the catalog last, and then writes the files.
@@ -94,6 +129,9 @@ func (r *Release) Push(ctx context.Context) error {
 		if err := r.report.Do("Pushing "+image.repository, func(func(string)) error { return remote.Push(ctx, image.Pinned(), image.content) }); err != nil {
 			return err
 		}
+	}
+	if err := r.recheck(ctx); err != nil {
+		return err
 	}
 	// Once the files are beside their places, nothing but a rename can fail after the catalog is out.
 	staged, err := atomicfile.Stage(r.Changes, 0o644)

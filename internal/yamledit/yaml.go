@@ -39,6 +39,23 @@ func (e edit) find(text []byte) (p place, ok bool) {
 	return p, true
 }
 
+// spliceScalar replaces one word by another, in any style.
+func (e edit) spliceScalar(text []byte) []byte {
+	p, ok := e.find(text)
+	word := strings.TrimSuffix(marshal(e.value), "\n")
+	if !ok || e.appends || len(p.rest) > 0 || p.value.Kind != yamlnode.ScalarNode || strings.Contains(word, "\n") || strings.Contains(word, ": ") {
+		return nil
+	}
+	lines := strings.SplitAfter(string(text), "\n")
+	line := []rune(lines[min(p.value.Line, len(lines))-1])
+	rest, found := strings.CutPrefix(string(line[min(p.value.Column-1, len(line)):]), p.value.Value)
+	if !found || p.value.Value == "" {
+		return nil
+	}
+	lines[p.value.Line-1] = string(line[:p.value.Column-1]) + word + rest
+	return []byte(strings.Join(lines, ""))
+}
+
 // spliceYAML replaces or adds whole lines, which works in block style.
 func (e edit) spliceYAML(text []byte) []byte {
 	p, ok := e.find(text)

@@ -68,7 +68,7 @@ func (e edit) apply(document []byte) ([]byte, error) {
 	if want = e.expect(want, e.path, plain); reflect.DeepEqual(before, want) {
 		return document, nil
 	}
-	for _, attempt := range []func([]byte) []byte{e.spliceJSON, e.spliceYAML, e.rewrite} {
+	for _, attempt := range []func([]byte) []byte{e.spliceJSON, e.spliceScalar, e.spliceYAML, e.rewrite} {
 		changed := attempt(text)
 		if got, err := decode(changed); changed != nil && err == nil && reflect.DeepEqual(got, want) {
 			return savedLike(document, changed), nil
@@ -85,7 +85,8 @@ func decode(text []byte) (value any, err error) {
 	if err != nil || len(documents) == 0 {
 		return nil, err
 	}
-	return value, json.Unmarshal(documents[0].JSON, &value)
+	err = json.Unmarshal(documents[0].JSON, &value)
+	return value, err
 }
 
 // expect makes the edit on decoded content.

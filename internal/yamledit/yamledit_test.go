@@ -20,6 +20,7 @@ func TestEdits(t *testing.T) {
 		{"append to flow", "# c\nskips: [a]\n", "# c\nskips: [a, b]\n", "skips", "b", true},
 		{"append to missing", "a:\n- b: 1\n- b: 2\n", "a:\n- b: 1\n  c:\n  - x\n- b: 2\n", "a.0.c", "x", true},
 		{"set", "a:\n  - b: old # why\n    c:   1\n", "a:\n  - b: new # why\n    c:   1\n", "a.0.b", "new", false},
+		{"set in flow", "- {é: 1,  b: true} # c\n\n- d\n", "- {é: 1,  b: false} # c\n\n- d\n", "0.b", false, false},
 		{"set a block", "a: |\n  one\n\n  # two\nb: 1\n", "a: \"4.10\"\nb: 1\n", "a", "4.10", false},
 		{"set the same", "a:    'b'", "a:    'b'", "a", "b", false},
 		{"set below missing", "\ufeffa: 1\r\n", "\ufeffa: 1\r\nb:\r\n  c: d\r\n", "b.c", "d", false},

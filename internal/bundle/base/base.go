@@ -146,11 +146,15 @@ func (e *editor) decode() (csv written, err error) {
 	if len(documents) != 1 {
 		return csv, finding.Reject(finding.Manifest, finding.Position{File: e.path}, fmt.Sprintf("the base holds %d documents", len(documents)), "keep one ClusterServiceVersion in it, or delete it to get a new one")
 	}
-	return csv, documents[0].Decode(finding.Manifest, &csv)
+	err = documents[0].Decode(finding.Manifest, &csv)
+	return csv, err
 }
 
-func (e *editor) set(value any, path ...string) {
-	if text, err := yamledit.Set(e.text, value, path...); err != nil {
+func (e *editor) set(value any, path ...string) { e.keep(yamledit.Set(e.text, value, path...)) }
+func (e *editor) add(value any, path ...string) { e.keep(yamledit.Append(e.text, value, path...)) }
+
+func (e *editor) keep(text []byte, err error) {
+	if err != nil {
 		e.err = finding.Reject(finding.Manifest, finding.Position{File: e.path}, err.Error(), "write the value out in place of the alias")
 	} else {
 		e.text = text
@@ -176,14 +180,13 @@ func (e *editor) apply(s Settings, modes []v1alpha1.InstallMode) {
 		return
 	}
 	for _, mode := range project.InstallModes {
-		if !slices.ContainsFunc(modes, func(m v1alpha1.InstallMode) bool { return string(m.Type) == mode }) {
-			modes = append(modes, v1alpha1.InstallMode{Type: v1alpha1.InstallModeType(mode)})
+		supported := slices.Contains(s.InstallModes, mode)
+		if i := slices.IndexFunc(modes, func(m v1alpha1.InstallMode) bool { return string(m.Type) == mode }); i >= 0 {
+			e.set(supported, "spec", "installModes", strconv.Itoa(i), "supported")
+		} else {
+			e.add(v1alpha1.InstallMode{Type: v1alpha1.InstallModeType(mode), Supported: supported}, "spec", "installModes")
 		}
 	}
-	for i, m := range modes {
-		modes[i].Supported = slices.Contains(s.InstallModes, string(m.Type))
-	}
-	e.set(modes, "spec", "installModes")
 }
 
 // setOwned changes single fields where that is enough, which keeps the comments among them.
@@ -197,21 +200,29 @@ func (e *editor) setOwned(before, after []v1alpha1.CRDDescription) {
 			}
 		}
 	}
+	for _, added := range after[min(len(before), len(after)):] {
+		e.add(added, list...)
+	}
 	e.set(after, list...)
 }
 
-// merge replaces the entries that Go types describe, and keeps the others. Descriptors that were
-// written by hand stay for as long as the kind has no markers.
-func merge(listed []v1alpha1.CRDDescription, described []description) (owned []v1alpha1.CRDDescription) {
+// merge replaces the entries that Go types describe, and keeps the others. They move only if a marker gives an order.
+// Descriptors that were written by hand stay for as long as the kind has no markers.
+func merge(listed []v1alpha1.CRDDescription, described []description) []v1alpha1.CRDDescription {
+	owned, order := slices.Clone(listed), map[string]int{}
 	for _, d := range described {
 		i := slices.IndexFunc(listed, func(l v1alpha1.CRDDescription) bool { return l.Name == d.Name && l.Version == d.Version })
-		if i >= 0 {
-			if d.ActionDescriptor = listed[i].ActionDescriptor; !d.marked {
-				d.Resources, d.SpecDescriptors, d.StatusDescriptors = listed[i].Resources, listed[i].SpecDescriptors, listed[i].StatusDescriptors
-			}
-			listed = slices.Delete(slices.Clone(listed), i, i+1)
+		if order[d.Name+d.Version] = d.order - unordered; i < 0 {
+			owned = append(owned, d.CRDDescription)
+			continue
 		}
-		owned = append(owned, d.CRDDescription)
+		if d.ActionDescriptor = listed[i].ActionDescriptor; !d.marked {
+			d.Resources, d.SpecDescriptors, d.StatusDescriptors = listed[i].Resources, listed[i].SpecDescriptors, listed[i].StatusDescriptors
+		}
+		owned[i] = d.CRDDescription
 	}
-	return append(owned, listed...)
+	slices.SortStableFunc(owned, func(a, b v1alpha1.CRDDescription) int {
+		return cmp.Compare(order[a.Name+a.Version], order[b.Name+b.Version])
+	})
+	return owned
 }

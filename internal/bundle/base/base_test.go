@@ -98,15 +98,15 @@ const want = `spec:
       - displayName: Ready
         path: ready
       version: v1
+    - kind: Other
+      name: others.example.com
+      version: v1
     - description: Policy has no markers.
       displayName: Policy
       kind: Policy
       name: policies.cache.example.com
       specDescriptors:
       - path: byHand
-      version: v1
-    - kind: Other
-      name: others.example.com
       version: v1
   # Kept.
   keywords: [a]

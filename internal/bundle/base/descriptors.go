@@ -21,7 +21,11 @@ import (
 	"github.com/slipway-dev/slipway/internal/project"
 )
 
-const markerName = "operator-sdk:csv:customresourcedefinitions"
+const (
+	markerName = "operator-sdk:csv:customresourcedefinitions"
+	// unordered is the order of what no marker gives one.
+	unordered = math.MaxInt32
+)
 
 // csvMarker holds the arguments that the marker takes, on a kind or on a field.
 type csvMarker struct {
@@ -83,6 +87,9 @@ func (d *describer) at(c *ast.Comment) finding.Position {
 func (d *describer) read(c comments) (all csvMarker, first *ast.Comment) {
 	for _, comment := range c.markers {
 		if !strings.HasPrefix(markerText(comment), "+"+markerName+":") {
+			if strings.HasPrefix(markerText(comment), "+operator-sdk:csv:") {
+				d.notes = append(d.notes, finding.New(finding.Warning, finding.Marker, "this marker is not known").At(d.at(comment)).WithFix("start it with +%s:", markerName))
+			}
 			continue
 		}
 		parsed, err := d.definition.Parse(markerText(comment))
@@ -98,7 +105,7 @@ func (d *describer) read(c comments) (all csvMarker, first *ast.Comment) {
 		all.Type, all.DisplayName, all.Order, first = cmp.Or(all.Type, m.Type), cmp.Or(all.DisplayName, m.DisplayName), cmp.Or(m.Order, all.Order), cmp.Or(first, comment)
 		all.XDescriptors, all.Resources = append(all.XDescriptors, m.XDescriptors...), append(all.Resources, m.Resources...)
 	}
-	all.Order = cmp.Or(all.Order, new(math.MaxInt))
+	all.Order = cmp.Or(all.Order, new(unordered))
 	return all, first
 }
 

@@ -1,6 +1,7 @@
 package edit
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -25,11 +26,27 @@ func Channels(c catalog.Catalog, pkg string, declared []string) []string {
 	return declared
 }
 
+// bundleName takes a version for the name of the package's bundle that has it.
+func bundleName(c catalog.Catalog, pkg, text string) string {
+	if _, isName := c.Bundle(pkg, text); !isName && text != "" {
+		for _, b := range c.Bundles {
+			if b.Package == pkg && b.Identity().Version == strings.TrimPrefix(text, "v") {
+				return b.Name
+			}
+		}
+	}
+	return text
+}
+
 // Join returns the entry that makes a version the head of a channel. given are the edges that the
 // user asked for, and declared those of the bundle's CSV, whose replaces may be long out of date.
 // What neither settles is derived: it replaces the head, and a skipRange that ended below the head moves up.
 func Join(c catalog.Catalog, pkg, channel string, version semver.Version, given, declared catalog.Entry) (catalog.Entry, error) {
 	ch, _ := c.Channel(pkg, channel)
+	given.Replaces, given.Skips = bundleName(c, pkg, given.Replaces), slices.Clone(given.Skips)
+	for i, name := range given.Skips {
+		given.Skips[i] = bundleName(c, pkg, name)
+	}
 	e := catalog.Entry{Name: declared.Name, Replaces: given.Replaces, Skips: given.Skips, SkipRange: cmp.Or(given.SkipRange, declared.SkipRange)}
 	if e.Skips == nil {
 		e.Skips = declared.Skips
@@ -45,6 +62,9 @@ func Join(c catalog.Catalog, pkg, channel string, version semver.Version, given,
 		return e, nil
 	}
 	g := c.Graph(ch)
+	if _, listed := ch.Entry(given.Replaces); !listed && given.Replaces != "" && !slices.Contains(e.Skips, g.Head) {
+		return e, finding.Reject(finding.Graph, ch.EntryAt(g.Head), fmt.Sprintf("channel %s has no %s to replace", channel, given.Replaces), "name one of its entries, or leave --replaces out to take its head, "+g.Head)
+	}
 	if given.Replaces == "" && !g.Versions[g.Head].LE(version) {
 		return e, finding.Reject(finding.Graph, ch.EntryAt(g.Head), fmt.Sprintf("version %s is lower than %s, the head of channel %s", version, g.Head, channel),
 			"give it a channel of its own with --channel, or a higher version")
@@ -59,7 +79,8 @@ func Join(c catalog.Catalog, pkg, channel string, version semver.Version, given,
 		e.Replaces = cmp.Or(e.Replaces, order[i].Name)
 	}
 	head, _ := ch.Entry(g.Head)
-	if lower, ok := strings.CutSuffix(head.SkipRange, "<"+g.Versions[g.Head].String()); ok && given.SkipRange == "" && (e.SkipRange == "" || e.SkipRange == head.SkipRange) {
+	isOld := e.SkipRange == "" || slices.ContainsFunc(ch.Entries, func(o catalog.Entry) bool { return o.SkipRange == e.SkipRange })
+	if lower, ok := strings.CutSuffix(head.SkipRange, "<"+g.Versions[g.Head].String()); ok && given.SkipRange == "" && isOld {
 		e.SkipRange = lower + "<" + version.String()
 	}
 	return e, nil
@@ -96,8 +117,16 @@ func (e *Editor) AddBundle(b catalog.Bundle) error {
 			return err
 		}
 		at, _ := e.Catalog.Bundle(b.Package, b.Name)
+		if listed.Image == "" && bytes.Equal(catalog.NewProperty("", listed.Properties).Value, catalog.Canonical(catalog.NewProperty("", b.Properties).Value)) { // it is only now published
+			return e.change(at.Origin, func(text []byte) ([]byte, error) {
+				if text, err = yamledit.Set(text, b.Image, "image"); err != nil {
+					return nil, err
+				}
+				return yamledit.Set(text, b.RelatedImages, "relatedImages")
+			})
+		}
 		return finding.Invalid{finding.New(finding.Error, finding.Release, "%s is in the catalog already, with other content", b.Name).At(at.Origin.At()).
-			WithEvidence(changes[0].Detail).WithFix("give the change a new version: clusters that have this one would never get it")}
+			WithEvidence(changes[0].Detail).WithFix("give the change a new version, since clusters that have this one would never get it; to put the one that is there into another channel, run `slipway catalog add %s --channel NAME`", listed.Image)}
 	}
 	if others := slices.DeleteFunc(slices.Clone(e.Catalog.Bundles), func(o catalog.Bundle) bool { return o.Package != b.Package }); len(others) > 0 {
 		newest, err := e.whole(slices.MaxFunc(others, func(x, y catalog.Bundle) int { return x.Version().Compare(y.Version()) }))
@@ -127,6 +156,13 @@ func (e *Editor) AddEntry(pkg, channel string, entry catalog.Entry) error {
 func (e *Editor) Deprecate(pkg string, d catalog.Deprecation) error {
 	if _, ok := e.Catalog.Package(pkg); !ok {
 		return finding.Reject(finding.Catalog, finding.Position{File: e.Dir}, fmt.Sprintf("package %q not found", pkg), "name one that `slipway catalog list packages` shows")
+	}
+	_, isChannel := e.Catalog.Channel(pkg, d.Reference.Name)
+	if d.Reference.Schema == catalog.BundleSchema {
+		d.Reference.Name = bundleName(e.Catalog, pkg, d.Reference.Name)
+	}
+	if _, isBundle := e.Catalog.Bundle(pkg, d.Reference.Name); d.Reference.Schema == catalog.BundleSchema && !isBundle || d.Reference.Schema == catalog.ChannelSchema && !isChannel {
+		return finding.Reject(finding.Catalog, finding.Position{File: e.Dir}, fmt.Sprintf("package %s has no %s %q", pkg, d.Reference.Schema, d.Reference.Name), "name one that `slipway catalog list bundles` shows")
 	}
 	i := slices.IndexFunc(e.Catalog.Deprecations, func(all catalog.Deprecations) bool { return all.Package == pkg })
 	if i < 0 {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/blang/semver/v4"
+
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/catalog/edit"
 	"github.com/slipway-dev/slipway/internal/testenv"
@@ -74,5 +76,18 @@ func TestFilesKeepHowTheyWereSaved(t *testing.T) {
 	}
 	if own := changes[filepath.Join(dir.Path, "bundles", "a.v99.0.0.json")]; !strings.HasPrefix(string(own), "{") || len(changes) != 2 {
 		t.Errorf("changed %s", slices.Collect(maps.Keys(changes)))
+	}
+}
+
+func TestARangeFromTheBaseMovesUpWithEveryRelease(t *testing.T) {
+	var c catalog.Catalog
+	for i := range uint64(4) {
+		version := semver.Version{Major: i + 1}
+		e, err := edit.Join(c, "a", "s", version, catalog.Entry{}, catalog.Entry{Name: version.String(), SkipRange: ">=0.1.0 <1.0.0"})
+		if testenv.Must(t, err); e.SkipRange != ">=0.1.0 <"+version.String() {
+			t.Errorf("%s has %s", version, e.SkipRange)
+		}
+		c = c.WithBundle(catalog.Bundle{Package: "a", Name: e.Name, Properties: []catalog.Property{catalog.NewProperty(catalog.PackageProperty, catalog.PackageVersion{Version: e.Name})}}, "s", "")
+		c.Channels[0].Entries[i] = e
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"golang.org/x/text/encoding/unicode"
@@ -117,6 +118,8 @@ func (e *Editor) origins(pkg, schema string) (all []catalog.Origin) {
 	return all
 }
 
+var versionPattern = regexp.MustCompile(`\d+\.\d+\.\d+[\w.+-]*$`)
+
 // add puts a new object where the package keeps its like: at the end of their file, or in a
 // new file beside it where each has one of its own.
 func (e *Editor) add(pkg, schema, name string, object any) error {
@@ -129,7 +132,11 @@ func (e *Editor) add(pkg, schema, name string, object any) error {
 			format = catalog.JSON
 		}
 		if len(beside) == 1 && len(e.origins(pkg, schema)) > 0 && path.Base(name) == name {
-			if own := path.Join(path.Dir(file), name+path.Ext(file)); e.Files[own] == nil {
+			dir := path.Dir(file)
+			if version := versionPattern.FindString(name); version != "" && schema == catalog.BundleSchema { // each may have a directory too
+				dir = path.Join(path.Dir(dir), versionPattern.ReplaceAllLiteralString(path.Base(dir), version))
+			}
+			if own := path.Join(dir, name+path.Ext(file)); e.Files[own] == nil {
 				file = own
 			}
 		}
@@ -139,6 +146,9 @@ func (e *Editor) add(pkg, schema, name string, object any) error {
 		return err
 	}
 	mark, text := e.text(file)
+	if format == catalog.JSON { // after a mark, opm reads only one object
+		mark = nil
+	}
 	if len(text) > 0 && !bytes.HasSuffix(text, []byte("\n")) {
 		added = append([]byte("\n"), added...)
 	}

@@ -90,11 +90,12 @@ func (r Renderer) source(s bundle.Source, image string) (catalog.Bundle, *bundle
 // bundles renders the bundles that a template names, each once.
 func (r Renderer) bundles(ctx context.Context, refs []string) ([]catalog.Bundle, []*bundle.Bundle, error) {
 	rendered, read := make([]catalog.Bundle, len(refs)), make([]*bundle.Bundle, len(refs))
-	return rendered, read, each(ctx, len(refs), func(ctx context.Context, i int) error {
+	err := each(ctx, len(refs), func(ctx context.Context, i int) error {
 		found, err := r.OpenBundle(ctx, refs[i])
 		if err == nil {
 			rendered[i], read[i], err = r.source(*found.Bundle, found.Image)
 		}
 		return err
 	})
+	return rendered, read, err
 }

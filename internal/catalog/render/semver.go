@@ -78,7 +78,9 @@ func (r Renderer) semver(ctx context.Context, d manifest.Document) (c catalog.Ca
 	}
 	var images []string
 	for _, list := range t.lists {
-		images = append(images, list.images...)
+		if images = append(images, list.images...); stability[list.name] == 0 {
+			r.Note(finding.New(finding.Info, finding.Template, "%s is a list of your own naming, where opm knows only candidate, fast and stable", list.key).At(d.At(list.key)))
+		}
 	}
 	if images = slices.Compact(slices.Sorted(slices.Values(images))); len(images) == 0 {
 		return c, finding.Reject(finding.Template, d.At(), "the template lists no bundles", "list their images under stable.bundles")

@@ -54,7 +54,8 @@ func (s *shelf) get(b catalog.Bundle) (whole catalog.Bundle, err error) {
 			return whole, fmt.Errorf("reading bundle %s back: %w", b.Name, err)
 		}
 	}
-	return whole, json.Unmarshal(object, &whole)
+	err = json.Unmarshal(object, &whole)
+	return whole, err
 }
 
 func (s *shelf) close() { _ = s.file.Close() }
