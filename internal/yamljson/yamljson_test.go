@@ -67,6 +67,17 @@ func TestWhatTheLibraryWrites(t *testing.T) {
 	})
 }
 
+func TestLinesOfAnyShape(t *testing.T) {
+	starts := rapid.SampledFrom([]string{"", "", "a: ", "b: ", "c:", "- ", "- d: ", "-", "'e': ", "- - "})
+	ends := rapid.SampledFrom([]string{"", "", " ", "x", "x y ", "1", "1:30", "2024-01-01T00:00:00Z", "~", "=", "|", "|-", "|+", "|1", "# c", "x # c", "'", "'x'", `"`, `x\`, "[]", "---", "..."})
+	line := rapid.Custom(func(t *rapid.T) string {
+		return strings.Repeat(" ", rapid.IntRange(0, 4).Draw(t, "indent")) + starts.Draw(t, "start") + ends.Draw(t, "end") + "\n"
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		agrees(t, []byte("k: "+ends.Draw(t, "first")+"\n"+strings.Join(rapid.SliceOfN(line, 0, 5).Draw(t, "lines"), "")))
+	})
+}
+
 func TestRealFiles(t *testing.T) {
 	corpus, documents, answered := os.DirFS(testenv.Corpus(t)), 0, 0
 	testenv.Must(t, fs.WalkDir(corpus, ".", func(name string, _ fs.DirEntry, err error) error {
