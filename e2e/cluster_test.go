@@ -139,7 +139,10 @@ func testDeployment(t *testing.T, u *user, project testenv.Dir) {
 	project.Replace("config/default/secret.yaml", "hunter2", "hunter3")
 	project.Replace(mainGo, "Starting manager", "Starting the new manager")
 	masked(u.run(0, "deploy --dry-run")).prints("*** (changed)", "+        slipway.dev/built:")
+	old := u.run(0, system+"get pods -o name -l control-plane=controller-manager").stdout
 	u.run(0, "deploy")
+	// kubectl may take the old pod for as long as that is stopping.
+	u.run(0, system+"wait --for=delete --timeout=2m "+strings.TrimSpace(old))
 	u.run(0, system+"logs "+theManager).prints("Starting the new manager")
 }
 

@@ -133,19 +133,19 @@ func FromProject(ctx context.Context, p *project.Project, o Options) (*Result, e
 	return &j.Result, j.finish(true)
 }
 
-// UpdateCode generates the deep copy methods and the manifests into p.Overlay.
-func UpdateCode(ctx context.Context, p *project.Project) ([]finding.Finding, error) {
+// Regenerate runs the project's generators into p.Overlay, unless that has been done.
+func Regenerate(ctx context.Context, p *project.Project, part codegen.Part) ([]finding.Finding, error) {
 	if p.Overlay != nil {
 		return nil, nil
 	}
 	if p.Overlay = map[string][]byte{}; p.Config.Generators.Disabled || p.ModuleDir == "" {
 		return nil, nil
 	}
-	generated, err := codegen.Generate(ctx, p, codegen.Everything)
+	generated, err := codegen.Generate(ctx, p, part)
 	if err != nil {
 		return nil, err
 	}
-	for path, data := range generated.Changed {
+	for path, data := range generated.Defer() {
 		// A project with its own controller-gen keeps the stamp of that one.
 		if before, _ := manifest.ReadText(path); !codegen.UsesControllerGen(p) || !codegen.Equivalent(before, data) {
 			p.Overlay[path] = data
@@ -156,7 +156,7 @@ func UpdateCode(ctx context.Context, p *project.Project) ([]finding.Finding, err
 
 func (j *job) updateConfig(ctx context.Context) error {
 	p := j.project
-	notes, err := UpdateCode(ctx, p)
+	notes, err := Regenerate(ctx, p, codegen.ManifestsOnly)
 	if j.note(notes...); err != nil {
 		return err
 	}

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -37,7 +35,7 @@ func hidden(cmd *cobra.Command) *cobra.Command {
 func retired(s streams, verb string) *cobra.Command {
 	return &cobra.Command{Use: verb, Hidden: true, DisableFlagParsing: true, RunE: func(*cobra.Command, []string) error {
 		return s.do(func(*progress) error {
-			return finding.Invalid{finding.New(finding.Error, finding.Catalog, "%s", fmt.Sprintf("`opm %s` made SQLite indexes, which opm has retired for file-based catalogs", verb)).
+			return finding.Invalid{finding.New(finding.Error, finding.Catalog, "`opm %s` made SQLite indexes, which opm has retired for file-based catalogs", verb).
 				WithEvidence("slipway catalog add BUNDLE_IMAGE --catalog catalog", "slipway catalog build catalog --image CATALOG_IMAGE").
 				WithFix("keep the catalog as files, and use the two commands above in its place; or `slipway release VERSION` for all of a release")}
 		})

@@ -75,6 +75,14 @@ func Generate(ctx context.Context, p *project.Project, part Part) (*Result, erro
 	return r, nil
 }
 
+// Defer returns the files that have changed, for the caller to write later, or not at all.
+func (r *Result) Defer() map[string][]byte {
+	for _, content := range r.roles {
+		recogniseRole(content)
+	}
+	return r.Changed
+}
+
 // Write writes the files that have changed: all of them, or none.
 func (r *Result) Write() error {
 	if err := atomicfile.WriteAll(r.Changed, 0o644); err != nil {

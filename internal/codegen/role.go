@@ -17,8 +17,10 @@ import (
 // rememberRole keeps what was generated, by its path and by its content: a project may move.
 func rememberRole(path string, content []byte) {
 	keep("role\x00"+path, content)
-	keep("role\x00"+string(content), content)
+	recogniseRole(content)
 }
+
+func recogniseRole(content []byte) { keep("role\x00"+string(content), content) }
 
 // scaffolded is the rule that `kubebuilder init` puts in a role with labels, until the first generation.
 var scaffolded = rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get", "list", "watch"}}

@@ -22,6 +22,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/catalog/edit"
 	"github.com/slipway-dev/slipway/internal/catalog/oci"
 	"github.com/slipway-dev/slipway/internal/catalog/render"
+	"github.com/slipway-dev/slipway/internal/codegen"
 	"github.com/slipway-dev/slipway/internal/deploy"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image"
@@ -76,7 +77,7 @@ func Prepare(ctx context.Context, p *project.Project, o Options, report step.Rep
 		return nil, err
 	}
 	if err := report.Do("Generating the code and the manifests", func(func(string)) error {
-		notes, err := bundler.UpdateCode(ctx, p)
+		notes, err := bundler.Regenerate(ctx, p, codegen.Everything)
 		report.Note(notes...)
 		return err
 	}); err != nil {

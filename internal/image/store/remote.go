@@ -94,11 +94,15 @@ func (r Remote) Base(ctx context.Context, image string, platform v1.Platform) (v
 			return err
 		}
 		if img, err = For(img, platform); err != nil {
-			return finding.Reject(finding.Image, finding.Position{}, fmt.Sprintf("%s: %v", ref, err), "name an image that has one")
+			return err
 		}
 		img, err = keep(ctx, ref, img)
 		return err
 	})
+	if IsAbsent(err) { // the build cannot run, which says nothing against the project
+		f := finding.From(err)[0]
+		return nil, fmt.Errorf("%s\nfix: %s", f.Message, f.Fix)
+	}
 	return img, err
 }
 
