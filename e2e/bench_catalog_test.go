@@ -152,7 +152,7 @@ func BenchmarkCatalog(b *testing.B) {
 	}
 }
 
-// BenchmarkGenerateBundle times generate bundle, after an edit to the API and with none, beside the commands behind make bundle.
+// BenchmarkGenerateBundle times generate bundle, with an empty cache, after an edit to the API and with none, beside the commands behind make bundle.
 func BenchmarkGenerateBundle(b *testing.B) {
 	needPeer(b, "operator-sdk", "kustomize", "controller-gen")
 	ours, theirs, slipway, totals := customOperator(b), customOperator(b), builtSlipway(b), map[string]time.Duration{}
@@ -178,6 +178,8 @@ func BenchmarkGenerateBundle(b *testing.B) {
 		totals["edited"] += timed(generate)
 		totals["unchanged"] += timed(generate)
 		totals["peer"] += timed(makeBundle)
+		b.Setenv("SLIPWAY_CACHE", b.TempDir())
+		totals["first"] += timed(generate)
 	}
-	reportMeans(b, totals, "edited/peer", "unchanged/peer")
+	reportMeans(b, totals, "first/peer", "edited/peer", "unchanged/peer")
 }

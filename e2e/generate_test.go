@@ -173,3 +173,23 @@ func TestGenerateNamesANewerGo(t *testing.T) {
 	u.env = append(u.env, "GOTOOLCHAIN=local")
 	u.fails(3, "generate", "requires go >= 1.99")
 }
+
+// The list of packages is kept between generations, and must notice each way in which it goes out of date.
+func TestGenerateSeesNewImportsFilesAndPackages(t *testing.T) {
+	t.Parallel()
+	project := customOperator(t)
+	u := newUser(t, project.Path)
+	u.run(0, "generate manifests")
+	project.Replace(customTypes, "import (", "import (\n\tbatchv1 \"k8s.io/api/batch/v1\"")
+	project.Replace(customTypes, "type CustomOperatorSpec struct {", "type CustomOperatorSpec struct {\n\tPolicy batchv1.SuccessPolicy `json:\"policy\"`")
+	u.run(0, "generate manifests")
+	wantIn(t, project.Read(customCRD), "succeededIndexes")
+	for _, file := range []string{"internal/controller/more.go", "internal/other/more.go"} {
+		resource := filepath.Base(filepath.Dir(file))
+		project.Write(file, "package "+resource+"\n\n// +kubebuilder:rbac:groups=example.com,resources="+resource+"s,verbs=get\n")
+		u.run(0, "generate manifests")
+		wantIn(t, project.Read("config/rbac/role.yaml"), "- "+resource+"s\n")
+	}
+	must(t, os.Remove(filepath.Join(project.Path, "internal/controller/more.go")))
+	u.run(0, "generate manifests").prints("role.yaml")
+}

@@ -27,6 +27,13 @@ func Main() (code int, ok bool) {
 	if json.NewDecoder(os.Stdin).Decode(&request) != nil {
 		return 1, true
 	}
+	last := newListing(request, os.Args[1:])
+	if answer, ok := last.recall(); ok {
+		if _, err := os.Stdout.Write(answer); err != nil {
+			return 1, true
+		}
+		return 0, true
+	}
 	roots, err := packages.Load(&packages.Config{
 		Mode:       packages.NeedName | packages.NeedFiles | packages.NeedImports | packages.NeedDeps,
 		BuildFlags: request.BuildFlags, Env: append(request.Env, "GOPACKAGESDRIVER=off"),
@@ -41,7 +48,7 @@ func Main() (code int, ok bool) {
 			pkg.CompiledGoFiles = pkg.GoFiles
 		}
 	})
-	if json.NewEncoder(os.Stdout).Encode(response) != nil {
+	if last.remember(response); json.NewEncoder(os.Stdout).Encode(response) != nil {
 		return 1, true
 	}
 	return 0, true

@@ -57,10 +57,15 @@ func recall(p *project.Project, part Part) *memo {
 
 func (m *memo) remember(p *project.Project, part Part) {
 	var data bytes.Buffer
-	// A project in a run's own directory is a scaffold's draft, and about to go.
-	if runs, err := workdir.Cache("run"); err == nil && !strings.HasPrefix(p.Dir, runs) && gob.NewEncoder(&data).Encode(m) == nil {
+	if !isDraft(p.Dir) && gob.NewEncoder(&data).Encode(m) == nil {
 		keep(p.Dir+"\x00"+string(part), data.Bytes())
 	}
+}
+
+// isDraft reports whether a project is in a run's own directory, as a scaffold's draft is, and so about to go.
+func isDraft(dir string) bool {
+	runs, err := workdir.Cache("run")
+	return err != nil || strings.HasPrefix(dir, runs)
 }
 
 func (m *memo) matches(key string) bool {
@@ -98,13 +103,17 @@ func isSource(name string) bool {
 
 // walkSource visits the files that the go command would consider below a directory.
 func walkSource(root string, visit func(path string, text []byte)) error {
+	return walkFiles(root, isSource, visit)
+}
+
+func walkFiles(root string, wanted func(name string) bool, visit func(path string, text []byte)) error {
 	return fs.WalkDir(os.DirFS(root), ".", func(path string, d fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return nil // the go command passes over what it cannot read too
 		case d.IsDir() && path != "." && gotoolIgnores(d.Name()):
 			return filepath.SkipDir
-		case !d.IsDir() && isSource(d.Name()):
+		case !d.IsDir() && wanted(d.Name()):
 			if text, err := os.ReadFile(filepath.Join(root, path)); err == nil {
 				visit(filepath.Join(root, path), text)
 			}

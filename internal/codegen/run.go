@@ -84,7 +84,7 @@ func (g *generation) load(ctx context.Context, jobs []job) error {
 		generators = append(generators, &jobs[i].generator)
 	}
 	module := gotool.Module{Dir: jobs[0].dir}
-	runtime, err := generators.ForRootsWithConfig(&packages.Config{Context: ctx, Dir: module.Dir, Env: withDriver(module.Env())}, jobs[0].paths...)
+	runtime, err := generators.ForRootsWithConfig(&packages.Config{Context: ctx, Dir: module.Dir, Env: withDriver(module.Env())}, listedOnce(module.Dir, jobs[0].paths)...)
 	if err != nil {
 		return module.Explain(ctx, err, strings.Replace(err.Error(), "stderr: ", "\n", 1))
 	}
