@@ -29,6 +29,7 @@ const (
 	Property Rule = "property"
 	Template Rule = "template"
 	Release  Rule = "release"
+	OLMv1    Rule = "olm-v1"
 )
 
 // Rules about the running operator.
