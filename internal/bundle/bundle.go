@@ -64,8 +64,8 @@ type Bundle struct {
 	Dependencies, Properties []Property
 
 	// csvSource is the CSV's file, or its base's. inputs and samples are what a generated bundle was made from.
-	csvSource, dependenciesSource, annotationsSource manifest.Document
-	inputs, samples                                  []manifest.Object
+	csvSource, dependenciesSource, propertiesSource, annotationsSource manifest.Document
+	inputs, samples                                                    []manifest.Object
 	// written is the CSV as it was read, until it is changed.
 	written   *unstructured.Unstructured
 	scorecard *v1alpha3.Configuration

@@ -123,7 +123,7 @@ func (b *Bundle) addMetadata(d manifest.Document) error {
 		b.Dependencies, b.dependenciesSource = m.Dependencies, d
 	}
 	if len(b.Properties) == 0 {
-		b.Properties = m.Properties
+		b.Properties, b.propertiesSource = m.Properties, d
 	}
 	return nil
 }

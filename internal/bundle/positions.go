@@ -31,6 +31,11 @@ func (b *Bundle) DependencyPosition(i int) finding.Position {
 	return b.dependenciesSource.At("dependencies", strconv.Itoa(i))
 }
 
+// PropertyPosition is where one of the Properties is written.
+func (b *Bundle) PropertyPosition(i int) finding.Position {
+	return b.propertiesSource.At("properties", strconv.Itoa(i))
+}
+
 // AnnotationPosition is where one of the Annotations is written.
 func (b *Bundle) AnnotationPosition(key string) finding.Position {
 	return b.annotationsSource.At("annotations", key)
