@@ -1,0 +1,57 @@
+package conformance
+
+import (
+	"context"
+	"flag"
+	"os"
+	"sync"
+	"testing"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/slipway-dev/slipway/internal/olm/controller"
+	"github.com/slipway-dev/slipway/internal/sandbox"
+	"github.com/slipway-dev/slipway/internal/sandbox/registry"
+	"github.com/slipway-dev/slipway/internal/testenv"
+)
+
+var (
+	update   = flag.Bool("update", false, "record the snapshots from the cluster of SLIPWAY_TEST_KUBECONFIG, which must run upstream's OLM")
+	together = flag.Int("together", 12, "how many scenarios run at a time")
+)
+
+var must = testenv.Must
+
+func TestMain(m *testing.M) {
+	if code, ok := sandbox.Main(sandbox.AddOn{Prepare: controller.Prepare, Start: func(ctx context.Context, cfg *rest.Config, images registry.Client, died func(error)) error {
+		return controller.Start(ctx, cfg, images.Pull, died)
+	}}); ok {
+		os.Exit(code)
+	}
+	m.Run()
+}
+
+func TestConformance(t *testing.T) {
+	scenarios := loadScenarios(t)
+	c := connect(t)
+	play := func(s source) { t.Run(s.name, func(t *testing.T) { newRun(t, c, s).play() }) }
+
+	// Not t.Parallel, whose limit is the number of processors: a scenario mostly waits.
+	var running sync.WaitGroup
+	slots := make(chan struct{}, max(*together, 1))
+	for _, s := range scenarios {
+		if !s.apart {
+			slots <- struct{}{}
+			running.Go(func() {
+				defer func() { <-slots }()
+				play(s)
+			})
+		}
+	}
+	running.Wait()
+	for _, s := range scenarios {
+		if s.apart {
+			play(s)
+		}
+	}
+}
