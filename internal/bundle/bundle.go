@@ -28,23 +28,26 @@ const (
 	PackageKey        = keyPrefix + "bundle.package.v1"
 	ChannelsKey       = keyPrefix + "bundle.channels.v1"
 	DefaultChannelKey = keyPrefix + "bundle.channel.default.v1"
+	TestConfigKey     = keyPrefix + "test.config.v1"
 
 	builderKey       = keyPrefix + "metrics.builder"
 	metricsTypeKey   = keyPrefix + "metrics.mediatype.v1"
 	layoutKey        = keyPrefix + "metrics.project_layout"
 	testMediaTypeKey = keyPrefix + "test.mediatype.v1"
-	testConfigKey    = keyPrefix + "test.config.v1"
 	keyPrefix        = "operators.operatorframework.io."
 )
 
 // GeneratedKeys are those that Generate may set, in the order to write them.
-var GeneratedKeys = []string{MediaTypeKey, ManifestsKey, MetadataKey, PackageKey, ChannelsKey, DefaultChannelKey, builderKey, metricsTypeKey, layoutKey, testMediaTypeKey, testConfigKey}
+var GeneratedKeys = []string{MediaTypeKey, ManifestsKey, MetadataKey, PackageKey, ChannelsKey, DefaultChannelKey, builderKey, metricsTypeKey, layoutKey, testMediaTypeKey, TestConfigKey}
 
 const (
 	// MediaType is the one format of bundle that there is.
 	MediaType = "registry+v1"
 	// ImageKey is the CSV's annotation that names the operator's own image.
 	ImageKey = "containerImage"
+	// CSVBuilderKey and CSVLayoutKey are the CSV's annotations that say how it was made.
+	CSVBuilderKey = "operators.operatorframework.io/builder"
+	CSVLayoutKey  = "operators.operatorframework.io/project_layout"
 	// WatchVariable tells a manager which namespaces to watch.
 	WatchVariable = "WATCH_NAMESPACE"
 
@@ -164,8 +167,9 @@ func (b *Bundle) WithVersion(version semver.Version, replaces string) *Bundle {
 	csv.Spec.Version.Version, csv.Spec.Release.Release = version, nil
 	return next
 }
+
 func csvName(prefix string, version semver.Version) string {
-	return prefix + ".v" + strings.ToLower(strings.ReplaceAll(version.String(), "+", "-"))
+	return prefix + ".v" + strings.ToLower(Tag(version))
 }
 
 // Named returns the bundle as the given version, under its package's name and with its edges as they are.

@@ -77,7 +77,7 @@ func Generate(objects []manifest.Object, o Options) (*Bundle, []finding.Finding,
 		return nil, nil, finding.Reject(finding.Manifest, o.Source, "the manifests hold no Deployment, so there is no operator to install", "add the manager to the kustomization's resources")
 	}
 	for _, step := range []func() error{
-		g.startFromBase, g.addDeployments, g.addRelatedImages, g.addOwnedAPIs, g.addWebhooks, g.addScorecard,
+		g.startFromBase, g.addDeployments, g.addOwnedAPIs, g.addWebhooks, g.addScorecard,
 		func() error { return g.addPermissions(o) },
 	} {
 		if err := step(); err != nil {
@@ -130,8 +130,8 @@ func (g *generator) startFromBase() (err error) {
 			return err
 		}
 	}
-	metav1.SetMetaDataAnnotation(&g.CSV.ObjectMeta, "operators.operatorframework.io/builder", g.Annotations[builderKey])
-	metav1.SetMetaDataAnnotation(&g.CSV.ObjectMeta, "operators.operatorframework.io/project_layout", g.Annotations[layoutKey])
+	metav1.SetMetaDataAnnotation(&g.CSV.ObjectMeta, CSVBuilderKey, g.Annotations[builderKey])
+	metav1.SetMetaDataAnnotation(&g.CSV.ObjectMeta, CSVLayoutKey, g.Annotations[layoutKey])
 	spec := &g.CSV.Spec
 	spec.DisplayName = cmp.Or(spec.DisplayName, g.Package())
 	spec.InstallStrategy = v1alpha1.NamedInstallStrategy{StrategyName: v1alpha1.InstallStrategyNameDeployment}
@@ -162,6 +162,7 @@ func (g *generator) addDeployments() error {
 		strategy.DeploymentSpecs = append(strategy.DeploymentSpecs, v1alpha1.StrategyDeploymentSpec{Name: d.Name, Spec: d.Spec, Label: d.Labels})
 		g.absorbed[key("Deployment", d.Name)] = true
 	}
+	g.addRelatedImages()
 	return nil
 }
 
@@ -199,7 +200,7 @@ func (g *generator) addScorecard() error {
 		if g.scorecard != nil {
 			return finding.Reject(finding.Manifest, o.Source.At(), "this is a second scorecard configuration", "merge the two")
 		}
-		g.scorecard, g.Annotations[testMediaTypeKey], g.Annotations[testConfigKey] = &v1alpha3.Configuration{}, "scorecard+v1", "tests/scorecard/"
+		g.scorecard, g.Annotations[testMediaTypeKey], g.Annotations[TestConfigKey] = &v1alpha3.Configuration{}, "scorecard+v1", "tests/scorecard/"
 		g.absorbed[key(o.GetKind(), o.GetName())] = true
 		if err := o.Decode(g.scorecard); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/blang/semver/v4"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -25,6 +26,9 @@ func Repository(image string) string {
 	}
 	return image
 }
+
+// Tag returns a version as an image's tag or an object's name can hold it, with no plus sign. It adds no leading v.
+func Tag(version semver.Version) string { return strings.ReplaceAll(version.String(), "+", "-") }
 
 // WithImage returns the bundle with one image replaced wherever the CSV names it.
 func (b *Bundle) WithImage(from, to string) *Bundle {
@@ -91,7 +95,7 @@ func (b *Bundle) relate(name, prefix, image string) {
 
 // addRelatedImages lists the images that variables name, and after them those that the base lists.
 // A variable overrides the base's image of the same name.
-func (g *generator) addRelatedImages() error {
+func (g *generator) addRelatedImages() {
 	declared := g.CSV.Spec.RelatedImages
 	g.CSV.Spec.RelatedImages = nil
 	discovered := map[string]bool{}
@@ -117,5 +121,4 @@ func (g *generator) addRelatedImages() error {
 			g.relate(r.Name, fmt.Sprint("base", i), r.Image)
 		}
 	}
-	return nil
 }

@@ -78,6 +78,11 @@ func strictly(s Source, err error) (*Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.Bundle()
+}
+
+// Bundle is Parse for a bundle that must have no fault in its files.
+func (s Source) Bundle() (*Bundle, error) {
 	b, faults := s.Parse()
 	if len(faults) > 0 {
 		return nil, finding.Invalid(faults)
@@ -93,7 +98,7 @@ func IsContent(name string) bool {
 
 // Image returns the image to publish, with further labels beside the annotations. It is the same on every machine.
 func (s Source) Image(labels map[string]string) (v1.Image, error) {
-	b, err := strictly(s, nil)
+	b, err := s.Bundle()
 	if err != nil {
 		return nil, err
 	}

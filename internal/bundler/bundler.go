@@ -5,9 +5,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"os"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/blang/semver/v4"
@@ -20,6 +17,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/codegen"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
 )
@@ -145,9 +143,10 @@ func Regenerate(ctx context.Context, p *project.Project, part codegen.Part) ([]f
 	if err != nil {
 		return nil, err
 	}
+	ownsGenerator := codegen.UsesControllerGen(p)
 	for path, data := range generated.Defer() {
 		// A project with its own controller-gen keeps the stamp of that one.
-		if before, _ := manifest.ReadText(path); !codegen.UsesControllerGen(p) || !codegen.Equivalent(before, data) {
+		if before, _ := manifest.ReadText(path); !ownsGenerator || !codegen.Equivalent(before, data) {
 			p.Overlay[path] = data
 		}
 	}
@@ -205,8 +204,10 @@ func (j *job) finish(keepEdits bool) (err error) {
 		}
 	}
 	// The clock would make every run differ.
-	if seconds, err := strconv.ParseInt(strings.TrimSpace(os.Getenv("SOURCE_DATE_EPOCH")), 10, 64); err == nil {
-		metav1.SetMetaDataAnnotation(&j.Generated.CSV.ObjectMeta, createdKey, time.Unix(seconds, 0).UTC().Format(time.RFC3339))
+	if created, set, err := image.SourceDate(); err != nil {
+		return err
+	} else if set {
+		metav1.SetMetaDataAnnotation(&j.Generated.CSV.ObjectMeta, createdKey, created.Format(time.RFC3339))
 	}
 	j.noteLostEdits()
 	return j.planFiles(keepEdits)

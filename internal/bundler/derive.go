@@ -82,11 +82,11 @@ func (j *job) setImage() error {
 
 // retag returns the image of one version as the next would have it.
 func retag(image string, from, to semver.Version) string {
-	tag, repository := strings.NewReplacer("+", "-"), bundle.Repository(image)
+	repository := bundle.Repository(image)
 	if strings.Contains(image, "@") {
-		return repository + ":v" + tag.Replace(to.String())
+		return repository + ":v" + bundle.Tag(to)
 	}
-	return repository + strings.Replace(image[len(repository):], tag.Replace(from.String()), tag.Replace(to.String()), 1)
+	return repository + strings.Replace(image[len(repository):], bundle.Tag(from), bundle.Tag(to), 1)
 }
 
 // deriveEdges has the CSV declare the edges that it will have in the project's catalog, for catalogs that are built from CSVs.

@@ -19,14 +19,19 @@ const Dockerfile = "bundle.Dockerfile"
 
 // ExtraLabels returns the labels that people added to the Dockerfile in root, if that is for the bundle in dir.
 func ExtraLabels(root, dir string) map[string]string {
-	labels := labelsOf(root, dir)
+	text, _ := manifest.ReadText(filepath.Join(root, Dockerfile)) // most need none
+	return notGenerated(labelsOf(text, relative(root, dir)))
+}
+
+func notGenerated(labels map[string]string) map[string]string {
+	labels = maps.Clone(labels)
 	maps.DeleteFunc(labels, func(key, _ string) bool { return slices.Contains(bundle.GeneratedKeys, key) })
 	return labels
 }
 
-func labelsOf(root, dir string) map[string]string {
-	text, _ := manifest.ReadText(filepath.Join(root, Dockerfile)) // most need none
-	if !regexp.MustCompile(`(?mi)^\s*(COPY|ADD)\b.*[\s"](\./)?` + regexp.QuoteMeta(relative(root, dir)) + `[/\s"]`).Match(text) {
+// labelsOf returns the labels of a Dockerfile, or nil if it does not copy dir.
+func labelsOf(text []byte, dir string) map[string]string {
+	if !regexp.MustCompile(`(?mi)^\s*(COPY|ADD)\b.*[\s"](\./)?` + regexp.QuoteMeta(dir) + `[/\s"]`).Match(text) {
 		return nil
 	}
 	return recipe.Labels(string(text))
@@ -56,7 +61,8 @@ func (j *job) planDockerfile(annotations map[string]string, keepEdits bool) erro
 	if err != nil && !manifest.IsMissing(err) || err == nil && j.KeepMetadata {
 		return err
 	}
-	labels, extra := labelsOf(j.project.Dir, j.Source.Name), ExtraLabels(j.project.Dir, j.Source.Name)
+	labels := labelsOf(before, dir)
+	extra := notGenerated(labels)
 	keys, hasTests := (&bundle.Bundle{Annotations: annotations}).AnnotationKeys(), j.Source.Files[bundle.ScorecardFile] != nil
 	text := string(before)
 	switch {

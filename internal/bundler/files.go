@@ -24,7 +24,7 @@ const (
 )
 
 // stamps are the CSV's annotations that say how it was made, and so are no reason to write it again.
-var stamps = []string{createdKey, "operators.operatorframework.io/builder", "operators.operatorframework.io/project_layout"}
+var stamps = []string{createdKey, bundle.CSVBuilderKey, bundle.CSVLayoutKey}
 
 func (j *job) put(name string, data []byte) {
 	if !bytes.Equal(j.Source.Files[name], data) {

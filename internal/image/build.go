@@ -65,7 +65,7 @@ func (b *Builder) Build(ctx context.Context, r *recipe.Recipe) (v1.Image, error)
 	if img, ok := b.built[string(key)]; ok {
 		return img, nil
 	}
-	created, err := sourceDate()
+	created, _, err := SourceDate()
 	if err != nil {
 		return nil, err
 	}
@@ -94,14 +94,14 @@ func (b *Builder) Build(ctx context.Context, r *recipe.Recipe) (v1.Image, error)
 	return img, err
 }
 
-// sourceDate is SOURCE_DATE_EPOCH, by which reproducible builds agree on a time, or else the epoch.
-func sourceDate() (time.Time, error) {
-	text := os.Getenv("SOURCE_DATE_EPOCH")
+// SourceDate is SOURCE_DATE_EPOCH, by which reproducible builds agree on a time, or else the epoch.
+func SourceDate() (date time.Time, set bool, err error) {
+	text := strings.TrimSpace(os.Getenv("SOURCE_DATE_EPOCH"))
 	seconds, err := strconv.ParseInt(cmp.Or(text, "0"), 10, 64)
 	if err != nil {
-		return time.Time{}, fmt.Errorf("SOURCE_DATE_EPOCH is %q, not a number of seconds", text)
+		return time.Time{}, false, fmt.Errorf("SOURCE_DATE_EPOCH is %q, not a number of seconds", text)
 	}
-	return time.Unix(seconds, 0).UTC(), nil
+	return time.Unix(seconds, 0).UTC(), text != "", nil
 }
 
 func (b *Builder) base(ctx context.Context, ref string) (img v1.Image, err error) {

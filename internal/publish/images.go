@@ -64,7 +64,7 @@ func (r *Release) name() error {
 	if o.Image == "" {
 		return finding.Reject(finding.Release, finding.Position{}, "nothing says where to push the release", "pass --image REGISTRY/REPOSITORY, or set publish.image in slipway.yaml")
 	}
-	version := "v" + strings.ReplaceAll(o.Version.String(), "+", "-")
+	version := "v" + bundle.Tag(o.Version)
 	if err := r.Operator.named(o.Image, version); err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/project"
 )
 
-// format checks the layout, the metadata and the kinds, as operator-sdk does beside the validators.
+// format checks the layout and the metadata, as operator-sdk does beside the validators.
 func (c *checker) format() {
 	for name := range c.source.Files {
 		if strings.HasPrefix(name, "manifests/") && !bundle.IsContent(name) {
@@ -43,6 +43,10 @@ func (c *checker) format() {
 			c.report(finding.Error, c.DependencyPosition(i), fix, "this %s dependency is malformed", d.Type)
 		}
 	}
+}
+
+// objects checks the kinds and the metadata of the manifests.
+func (c *checker) objects() {
 	for _, o := range c.Objects {
 		if !slices.Contains(bundle.Kinds, o.GetKind()) {
 			c.report(finding.Error, o.Source.At("kind"), "have the operator create it, and delete this file", "a bundle cannot hold a %s", o.GetKind())

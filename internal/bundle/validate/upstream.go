@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/operator-framework/api/pkg/encoding"
 	"github.com/operator-framework/api/pkg/manifests"
@@ -98,6 +99,13 @@ var remedies = []struct{ pattern, path, fix string }{
 	{`channel`, "", "name channels candidate, fast or stable, with a version after a dash if you like"},
 }
 
+var remedyPatterns = sync.OnceValue(func() (patterns []*regexp.Regexp) {
+	for _, r := range remedies {
+		patterns = append(patterns, regexp.MustCompile(r.pattern))
+	}
+	return patterns
+})
+
 func (c *checker) explain(severity finding.Severity, rule finding.Rule, subject string, e errors.Error) finding.Finding {
 	f := finding.New(severity, rule, "%s", strings.Join(strings.Fields(strings.TrimPrefix(e.Detail, "("+c.CSV.Name+") ")), " "))
 	if e.Type == errors.ErrorFieldMissing {
@@ -115,8 +123,8 @@ func (c *checker) explain(severity finding.Severity, rule finding.Rule, subject 
 		}
 	}
 	f.Fix, f.Position = "correct the ClusterServiceVersion", c.Position()
-	for _, r := range remedies {
-		if regexp.MustCompile(r.pattern).MatchString(f.Message) {
+	for i, r := range remedies {
+		if remedyPatterns()[i].MatchString(f.Message) {
 			f.Fix, f.Position = r.fix, c.Position(strings.Split(r.path, ".")...)
 			break
 		}

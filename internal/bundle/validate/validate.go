@@ -63,6 +63,7 @@ func Bundle(s bundle.Source, o Options) []finding.Finding {
 	}
 	c := checker{Bundle: b, source: s, findings: findings}
 	c.format()
+	c.objects()
 	c.static()
 	c.upstream(finding.Error, finding.Bundle, nil, validation.DefaultBundleValidators...)
 	var skipped []string
@@ -81,6 +82,18 @@ func Bundle(s bundle.Source, o Options) []finding.Finding {
 	if skipped != nil {
 		c.add(finding.New(finding.Info, finding.Listing, "skipped the validators %s", strings.Join(skipped, ", ")).WithFix("--select-optional name=NAME runs one"))
 	}
+	return c.sorted()
+}
+
+// Default returns what the scorecard's validation finds: the faults of the format, and those of upstream's default validators.
+func Default(s bundle.Source) []finding.Finding {
+	b, findings := s.Parse()
+	if b == nil {
+		return findings
+	}
+	c := checker{Bundle: b, source: s, findings: findings}
+	c.format()
+	c.upstream(finding.Error, finding.Bundle, nil, validation.DefaultBundleValidators...)
 	return c.sorted()
 }
 

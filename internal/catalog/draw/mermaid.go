@@ -7,23 +7,29 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/slipway-dev/slipway/internal/catalog"
 )
 
 var (
-	notInID    = regexp.MustCompile(`[^A-Za-z0-9.+-]|--|-\.|\.-`)
-	notInLabel = regexp.MustCompile(`[^\pL\pN ._+=!|,:/@-]`)
-	notInRange = regexp.MustCompile(`[^\w .+<>=!|*()-]`)
+	notInID    = lazily(`[^A-Za-z0-9.+-]|--|-\.|\.-`)
+	notInLabel = lazily(`[^\pL\pN ._+=!|,:/@-]`)
+	notInRange = lazily(`[^\w .+<>=!|*()-]`)
 )
+
+// lazily keeps the compiling of Unicode's classes out of every command's start.
+func lazily(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
 
 // id and label keep any name from being read as Mermaid's syntax, or as HTML.
 func id(parts ...string) string {
-	return notInID.ReplaceAllStringFunc(strings.Join(parts, "-"), func(s string) string { return fmt.Sprintf("_%x_", s) })
+	return notInID().ReplaceAllStringFunc(strings.Join(parts, "-"), func(s string) string { return fmt.Sprintf("_%x_", s) })
 }
 
-func label(text string, unsafe *regexp.Regexp) string {
-	return `"` + unsafe.ReplaceAllStringFunc(text, func(s string) string { return fmt.Sprintf("#%d;", []rune(s)[0]) }) + `"`
+func label(text string, unsafe func() *regexp.Regexp) string {
+	return `"` + unsafe().ReplaceAllStringFunc(text, func(s string) string { return fmt.Sprintf("#%d;", []rune(s)[0]) }) + `"`
 }
 
 type mermaid struct {
