@@ -8,8 +8,10 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-dev/slipway/internal/artifact"
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/bundler"
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/makefile"
 	"github.com/slipway-dev/slipway/internal/project"
@@ -18,30 +20,51 @@ import (
 func newBundleCommand(s streams) *cobra.Command {
 	remote := new(remoteFlags)
 	cmd := parent("bundle", "Build, push and validate bundles, with no container engine",
-		newBundleBuildCommand(s, remote), newPushCommand(s, remote, "bundle", func() string { return defaultBundleImage(bundleDir(nil)) }), newBundleValidateCommand(s, remote))
+		newBundleBuildCommand(s, remote), newPushCommand(s, remote, "bundle", func() (string, error) { return defaultBundleImage(nil) }), newBundleValidateCommand(s, remote))
 	remote.add(cmd.PersistentFlags())
 	sdkFlags(cmd)
 	return cmd
 }
 
-// here is the project in the working directory, or an empty one.
-func here() *project.Project {
-	if p, err := project.Open("."); err == nil {
-		return p
+// here is the project in the working directory, or an empty one where there is none.
+func here() (*project.Project, error) {
+	if !project.Is(".") {
+		return &project.Project{Dir: "."}, nil
 	}
-	return &project.Project{Dir: "."}
+	return project.Open(".")
 }
 
-func bundleDir(args []string) string {
+// argOr returns the first argument, or else what the project in the working directory says.
+func argOr(args []string, fallback func(*project.Project) string) (string, error) {
 	if len(args) > 0 {
-		return args[0]
+		return args[0], nil
 	}
-	return cmp.Or(here().BundleDir(), "bundle")
+	p, err := here()
+	if err != nil {
+		return "", err
+	}
+	return fallback(p), nil
+}
+
+func bundleDir(args []string) (string, error) {
+	return argOr(args, func(p *project.Project) string { return cmp.Or(finding.Relative(p.BundleDir()), "bundle") })
+}
+
+// readBundle returns the files of the directory or image that the arguments name, or else of the project's bundle.
+func (r *remoteFlags) readBundle(ctx context.Context, args []string) (bundle.Source, error) {
+	ref, err := bundleDir(args)
+	if err != nil {
+		return bundle.Source{}, err
+	}
+	found, err := artifact.Opener{Remote: r.get()}.OpenBundle(ctx, ref)
+	if err != nil {
+		return bundle.Source{}, err
+	}
+	return *found.Bundle, nil
 }
 
 // publishedAs is the name that a release would give one of its images, or else the Makefile's, or else a local one.
-func publishedAs(configured, suffix, variable, pkg, tag string) string {
-	p := here()
+func publishedAs(p *project.Project, configured, suffix, variable, pkg, tag string) string {
 	if operator := p.Config.Publish.Image; configured == "" && operator != "" {
 		configured = bundle.Repository(operator) + suffix
 	}
@@ -51,12 +74,20 @@ func publishedAs(configured, suffix, variable, pkg, tag string) string {
 	return cmp.Or(configured, makefile.Load(p.Dir, nil, nil).Variable(variable), strings.ToLower(pkg)+suffix+":"+tag)
 }
 
-func defaultBundleImage(dir string) string {
+func defaultBundleImage(args []string) (string, error) {
+	dir, err := bundleDir(args)
+	if err != nil {
+		return "", err
+	}
+	p, err := here()
+	if err != nil {
+		return "", err
+	}
 	pkg, tag := "operator", "latest"
 	if b, err := bundle.Load(dir); err == nil { // building it says what is wrong
-		pkg, tag = b.Package(), "v"+strings.ReplaceAll(b.CSV.Spec.Version.String(), "+", "-")
+		pkg, tag = b.Package(), "v"+bundle.Tag(b.CSV.Spec.Version.Version)
 	}
-	return publishedAs(here().Config.Publish.BundleImage, "-bundle", "BUNDLE_IMG", pkg, tag)
+	return publishedAs(p, p.Config.Publish.BundleImage, "-bundle", "BUNDLE_IMG", pkg, tag), nil
 }
 
 func newBundleBuildCommand(s streams, remote *remoteFlags) *cobra.Command {
@@ -69,12 +100,15 @@ any further labels of bundle.Dockerfile. The same files give the same digest, wh
 		Example: "  slipway bundle build --image quay.io/acme/operator-bundle:v1.2.0 --push",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			dir := bundleDir(args)
-			ref, err := tagOr(given, func() string { return defaultBundleImage(dir) }, push)
+			ref, err := s.tagOr(given, func() (string, error) { return defaultBundleImage(args) }, push)
 			if err != nil {
 				return err
 			}
 			return s.do(func(out *progress) error {
+				dir, err := bundleDir(args)
+				if err != nil {
+					return err
+				}
 				source, err := bundle.Read(dir)
 				if err != nil {
 					return err
@@ -94,18 +128,18 @@ any further labels of bundle.Dockerfile. The same files give the same digest, wh
 }
 
 // keepImage puts a built image into the store, after pushing it if asked, and prints it.
-func keepImage(ctx context.Context, s streams, out *progress, remote store.Remote, ref name.Tag, artifact store.Artifact, push bool) error {
+func keepImage(ctx context.Context, s streams, out *progress, remote store.Remote, ref name.Tag, built store.Artifact, push bool) error {
 	if push {
-		if err := out.Do("Pushing to "+ref.RegistryStr(), func(func(string)) error { return remote.Push(ctx, ref, artifact) }); err != nil {
+		if err := out.Do("Pushing to "+ref.RegistryStr(), func(func(string)) error { return remote.Push(ctx, ref, built) }); err != nil {
 			return err
 		}
 	}
 	images, err := store.Default()
 	if err == nil {
-		err = images.Put(ctx, ref, artifact)
+		err = images.Put(ctx, ref, built)
 	}
 	if err != nil {
 		return err
 	}
-	return printDigest(s, ref, artifact)
+	return printDigest(s, ref, built)
 }

@@ -13,10 +13,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/slipway-dev/slipway/internal/artifact"
 	"github.com/slipway-dev/slipway/internal/bundle/validate"
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/image/store"
 )
 
 func newBundleValidateCommand(s streams, remote *remoteFlags) *cobra.Command {
@@ -42,7 +40,7 @@ operatorframework always run, and give warnings; those that --select-optional ch
 				}
 			}
 			return s.do(func(out *progress) error {
-				findings, err := validateBundle(cmd.Context(), remote.get(), bundleDir(args), o, external)
+				findings, err := validateBundle(cmd.Context(), remote, args, o, external)
 				if findings = append(findings, finding.From(err)...); err != nil && finding.From(err) == nil {
 					return err
 				}
@@ -66,8 +64,8 @@ operatorframework always run, and give warnings; those that --select-optional ch
 	return cmd
 }
 
-func validateBundle(ctx context.Context, remote store.Remote, target string, o validate.Options, external string) ([]finding.Finding, error) {
-	found, err := artifact.Opener{Remote: remote}.OpenBundle(ctx, target)
+func validateBundle(ctx context.Context, remote *remoteFlags, args []string, o validate.Options, external string) ([]finding.Finding, error) {
+	source, err := remote.readBundle(ctx, args)
 	if err != nil {
 		return nil, err
 	}
@@ -76,11 +74,11 @@ func validateBundle(ctx context.Context, remote store.Remote, target string, o v
 		if err != nil {
 			return nil, err
 		}
-		return remote.Architectures(ctx, ref)
+		return remote.get().Architectures(ctx, ref)
 	}
-	findings := validate.Bundle(*found.Bundle, o)
+	findings := validate.Bundle(source, o)
 	for _, program := range filepath.SplitList(external) {
-		more, failed := validate.External(ctx, program, *found.Bundle)
+		more, failed := validate.External(ctx, program, source)
 		findings, err = append(findings, more...), errors.Join(err, failed)
 	}
 	return findings, err

@@ -25,7 +25,13 @@ func editFlags(s streams, cmd *cobra.Command) func(change func(*progress, *edit.
 	dir, dryRun := cmd.Flags().String("catalog", "", catalogFlagHelp), cmd.Flags().Bool("dry-run", false, "write nothing, and print a diff")
 	return func(change func(*progress, *edit.Editor) error) error {
 		return s.do(func(out *progress) error {
-			editor, err := edit.Open(cmp.Or(*dir, catalogDir(nil)))
+			var err error
+			if *dir == "" {
+				if *dir, err = catalogDir(nil); err != nil {
+					return err
+				}
+			}
+			editor, err := edit.Open(*dir)
 			if err == nil {
 				err = change(out, editor)
 			}
@@ -88,9 +94,9 @@ It makes the package and the channel if need be, keeps all else as it is, and li
 			if err != nil {
 				return err
 			}
-			b, faults := found.Bundle.Parse()
-			if faults != nil {
-				return finding.Invalid(faults)
+			b, err := found.Bundle.Bundle()
+			if err != nil {
+				return err
 			}
 			if *image = cmp.Or(*image, found.Image); *image == "" {
 				out.Note(finding.New(finding.Warning, finding.Catalog, "the bundle has no image, so OLM v1 cannot install it").WithFix("pass --image"))

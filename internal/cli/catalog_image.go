@@ -16,9 +16,12 @@ import (
 	"github.com/slipway-dev/slipway/internal/image/store"
 )
 
-func defaultCatalogImage() string {
-	p := here()
-	return publishedAs(p.Config.Publish.CatalogImage, "-catalog", "CATALOG_IMG", cmp.Or(p.Name, "operator"), "latest")
+func defaultCatalogImage() (string, error) {
+	p, err := here()
+	if err != nil {
+		return "", err
+	}
+	return publishedAs(p, p.Config.Publish.CatalogImage, "-catalog", "CATALOG_IMG", cmp.Or(p.Name, "operator"), "latest"), nil
 }
 
 func newCatalogBuildCommand(s streams, remote *remoteFlags) *cobra.Command {
@@ -33,18 +36,25 @@ The same files give the same digest, which it prints as REF@DIGEST.`,
 		Example: "  slipway catalog build catalog --image quay.io/acme/catalog:latest --push",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ref, err := tagOr(given, defaultCatalogImage, push)
+			ref, err := s.tagOr(given, defaultCatalogImage, push)
 			if err != nil {
 				return err
 			}
 			if platforms == nil {
-				platforms = here().Config.Publish.Platforms
+				p, err := here()
+				if err != nil {
+					return s.do(func(*progress) error { return err })
+				}
+				platforms = p.Config.Publish.Platforms
 			}
 			if o.Platforms, err = image.ParsePlatforms(platforms); err != nil {
 				return err
 			}
 			return s.do(func(out *progress) error {
-				dir := catalogDir(args)
+				dir, err := catalogDir(args)
+				if err != nil {
+					return err
+				}
 				files, err := catalog.Directory(dir).Snapshot()
 				if err != nil {
 					return err
@@ -116,7 +126,10 @@ func newCatalogServeCommand(s streams) *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return s.do(func(out *progress) error {
-				dir := catalogDir(args)
+				dir, err := catalogDir(args)
+				if err != nil {
+					return err
+				}
 				return server.Serve(cmd.Context(), dir, o, func(address string, warnings []finding.Finding) {
 					out.Note(warnings...)
 					fmt.Fprintf(s.Err, "Serving %s at %s\n", dir, address)

@@ -10,18 +10,18 @@ import (
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/catalog/draw"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/report"
 )
 
-func catalogDir(args []string) string {
-	if len(args) > 0 {
-		return args[0]
-	}
-	return here().CatalogDir()
-}
+func catalogDir(args []string) (string, error) { return argOr(args, (*project.Project).CatalogDir) }
 
-// readCatalog returns all of a catalog, or only its outline.
-func (r *remoteFlags) readCatalog(ctx context.Context, ref string, whole bool) (catalog.Catalog, error) {
+// readCatalog returns the catalog that the arguments name, or else the project's: all of it, or only its outline.
+func (r *remoteFlags) readCatalog(ctx context.Context, args []string, whole bool) (catalog.Catalog, error) {
+	ref, err := catalogDir(args)
+	if err != nil {
+		return catalog.Catalog{}, err
+	}
 	tree, err := artifact.Opener{Remote: r.get()}.OpenCatalog(ctx, ref)
 	switch {
 	case err != nil:
@@ -47,7 +47,7 @@ func newCatalogValidateCommand(s streams, remote *remoteFlags) *cobra.Command {
 	output := choiceFlag(cmd, "output", "o", "the result's `form`", "text", "json", "yaml")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return s.do(func(out *progress) error {
-			content, err := remote.readCatalog(cmd.Context(), catalogDir(args), false)
+			content, err := remote.readCatalog(cmd.Context(), args, false)
 			findings := append(finding.From(err), content.Validate()...)
 			if err != nil && finding.From(err) == nil {
 				return err
@@ -83,7 +83,7 @@ func newCatalogListCommand(s streams, remote *remoteFlags) *cobra.Command {
 			Use: what + " [DIR|IMAGE] [PACKAGE]", Short: "List a catalog's " + what, Args: cobra.MaximumNArgs(2), Example: "  slipway catalog list " + what + " catalog",
 			RunE: func(cmd *cobra.Command, args []string) error {
 				return s.do(func(*progress) error {
-					content, err := remote.readCatalog(cmd.Context(), catalogDir(args), what == "packages")
+					content, err := remote.readCatalog(cmd.Context(), args, what == "packages")
 					if err == nil {
 						err = catalog.Unusable(content.Validate())
 					}
@@ -108,7 +108,7 @@ func newCatalogGraphCommand(s streams, remote *remoteFlags, verb string, outputs
 	output := choiceFlag(cmd, "output", "o", "the result's `form`", outputs...)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return s.do(func(*progress) error {
-			content, err := remote.readCatalog(cmd.Context(), catalogDir(args), false)
+			content, err := remote.readCatalog(cmd.Context(), args, false)
 			switch {
 			case err != nil:
 				return err
@@ -134,8 +134,8 @@ func newCatalogDiffCommand(s streams, remote *remoteFlags) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return s.do(func(*progress) (err error) {
 			var both [2]catalog.Catalog
-			for i, ref := range []string{args[0], catalogDir(args[1:])} {
-				if both[i], err = remote.readCatalog(cmd.Context(), ref, true); err != nil {
+			for i := range both {
+				if both[i], err = remote.readCatalog(cmd.Context(), args[i:], true); err != nil {
 					return err
 				}
 			}

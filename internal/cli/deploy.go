@@ -156,7 +156,7 @@ start. For a sandbox it builds and loads the image itself, and issues webhook ce
 				if o.Image == "" {
 					return errors.New("--push needs --image")
 				}
-				if _, err := tagOr(o.Image, defaultImage, true); err != nil {
+				if _, err := s.tagOr(o.Image, defaultImage, true); err != nil {
 					return err
 				}
 			}

@@ -26,12 +26,17 @@ func newImageCommand(s streams) *cobra.Command {
 	return cmd
 }
 
-func defaultImage() string { return here().DefaultImage() }
+func defaultImage() (string, error) { return argOr(nil, (*project.Project).DefaultImage) }
 
 // tagOr parses the given reference, or else the default one.
-func tagOr(given string, fallback func() string, toPush bool) (name.Tag, error) {
+func (s streams) tagOr(given string, fallback func() (string, error), toPush bool) (name.Tag, error) {
 	if given == "" {
-		given = fallback()
+		if err := s.do(func(*progress) (err error) {
+			given, err = fallback()
+			return err
+		}); err != nil {
+			return name.Tag{}, err
+		}
 	}
 	ref, err := parseTag("the image", given)
 	if err == nil && toPush {
@@ -54,7 +59,7 @@ The same source gives the same digest, which it prints on stdout as REF@DIGEST.`
   slipway image build --platform linux/amd64,linux/arm64 --output operator.tar`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if o.Name, err = tagOr(ref, defaultImage, o.Push); err != nil {
+			if o.Name, err = s.tagOr(ref, defaultImage, o.Push); err != nil {
 				return err
 			}
 			if o.Platforms, err = image.ParsePlatforms(platforms); err != nil {
@@ -94,7 +99,7 @@ The same source gives the same digest, which it prints on stdout as REF@DIGEST.`
 }
 
 // newPushCommand is the push of image, bundle and catalog.
-func newPushCommand(s streams, remote *remoteFlags, noun string, fallback func() string) *cobra.Command {
+func newPushCommand(s streams, remote *remoteFlags, noun string, fallback func() (string, error)) *cobra.Command {
 	var given string
 	cmd := &cobra.Command{
 		Use: "push [REF]", Short: "Push an image from the local store",
@@ -105,7 +110,7 @@ func newPushCommand(s streams, remote *remoteFlags, noun string, fallback func()
 			if len(args) > 0 {
 				given = args[0]
 			}
-			ref, err := tagOr(given, fallback, true)
+			ref, err := s.tagOr(given, fallback, true)
 			if err != nil {
 				return err
 			}
