@@ -11,7 +11,7 @@ import (
 func newRunCommand(s streams) *cobra.Command {
 	c := &changer{streams: s}
 	cmd := &cobra.Command{
-		Use: "run [-- MANAGER FLAGS]", Short: "Run the manager on this machine, against a cluster",
+		Use: "run [-- MANAGER FLAGS]", Short: "Run the manager on this machine, or a bundle under OLM",
 		Long: `Run compiles the manager, applies its CRDs, and runs it with your credentials until Ctrl-C.
 In a sandbox, its webhooks work too.`,
 		Example: `  slipway cluster up && slipway run
@@ -44,5 +44,6 @@ In a sandbox, its webhooks work too.`,
 		},
 	}
 	targetFlags(cmd, &c.choice)
+	cmd.AddCommand(newRunBundleCommand(s), newRunUpgradeCommand(s))
 	return cmd
 }

@@ -44,7 +44,7 @@ func (c *Client) Build(ctx context.Context, p *project.Project, m *Manifests, b 
 		return err
 	}
 	if b.Push {
-		digest, err := w.Publish(ctx, release.ImageOptions{Name: ref, Platforms: c.platforms(ctx), Remote: b.Remote, Push: true, DryRun: o.DryRun}, report)
+		digest, err := w.Publish(ctx, release.ImageOptions{Name: ref, Platforms: c.Platforms(ctx), Remote: b.Remote, Push: true, DryRun: o.DryRun}, report)
 		o.Image += "@" + digest.String() // a node would keep an older build of the tag
 		return err
 	}
@@ -76,8 +76,8 @@ func (c *Client) find(ctx context.Context, ref string) (v1.Image, error) {
 	return img, err
 }
 
-// platforms are those of the cluster's Linux nodes. It returns none, for the default, if the user may not list them.
-func (c *Client) platforms(ctx context.Context) []v1.Platform {
+// Platforms are those of the cluster's Linux nodes. It returns none, for the default, if the user may not list them.
+func (c *Client) Platforms(ctx context.Context) []v1.Platform {
 	nodes, err := c.Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: corev1.LabelOSStable + "=linux"})
 	if err != nil {
 		return nil

@@ -184,7 +184,7 @@ func (c *Client) checkServed(objects []manifest.Object) error {
 
 func (c *Client) awaitServed(ctx context.Context, crd manifest.Object) error {
 	versions, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
-	return poll(ctx, crdDelay, func() (string, error) {
+	return Poll(ctx, crdDelay, func() (string, error) {
 		for _, v := range items(versions) {
 			if _, err := c.Objects.RESTMapper().RESTMapping(kindOf(crd), fmt.Sprint(v["name"])); err != nil && v["served"] == true {
 				return "the CRD to be served; another may have its names", nil
@@ -194,8 +194,8 @@ func (c *Client) awaitServed(ctx context.Context, crd manifest.Object) error {
 	})
 }
 
-// poll calls check until it has nothing to wait for. A timeout says what that was.
-func poll(ctx context.Context, timeout time.Duration, check func() (waitingFor string, err error)) error {
+// Poll calls check until it has nothing to wait for. A timeout says what that was.
+func Poll(ctx context.Context, timeout time.Duration, check func() (waitingFor string, err error)) error {
 	for began := time.Now(); ; {
 		waitingFor, err := check()
 		if ctx.Err() != nil {

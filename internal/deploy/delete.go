@@ -37,7 +37,7 @@ func (c *Client) Delete(ctx context.Context, objects []manifest.Object, dryRun b
 				changes[len(changes)-1].Diff = diff(qualified(o), live, nil)
 			}
 		}
-		if err := poll(ctx, timeout, func() (string, error) {
+		if err := Poll(ctx, timeout, func() (string, error) {
 			for ; len(going) > 0; going = going[1:] {
 				if live, err := c.live(ctx, going[0]); err != nil || live != nil {
 					waitingFor := going[0].String() + " to go" + c.holdUp(ctx, going[0])

@@ -89,7 +89,7 @@ func (c *Client) Deploy(ctx context.Context, m *Manifests, o Options, report ste
 func (c *Client) awaitDeployment(ctx context.Context, d manifest.Object, manager string, timeout time.Duration, report step.Reporter) error {
 	var pods []corev1.Pod
 	if err := report.Do("Waiting for "+d.String(), func(detail func(string)) (err error) {
-		pods, err = c.awaitRollout(ctx, d, timeout, detail)
+		pods, err = c.AwaitRollout(ctx, d, timeout, detail)
 		return err
 	}); err != nil {
 		return err
@@ -158,7 +158,7 @@ func (c *Client) awaitWebhooks(ctx context.Context, objects []manifest.Object) {
 		return
 	}
 	time.Sleep(2 * pollInterval)                         // for the API server to see the configurations
-	_ = poll(ctx, webhookDelay, func() (string, error) { // one that never answers fails the request that needs it
+	_ = Poll(ctx, webhookDelay, func() (string, error) { // one that never answers fails the request that needs it
 		for _, crd := range manifest.OfKind(objects, crdKind) {
 			mapping, err := c.Objects.RESTMapper().RESTMapping(kindOf(crd))
 			if err != nil {

@@ -3,7 +3,6 @@ package deploy
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -14,66 +13,55 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-dev/slipway/internal/deploy/podstate"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
 const (
 	revisionKey = "deployment.kubernetes.io/revision"
-	logLines    = 8
-	// grace is how long a pod may lack something that another controller is about to supply.
-	grace = 10 * time.Second
-	// certificateGrace is the same for a volume, which may wait for cert-manager.
+	// certificateGrace is how long a volume may wait for cert-manager.
 	certificateGrace = 45 * time.Second
 )
 
-// trouble is why a pod is not Ready.
-type trouble struct {
-	cause, fix string
-	// final is how long it must last to count. If negative, it counts only when the wait is over.
-	final time.Duration
-	// container is set when its log may explain it.
-	pod, container string
-}
-
-// awaitRollout waits until a Deployment's new pods are Ready, or one of them cannot become so.
-func (c *Client) awaitRollout(ctx context.Context, o manifest.Object, timeout time.Duration, detail func(string)) (pods []corev1.Pod, err error) {
-	var last trouble
+// AwaitRollout waits until a Deployment's new pods are Ready, or one of them cannot become so.
+func (c *Client) AwaitRollout(ctx context.Context, o manifest.Object, timeout time.Duration, detail func(string)) (pods []corev1.Pod, err error) {
+	var last podstate.Trouble
 	since, began := time.Now(), time.Now()
-	err = poll(ctx, timeout+time.Minute, func() (string, error) {
+	err = Poll(ctx, timeout+time.Minute, func() (string, error) {
 		var d appsv1.Deployment
 		if err := c.Objects.Get(ctx, client.ObjectKeyFromObject(o), &d); err != nil {
 			return "", err
 		}
-		var now trouble
+		var now podstate.Trouble
 		if pods, now, err = c.inspect(ctx, &d); err != nil {
 			return "", err
 		}
 		// A pod that was failing already may only be backing off from what has since been cured.
-		if last.cause == "" && now.final == 0 {
-			last.cause = "an old pod to go"
-			return last.cause, client.IgnoreNotFound(c.Typed.CoreV1().Pods(d.Namespace).Delete(ctx, now.pod, metav1.DeleteOptions{}))
+		if last.Cause == "" && now.Final == 0 {
+			last.Cause = "an old pod to go"
+			return last.Cause, client.IgnoreNotFound(c.Typed.CoreV1().Pods(d.Namespace).Delete(ctx, now.Pod, metav1.DeleteOptions{}))
 		}
 		s, wanted := d.Status, ptr.Deref(d.Spec.Replicas, 1)
-		if s.ObservedGeneration >= d.Generation && s.UpdatedReplicas == wanted && s.Replicas == wanted && s.AvailableReplicas == wanted && now.final != 0 {
+		if s.ObservedGeneration >= d.Generation && s.UpdatedReplicas == wanted && s.Replicas == wanted && s.AvailableReplicas == wanted && now.Final != 0 {
 			return "", nil
 		}
-		if now.cause != last.cause {
+		if now.Cause != last.Cause {
 			last, since = now, time.Now()
-			detail(now.cause)
+			detail(now.Cause)
 		}
-		if now.final >= 0 && time.Since(since) >= now.final || time.Since(began) > timeout {
-			return "", finding.Invalid{finding.New(finding.Error, finding.NotReady, "Deployment %s does not become ready: %s", d.Name, now.cause).
-				At(o.Source.At("spec", "template")).WithEvidence(c.tail(ctx, d.Namespace, now)).WithFix("%s", cmp.Or(now.fix, "if it only needs longer, pass a longer --timeout"))}
+		if now.Final >= 0 && time.Since(since) >= now.Final || time.Since(began) > timeout {
+			return "", finding.Invalid{finding.New(finding.Error, finding.NotReady, "Deployment %s does not become ready: %s", d.Name, now.Cause).
+				At(o.Source.At("spec", "template")).WithEvidence(now.Tail(ctx, c.Typed, d.Namespace)).WithFix("%s", cmp.Or(now.Fix, "if it only needs longer, pass a longer --timeout"))}
 		}
-		return now.cause, nil
+		return now.Cause, nil
 	})
 	return pods, err
 }
 
 // inspect returns the pods of a Deployment's newest ReplicaSet, and the gravest trouble among them.
-func (c *Client) inspect(ctx context.Context, d *appsv1.Deployment) (pods []corev1.Pod, worst trouble, err error) {
-	worst = trouble{cause: "its pods are starting", final: -1}
+func (c *Client) inspect(ctx context.Context, d *appsv1.Deployment) (pods []corev1.Pod, worst podstate.Trouble, err error) {
+	worst = podstate.Trouble{Cause: "its pods are starting", Final: -1}
 	options := metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(d.Spec.Selector)}
 	sets, err := c.Typed.AppsV1().ReplicaSets(d.Namespace).List(ctx, options)
 	if err != nil || d.Status.ObservedGeneration < d.Generation {
@@ -87,9 +75,9 @@ func (c *Client) inspect(ctx context.Context, d *appsv1.Deployment) (pods []core
 	}
 	for _, condition := range sets.Items[i].Status.Conditions {
 		if condition.Type == appsv1.ReplicaSetReplicaFailure {
-			worst = trouble{cause: "its pod cannot be created: " + condition.Message, fix: "supply what it lacks, or change the pod", final: grace}
+			worst = podstate.Trouble{Cause: "its pod cannot be created: " + condition.Message, Fix: "supply what it lacks, or change the pod", Final: podstate.Grace}
 			if strings.Contains(condition.Message, "failed calling webhook") {
-				worst.fix = "if the webhook is this operator's own, give it a namespaceSelector that leaves out " + d.Namespace
+				worst.Fix = "if the webhook is this operator's own, give it a namespaceSelector that leaves out " + d.Namespace
 			}
 		}
 	}
@@ -100,7 +88,7 @@ func (c *Client) inspect(ctx context.Context, d *appsv1.Deployment) (pods []core
 	for _, pod := range all.Items {
 		if metav1.IsControlledBy(&pod, &sets.Items[i]) && pod.DeletionTimestamp == nil {
 			pods = append(pods, pod)
-			if t := c.troubleOf(ctx, &pod); t.cause != "" && worst.final != 0 {
+			if t := c.troubleOf(ctx, &pod); t.Cause != "" && worst.Final != 0 {
 				worst = t
 			}
 		}
@@ -108,58 +96,17 @@ func (c *Client) inspect(ctx context.Context, d *appsv1.Deployment) (pods []core
 	return pods, worst, nil
 }
 
-func (c *Client) troubleOf(ctx context.Context, pod *corev1.Pod) trouble {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
-			return trouble{}
-		}
-		if condition.Reason == corev1.PodReasonUnschedulable { // an autoscaler may add a node
-			return trouble{cause: "its pod fits no node: " + condition.Message, fix: "change its requests, selectors or tolerations", final: time.Minute}
+func (c *Client) troubleOf(ctx context.Context, pod *corev1.Pod) podstate.Trouble {
+	t := podstate.Of(pod, nil)
+	if t.Cause == "" {
+		if events, err := c.Typed.CoreV1().Events(pod.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.uid=" + string(pod.UID)}); err == nil {
+			t = podstate.Of(pod, events.Items)
 		}
 	}
-	for _, s := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		waiting := ptr.Deref(s.State.Waiting, corev1.ContainerStateWaiting{})
-		switch exit := cmp.Or(s.State.Terminated, s.LastTerminationState.Terminated); {
-		case exit != nil && s.RestartCount > 0 && s.State.Running == nil && !s.Ready: // some operators restart once on purpose
-			return trouble{
-				cause: strings.TrimSpace(fmt.Sprintf("container %s keeps exiting with code %d (%s) %s", s.Name, exit.ExitCode, exit.Reason, exit.Message)),
-				fix:   "see why in its log", pod: pod.Name, container: s.Name,
-			}
-		case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}, waiting.Reason):
-			return trouble{cause: fmt.Sprintf("image %s cannot be pulled: %s", s.Image, waiting.Message), fix: "push it, with --push or `slipway image push`, to a registry that the cluster can read", pod: pod.Name}
-		case strings.HasPrefix(waiting.Reason, "CreateContainer"):
-			return trouble{cause: fmt.Sprintf("container %s cannot be created: %s", s.Name, waiting.Message), fix: "supply what it lacks, or change the pod", final: grace}
-		}
+	if t.Kind == podstate.Mount && c.hasCertManager() {
+		t.Final = certificateGrace
+	} else if t.Kind == podstate.Pull {
+		t.Fix = "push it, with `slipway image push` or the --push of `slipway deploy`, to a registry that the cluster can read"
 	}
-	events, err := c.Typed.CoreV1().Events(pod.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.uid=" + string(pod.UID)})
-	if err != nil || len(events.Items) == 0 {
-		return trouble{}
-	}
-	event := events.Items[len(events.Items)-1]
-	if event.Reason == "FailedMount" && pod.Status.Phase == corev1.PodPending {
-		t := trouble{cause: event.Message, fix: "create what the volume names", final: grace}
-		if c.hasCertManager() {
-			t.final = certificateGrace
-		}
-		return t
-	}
-	return trouble{cause: event.Message, final: -1, pod: pod.Name, container: cmp.Or(pod.Annotations["kubectl.kubernetes.io/default-container"], pod.Spec.Containers[0].Name)}
-}
-
-func (c *Client) tail(ctx context.Context, namespace string, t trouble) string {
-	if t.container == "" {
-		return ""
-	}
-	log, err := c.Typed.CoreV1().Pods(namespace).GetLogs(t.pod, &corev1.PodLogOptions{Container: t.container, TailLines: new(int64(1000))}).DoRaw(ctx)
-	if err != nil || len(log) == 0 {
-		return ""
-	}
-	// The cause of an exit is mostly above a stack trace or a usage text.
-	lines := slices.DeleteFunc(strings.Split(string(log), "\n"), func(line string) bool { return line == "" })
-	if i := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "panic: ") }); i >= 0 {
-		lines = lines[i:min(len(lines), i+logLines)]
-	} else {
-		lines = slices.DeleteFunc(lines, func(line string) bool { return line[0] == '\t' || line[0] == ' ' })
-	}
-	return "from the log of container " + t.container + ":\n  " + strings.Join(lines[max(0, len(lines)-logLines):], "\n  ")
+	return t
 }

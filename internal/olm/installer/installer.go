@@ -1,0 +1,120 @@
+// Package installer puts upstream OLM into a cluster that has none, and takes it out again.
+// It leaves alone an OLM that is built into a sandbox or that the distribution ships.
+package installer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-dev/slipway/internal/deploy"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/olm"
+	"github.com/slipway-dev/slipway/internal/step"
+)
+
+// Installer works on one cluster.
+type Installer struct {
+	cluster *deploy.Client
+	typed   client.Client
+	report  step.Reporter
+	timeout time.Duration
+}
+
+// New contacts nothing. timeout bounds each wait.
+func New(cluster *deploy.Client, timeout time.Duration, report step.Reporter) (*Installer, error) {
+	typed, err := client.New(cluster.Config, client.Options{Scheme: olm.Scheme()})
+	return &Installer{cluster, typed, report, timeout}, err
+}
+
+// Status describes the cluster's OLM, and asks its PackageManifest API.
+func (i *Installer) Status(ctx context.Context) (olm.Installation, error) {
+	found, err := olm.FindInstallation(ctx, i.typed)
+	if err != nil || found.Origin == olm.NotInstalled {
+		return found, err
+	}
+	api := olm.Component{Kind: "API", Name: "packages.operators.coreos.com", Ready: true, Status: "ready"}
+	if _, err := olm.Offers(ctx, i.typed, found.CatalogNamespace, olm.PackageServer); err != nil {
+		api.Ready, api.Status = false, "not answering: "+err.Error()
+	}
+	found.Components = append(found.Components, api)
+	return found, nil
+}
+
+// CheckVersion fails if the user has named a version, and upstream OLM is installed in another.
+func CheckVersion(found olm.Installation, version, fix string) error {
+	if version == "" || version == Latest || found.Origin != olm.Upstream || found.Version == "" || sameVersion(found.Version, version) {
+		return nil
+	}
+	return finding.Reject(finding.Version, finding.Position{}, fmt.Sprintf("the cluster has OLM %s, not %s", found.Version, version), fix)
+}
+
+// Install applies OLM's manifests and waits until it works. It changes nothing where there is an OLM,
+// unless that is one of its own which never came to work.
+func (i *Installer) Install(ctx context.Context, source Source) (found olm.Installation, changed bool, err error) {
+	if found, err = i.Status(ctx); err != nil || found.Origin == olm.Simulated || found.Origin == olm.Distribution {
+		return found, false, err
+	}
+	if found.Origin == olm.Upstream {
+		if err := CheckVersion(found, source.Version, "slipway does not upgrade OLM: leave --version out, or run `slipway olm uninstall` first"); err != nil {
+			return found, false, err
+		}
+		unready, isBroken := found.Unready()
+		if !isBroken {
+			return found, false, nil
+		}
+		recorded, err := i.recorded(ctx, found.Namespace)
+		if err != nil {
+			return found, false, err
+		} else if recorded == nil {
+			return found, false, fmt.Errorf("namespace %s has an OLM that slipway did not install, and its %s\nfix: repair it, or remove it with `slipway olm uninstall`", found.Namespace, unready)
+		}
+	}
+	source.Version = cmp.Or(source.Version, found.Version, Pinned)
+	objects, err := i.read(ctx, source)
+	if err != nil {
+		return found, false, err
+	}
+	if err := i.report.Do("Applying the manifests", func(func(string)) error {
+		_, err := i.cluster.Apply(ctx, append(objects, record(objects)), false)
+		return err
+	}); err != nil {
+		return found, true, err
+	}
+	for _, d := range manifest.OfKind(objects, "Deployment") {
+		if err := i.report.Do("Waiting for "+d.String(), func(detail func(string)) error {
+			_, err := i.cluster.AwaitRollout(ctx, d, i.timeout, detail)
+			return err
+		}); err != nil {
+			return found, true, err
+		}
+	}
+	err = i.report.Do("Waiting for the package server", func(detail func(string)) error {
+		return deploy.Poll(ctx, i.timeout, func() (string, error) {
+			if found, err = i.Status(ctx); err != nil {
+				return "", err
+			} else if unready, ok := found.Unready(); ok {
+				detail(unready.String())
+				return "OLM: " + unready.String(), nil
+			}
+			return "", nil
+		})
+	})
+	return found, true, err
+}
+
+func (i *Installer) read(ctx context.Context, source Source) (objects []manifest.Object, err error) {
+	title := "Downloading OLM " + source.Version
+	if source.Dir != "" {
+		title = "Reading " + source.Dir
+	}
+	err = i.report.Do(title, func(func(string)) error {
+		objects, err = source.read(ctx)
+		return err
+	})
+	return objects, err
+}

@@ -1,0 +1,165 @@
+package why
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway-dev/slipway/internal/deploy/podstate"
+	"github.com/slipway-dev/slipway/internal/olm"
+)
+
+// The labels of a catalog's pod, of the one that polls for it, and of one that unpacks a bundle.
+const (
+	servingLabel = "olm.catalogSource"
+	pollingLabel = "catalogsource.operators.coreos.com/update"
+	unpackLabel  = "operatorframework.io/bundle-unpack-ref"
+)
+
+func (in *inquiry) source() *v1alpha1.CatalogSource {
+	return named(in.Catalogs, in.sub.Spec.CatalogSourceNamespace, in.sub.Spec.CatalogSource)
+}
+
+// catalogs explains a catalog that is missing, or that does not answer. Any one that the namespace sees stops all resolution there.
+func (in *inquiry) catalogs() *Diagnosis {
+	spec, own := in.sub.Spec, in.source()
+	if own == nil && (!in.GlobalsHidden || spec.CatalogSourceNamespace == in.Namespace) {
+		d := stuck(NoCatalog, "Subscription %s names CatalogSource %s in namespace %s, which does not exist", in.sub.Name, spec.CatalogSource, spec.CatalogSourceNamespace)
+		if spec.CatalogSourceNamespace != in.Namespace && spec.CatalogSourceNamespace != in.OLM.CatalogNamespace {
+			d.Message = fmt.Sprintf("Subscription %s names a catalog in namespace %s, but sees only those in %s and %s", in.sub.Name, spec.CatalogSourceNamespace, in.Namespace, in.OLM.CatalogNamespace)
+		}
+		return in.elsewhere(d.fix("create the catalog where the Subscription sees it, or correct source and sourceNamespace"))
+	}
+	if own != nil {
+		if d := in.catalogFault(own); d != nil {
+			return d
+		}
+	}
+	ignoresGlobals := in.Groups[0].Annotations["olm.operatorframework.io/exclude-global-namespace-resolution"] == "true"
+	for i := range in.Catalogs {
+		source := &in.Catalogs[i]
+		if d := in.catalogFault(source); d != nil && (source.Namespace == in.Namespace || !ignoresGlobals) {
+			d.Message = fmt.Sprintf("OLM resolves nothing in namespace %s while any catalog that it sees is down, and %s", in.Namespace, d.Message)
+			return d.fix(d.Fix+"; or delete that catalog", fmt.Sprintf("kubectl -n %s delete catalogsource %s", source.Namespace, source.Name))
+		}
+	}
+	return nil
+}
+
+// elsewhere points a Subscription to another catalog that has its package, if there is one.
+func (in *inquiry) elsewhere(d *Diagnosis) *Diagnosis {
+	for _, o := range in.Offers {
+		if o.Package == in.sub.Spec.Package {
+			return d.fix("take the package from catalog "+o.Catalog+", which has it", fmt.Sprintf("slipway olm subscribe %s -n %s --source %s/%s", o.Package, in.Namespace, o.CatalogNamespace, o.Catalog))
+		}
+	}
+	return d
+}
+
+// DiagnoseCatalog says whether a CatalogSource answers, which is Installed, and otherwise why not.
+func (s *Snapshot) DiagnoseCatalog(namespace, name string) Diagnosis {
+	d := stuck(NoCatalog, "CatalogSource %s was deleted", name).fix("create it again")
+	if source := named(s.Catalogs, namespace, name); source != nil {
+		d = cmp.Or(s.catalogFault(source), &Diagnosis{State: Installed, Message: "CatalogSource " + name + " is ready"})
+	}
+	return *s.unlessOLMIsDown(d)
+}
+
+// IsReady reports whether OLM is connected to a catalog.
+func IsReady(source *v1alpha1.CatalogSource) bool {
+	state := source.Status.GRPCConnectionState
+	return state != nil && state.LastObservedState == "READY"
+}
+
+func (s *Snapshot) catalogFault(source *v1alpha1.CatalogSource) *Diagnosis {
+	if IsReady(source) {
+		return nil
+	}
+	subject, since := fmt.Sprintf("CatalogSource %s/%s does not answer", source.Namespace, source.Name), source.CreationTimestamp.Time
+	for _, pod := range s.podsWith(source.Namespace, servingLabel, source.Name) {
+		if t := s.troubleOf(pod); t.Cause != "" && t.Final >= 0 {
+			return s.ofPod(CatalogDown, subject, pod, t)
+		}
+		since = pod.CreationTimestamp.Time
+	}
+	switch status := source.Status; status.Reason {
+	case v1alpha1.CatalogSourceSpecInvalidError:
+		return stuck(CatalogDown, "%s: %s", subject, status.Message).fix("correct its spec")
+	case v1alpha1.CatalogSourceRegistryServerError, v1alpha1.CatalogSourceConfigMapError:
+		return s.after(since, while, stuck(CatalogDown, "%s: %s", subject, status.Message).fix("remove the cause; OLM keeps trying"))
+	}
+	grace := installTimeout // a large catalog is slow to pull and to load
+	if source.Spec.Image == "" {
+		grace = while
+	}
+	return s.after(since, grace, stuck(CatalogDown, "%s yet", subject).fix("check that OLM can reach "+cmp.Or(source.Spec.Address, "its pod on port 50051")))
+}
+
+// podsWith returns the pods that have a label: with one value, or with any if none is given.
+func (s *Snapshot) podsWith(namespace, label, value string) (pods []*corev1.Pod) {
+	for i := range s.Pods {
+		if pod := &s.Pods[i]; pod.Namespace == namespace && pod.DeletionTimestamp == nil && pod.Labels[label] != "" && (value == "" || pod.Labels[label] == value) {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
+// unpacking explains a bundle that OLM cannot read. Of an image that cannot be pulled, OLM says nothing for ten minutes.
+func (in *inquiry) unpacking() *Diagnosis {
+	failed, isFailed := in.condition(v1alpha1.SubscriptionBundleUnpackFailed)
+	if _, isUnpacking := in.condition(v1alpha1.SubscriptionBundleUnpacking); !isFailed && !isUnpacking {
+		return nil
+	}
+	namespace := in.sub.Spec.CatalogSourceNamespace
+	for _, pod := range in.podsWith(namespace, unpackLabel, "") {
+		t := podstate.Of(pod, in.Warnings)
+		for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+			if exit := c.State.Terminated; isFailed && exit != nil && exit.ExitCode != 0 {
+				t = podstate.Exiting(pod, c.Name, exit)
+			}
+		}
+		if t.Cause != "" && t.Final >= 0 && pod.Status.Phase != corev1.PodSucceeded {
+			d := in.ofPod(Unpack, "OLM cannot unpack a bundle", pod, t)
+			return d.fix(d.Fix+", and have OLM try again", fmt.Sprintf("kubectl -n %s delete job -l %s=%s", namespace, unpackLabel, pod.Labels[unpackLabel]), in.nudge())
+		}
+	}
+	if isFailed {
+		return in.after(in.lastInput(), moment, stuck(Unpack, "OLM cannot unpack the bundle: %s", failed.Message).
+			fix("check that the cluster can pull the bundle's image, and that its files are within 1 MiB compressed; then have OLM try again",
+				fmt.Sprintf("kubectl -n %s delete job -l %s", namespace, unpackLabel), in.nudge()))
+	}
+	if in.csv != nil && in.Question.CSV == "" && in.head().Head == in.csv.Name { // the condition lingers
+		return nil
+	}
+	return progressing("OLM is unpacking the bundle")
+}
+
+// settled is the answer when nothing holds the Subscription up.
+func (in *inquiry) settled() *Diagnosis {
+	if in.csv == nil || in.Question.CSV != "" {
+		return in.after(in.lastInput(), installTimeout, stuck(Unresolvable, "OLM has not yet planned anything for Subscription %s", in.sub.Name).fix("have it look again", in.nudge()))
+	}
+	d := &Diagnosis{State: Installed, Message: in.csv.Name + " is installed"}
+	if head := in.head(); head.Name != "" {
+		d.Message += ", and channel " + head.Name + " has nothing newer"
+	}
+	source := in.source()
+	if source == nil {
+		return d
+	}
+	for _, pod := range in.podsWith(source.Namespace, pollingLabel, source.Name) {
+		if t := in.troubleOf(pod); t.Cause != "" && t.Final >= 0 {
+			return in.ofPod(CatalogDown, fmt.Sprintf("CatalogSource %s/%s serves its old content, because its new pod does not start", source.Namespace, source.Name), pod, t)
+		}
+	}
+	if image := source.Spec.Image; image != "" && !strings.Contains(image, "@") && !source.Poll() && source.Labels[olm.TrialLabel] == "" {
+		d.fix("if you have pushed "+image+" again: the catalog does not poll, so it sees that only when its pod is replaced",
+			fmt.Sprintf("kubectl -n %s delete pod -l %s=%s", source.Namespace, servingLabel, source.Name))
+	}
+	return d
+}

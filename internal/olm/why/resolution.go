@@ -1,0 +1,188 @@
+package why
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/olm"
+)
+
+// The parts of the resolver's message, whose order varies, that name an object.
+var (
+	unreferencedCSV = regexp.MustCompile(`clusterserviceversion (\S+) exists and is not referenced by a subscription`)
+	requirement     = regexp.MustCompile(`bundle (\S+) requires an operator ((?:with package|providing an API|with label)[^,]*(?:, (?:version|kind): [^,]*)*)`)
+	subscriptionIn  = regexp.MustCompile(`subscription (\S+) exists`)
+)
+
+func (in *inquiry) condition(kind v1alpha1.SubscriptionConditionType) (v1alpha1.SubscriptionCondition, bool) {
+	c := in.sub.Status.GetCondition(kind)
+	return c, c.Status == corev1.ConditionTrue
+}
+
+// head returns the subscribed channel, which is empty if the PackageManifest API does not show it.
+func (in *inquiry) head() olm.OfferChannel {
+	offer, _ := in.offer(in.sub)
+	channel, _ := offer.Channel(in.sub.Spec.Channel)
+	return channel
+}
+
+// nudge is the command that makes OLM resolve the namespace now, rather than within a quarter of an hour.
+func (in *inquiry) nudge() string {
+	return in.kubectl("annotate --overwrite subscriptions.operators.coreos.com", in.sub.Name, fmt.Sprint("slipway.dev/resolve=", in.Now.Unix()))
+}
+
+// resolution explains ResolutionFailed, which OLM sets on every Subscription of the namespace, whichever is at fault.
+func (in *inquiry) resolution() *Diagnosis {
+	failed, ok := in.condition(v1alpha1.SubscriptionResolutionFailed)
+	if !ok {
+		return nil
+	}
+	grace := moment
+	d := cmp.Or(in.notOffered(failed.Message), in.leftOver(failed.Message), in.unmet(failed.Message))
+	if d == nil {
+		d = stuck(Unresolvable, "OLM finds no set of operators that satisfies namespace %s: %s", in.Namespace, failed.Message).
+			fix("change or delete the Subscription that the message names; `slipway catalog validate` finds a broken channel")
+	} else {
+		d.Evidence = append(d.Evidence, "ResolutionFailed: "+failed.Message)
+	}
+	// The condition may date from before a catalog was ready, or from before the last edit.
+	if failed.Reason != "ConstraintsNotSatisfiable" || d.Cause == StaleResolution || d.Cause == Unresolvable {
+		grace = while
+	}
+	if blamed := subscriptionIn.FindAllStringSubmatch(failed.Message, -1); len(blamed) == 1 && blamed[0][1] != in.sub.Name && d.Cause != StaleResolution {
+		d.Message = fmt.Sprintf("Subscription %s blocks its whole namespace: %s", blamed[0][1], d.Message)
+	}
+	return in.after(in.lastInput(), grace, d)
+}
+
+// notOffered checks the Subscriptions that the resolver blames against their catalogs.
+func (in *inquiry) notOffered(message string) *Diagnosis {
+	for _, m := range subscriptionIn.FindAllStringSubmatch(message, -1) {
+		sub := named(in.Subscriptions, in.Namespace, m[1])
+		if sub == nil {
+			return stuck(StaleResolution, "OLM still reports a failure about Subscription %s, which has gone", m[1]).fix("have it look again", in.nudge())
+		}
+		if in.OffersHidden || !strings.Contains(message, "no operators found") {
+			continue
+		}
+		spec := sub.Spec
+		offer, isOffered := in.offer(sub)
+		channel, hasChannel := offer.Channel(spec.Channel)
+		switch {
+		case !isOffered:
+			blamed := &inquiry{Snapshot: in.Snapshot, sub: sub}
+			return blamed.elsewhere(stuck(NotOffered, "catalog %s has no package %s", spec.CatalogSource, spec.Package).
+				fix("correct or delete Subscription "+sub.Name+"; this lists the packages", in.kubectl("get packagemanifests -l catalog="+spec.CatalogSource)))
+		case !hasChannel:
+			return stuck(NotOffered, "package %s has no channel %s, only %s", spec.Package, spec.Channel, offer.ChannelNames()).
+				fix("choose one of those, such as the default", fmt.Sprintf("slipway olm subscribe %s -n %s --channel %s", spec.Package, in.Namespace, offer.DefaultChannel))
+		case spec.StartingCSV != "" && !slices.ContainsFunc(channel.Entries, func(e olm.OfferEntry) bool { return e.Name == spec.StartingCSV }):
+			return stuck(NotOffered, "channel %s of package %s does not have the startingCSV, %s", channel.Name, spec.Package, spec.StartingCSV).
+				fix("name one that it has, or start from its head", in.kubectl("patch subscriptions.operators.coreos.com", sub.Name, `--type merge -p '{"spec":{"startingCSV":null}}'`))
+		}
+	}
+	return nil
+}
+
+// leftOver explains a CSV that no Subscription owns. During an upgrade the old one is such, and the failure can outlast it.
+func (in *inquiry) leftOver(message string) *Diagnosis {
+	for _, m := range unreferencedCSV.FindAllStringSubmatch(message, -1) {
+		csv := in.Snapshot.CSV(m[1])
+		if csv == nil {
+			return stuck(StaleResolution, "OLM still reports a failure about %s, which has gone, and may not look again for a quarter of an hour", m[1]).fix("have it look now", in.nudge())
+		}
+		if csv.Status.Phase == v1alpha1.CSVPhaseReplacing || csv.Status.Phase == v1alpha1.CSVPhaseDeleting {
+			return in.after(csv.Status.LastTransitionTime.Time, backlog, stuck(Unresolvable, "OLM resolves nothing in namespace %s until the upgrade from %s has ended", in.Namespace, csv.Name).
+				fix("see what holds that up", fmt.Sprintf("slipway olm why %s -n %s", csv.Name, in.Namespace)))
+		}
+		return stuck(NoSubscription, "%s is left from an earlier Subscription, and OLM neither adopts it nor installs over it", csv.Name).
+			fix("delete it, which keeps its CRDs and their objects", in.kubectl("delete clusterserviceversion", csv.Name), in.nudge())
+	}
+	return nil
+}
+
+const supplyDependency = "add a catalog that has it, or install it in this namespace: a CRD alone, or an operator in another namespace, does not count"
+
+func (in *inquiry) unmet(message string) *Diagnosis {
+	// With a provider in sight, the message goes on to say what rules that out.
+	all := requirement.FindAllStringSubmatch(message, -1)
+	if len(all) != 1 || strings.Contains(message, "originate from package") || strings.Contains(message, " provide ") {
+		return nil
+	}
+	return stuck(MissingDependency, "%s needs an operator %s, and no catalog that namespace %s sees has one", all[0][1], all[0][2], in.Namespace).fix(supplyDependency)
+}
+
+// upgrade explains a newer version that OLM leaves alone. It reports nothing then, since staying is a valid resolution.
+func (in *inquiry) upgrade() *Diagnosis {
+	if in.csv == nil {
+		return nil
+	}
+	head := in.head()
+	next, properties := cmp.Or(in.Question.CSV, head.Head), in.Properties
+	version, err := semver.Parse(head.Description.Version)
+	if in.Question.CSV == "" && (next == "" || next == in.csv.Name || err == nil && version.LT(in.csv.Spec.Version.Version)) {
+		return nil
+	}
+	apis := catalog.Values[catalog.GVK](properties, catalog.RequiredGVKProperty)
+	if _, required := head.APIs(); next == head.Head {
+		apis = append(apis, required...)
+	}
+	if missing := in.missing(apis, catalog.Values[catalog.RequiredPackage](properties, catalog.RequiredPackageProperty)); missing != "" && !in.OffersHidden {
+		return in.after(in.lastInput(), 2*moment, stuck(MissingDependency, "%s is not upgraded to %s, which needs %s: no operator in namespace %s and no catalog provides that, and OLM does not report it",
+			in.csv.Name, next, missing, in.Namespace).fix(supplyDependency))
+	}
+	if in.Now.Sub(in.lastInput()) < backlog {
+		return progressing("OLM has not yet planned the upgrade from %s to %s", in.csv.Name, next)
+	}
+	graph := "CATALOG"
+	if source := in.source(); source != nil {
+		graph = cmp.Or(source.Spec.Image, graph)
+	}
+	return stuck(NoUpgrade, "%s is not upgraded to %s, and OLM reports nothing: either no entry replaces or skips it, or the one that does has a dependency that cannot be met", in.csv.Name, next).
+		fix("publish the missing edge or dependency; this shows the edges", "slipway catalog graph "+graph)
+}
+
+// missing describes the first dependency that neither an installed CSV nor the catalogs have. Of APIs, only the channels' heads show theirs.
+func (s *Snapshot) missing(apis []catalog.GVK, packages []catalog.RequiredPackage) string {
+	provided, versions := map[catalog.GVK]bool{}, map[string][]semver.Version{}
+	provide := func(owned, _ []catalog.GVK) {
+		for _, api := range owned {
+			provided[api] = true
+		}
+	}
+	for _, csv := range s.CSVs {
+		if !csv.IsCopied() {
+			provide(olm.APIsOf(csv.Spec.CustomResourceDefinitions, csv.Spec.APIServiceDefinitions))
+			versions[PackageOf(&csv)] = append(versions[PackageOf(&csv)], csv.Spec.Version.Version)
+		}
+	}
+	for _, offer := range s.Offers {
+		for _, channel := range offer.Channels {
+			provide(channel.APIs())
+			for _, entry := range append(slices.Clone(channel.Entries), olm.OfferEntry{Version: channel.Description.Version}) {
+				if version, err := semver.Parse(entry.Version); err == nil {
+					versions[offer.Package] = append(versions[offer.Package], version)
+				}
+			}
+		}
+	}
+	for _, api := range apis {
+		if !provided[api] {
+			return fmt.Sprintf("API %s/%s %s", api.Group, api.Version, api.Kind)
+		}
+	}
+	for _, p := range packages {
+		if !slices.ContainsFunc(versions[p.PackageName], func(v semver.Version) bool { return catalog.InRange(v, p.VersionRange) }) {
+			return fmt.Sprintf("package %s %s", p.PackageName, p.VersionRange)
+		}
+	}
+	return ""
+}
