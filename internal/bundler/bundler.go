@@ -123,7 +123,8 @@ func FromProject(ctx context.Context, p *project.Project, o Options) (*Result, e
 	if err := j.generate(rendered.Objects, options); err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{j.chooseVersion, j.setImage, j.deriveEdges} {
+	j.chooseVersion()
+	for _, step := range []func() error{j.setImage, j.deriveEdges} {
 		if err := step(); err != nil {
 			return nil, err
 		}

@@ -30,7 +30,7 @@ func (j *job) inherit() {
 	j.Package = cmp.Or(j.Package, j.project.Name)
 }
 
-func (j *job) chooseVersion() error {
+func (j *job) chooseVersion() {
 	candidates := []string{j.project.Config.Version}
 	if j.committed != nil {
 		candidates = append(candidates, j.committed.CSV.Spec.Version.String())
@@ -41,7 +41,6 @@ func (j *job) chooseVersion() error {
 			j.Version, j.Generated = &version, j.Generated.Named(version)
 		}
 	}
-	return nil
 }
 
 func (j *job) sameVersion() bool {

@@ -3,9 +3,15 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
+	"time"
 
+	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/rehearse"
 	"github.com/slipway-dev/slipway/internal/release"
 	"github.com/slipway-dev/slipway/internal/report"
@@ -17,13 +23,17 @@ func newRehearseCommand(s streams) *cobra.Command {
 	options := rehearse.Options{Options: release.Options{Dir: "."}}
 	var version string
 	var remote remoteFlags
-	var isJSON func() bool
+	var isJSON, isOLMv1 func() bool
 	cmd := &cobra.Command{
 		Use:   "rehearse [DIR]",
 		Short: "Install, upgrade and uninstall an operator in a throw-away cluster",
 		Long: `Rehearse builds the operator in DIR and its previous release, and starts a private
 Kubernetes with OLM. It installs the previous release, creates the samples, upgrades,
-uninstalls, and then installs the new release on its own. It writes nothing into DIR.
+uninstalls, and then installs the new release on its own in each install mode.
+It writes nothing into DIR.
+
+With --bundle it needs no source. With --kubeconfig it uses that cluster and its OLM, in
+namespaces of its own, and removes what it made.
 
 Progress goes to stderr and the result to stdout.
 
@@ -40,6 +50,12 @@ Progress goes to stderr and the result to stdout.
   # Upgrade from what is published, with no source of it
   slipway rehearse --from quay.io/acme/operator-catalog:latest
 
+  # Rehearse an operator in any language, from its bundles and images
+  slipway rehearse --bundle bundle --image-archive operator.tar --from quay.io/acme/operator-bundle:v1.0.0
+
+  # Use a real cluster that has OLM, and a registry that its nodes can pull from
+  slipway rehearse --kubeconfig ~/.kube/staging --registry registry.example.com/scratch
+
   # Leave the cluster up, to look around with kubectl
   slipway rehearse --keep`,
 		Args: cobra.MaximumNArgs(1),
@@ -50,9 +66,10 @@ Progress goes to stderr and the result to stdout.
 			if options.Version, err = parseVersion("--version", version); err != nil {
 				return err
 			}
-			if options.Timeout <= 0 {
-				return errors.New("--timeout must be positive, such as 5m")
+			if err := checkRehearseFlags(cmd.Flags(), &options); err != nil {
+				return err
 			}
+			options.OLMv1 = isOLMv1()
 
 			options.Remote = remote.get()
 			options.Builder.Base = options.Remote.Base
@@ -74,11 +91,73 @@ Progress goes to stderr and the result to stdout.
 	flags := cmd.Flags()
 	flags.StringVar(&version, "version", "", "the new release's `version` (default: from the project and its tags)")
 	flags.StringArrayVar(&options.From, "from", nil, "an earlier `release`: a git ref, a project, or a bundle or catalog as a directory or an image; repeat it, oldest first, for a chain")
-	flags.BoolVar(&options.Online, "online", false, "pull an earlier release's images from registries that --from does not name")
+	flags.StringVar(&options.BundleSource, "bundle", "", "the new release as a `bundle`'s directory or image, in place of a project")
+	flags.StringArrayVar(&options.Archives, "image-archive", nil, "a tar `file` with an image that should really run; may be repeated")
+	flags.StringArrayVar(&options.Dependencies, "dependency", nil, "a bundle or catalog, as a directory or an image, that is a `source` of operators which this one depends on; may be repeated")
+	flags.BoolVar(&options.Online, "online", false, "pull what a bundle or catalog names from any registry, not only from its own")
+	flags.StringSliceVar(&options.InstallModes, "install-mode", nil, "the install `modes` to try, with commas (default: install.mode in slipway.yaml, else each that the bundle supports)")
+	_ = cmd.RegisterFlagCompletionFunc("install-mode", cobra.FixedCompletions(project.InstallModes, cobra.ShellCompDirectiveNoFileComp))
+	isOLMv1 = olmFlag(cmd)
+	flags.StringVar(&options.Target.Kubeconfig, "kubeconfig", "", "use the cluster of this `file` in place of a sandbox; KUBECONFIG is never used")
+	flags.StringVar(&options.Target.Context, "context", "", "that file's `context`")
+	flags.StringVar(&options.Registry, "registry", "", "with --kubeconfig, the `prefix` to push images under, such as quay.io/acme")
 	remote.add(flags)
 	isJSON = formatFlag(cmd)
 	flags.BoolVar(&options.Keep, "keep", false, "leave the sandbox up, and print its kubeconfig")
-	flags.DurationVar(&options.Timeout, "timeout", rehearse.DefaultTimeout, "the most time for the stages in the cluster; compiling does not count")
+	flags.DurationVar(&options.Timeout, "timeout", rehearse.DefaultTimeout, "the most time for the stages in the cluster, 30m with --kubeconfig; compiling does not count")
 	isolationFlag(cmd, &options.Isolation)
 	return cmd
+}
+
+// checkRehearseFlags refuses values and combinations that cannot be meant, and completes the options.
+func checkRehearseFlags(flags *pflag.FlagSet, o *rehearse.Options) error {
+	// An unset variable in a script must not quietly rehearse something else.
+	for _, flag := range []string{"version", "bundle", "kubeconfig", "context", "registry"} {
+		if flags.Changed(flag) && flags.Lookup(flag).Value.String() == "" {
+			return fmt.Errorf("--%s is empty: give it a value, or leave it out", flag)
+		}
+	}
+	for _, mode := range o.InstallModes {
+		if !slices.Contains(project.InstallModes, mode) {
+			return fmt.Errorf("--install-mode %q is not an install mode: choose from %s", mode, strings.Join(project.InstallModes, ", "))
+		}
+	}
+	if err := checkTimeout(o.Timeout); err != nil {
+		return err
+	}
+	if o.Target.Kubeconfig == "" {
+		if o.Registry != "" || o.Target.Context != "" {
+			return errors.New("--registry and --context need --kubeconfig")
+		}
+		return nil
+	}
+	if o.Keep || flags.Changed("isolation") {
+		return errors.New("--keep and --isolation are about the sandbox, so they do not go with --kubeconfig")
+	}
+	if o.Registry == "" {
+		return errors.New("--kubeconfig needs --registry, a place for images that the cluster can pull from")
+	}
+	o.Registry = strings.TrimSuffix(o.Registry, "/")
+	host, _, _ := strings.Cut(o.Registry, "/")
+	// With no host, the images would go to Docker Hub.
+	if _, err := name.NewRepository(o.Registry + "/operator"); err != nil || !strings.ContainsAny(host, ".:") {
+		return fmt.Errorf("--registry %q is not a registry with an optional path, such as quay.io/acme or localhost:5000", o.Registry)
+	}
+	if !flags.Changed("timeout") {
+		o.Timeout = rehearse.DefaultClusterTimeout
+	}
+	return nil
+}
+
+func checkTimeout(timeout time.Duration) error {
+	if timeout <= 0 {
+		return errors.New("--timeout must be positive, such as 5m")
+	}
+	return nil
+}
+
+// olmFlag returns whether the user releases for OLM v1 too.
+func olmFlag(cmd *cobra.Command) (isV1 func() bool) {
+	version := choiceFlag(cmd, "olm", "", "with v1, what that `version` would refuse is an error and not a warning", "v0", "v1")
+	return func() bool { return *version == "v1" }
 }

@@ -38,7 +38,7 @@ the release. It prints the three images on stdout, as REF@DIGEST.
   slipway release 1.2.0 --image quay.io/acme/operator`,
 		Args: cobra.ExactArgs(1),
 	}
-	check := placementFlags(cmd, &o.Placement)
+	check, isOLMv1 := placementFlags(cmd, &o.Placement), olmFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if o.Version, err = project.ParseVersion(args[0]); err != nil {
 			return fmt.Errorf("%q is not a semantic version, such as 1.2.0", args[0])
@@ -49,7 +49,10 @@ the release. It prints the three images on stdout, as REF@DIGEST.
 		if err := check(); err != nil {
 			return err
 		}
-		o.Remote = remote.get()
+		if err := checkTimeout(o.rehearsal.Timeout); err != nil {
+			return err
+		}
+		o.Remote, o.rehearsal.OLMv1 = remote.get(), isOLMv1()
 		return s.do(func(out *progress) error { return runRelease(cmd.Context(), s, out, o) })
 	}
 	flags := cmd.Flags()
@@ -61,6 +64,7 @@ the release. It prints the three images on stdout, as REF@DIGEST.
 	flags.BoolVar(&o.dryRun, "dry-run", false, "build and validate, and print the diff; rehearse, push and write nothing")
 	flags.BoolVar(&o.skipRehearsal, "skip-rehearsal", false, "push without a rehearsal")
 	flags.StringArrayVar(&o.rehearsal.From, "from", nil, "rehearse from this `release`, in place of the catalog's previous one")
+	flags.StringArrayVar(&o.rehearsal.Dependencies, "dependency", nil, "for the rehearsal, a bundle or catalog that is a `source` of operators which this one depends on")
 	flags.DurationVar(&o.rehearsal.Timeout, "timeout", rehearse.DefaultTimeout, "the most time for the rehearsal's stages in the cluster")
 	isolationFlag(cmd, &o.rehearsal.Isolation)
 	remote.add(flags)

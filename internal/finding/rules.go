@@ -48,4 +48,5 @@ const (
 	Unsettled        Rule = "unsettled"
 	OptionalAPI      Rule = "optional-api"
 	Simulated        Rule = "simulated"
+	Cluster          Rule = "cluster"
 )

@@ -5,6 +5,7 @@ package olm
 import (
 	"context"
 	"fmt"
+	"time"
 
 	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
@@ -12,6 +13,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -49,6 +51,8 @@ func OwnerLabels(namespace, csv string) map[string]string {
 type Operator struct {
 	Client             client.Client
 	Namespace, Package string
+	// OwnCatalogOnly has a new OperatorGroup keep the cluster's global catalogs out of the resolution.
+	OwnCatalogOnly bool
 }
 
 func (o Operator) meta() metav1.ObjectMeta {
@@ -95,7 +99,11 @@ func (o Operator) ensureGroup(ctx context.Context, targets []string) error {
 		return err
 	}
 	if len(groups.Items) == 0 {
-		return o.Client.Create(ctx, &operatorsv1.OperatorGroup{ObjectMeta: o.meta(), Spec: operatorsv1.OperatorGroupSpec{TargetNamespaces: targets}})
+		group := &operatorsv1.OperatorGroup{ObjectMeta: o.meta(), Spec: operatorsv1.OperatorGroupSpec{TargetNamespaces: targets}}
+		if o.OwnCatalogOnly {
+			group.Annotations = map[string]string{"olm.operatorframework.io/exclude-global-namespace-resolution": "true"}
+		}
+		return o.Client.Create(ctx, group)
 	}
 	for _, g := range groups.Items {
 		selects := len(g.Spec.TargetNamespaces) == 0 && g.Spec.Selector != nil && len(g.Spec.Selector.MatchLabels)+len(g.Spec.Selector.MatchExpressions) > 0
@@ -106,14 +114,41 @@ func (o Operator) ensureGroup(ctx context.Context, targets []string) error {
 	return nil
 }
 
-// Uninstall deletes the Subscription, the named CSVs, the catalog and a group that Subscribe made.
-// As under upstream OLM, CRDs and custom resources stay.
-func (o Operator) Uninstall(ctx context.Context, csvs ...string) error {
+// Nudge has OLM resolve the namespace again. Upstream can leave a passing failure standing until its next resync, minutes later.
+func (o Operator) Nudge(ctx context.Context) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{"slipway.dev/nudged-at":%q}}}`, time.Now().UTC().Format(time.RFC3339Nano))
+	return o.Client.Patch(ctx, &v1alpha1.Subscription{ObjectMeta: o.meta()}, client.RawPatch(types.MergePatchType, patch))
+}
+
+// Unsubscribe deletes the Subscription and those that OLM made for dependencies from its catalog,
+// the named CSVs, and a group that Subscribe made. As under upstream OLM, CRDs and custom resources stay.
+func (o Operator) Unsubscribe(ctx context.Context, csvs ...string) error {
+	var subscriptions v1alpha1.SubscriptionList
+	if err := o.Client.List(ctx, &subscriptions, client.InNamespace(o.Namespace)); err != nil {
+		return fmt.Errorf("uninstalling %s: %w", o.Package, err)
+	}
 	objects := []client.Object{&v1alpha1.Subscription{ObjectMeta: o.meta()}}
+	for _, s := range subscriptions.Items {
+		if s.Name != o.Package && s.Spec != nil && s.Spec.CatalogSource == o.Package && s.Spec.CatalogSourceNamespace == o.Namespace {
+			objects = append(objects, &s)
+		}
+	}
 	for _, name := range csvs {
 		objects = append(objects, &v1alpha1.ClusterServiceVersion{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: name}})
 	}
-	for _, object := range append(objects, &operatorsv1.OperatorGroup{ObjectMeta: o.meta()}, &v1alpha1.CatalogSource{ObjectMeta: o.meta()}) {
+	return o.delete(ctx, append(objects, &operatorsv1.OperatorGroup{ObjectMeta: o.meta()})...)
+}
+
+// Uninstall is Unsubscribe, and deletes the catalog too.
+func (o Operator) Uninstall(ctx context.Context, csvs ...string) error {
+	if err := o.Unsubscribe(ctx, csvs...); err != nil {
+		return err
+	}
+	return o.delete(ctx, &v1alpha1.CatalogSource{ObjectMeta: o.meta()})
+}
+
+func (o Operator) delete(ctx context.Context, objects ...client.Object) error {
+	for _, object := range objects {
 		if err := o.Client.Delete(ctx, object); client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("uninstalling %s: %w", o.Package, err)
 		}

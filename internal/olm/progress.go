@@ -20,6 +20,10 @@ type Progress struct {
 	Done bool
 	// Refused means that OLM has met an error, which only luck or a changed release would cure.
 	Refused bool
+	// Unplanned means that there is no InstallPlan for the CSV yet. A refusal may then be a passing one: see Nudge.
+	Unplanned bool
+	// Culprit is the CSV at whose step a refused InstallPlan stands. It may be a dependency's.
+	Culprit string
 	// Status is the object that holds things up, and what it says.
 	Status string
 	// Unmet are the requirements that a Pending CSV lacks.
@@ -33,7 +37,9 @@ func (o Operator) Progress(ctx context.Context, name string) (Progress, error) {
 		return Progress{}, err
 	}
 	if sub.Status.CurrentCSV != name || sub.Status.InstallPlanRef == nil {
-		return o.resolutionProgress(ctx, &sub, name)
+		p, err := o.resolutionProgress(ctx, &sub, name)
+		p.Unplanned = true
+		return p, err
 	}
 
 	var plan v1alpha1.InstallPlan
@@ -44,11 +50,32 @@ func (o Operator) Progress(ctx context.Context, name string) (Progress, error) {
 	case err != nil:
 		return Progress{}, err
 	case message != "" || plan.Status.Phase == v1alpha1.InstallPlanPhaseFailed:
-		return Progress{Refused: true, Status: "the InstallPlan fails: " + cmp.Or(message, plan.Status.GetCondition(v1alpha1.InstallPlanInstalled).Message)}, nil
+		return Progress{Refused: true, Culprit: culprit(&plan), Status: "the InstallPlan fails: " + cmp.Or(message, plan.Status.GetCondition(v1alpha1.InstallPlanInstalled).Message)}, nil
 	case plan.Status.Phase != v1alpha1.InstallPlanPhaseComplete:
 		return Progress{Status: fmt.Sprintf("the InstallPlan is %s", plan.Status.Phase)}, nil
 	}
 	return o.csvProgress(ctx, name)
+}
+
+func culprit(plan *v1alpha1.InstallPlan) string {
+	for _, step := range plan.Status.Plan {
+		if step != nil && !slices.Contains([]v1alpha1.StepStatus{v1alpha1.StepStatusCreated, v1alpha1.StepStatusPresent, v1alpha1.StepStatusNotCreated, v1alpha1.StepStatusWaitingForAPI}, step.Status) {
+			return step.Resolving
+		}
+	}
+	return ""
+}
+
+// CatalogTrouble says why OLM cannot read the catalog yet, or returns "". A new one fails to connect until its pod is Ready.
+func (o Operator) CatalogTrouble(ctx context.Context) (string, error) {
+	var source v1alpha1.CatalogSource
+	if err := o.get(ctx, o.Package, &source); err != nil {
+		return "", err
+	}
+	if state := source.Status.GRPCConnectionState; state != nil && state.LastObservedState == "READY" {
+		return "", nil
+	}
+	return strings.TrimSuffix(fmt.Sprintf("CatalogSource %s is not READY: %s", source.Name, source.Status.Message), ": "), nil
 }
 
 func (o Operator) get(ctx context.Context, name string, into client.Object) error {

@@ -88,6 +88,19 @@ func Open(dir string) (*Project, error) {
 	return p, err
 }
 
+// Settings returns a project that has nothing but the slipway.yaml of dir, if there is one.
+func Settings(dir string) (p *Project, err error) {
+	p = &Project{}
+	if p.Dir, err = filepath.Abs(dir); err != nil {
+		return nil, err
+	}
+	if !p.Has(".") {
+		return nil, finding.Reject(finding.Project, finding.Position{File: p.Dir}, "no such directory", "name the directory that holds "+ConfigFile+", or none")
+	}
+	p.Config, err = loadConfig(p.Path(ConfigFile))
+	return p, err
+}
+
 // Path returns the absolute path of a file of the project.
 func (p *Project) Path(name string) string {
 	if filepath.IsAbs(name) {

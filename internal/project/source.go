@@ -12,6 +12,9 @@ import (
 
 // FindInSource returns where text first appears in the project's own Go code, tests aside.
 func (p *Project) FindInSource(text string) (pos finding.Position) {
+	if p.Module == "" { // Dir is then only where the settings are
+		return pos
+	}
 	_ = filepath.WalkDir(p.Dir, func(path string, d fs.DirEntry, err error) error {
 		switch {
 		case err != nil:

@@ -154,11 +154,12 @@ func (r *Release) Push(ctx context.Context) error {
 	if err := staged.Commit(); err != nil {
 		return fmt.Errorf("the release is published, but its files are not written (run it again): %w", err)
 	}
-	return r.remember(ctx)
+	r.remember(ctx)
+	return nil
 }
 
 // remember puts the images into the store, where an older build of a tag would hide what is published.
-func (r *Release) remember(ctx context.Context) error {
+func (r *Release) remember(ctx context.Context) {
 	images, err := store.Default()
 	for _, image := range r.Images() {
 		for _, tag := range image.Tags {
@@ -170,5 +171,4 @@ func (r *Release) remember(ctx context.Context) error {
 	if err != nil {
 		r.report.Note(finding.New(finding.Warning, finding.Image, "the release is complete, but not in the image store: %v", err))
 	}
-	return nil
 }

@@ -19,11 +19,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
 )
 
-const (
-	pollInterval = 50 * time.Millisecond
-	// logLag is how long a log line may trail the exit or the request that it explains.
-	logLag = 250 * time.Millisecond
-)
+// logLag is how long a log line may trail the exit or the request that it explains.
+const logLag = 250 * time.Millisecond
 
 // moment is the state of things at one poll.
 type moment struct {
@@ -50,6 +47,9 @@ func (d *driver) await(ctx context.Context, poll func(moment) (waitingFor string
 				return err
 			}
 		}
+		if d.shared() {
+			d.redirectPods(ctx, now)
+		}
 		waitingFor, err := poll(now)
 		if ctx.Err() == nil && (err != nil || waitingFor == "") {
 			return err
@@ -58,7 +58,7 @@ func (d *driver) await(ctx context.Context, poll func(moment) (waitingFor string
 			last = waitingFor
 			d.emit(d.step, report.Stage{}, "waiting for "+last)
 		}
-		if sleep(ctx, pollInterval) {
+		if sleep(ctx, d.setup.poll) {
 			continue
 		}
 		if cause := context.Cause(ctx); !errors.Is(cause, errTimeout) || last == "" {
@@ -100,7 +100,7 @@ var (
 func (d *driver) sandboxCause(text string) string {
 	switch {
 	case unreachable.MatchString(text) && !strings.Contains(text, "failed calling webhook"):
-		return "it needs a service that is simulated, or outside the sandbox"
+		return "it needs a service that is simulated, or out of the cluster's reach"
 	case !d.cluster.Isolated() && needsPod.MatchString(text):
 		return "it needs a port or a path that a sandbox without isolation cannot give it"
 	case missingFile.MatchString(text) && d.step.release.Manager.Partial && !strings.Contains(text, "serving-certs"):

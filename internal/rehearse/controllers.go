@@ -16,8 +16,8 @@ import (
 func (d *driver) awaitControllers(ctx context.Context) error {
 	r := d.step.release
 	return d.await(ctx, func(now moment) (string, error) {
-		if !slices.ContainsFunc(now.op.Runs, func(run record.Run) bool { return run.Image == r.ManagerImage.String() }) {
-			if slices.Contains(now.Simulated(), r.ManagerImage.String()) || now.waited > d.setup.patience {
+		if !slices.ContainsFunc(now.op.Runs, func(run record.Run) bool { return run.Image == r.ManagerName() }) {
+			if slices.Contains(now.Simulated(), r.ManagerName()) || now.waited > d.setup.patience {
 				return "", obstacle(finding.New(finding.Warning, finding.Simulated, "OLM calls %s installed, but its manager never ran", r).
 					At(r.Bundle.DeploymentPosition("")).WithFix("give the manager's Deployment at least one replica"))
 			}
@@ -30,6 +30,10 @@ func (d *driver) awaitControllers(ctx context.Context) error {
 					WithFix("check its leader election settings"))
 			}
 			return waiting, nil
+		}
+		if d.shared() {
+			d.leading = time.Now()
+			return d.awaitedLease(ctx, now)
 		}
 		unwatched := d.unwatchedKinds(now)
 		if len(unwatched) == 0 {
@@ -65,6 +69,9 @@ func (d *driver) unwatchedKinds(now moment) []string {
 		case slices.Contains(controlled, kind):
 			promised = append(promised, kind)
 		}
+	}
+	if watchesAny && d.step.name == stageInstallMode { // a narrower mode may do without some
+		return nil
 	}
 	if watchesAny || len(dropped) > 0 {
 		return dropped

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -30,6 +31,13 @@ type driver struct {
 	// step is the stage under way. Its release has been installed, or is being, since installed.
 	step      step
 	installed time.Time
+	// leading is since when it is known to lead, where there is no audit stream to tell.
+	leading time.Time
+	// simulated is set when its manager has no process.
+	simulated bool
+	// mode is the install mode, and published the release whose catalog is served.
+	mode      string
+	published *release.Release
 	// rules is where that release's permissions are written.
 	rules finding.Position
 	// samples are the objects that exist now.
@@ -37,17 +45,27 @@ type driver struct {
 	// What earlier stages saw the operator do, which the new release is held to.
 	watched map[schema.GroupResource]bool
 	actedOn map[string]bool
+	// worked holds the samples that the fresh install reconciled, by which further modes are judged.
+	worked     map[string]bool
+	redirected map[types.UID]bool
 }
 
 func (r *rehearsal) runStages(ctx context.Context, cluster Cluster) (err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	d := &driver{rehearsal: r, cluster: cluster, watched: map[schema.GroupResource]bool{}, actedOn: map[string]bool{}}
+	d := &driver{
+		rehearsal: r, cluster: cluster, mode: r.setup.modes[0],
+		watched: map[schema.GroupResource]bool{}, actedOn: map[string]bool{}, worked: map[string]bool{}, redirected: map[types.UID]bool{},
+	}
 	if d.client, err = client.New(cluster.Config(), client.Options{Scheme: olm.Scheme()}); err != nil {
 		return err
 	}
-	d.olm = olm.Operator{Client: d.client, Namespace: r.setup.namespace, Package: r.report.Package}
-	if d.recorder, err = record.Start(ctx, cluster.Config()); err != nil {
+	d.olm = olm.Operator{Client: d.client, Namespace: r.setup.namespace, Package: r.report.Package, OwnCatalogOnly: true}
+	var scope record.Scope
+	if r.shared() {
+		scope = record.Scope{Namespaces: r.setup.namespaces(), Groups: r.setup.groups()}
+	}
+	if d.recorder, err = record.Start(ctx, cluster.Config(), scope); err != nil {
 		return err
 	}
 	go func() { cancel(cluster.Audit(ctx, d.recorder.Audit)) }()
@@ -62,7 +80,15 @@ func (r *rehearsal) runStages(ctx context.Context, cluster Cluster) (err error) 
 	} else if err := d.run(ctx, stageUninstall, newest, "Deleting the samples and uninstalling", d.uninstall); err != nil {
 		return err
 	}
-	return d.run(ctx, stageFreshInstall, newest, "Installing "+newest.String()+" on its own", d.freshInstall)
+	err = d.run(ctx, stageFreshInstall, newest, "Installing "+newest.String()+" on its own", d.freshInstall)
+	for _, mode := range r.setup.modes[1:] {
+		if err != nil {
+			break
+		}
+		d.mode = mode
+		err = d.run(ctx, stageInstallMode, newest, "Installing it in mode "+mode, d.tryMode)
+	}
+	return err
 }
 
 // upgradePath installs the oldest release, gives it its samples, and upgrades it one release at a time.
@@ -104,7 +130,10 @@ func (d *driver) canGoOn(ctx context.Context, err error) bool {
 }
 
 func (d *driver) run(ctx context.Context, name string, r *release.Release, title string, body func(context.Context) error) error {
-	d.step = step{name: name, title: title, release: r, earlier: r != d.plan.Newest() && !d.plan.SameSource}
+	d.step = step{
+		name: name, title: title, mode: d.mode, release: r,
+		earlier: r != d.plan.Newest() && !d.plan.SameSource, optional: name == stageInstallMode && !d.setup.namedModes,
+	}
 	d.rules = r.Bundle.RulesPosition()
 	return d.stage(ctx, d.step, func(ctx context.Context) error {
 		err := body(ctx)
@@ -121,11 +150,16 @@ func (d *driver) run(ctx context.Context, name string, r *release.Release, title
 
 func (d *driver) csv() string { return d.step.release.Bundle.CSV.Name }
 
+func (d *driver) targets() []string { return d.setup.targets(d.mode) }
+
 func (d *driver) note(findings ...finding.Finding) { d.report.Add(d.step.name, findings...) }
 
 // locate maps a file of a stack trace, as -trimpath writes it, to the project's file.
 func (d *driver) locate(frame string) string {
 	p := d.step.release.Project
+	if !d.step.release.HasSource() {
+		return ""
+	}
 	if rest, ok := strings.CutPrefix(frame, p.Module+"/"); ok && p.Has(filepath.Join(p.ModuleDir, rest)) {
 		return filepath.Join(p.ModuleDir, rest)
 	}

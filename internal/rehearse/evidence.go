@@ -73,7 +73,7 @@ func (d *driver) examine(ctx context.Context, now moment, s *sample, e evidence)
 	}
 
 	key := d.keyOf(s)
-	if !check.Watches(now.op.Operator, key.GroupResource, key.Namespace) {
+	if !d.shared() && !check.Watches(now.op.Operator, key.GroupResource, key.Namespace) {
 		return blocked(now.waited < steadyAfter, "no controller watches %s in namespace %s", s.GetKind(), cmp.Or(key.Namespace, "(all)")), nil
 	}
 	related := append([]record.Key{key}, now.Owned(s.GetUID())...)
@@ -97,6 +97,9 @@ func (d *driver) examine(ctx context.Context, now moment, s *sample, e evidence)
 	}
 	if unmet := d.unmetCondition(s, handles[0]); unmet != "" {
 		return blocked(true, "%s%s", unmet, soughtObject(now, related)), nil
+	}
+	if d.shared() {
+		return d.weighObjects(ctx, now, s, handles[0].GetResourceVersion(), related, e)
 	}
 	return d.weigh(ctx, now, s, related, e)
 }
@@ -129,10 +132,7 @@ func (d *driver) weigh(ctx context.Context, now moment, s *sample, related []rec
 		}
 	}
 	if d.step.name == stageFreshInstall && d.actedOn[id(s.Object)] && other == nil {
-		v.outcome, v.open, v.detail = report.Blocked, true, "the operator has done nothing with it"
-		v.fault = new(finding.New(finding.Error, finding.NotReconciled, "%s does nothing with a new %s, which an earlier release acted on", d.step.release, s).
-			At(s.Source.At()).WithEvidence("it watches the kind, but has written nothing").WithFix("see why its reconciler returns early, or never runs"))
-		return v, nil
+		return d.ignored(s, "it watches the kind, but has written nothing"), nil
 	}
 	if controller, n := reconciles(e.counters, s.GetKind()); n > 0 {
 		v.detail = fmt.Sprintf("controller %s has counted %d reconciles", controller, n)
@@ -162,6 +162,13 @@ func (d *driver) weigh(ctx context.Context, now moment, s *sample, related []rec
 	return v, nil
 }
 
+// ignored is the verdict on a new sample that the operator leaves alone, though an earlier release did not.
+func (d *driver) ignored(s *sample, evidence string) verdict {
+	f := finding.New(finding.Error, finding.NotReconciled, "%s does nothing with a new %s, which an earlier release acted on", d.step.release, s).
+		At(s.Source.At()).WithEvidence(evidence).WithFix("see why its reconciler returns early, or never runs")
+	return verdict{sample: s, outcome: report.Blocked, open: true, detail: "the operator has done nothing with it", fault: &f}
+}
+
 // reconciles returns the count of the controller that is named after a kind, or else of the busiest.
 func reconciles(counters *record.Counters, kind string) (controller string, n int) {
 	if counters == nil {
@@ -179,7 +186,10 @@ func reconciles(counters *record.Counters, kind string) (controller string, n in
 }
 
 // repairProbe is an operand that was deleted to see whether the operator restores it.
-type repairProbe struct{ operand record.Key }
+type repairProbe struct {
+	operand record.Key
+	uid     types.UID
+}
 
 // breakOperand deletes something of a sample's that holds no data, and nudges the sample.
 // It returns nil if the sample has nothing of the kind.
@@ -197,7 +207,7 @@ func (d *driver) breakOperand(ctx context.Context, now moment, s *sample, owned 
 		// For a controller that does not watch what it owns. A webhook may refuse it, which does no harm.
 		_ = d.client.Patch(ctx, d.handles(s)[0], client.RawPatch(types.MergePatchType,
 			fmt.Appendf(nil, `{"metadata":{"annotations":{"slipway.dev/nudged-in":%q}}}`, d.step.release)))
-		return &repairProbe{key}, nil
+		return &repairProbe{key, now.Objects[key].UID}, nil
 	}
 	return nil, nil
 }

@@ -19,11 +19,9 @@ import (
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 )
 
-const metricsReader = "slipway-metrics-reader"
-
 // prepare gives the cluster what must be there before the operator.
 func (d *driver) prepare(ctx context.Context) error {
-	for _, namespace := range append([]string{d.setup.namespace}, d.setup.targets...) {
+	for _, namespace := range d.setup.namespaces() {
 		if err := d.ensureNamespace(ctx, namespace); err != nil {
 			return err
 		}
@@ -31,20 +29,31 @@ func (d *driver) prepare(ctx context.Context) error {
 	if err := d.prepareScraper(ctx); err != nil {
 		return fmt.Errorf("creating an account that reads metrics: %w", err)
 	}
-	if err := d.createPrerequisites(ctx); err != nil {
-		return err
+	for _, namespace := range slices.Compact([]string{d.setup.namespace, d.sampleNamespace()}) {
+		if err := d.createPrerequisites(ctx, namespace); err != nil {
+			return err
+		}
 	}
 	return d.recorder.Discover(ctx)
 }
 
+// add creates an object, which on a shared cluster is removed again at the end.
+func (d *driver) add(ctx context.Context, o client.Object) error {
+	if d.shared() {
+		return d.footprint.create(ctx, d.client, o)
+	}
+	return d.client.Create(ctx, o)
+}
+
 func (d *driver) ensureNamespace(ctx context.Context, name string) error {
-	if err := d.client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}); client.IgnoreAlreadyExists(err) != nil {
+	if err := d.add(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}); client.IgnoreAlreadyExists(err) != nil {
 		return fmt.Errorf("creating namespace %s: %w", name, err)
 	}
 	return nil
 }
 
 func (d *driver) prepareScraper(ctx context.Context) error {
+	metricsReader := d.setup.reader
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: d.setup.namespace, Name: metricsReader}}
 	for _, o := range []client.Object{
 		account,
@@ -55,7 +64,7 @@ func (d *driver) prepareScraper(ctx context.Context) error {
 			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name}},
 		},
 	} {
-		if err := d.client.Create(ctx, o); err != nil {
+		if err := d.add(ctx, o); err != nil {
 			return err
 		}
 	}
@@ -65,11 +74,12 @@ func (d *driver) prepareScraper(ctx context.Context) error {
 	return err
 }
 
-func (d *driver) createPrerequisites(ctx context.Context) error {
+// createPrerequisites creates those that are missing. One that names no namespace goes into the given one.
+func (d *driver) createPrerequisites(ctx context.Context, namespace string) error {
 	rank := func(o manifest.Object) int { return -slices.Index([]string{"Namespace", bundle.CRDKind}, o.GetKind()) }
 	for _, o := range slices.SortedStableFunc(slices.Values(d.setup.prerequisites), func(a, b manifest.Object) int { return rank(a) - rank(b) }) {
 		if err := d.await(ctx, func(now moment) (string, error) {
-			err := client.IgnoreAlreadyExists(d.create(ctx, o.Copy(), d.setup.namespace))
+			err := client.IgnoreAlreadyExists(d.create(ctx, o.Copy(), namespace))
 			if meta.IsNoMatchError(err) && now.waited < crdDelay {
 				return "the CRD of " + o.String(), nil
 			}
@@ -97,11 +107,13 @@ func (d *driver) create(ctx context.Context, o manifest.Object, fallback string)
 		o.SetNamespace("")
 	case o.GetNamespace() == "":
 		o.SetNamespace(fallback)
+	case o.GetNamespace() == d.setup.home:
+		o.SetNamespace(d.setup.namespace)
 	default:
 		if err := d.ensureNamespace(ctx, o.GetNamespace()); err != nil {
 			return err
 		}
 	}
 	o.SetResourceVersion("") // a sample may have been copied out of a cluster
-	return d.client.Create(ctx, o.Unstructured)
+	return d.add(ctx, o.Unstructured)
 }

@@ -3,16 +3,19 @@
 package rehearse
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 	"k8s.io/client-go/rest"
 
@@ -22,16 +25,28 @@ import (
 	"github.com/slipway-dev/slipway/internal/report"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
+	"github.com/slipway-dev/slipway/internal/target"
 	"github.com/slipway-dev/slipway/internal/workdir"
 )
 
-// DefaultTimeout bounds the stages that run in the cluster.
-const DefaultTimeout = 10 * time.Minute
+// The default bounds on the stages that run in a sandbox, and on a cluster of the user's.
+const (
+	DefaultTimeout        = 10 * time.Minute
+	DefaultClusterTimeout = 30 * time.Minute
+)
 
 // Options say what to rehearse.
 type Options struct {
-	// Options choose the releases. Their Scratch is set here.
+	// Options choose the releases. Their Scratch and Destination are set here.
 	release.Options
+	// Target, if it has a Kubeconfig, is a cluster with OLM to use in place of a sandbox.
+	// Registry is then the prefix of the images that are pushed for it.
+	Target   target.Choice
+	Registry string
+	// InstallModes are those to try, in place of slipway.yaml's one or all that the new release supports.
+	InstallModes []string
+	// OLMv1 makes errors of what OLM v1 would refuse.
+	OLMv1     bool
 	Keep      bool
 	Timeout   time.Duration
 	Isolation sandbox.Isolation
@@ -49,7 +64,7 @@ type Event struct {
 	Title string
 	// Detail says what a stage that has not ended is doing.
 	Detail string
-	// Kubeconfig reaches the sandbox, once it is up.
+	// Kubeconfig reaches the cluster, once it is up.
 	Kubeconfig string
 }
 
@@ -70,6 +85,10 @@ type rehearsal struct {
 	publications map[*release.Release]release.Publication
 	setup        *setup
 	scratch      string
+	// footprint is nil in a sandbox, which is thrown away whole.
+	footprint *footprint
+	// unproven is why the verdict is incomplete even if every stage that ran has passed.
+	unproven string
 
 	mu         sync.Mutex // guards the report while stages run side by side
 	report     *report.Report
@@ -81,7 +100,9 @@ type rehearsal struct {
 func Run(ctx context.Context, o Options) *report.Report {
 	began := time.Now()
 	r := &rehearsal{Options: o, report: report.New()}
-	r.report.Kubernetes = kubebin.Version
+	if !r.shared() {
+		r.report.Kubernetes = kubebin.Version
+	}
 	dir, err := workdir.New(ctx, "rehearse")
 	if err == nil {
 		r.scratch = dir.Path
@@ -90,7 +111,9 @@ func Run(ctx context.Context, o Options) *report.Report {
 	if err != nil && r.report.Reason == "" {
 		r.report.Reason = err.Error()
 	}
+	r.report.Reason = cmp.Or(r.report.Reason, r.unproven)
 	r.skipRest()
+	r.failForOLMv1()
 	for i := range r.report.Findings {
 		file := &r.report.Findings[i].Position.File
 		*file = r.plan.Describe(*file)
@@ -100,44 +123,54 @@ func Run(ctx context.Context, o Options) *report.Report {
 	return r.report
 }
 
-func (r *rehearsal) run(ctx context.Context) (err error) {
-	if err := r.stage(ctx, step{name: stageProject, title: "Reading the project"}, r.readProject); err != nil {
+func (r *rehearsal) run(ctx context.Context) error {
+	title := "Reading the project"
+	if r.BundleSource != "" {
+		title = "Reading the bundle"
+	}
+	if err := r.stage(ctx, step{name: stageProject, title: title}, r.readProject); err != nil {
 		return err
 	}
-	box, err := r.buildAndStart(ctx)
-	if box == nil {
-		return err
+	if r.shared() {
+		return r.onSharedCluster(ctx)
 	}
-	defer func() {
-		if r.Keep && ctx.Err() == nil && !errors.Is(err, errSandbox) {
-			r.report.Kept = &report.Sandbox{Kubeconfig: box.Kubeconfig(), PID: box.PID}
-			err = errors.Join(err, box.Keep())
-		} else {
-			err = errors.Join(err, box.Stop())
-		}
-	}()
+	return r.inSandbox(ctx)
+}
 
-	running, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	go func() { cancel(fmt.Errorf("%w: %w", errSandbox, box.Wait())) }()
-	running, stop := context.WithTimeoutCause(running, r.Timeout, fmt.Errorf("%w of %s", errTimeout, r.Timeout))
+// shared reports whether the cluster is the user's, and not a sandbox of the rehearsal's own.
+func (r *rehearsal) shared() bool { return r.Target.Kubeconfig != "" }
+
+var errTimeout = errors.New("reached the timeout")
+
+// runIn runs the stages that need a cluster.
+func (r *rehearsal) runIn(ctx context.Context, cluster Cluster) error {
+	ctx, stop := context.WithTimeoutCause(ctx, r.Timeout, fmt.Errorf("%w of %s", errTimeout, r.Timeout))
 	defer stop()
 
 	// The comparison needs only the processor, which the stages leave mostly idle.
 	stale := make(chan []finding.Finding)
-	go func() { stale <- r.plan.Newest().CompareWithSource(running, r.scratch) }()
-	err = r.runStages(running, box)
+	go func() { stale <- r.plan.Newest().CompareWithSource(ctx, r.scratch) }()
+	err := r.runStages(ctx, cluster)
 	r.report.Add(stageProject, <-stale...)
 	return err
 }
 
-var (
-	errSandbox = errors.New("the sandbox failed")
-	errTimeout = errors.New("reached the timeout")
-)
+func (r *rehearsal) build(ctx context.Context, platform v1.Platform) error {
+	return r.stage(ctx, step{name: stageBuild, title: "Building the images"}, func(ctx context.Context) (err error) {
+		r.Builder.Scratch, r.Builder.Platform = r.scratch, platform
+		if err = r.plan.Build(ctx, &r.Builder); err == nil {
+			r.publications, err = r.plan.Publications()
+		}
+		return err
+	})
+}
 
 func (r *rehearsal) readProject(ctx context.Context) (err error) {
 	r.Scratch = r.scratch
+	run := "slipway-" + rand.String(8)
+	if r.shared() {
+		r.Destination = release.Destination{Prefix: r.Registry, Tag: run + "-"}
+	}
 	if err := r.plan.Load(ctx, r.Options.Options); err != nil {
 		return err
 	}
@@ -146,69 +179,29 @@ func (r *rehearsal) readProject(ctx context.Context) (err error) {
 	for _, rel := range r.plan.Releases {
 		r.report.Releases = append(r.report.Releases, report.Release{Version: rel.Version.String(), Source: rel.Source})
 	}
+	r.judgeForOLMv1()
 	stale, err := newest.CompareWithConfig()
 	if err != nil {
 		return err
 	}
-	if r.setup, err = readSetup(&r.plan); err != nil {
+	if r.setup, err = readSetup(&r.plan, r.InstallModes); err != nil {
 		return err
+	}
+	if r.shared() {
+		r.setup.share(run)
+	}
+	if r.Keep && len(r.setup.modes) > 1 {
+		r.report.Skipped = append(r.report.Skipped, report.Check{Check: stageInstallMode, Reason: "--keep leaves the fresh install in place, so it rules out " + strings.Join(r.setup.modes[1:], ", ")})
+		r.setup.modes = r.setup.modes[:1]
 	}
 	r.report.Add(stageProject, slices.Concat(r.plan.Notes, stale, retiredImages(newest))...)
 	for _, rel := range slices.Backward(r.plan.Releases) {
-		if !rel.RunsManager() {
+		if !rel.RunsManager() && (rel.HasSource() || r.BundleSource == "") {
 			return obstacle(finding.New(finding.Warning, finding.Simulated, "no container of %s runs the image that the project builds, so its manager would only be simulated", rel).
 				At(rel.Bundle.DeploymentPosition("")).WithFix("set build.name in slipway.yaml to the manager's image, as the manifests write it"))
 		}
 	}
 	return nil
-}
-
-// buildAndStart compiles the operator while the control plane starts. If either fails, it stops the other.
-func (r *rehearsal) buildAndStart(ctx context.Context) (box *sandbox.Sandbox, err error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	built := make(chan error, 1)
-	build := func() {
-		err := r.stage(ctx, step{name: stageBuild, title: "Building the images"}, func(ctx context.Context) (err error) {
-			r.Builder.Scratch, r.Builder.Platform = r.scratch, image.Host()
-			if err = r.plan.Build(ctx, &r.Builder); err == nil {
-				r.publications, err = r.plan.Publications()
-			}
-			return err
-		})
-		if built <- err; err != nil {
-			cancel(errStopped)
-		}
-	}
-	start := step{name: stageSandbox, title: "Starting Kubernetes " + kubebin.Version + " and OLM"}
-	if _, ok := kubebin.Find(kubebin.Version); ok {
-		go build()
-	} else if build(); ctx.Err() != nil { // a compile error should not wait for minutes of other compiling
-		return nil, <-built
-	}
-
-	err = r.stage(ctx, start, func(ctx context.Context) error {
-		kube, err := kubebin.Ensure(ctx, kubebin.Version, func(detail string) { r.emit(start, report.Stage{}, "building the control plane, once: "+detail) })
-		if err == nil {
-			r.emit(start, report.Stage{}, "")
-			box, err = sandbox.Start(ctx, sandbox.Options{Kube: kube, Isolation: r.Isolation})
-		}
-		if err != nil {
-			return err
-		}
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.kubeconfig, r.report.Isolation = box.Kubeconfig(), string(box.Isolation)
-		r.report.Add(stageSandbox, box.Limits()...)
-		return nil
-	})
-	if err != nil {
-		cancel(errStopped)
-	}
-	if err = errors.Join(err, <-built); err != nil && box != nil {
-		return nil, errors.Join(err, box.Stop())
-	}
-	return box, err
 }
 
 func secondsSince(t time.Time) float64 { return math.Round(time.Since(t).Seconds()*100) / 100 }

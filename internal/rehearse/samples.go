@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
-	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -116,20 +116,30 @@ func (d *driver) trySamples(ctx context.Context, objects []manifest.Object) erro
 	return d.settle(ctx, began)
 }
 
+// sampleNamespace is where a sample goes that names none, or one that cannot be used.
+func (d *driver) sampleNamespace() string {
+	if targets := d.targets(); len(targets) > 0 {
+		return targets[0]
+	}
+	return d.setup.namespace
+}
+
 func (d *driver) createSample(ctx context.Context, original manifest.Object) (refusal, err error) {
-	namespace := d.setup.namespace
-	if targets := d.setup.targets; len(targets) > 0 {
-		namespace = targets[0]
+	if d.simulated && d.hasSimulatedConversion(original) { // stored, it would also stop OLM's check of the next CRD
+		d.recordOutcome(original, report.Blocked, "its conversion webhook is simulated")
+		return nil, nil
 	}
 	err = d.await(ctx, func(now moment) (string, error) {
 		o := original.Copy()
-		if len(d.setup.targets) > 0 && !slices.Contains(d.setup.targets, o.GetNamespace()) {
-			o.SetNamespace("") // the operator would not see it there
+		if (len(d.targets()) > 0 || d.shared()) && !slices.Contains(d.targets(), o.GetNamespace()) {
+			o.SetNamespace("") // the operator would not see it there, or it is someone else's
 		}
-		refusal = d.create(ctx, o, namespace)
+		refusal = d.create(ctx, o, d.sampleNamespace())
 		switch _, answered := errors.AsType[*apierrors.StatusError](refusal); {
 		case refusal == nil:
 			d.samples = append(d.samples, &sample{Object: o})
+		case apierrors.IsAlreadyExists(refusal) && d.shared() && d.crdOf(o) == nil && o.GetNamespace() == "":
+			refusal = nil // it is the cluster's own, and must stay
 		case apierrors.IsAlreadyExists(refusal): // the operator makes this one itself
 			refusal = d.client.Get(ctx, client.ObjectKeyFromObject(o), o.Unstructured)
 			d.samples = append(d.samples, &sample{Object: o})
@@ -141,13 +151,6 @@ func (d *driver) createSample(ctx context.Context, original manifest.Object) (re
 		return "", nil
 	})
 	return refusal, err
-}
-
-func (d *driver) hasSimulatedConversion(o manifest.Object) bool {
-	crd := d.crdOf(o)
-	return crd != nil && slices.ContainsFunc(d.step.release.Bundle.CSV.Spec.WebhookDefinitions, func(w v1alpha1.WebhookDescription) bool {
-		return slices.Contains(w.ConversionCRDs, crd.Name) && d.isSimulated(w.DeploymentName)
-	})
 }
 
 // awaitWebhook gives a webhook time to come up, since a pod is often Ready before it listens.
@@ -162,7 +165,7 @@ func (d *driver) awaitWebhook(now moment, o manifest.Object, failure error) (str
 
 func (d *driver) recordRefusal(o manifest.Object, refusal error) {
 	outcome := report.Invalid
-	if meta.IsNoMatchError(refusal) || deploy.IsWebhookFailure(refusal) {
+	if meta.IsNoMatchError(refusal) || deploy.IsWebhookFailure(refusal) || d.lacksDefaults() {
 		outcome = report.Blocked
 	}
 	d.recordOutcome(o, outcome, refusal.Error())
@@ -171,10 +174,13 @@ func (d *driver) recordRefusal(o manifest.Object, refusal error) {
 func (d *driver) recordOutcome(o manifest.Object, outcome report.Outcome, detail string) {
 	d.report.Samples = append(d.report.Samples, report.Sample{
 		APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: cmp.Or(o.GetName(), o.GetGenerateName()),
-		Stage: d.step.name, Version: d.step.release.Version.String(), Outcome: outcome, Detail: detail,
+		Stage: d.step.name, Version: d.step.release.Version.String(), InstallMode: d.mode, Outcome: outcome, Detail: detail,
 	})
 	switch {
-	case d.step.earlier:
+	case d.step.earlier, d.simulated && outcome == report.Blocked, d.step.name == stageInstallMode && !d.worked[id(o)]:
+	case d.step.name == stageInstallMode && outcome != report.Reconciled:
+		d.note(finding.New(finding.Warning, finding.Sample, "%s", d.step.qualify(fmt.Sprintf("sample %s is %s: %s", o, outcome, detail))).At(o.Source.At()).
+			WithFix("have the operator watch each namespace in the annotation olm.targetNamespaces, or stop declaring this mode"))
 	case outcome == report.Invalid:
 		d.note(finding.New(finding.Warning, finding.Sample, "sample %s is invalid, and was skipped: %s", o, detail).At(o.Source.At("spec")).
 			WithFix("correct the sample, or give others under samples.files in slipway.yaml"))

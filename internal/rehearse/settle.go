@@ -18,6 +18,9 @@ const recheckInterval = 300 * time.Millisecond
 // settle waits until the operator has had its chance at the samples and nothing changes any
 // more, then records each sample's outcome. What it did before since is no evidence.
 func (d *driver) settle(ctx context.Context, since time.Time) error {
+	if d.simulated {
+		return d.passOverSamples()
+	}
 	var verdicts []verdict
 	var checked time.Time
 	probes := map[*sample]*repairProbe{}
@@ -28,13 +31,13 @@ func (d *driver) settle(ctx context.Context, since time.Time) error {
 		}
 		// The operator has to outlive the soak, and any run of its own that ended early.
 		soak := d.setup.soak
-		if d.step.name == stageSamples {
-			soak = 0 // the same source is soaked later, and an earlier release is not on trial
+		if d.step.name == stageSamples || d.isBrief(now) {
+			soak = 0 // the same source is soaked in another stage, and an earlier release is not on trial
 		}
 		for _, run := range check.Exits(now.op.Operator) {
 			soak = max(soak, run.Ended.Sub(run.Started)+d.setup.soak)
 		}
-		if time.Since(working) < soak {
+		if min(time.Since(working), time.Since(d.leading)) < soak {
 			return "the operator to stay up", nil
 		}
 		overdue := now.waited > d.setup.patience+soak
@@ -52,7 +55,7 @@ func (d *driver) settle(ctx context.Context, since time.Time) error {
 		}
 		verdicts = nil
 		for _, s := range d.samples {
-			if d.crdOf(s.Object) == nil {
+			if d.crdOf(s.Object) == nil || d.step.name == stageInstallMode && !d.worked[id(s.Object)] {
 				continue // it is there for the others' sake
 			}
 			v, err := d.examine(ctx, now, s, evidence{since, counters, probes})
@@ -76,20 +79,33 @@ func (d *driver) settle(ctx context.Context, since time.Time) error {
 	return d.conclude(verdicts)
 }
 
+// isBrief reports whether a short look will do. What differs between install modes is what the operator
+// may do and what it watches, so a further mode gets the full waits only once a request is denied.
+func (d *driver) isBrief(now moment) bool {
+	return d.step.name == stageInstallMode && len(check.Warnings(now.op)) == 0
+}
+
 // commotion says what is still going on in the cluster, or returns "".
 func (d *driver) commotion(now moment) string {
+	if now.Reviewing {
+		return "a permission that the operator has logged as denied"
+	}
+	quiet := d.setup.quiet
+	if d.isBrief(now) {
+		quiet /= 4
+	}
 	for _, pod := range now.Pods {
 		if pod.Ending.IsZero() && !pod.Ready() && pod.Status.Phase != "Failed" && now.Trouble(pod) == "" {
 			return "pod " + pod.Name + " to be Ready"
 		}
 	}
-	if key, at := now.LastChange(); time.Since(at) < d.setup.quiet {
+	if key, at := now.LastChange(); time.Since(at) < quiet {
 		if now.waited > d.setup.patience/2 {
 			return key.String() + " to stop changing"
 		}
 		return "objects to stop changing"
 	}
-	if now.waited < d.setup.quiet {
+	if now.waited < quiet {
 		return "objects to stop changing"
 	}
 	return ""
@@ -135,6 +151,9 @@ func (d *driver) conclude(verdicts []verdict) error {
 		d.recordOutcome(v.sample.Object, v.outcome, v.detail)
 		if resource := d.keyOf(v.sample).GroupResource; check.Watches(op.Operator, resource, "") {
 			d.watched[resource] = true
+		}
+		if v.sample.worked && d.step.name == stageFreshInstall {
+			d.worked[id(v.sample.Object)] = true
 		}
 		if v.acted {
 			d.actedOn[id(v.sample.Object)] = true

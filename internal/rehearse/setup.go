@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -21,32 +20,51 @@ const (
 	defaultQuiet    = time.Second
 	defaultSoak     = 3 * time.Second
 	defaultPatience = 20 * time.Second
+	sharedPatience  = time.Minute
+)
+
+// How long OLM may report an error before it counts. Upstream's caches and retries take far longer than the sandbox's.
+const (
+	sandboxGrace = 1500 * time.Millisecond
+	sharedGrace  = 30 * time.Second
 )
 
 // setup is what the project says about how to rehearse it, read before any cluster starts.
 type setup struct {
-	namespace string
-	// targets are the namespaces that the operator is to watch; none means all.
-	targets       []string
+	// namespace is the operator's, and home the one that the project expects that to be.
+	namespace, home string
+	// watched are the two other namespaces that it may be told to watch.
+	watched []string
+	// modes are the install modes to try. namedModes is set if the user chose them.
+	modes      []string
+	namedModes bool
+	// reader names the account that reads metrics, and its role.
+	reader string
+
 	prerequisites []manifest.Object
 	samples       map[*release.Release][]manifest.Object
 	crds          map[*release.Release][]apiextensionsv1.CustomResourceDefinition
 	ready         map[string]string
 
+	timing                project.Timing
 	quiet, soak, patience time.Duration
+	// olmPatience is patience while OLM, the scheduler and the node are at work.
+	olmPatience, grace, poll time.Duration
 }
 
-func readSetup(plan *release.Plan) (s *setup, err error) {
+func readSetup(plan *release.Plan, modes []string) (s *setup, err error) {
 	newest := plan.Newest()
 	p, config := newest.Project, newest.Project.Config
 	s = &setup{
 		namespace: cmp.Or(config.Install.Namespace, newest.Bundle.CSV.Annotations["operatorframework.io/suggested-namespace"], p.Namespace(),
 			strings.ReplaceAll(newest.Bundle.Package(), ".", "-")+"-system"),
 		samples: map[*release.Release][]manifest.Object{}, crds: map[*release.Release][]apiextensionsv1.CustomResourceDefinition{},
-		ready: config.Samples.Ready,
+		ready: config.Samples.Ready, watched: []string{"watched", "watched-too"}, reader: "slipway-metrics-reader",
+		timing: config.Timing, grace: sandboxGrace, poll: 50 * time.Millisecond,
 		quiet: config.Timing.Quiet.Or(defaultQuiet), soak: config.Timing.Soak.Or(defaultSoak), patience: config.Timing.Patience.Or(defaultPatience),
 	}
-	if s.targets, err = targets(plan, s.namespace); err != nil {
+	s.home, s.olmPatience = s.namespace, s.patience
+	if s.modes, s.namedModes, err = chooseModes(plan, modes); err != nil {
 		return nil, err
 	}
 	if s.prerequisites, err = listed(p, config.Prerequisites, "prerequisites"); err != nil {
@@ -71,6 +89,23 @@ func readSetup(plan *release.Plan) (s *setup, err error) {
 	return s, nil
 }
 
+// share adapts the setup to a cluster that others use: names of the run's own, and the pace of real nodes and of upstream OLM.
+func (s *setup) share(run string) {
+	s.namespace, s.watched, s.reader = run, []string{run + "-watched", run + "-watched-too"}, run+"-metrics-reader"
+	s.patience = s.timing.Patience.Or(sharedPatience)
+	s.olmPatience, s.grace, s.poll = 3*max(s.patience, sharedPatience), sharedGrace, 250*time.Millisecond
+}
+
+// groups are the API groups of the releases' CRDs.
+func (s *setup) groups() (groups []string) {
+	for _, crds := range s.crds {
+		for _, crd := range crds {
+			groups = append(groups, crd.Spec.Group)
+		}
+	}
+	return groups
+}
+
 // listed reads the files that a list in slipway.yaml names.
 func listed(p *project.Project, files []string, key ...string) ([]manifest.Object, error) {
 	for i, file := range files {
@@ -79,29 +114,6 @@ func listed(p *project.Project, files []string, key ...string) ([]manifest.Objec
 		}
 	}
 	return p.ReadObjects(files)
-}
-
-// targets picks the first install mode that the whole chain supports. If there is none, it takes
-// the oldest release's, so that OLM refuses the upgrade as it would for that release's users.
-func targets(plan *release.Plan, namespace string) ([]string, error) {
-	supports := func(r *release.Release, mode string) bool {
-		return slices.Contains(r.Bundle.CSV.Spec.InstallModes, v1alpha1.InstallMode{Type: v1alpha1.InstallModeType(mode), Supported: true})
-	}
-	config := plan.Newest().Project.Config
-	mode := config.Install.Mode
-	if mode != "" && !supports(plan.Newest(), mode) {
-		return nil, finding.Reject(finding.Config, config.Source.At("install", "mode"), "the ClusterServiceVersion does not support "+mode, "choose a mode that it supports")
-	}
-	for _, releases := range [][]*release.Release{plan.Releases, plan.Releases[:1]} {
-		for _, candidate := range project.InstallModes {
-			if mode == "" && !slices.ContainsFunc(releases, func(r *release.Release) bool { return !supports(r, candidate) }) {
-				mode = candidate
-			}
-		}
-	}
-	return map[string][]string{
-		"OwnNamespace": {namespace}, "SingleNamespace": {"watched"}, "MultiNamespace": {"watched", "watched-too"},
-	}[mode], nil
 }
 
 // retiredImages warns of images that the sandbox would simulate, and that no cluster can pull any more.

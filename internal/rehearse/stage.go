@@ -11,32 +11,51 @@ import (
 	"github.com/slipway-dev/slipway/internal/report"
 )
 
-// The stages, in order.
+// The stages.
 const (
 	stageProject      = "project"
 	stageBuild        = "build"
 	stageSandbox      = "sandbox"
+	stageCluster      = "cluster"
 	stageInstall      = "install"
 	stageSamples      = "samples"
 	stageUpgrade      = "upgrade"
 	stageUninstall    = "uninstall"
 	stageFreshInstall = "fresh-install"
+	stageInstallMode  = "install-mode"
+	stageCleanup      = "cleanup"
 )
 
-var stageOrder = []string{stageProject, stageBuild, stageSandbox, stageInstall, stageSamples, stageUpgrade, stageUninstall, stageFreshInstall}
+func (r *rehearsal) stageOrder() []string {
+	inCluster := []string{stageInstall, stageSamples, stageUpgrade, stageUninstall, stageFreshInstall, stageInstallMode}
+	if r.shared() {
+		return slices.Concat([]string{stageProject, stageCluster, stageBuild}, inCluster, []string{stageCleanup})
+	}
+	return slices.Concat([]string{stageProject, stageBuild, stageSandbox}, inCluster)
+}
 
 // step is one run of a stage.
 type step struct {
-	name, title string
-	release     *release.Release
+	name, title, mode string
+	release           *release.Release
 	// earlier is set when the release is not the one under test, whose verdict its faults do not decide.
 	earlier bool
+	// optional is set when the verdict can be a pass though this step could not be tried.
+	optional bool
 }
 
 // excuses reports whether err is a fault of an earlier release. A mistake in slipway.yaml never is.
 func (s step) excuses(err error) bool {
 	faults := finding.From(err)
 	return s.earlier && faults != nil && faults[0].Rule != finding.Config
+}
+
+// qualify says in which mode something happened, if it did not in the first.
+func (s step) qualify(message string) string {
+	if s.name == stageInstallMode {
+		return "in install mode " + s.mode + ", " + message
+	}
+	return message
 }
 
 // errStopped ends a stage that ran beside one which failed.
@@ -66,7 +85,11 @@ func (r *rehearsal) stage(ctx context.Context, s step, run func(context.Context)
 		err, isHindered = cause, false // whatever was seen then says nothing about the operator
 	}
 
-	result := report.Stage{Name: s.name, Status: report.Skipped, Seconds: secondsSince(began)}
+	if isHindered && s.optional && ctx.Err() == nil {
+		hindered.passable = true
+	}
+
+	result := report.Stage{Name: s.name, InstallMode: s.mode, Status: report.Skipped, Seconds: secondsSince(began)}
 	if s.release != nil {
 		result.Version = s.release.Version.String()
 	}
@@ -81,6 +104,9 @@ func (r *rehearsal) stage(ctx context.Context, s step, run func(context.Context)
 			r.report.Add(s.name, f)
 		}
 	case faults != nil:
+		for i := range faults {
+			faults[i].Message = s.qualify(faults[i].Message)
+		}
 		result.Status, result.Reason = report.Failed, faults[0].Message
 		r.report.Add(s.name, faults...)
 	default:
@@ -89,7 +115,7 @@ func (r *rehearsal) stage(ctx context.Context, s step, run func(context.Context)
 			r.report.Add(s.name, hindered.Finding)
 		}
 		// The next release gets its own chance at samples that an earlier one left blocked.
-		if excused := errors.Is(err, errStopped) || isHindered && hindered.passable && s.name == stageSamples; !excused && r.report.Reason == "" {
+		if excused := errors.Is(err, errStopped) || isHindered && hindered.passable && (s.name == stageSamples || s.optional); !excused && r.report.Reason == "" {
 			r.report.Reason = result.Reason
 		}
 	}
@@ -112,18 +138,28 @@ func (r *rehearsal) emit(s step, result report.Stage, detail string) {
 
 // skipRest lists the stages that never began, and puts all in their order.
 func (r *rehearsal) skipRest() {
-	stages := r.report.Stages
+	stages, order := r.report.Stages, r.stageOrder()
 	reason := "the rehearsal stopped before it"
-	if i := slices.IndexFunc(stages, func(s report.Stage) bool { return s.Status != report.Passed && s.Reason != errStopped.Error() }); i >= 0 {
-		reason = "stage " + stages[i].Name + " did not pass"
-	}
-	for _, name := range stageOrder {
-		if !slices.ContainsFunc(stages, func(s report.Stage) bool { return s.Name == name }) {
-			stages = append(stages, report.Stage{Name: name, Status: report.Skipped, Reason: reason})
+	// Stages may go on past one that is skipped, so it is the last that stopped them.
+	for _, s := range stages {
+		if s.Status != report.Passed && s.Reason != errStopped.Error() && s.Name != stageCleanup {
+			reason = "stage " + s.Name + " did not pass"
 		}
 	}
-	slices.SortStableFunc(stages, func(a, b report.Stage) int {
-		return slices.Index(stageOrder, a.Name) - slices.Index(stageOrder, b.Name)
-	})
+	skip := func(name, mode string) {
+		if !slices.ContainsFunc(stages, func(s report.Stage) bool { return s.Name == name && (mode == "" || s.InstallMode == mode) }) {
+			stages = append(stages, report.Stage{Name: name, InstallMode: mode, Status: report.Skipped, Reason: reason})
+		}
+	}
+	for _, name := range order {
+		if name != stageInstallMode {
+			skip(name, "")
+		} else if r.setup != nil {
+			for _, mode := range r.setup.modes[1:] {
+				skip(name, mode)
+			}
+		}
+	}
+	slices.SortStableFunc(stages, func(a, b report.Stage) int { return slices.Index(order, a.Name) - slices.Index(order, b.Name) })
 	r.report.Stages = stages
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,6 +37,9 @@ func (d *driver) uninstall(ctx context.Context) error {
 }
 
 func (d *driver) deleteSamples(ctx context.Context) error {
+	if d.simulated { // nothing would finalize them, so they are left to reset
+		d.samples = nil
+	}
 	deleted := map[*sample]bool{}
 	return d.await(ctx, func(now moment) (string, error) {
 		var explain func() finding.Finding // called only on failure, since it searches the project's source
@@ -90,23 +94,27 @@ func (d *driver) undeleted(now moment, s *sample, finalizers []string, refusal e
 // removeOperator deletes the Subscription and the CSVs, and waits for their pods to go.
 func (d *driver) removeOperator(ctx context.Context) error {
 	var csvs []string
-	for _, r := range d.plan.Releases {
-		csvs = append(csvs, r.Bundle.CSV.Name)
+	for _, b := range d.plan.Bundles() {
+		csvs = append(csvs, b.CSV.Name)
 	}
 	// From here on its permissions go, and nothing that it does is held against it.
 	d.installed = time.Now()
-	if err := d.olm.Uninstall(ctx, csvs...); err != nil {
+	remove := d.olm.Unsubscribe
+	if d.published != d.plan.Newest() { // the next Subscription must not see this catalog
+		remove, d.published = d.olm.Uninstall, nil
+	}
+	if err := remove(ctx, csvs...); err != nil {
 		return err
 	}
 	return d.await(ctx, func(now moment) (string, error) {
 		for _, csv := range csvs {
 			key := record.Key{GroupResource: v1alpha1.Resource("clusterserviceversions"), Namespace: d.setup.namespace, Name: csv}
-			if _, exists := now.Objects[key]; exists && now.waited < d.setup.patience {
+			if _, exists := now.Objects[key]; exists && now.waited < d.setup.olmPatience {
 				return "ClusterServiceVersion " + csv + " to go", nil
 			}
 			for _, pod := range now.Operator(csv, time.Time{}).Pods {
 				grace := time.Duration(*pod.Spec.TerminationGracePeriodSeconds) * time.Second
-				if !pod.Gone && now.waited > d.setup.patience+grace {
+				if !pod.Gone && now.waited > d.setup.olmPatience+grace {
 					return "", fmt.Errorf("pod %s was not removed with its ClusterServiceVersion", pod.Name)
 				} else if !pod.Gone {
 					return "pod " + pod.Name + " to stop", nil
@@ -121,18 +129,22 @@ var crdResource = schema.GroupResource{Group: "apiextensions.k8s.io", Resource: 
 
 // reset takes away what an uninstall leaves behind, which a new user's cluster would not have:
 // CRDs, the bundle's own roles, and whatever the operator made without an owner.
-func (d *driver) reset(ctx context.Context) error {
+func (d *driver) reset(ctx context.Context, keepCRDs bool) error {
 	if err := d.removeOperator(ctx); err != nil {
 		return err
 	}
 	d.samples = nil
+	// The next pod would have to outwait them.
+	if err := d.client.DeleteAllOf(ctx, &coordinationv1.Lease{}, client.InNamespace(d.setup.namespace)); err != nil {
+		return err
+	}
 	objects, err := metadata.NewForConfig(d.cluster.Config())
 	if err != nil {
 		return err
 	}
 	deleted := map[types.UID]bool{}
 	if err := d.await(ctx, func(now moment) (string, error) {
-		leftovers := d.leftovers(now.Record)
+		leftovers := slices.DeleteFunc(d.leftovers(now.Record), func(key record.Key) bool { return keepCRDs && key.GroupResource == crdResource })
 		for _, key := range leftovers {
 			o := now.Objects[key]
 			if deleted[o.UID] {
@@ -152,7 +164,7 @@ func (d *driver) reset(ctx context.Context) error {
 			return "", fmt.Errorf("clearing the cluster for a fresh install: %s stays", leftovers[0])
 		}
 		return "what the uninstall left to be removed", nil
-	}); err != nil {
+	}); err != nil || keepCRDs {
 		return err
 	}
 	// The mapper remembers the versions of CRDs that have gone.
@@ -170,18 +182,20 @@ func (d *driver) leftovers(all *record.Record) (keys []record.Key) {
 			created[r.Key] = true
 		}
 	}
-	shipped := map[string]bool{}
-	for _, r := range d.plan.Releases {
-		for _, o := range r.Bundle.Objects {
-			shipped[o.GetName()] = true
+	type named struct{ resource, name string }
+	shipped := map[named]bool{}
+	for _, b := range d.plan.Bundles() {
+		for _, o := range b.Objects {
+			resource, _ := meta.UnsafeGuessKindToResource(o.GroupVersionKind()) // right for every kind that a bundle may hold
+			shipped[named{resource.Resource, o.GetName()}] = true
 		}
 	}
 	for key := range all.Objects {
-		isCustom := shipped[key.GroupResource.String()]
+		isCustom := shipped[named{crdResource.Resource, key.GroupResource.String()}]
 		if slices.ContainsFunc(d.setup.prerequisites, func(o manifest.Object) bool { return o.GetName() == key.Name }) {
 			continue
 		}
-		inBundle := shipped[key.Name] && (key.Namespace == d.setup.namespace || key.Namespace == "" && key.Resource != "namespaces")
+		inBundle := shipped[named{key.Resource, key.Name}] && (key.Namespace == d.setup.namespace || key.Namespace == "" && key.Resource != "namespaces")
 		if created[key] || isCustom || inBundle {
 			keys = append(keys, key)
 		}

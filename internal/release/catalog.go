@@ -1,8 +1,8 @@
 package release
 
 import (
-	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/google/go-containerregistry/pkg/name"
 
@@ -12,61 +12,82 @@ import (
 	"github.com/slipway-dev/slipway/internal/catalog/render"
 )
 
+// anyChannel holds the bundles whose own channels do not matter to a rehearsal.
+const anyChannel = "rehearsal"
+
 // Publication is what is pushed to release one version.
 type Publication struct {
-	// Images are the operator's, the bundle's and the catalog's, in the order to push them.
+	// Images are the operator's, the bundles' and the catalog's, in the order to push them.
 	Images []Image
 	// Catalog is the name of the last of them.
 	Catalog name.Tag
-	// Needs describes the other operators that the bundle depends on. The catalog cannot supply
-	// them, so it leaves those dependencies out.
+	// Needs describes the dependencies that nothing supplies. The catalog leaves them out.
 	Needs []string
+	// Depends is set when there are others, which OLM has to resolve.
+	Depends bool
 }
 
 // Channel is the one channel that holds the whole chain.
 func (p *Plan) Channel() string { return p.Newest().shipped.Channel() }
 
-// Publications returns each release's publication. Its catalog holds it and the releases before it.
+// Publications returns each release's publication. Its catalog holds it, the releases before it, and the dependencies.
 func (p *Plan) Publications() (map[*Release]Publication, error) {
+	content, shared, err := p.publishDependencies()
+	if err != nil {
+		return nil, err
+	}
 	all := map[*Release]Publication{}
-	var content catalog.Catalog
 	for _, r := range p.Releases {
-		bundleName, err := r.Reference("-bundle")
+		image, err := r.bundleImage(r.Bundle, "")
 		if err != nil {
 			return nil, err
 		}
-		bundleImage, err := r.Bundle.Image()
+		entry, err := render.Bundle(r.Bundle, image.Name.String())
 		if err != nil {
 			return nil, err
 		}
-		entry, err := render.Bundle(r.Bundle, bundleName.String())
-		if err != nil {
-			return nil, err
+		var publication Publication
+		entry, publication.Needs = p.withoutUnmet(entry)
+		if publication.Depends = len(requirements(entry.Properties...)) > 0 || slices.ContainsFunc(entry.Properties, isConstraint); publication.Depends {
+			publication.Needs = append(publication.Needs, shared.Needs...)
 		}
-		publication := Publication{Needs: needs(entry)}
-		entry.Properties = slices.DeleteFunc(entry.Properties, func(p bundle.Property) bool {
-			return p.Type == catalog.RequiredGVKProperty || p.Type == catalog.RequiredPackageProperty
-		})
 		content = content.WithBundle(entry, p.Channel(), r.Bundle.CSV.Spec.Replaces)
 		catalogImage, err := oci.Bare(content)
 		if err != nil {
 			return nil, err
 		}
-		if publication.Catalog, err = r.Reference("-catalog"); err != nil {
+		if publication.Catalog, err = r.reference("-catalog", ""); err != nil {
 			return nil, err
 		}
-		publication.Images = append(slices.Clone(r.Images), Image{Name: bundleName, Content: bundleImage}, Image{Name: publication.Catalog, Content: catalogImage})
+		publication.Images = slices.Concat(r.Images, shared.Images, []Image{image, {Name: publication.Catalog, Content: catalogImage}})
 		all[r] = publication
 	}
 	return all, nil
 }
 
-func needs(b catalog.Bundle) (needs []string) {
-	for _, api := range catalog.Values[catalog.GVK](b.Properties, catalog.RequiredGVKProperty) {
-		needs = append(needs, fmt.Sprintf("API %s/%s %s", api.Group, api.Version, api.Kind))
+// publishDependencies returns a catalog in which each package's versions follow one another, and their images and needs.
+func (p *Plan) publishDependencies() (content catalog.Catalog, shared Publication, err error) {
+	heads := map[string]string{}
+	ascending := func(a, b Dependency) int { return a.entry.Version().Compare(b.entry.Version()) }
+	for i, d := range slices.SortedStableFunc(slices.Values(p.Dependencies), ascending) {
+		image, err := p.Newest().bundleImage(d.Bundle, "-dependency-"+strconv.Itoa(i))
+		if err != nil {
+			return content, shared, err
+		}
+		entry, needs := p.withoutUnmet(d.entry)
+		for _, need := range needs {
+			shared.Needs = append(shared.Needs, need+" (for "+entry.Name+")")
+		}
+		entry.Image, shared.Images = image.Name.String(), append(shared.Images, image)
+		content = content.WithBundle(entry, anyChannel, heads[entry.Package])
+		heads[entry.Package] = entry.Name
 	}
-	for _, p := range catalog.Values[catalog.RequiredPackage](b.Properties, catalog.RequiredPackageProperty) {
-		needs = append(needs, fmt.Sprintf("package %s %s", p.PackageName, p.VersionRange))
+	return content, shared, nil
+}
+
+func (r *Release) bundleImage(b *bundle.Bundle, tagSuffix string) (image Image, err error) {
+	if image.Name, err = r.reference("-bundle", tagSuffix); err == nil {
+		image.Content, err = b.Image()
 	}
-	return needs
+	return image, err
 }

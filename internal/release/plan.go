@@ -15,7 +15,6 @@ import (
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/gitrepo"
-	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/project"
 )
@@ -33,6 +32,13 @@ type Options struct {
 	// Project and Bundle, if set, are the new release's, in place of those in Dir.
 	Project *project.Project
 	Bundle  *bundle.Bundle
+	// BundleSource, if set, is the new release as a bundle's directory or image. Of Dir, only slipway.yaml is then read.
+	BundleSource string
+	// Archives are files that hold images: of managers that have no source, or further ones.
+	Archives []string
+	// Dependencies are bundles and catalogs of the operators that the releases depend on.
+	Dependencies []string
+	Destination  Destination
 	// Scratch is a private directory, for old trees and the compiler's output.
 	Scratch string
 }
@@ -43,11 +49,13 @@ type Plan struct {
 	// SameSource is set when there is no earlier release, and the new one's source stands in for it.
 	SameSource bool
 	// Notes say what was assumed or dropped.
-	Notes []finding.Finding
+	Notes        []finding.Finding
+	Dependencies []Dependency
 
-	scratch string
-	repo    *gitrepo.Repo
-	history history
+	archives []*archive
+	scratch  string
+	repo     *gitrepo.Repo
+	history  history
 	// exported holds the ref behind each exported project directory.
 	exported map[string]string
 }
@@ -55,22 +63,31 @@ type Plan struct {
 // Newest is the release under test.
 func (p *Plan) Newest() *Release { return p.Releases[len(p.Releases)-1] }
 
+// Bundles are those of the releases and of their dependencies.
+func (p *Plan) Bundles() (all []*bundle.Bundle) {
+	for _, r := range p.Releases {
+		all = append(all, r.Bundle)
+	}
+	for _, d := range p.Dependencies {
+		all = append(all, d.Bundle)
+	}
+	return all
+}
+
 // Load reads the project and its earlier releases, and compiles nothing.
 func (p *Plan) Load(ctx context.Context, o Options) error {
 	p.scratch, p.exported = o.Scratch, map[string]string{}
-	newest, err := p.loadNewest(o)
+	newest, err := p.loadNewest(ctx, o)
 	if err != nil {
 		return err
 	}
 	from := o.From
-	if len(from) == 0 {
+	if len(from) == 0 && newest.HasSource() {
 		from = p.defaultFrom(newest)
 	}
 	for _, source := range from {
-		var old *Release
-		if p.isPublished(source) {
-			old, err = p.loadPublished(ctx, source, newest, o)
-		} else {
+		old, err := p.loadPublished(ctx, source, newest, o)
+		if old == nil && err == nil {
 			old, err = p.loadOld(source, newest)
 		}
 		if err != nil {
@@ -82,8 +99,12 @@ func (p *Plan) Load(ctx context.Context, o Options) error {
 		old := *newest
 		old.Version, old.notes = below(newest.Version), nil
 		p.Releases = []*Release{&old}
-		p.note("found no earlier release, so the upgrade starts from the same source as %s", old.String())
-		p.Notes[len(p.Notes)-1].Fix = "to upgrade from other code, tag a release or pass --from"
+		what, fix := "source", "to upgrade from other code, tag a release or pass --from"
+		if !newest.HasSource() {
+			what, fix = "bundle", "pass an earlier bundle or a catalog to --from"
+		}
+		p.note("found no earlier release, so the upgrade starts from the same %s as %s", what, old.String())
+		p.Notes[len(p.Notes)-1].Fix = fix
 	}
 	p.Releases = append(p.Releases, newest)
 	if err := p.makeAscending(o.Version != nil || newest.Project.Config.Version != ""); err != nil {
@@ -92,20 +113,37 @@ func (p *Plan) Load(ctx context.Context, o Options) error {
 
 	replaces := ""
 	for _, r := range p.Releases {
+		r.destination = o.Destination
 		if err := r.prepare(replaces, newest.Project.Config.Install); err != nil {
 			return err
 		}
 		replaces = r.Bundle.CSV.Name
 	}
 	p.Notes = append(p.Notes, newest.notes...)
-	return nil
+	p.checkEdges()
+	if err := p.loadArchives(o.Archives); err != nil {
+		return err
+	}
+	return p.loadDependencies(ctx, o)
+}
+
+// checkEdges says so if a given bundle's own edges would not make the upgrade that is rehearsed.
+func (p *Plan) checkEdges() {
+	newest, previous := p.Newest(), p.Releases[len(p.Releases)-2].shipped.CSV
+	if edges := newest.shipped.Edges(); !newest.HasSource() && !p.SameSource && !edges.Upgrades(previous.Name, previous.Spec.Version.Version) {
+		p.Notes = append(p.Notes, finding.New(finding.Info, finding.Graph, "the bundle declares no upgrade from %s, so the rehearsal's catalog adds that edge", previous.Name).
+			At(newest.shipped.Position("spec", "replaces")).WithFix("see that the published catalog has it too"))
+	}
 }
 
 func (p *Plan) note(format string, args ...any) {
 	p.Notes = append(p.Notes, finding.New(finding.Info, finding.Version, format, args...))
 }
 
-func (p *Plan) loadNewest(o Options) (r *Release, err error) {
+func (p *Plan) loadNewest(ctx context.Context, o Options) (r *Release, err error) {
+	if o.BundleSource != "" {
+		return p.loadGiven(ctx, o)
+	}
 	r = &Release{Working: Working{Project: o.Project}, shipped: o.Bundle}
 	if o.Project == nil {
 		if r.Project, err = project.Load(o.Dir); err == nil {
@@ -176,6 +214,9 @@ func (p *Plan) loadOld(source string, newest *Release) (r *Release, err error) {
 	r = &Release{Source: source}
 	dir := source
 	if info, err := os.Stat(source); err != nil || !info.IsDir() {
+		if !newest.HasSource() {
+			return nil, finding.Reject(finding.Version, finding.Position{}, "--from "+source+": there is no such directory", "name a bundle or a catalog, as a directory or an image")
+		}
 		if dir, err = p.export(r); err != nil {
 			return nil, err
 		}
@@ -266,16 +307,6 @@ func (p *Plan) makeAscending(newestIsFixed bool) error {
 func (p *Plan) isTag(r *Release) bool {
 	_, ok := p.history.highest(func(t tag) bool { return t.name == r.Source })
 	return ok
-}
-
-// Build compiles every release's images, the newest first, since it is the likeliest to fail.
-func (p *Plan) Build(ctx context.Context, builder *image.Builder) error {
-	for i := len(p.Releases) - 1; i >= 0; i-- {
-		if err := p.Releases[i].build(ctx, builder, p.Newest()); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // Describe names a file for the user: one of an exported release as REF:path, as git does.

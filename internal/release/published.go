@@ -5,45 +5,32 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/slipway-dev/slipway/internal/artifact"
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/recipe"
 )
 
-// published is an earlier release that is known by its bundle and its image, with no source.
+// published is a release that is known by its bundle and its image, with no source.
 type published struct {
 	remote store.Remote
-	// manager is the image as the bundle names it.
+	// manager is the image as the bundle names it, and archive the file that holds it, if any.
 	manager string
+	archive *archive
+	// optional is set when the release is rehearsed even without that image.
+	optional bool
 }
 
-// isPublished reports whether a source is a bundle or a catalog, and no project or git ref.
-func (p *Plan) isPublished(source string) bool {
-	if info, err := os.Stat(source); err == nil && info.IsDir() {
-		if bundle.IsDir(source) || project.Is(source) {
-			return !project.Is(source)
-		}
-		content, err := catalog.Outline(catalog.Directory(source), nil)
-		return err == nil && len(content.Bundles) > 0
-	}
-	if p.repo != nil {
-		if _, err := p.repo.Resolve(source); err == nil {
-			return false
-		}
-	}
-	_, isImage := artifact.ParseImage(source)
-	return isImage
-}
-
-func (p *Plan) loadPublished(ctx context.Context, source string, newest *Release, o Options) (*Release, error) {
+// opener reaches a source, and unless Online no registry but its own and loopback.
+func (o Options) opener(source string) artifact.Opener {
 	remote := o.Remote
 	if !o.Online {
 		remote.Only = []string{}
@@ -51,31 +38,82 @@ func (p *Plan) loadPublished(ctx context.Context, source string, newest *Release
 			remote.Only = []string{ref.Context().RegistryStr()}
 		}
 	}
-	opener := artifact.Opener{Remote: remote}
-	found, err := opener.Open(ctx, source)
-	if err == nil && found.Catalog != nil {
-		found.Bundle, err = previousIn(ctx, opener, *found.Catalog, newest)
-	}
+	return artifact.Opener{Remote: remote}
+}
+
+// loadGiven reads the new release from Options.BundleSource.
+func (p *Plan) loadGiven(ctx context.Context, o Options) (*Release, error) {
+	settings, err := project.Settings(o.Dir)
 	if err != nil {
 		return nil, err
 	}
-	b, faults := found.Bundle.Parse()
-	if faults != nil {
-		return nil, finding.Invalid(faults)
+	found, err := o.opener(o.BundleSource).OpenBundle(ctx, o.BundleSource)
+	if err != nil {
+		return nil, err
 	}
-	// It is tried under the project's settings, but none of the project's files are its own.
-	stranger := &project.Project{Dir: newest.Project.Dir, Name: b.Package(), Config: newest.Project.Config}
-	r := &Release{Source: source, Version: b.CSV.Spec.Version.Version, shipped: b, published: &published{remote: remote}}
-	r.Working = Working{Project: stranger, Manager: &recipe.Recipe{}}
+	r, err := newPublished(o.BundleSource, found.Bundle, settings, o)
+	if err == nil && o.Version != nil {
+		r.Version = *o.Version
+	}
+	return r, err
+}
+
+// loadPublished reads an earlier release. It returns nil if source is no bundle or catalog, but a project or a git ref.
+func (p *Plan) loadPublished(ctx context.Context, source string, newest *Release, o Options) (r *Release, err error) {
+	opener := o.opener(source)
+	info, missing := os.Stat(source)
+	isDir := missing == nil && info.IsDir()
+	if _, isImage := artifact.ParseImage(source); isDir && project.Is(source) || !isDir && (!isImage || p.isRef(source)) {
+		return nil, nil
+	}
+	found, err := opener.Open(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	if found.Catalog != nil {
+		content, err := catalog.Load(*found.Catalog)
+		if isDir && (err != nil || len(content.Bundles) == 0) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+		previous, ok := previousIn(content, newest)
+		if !ok {
+			return nil, finding.Reject(finding.Version, finding.Position{File: found.Catalog.Name}, "this catalog has no release of package "+newest.shipped.Package(), "pass a catalog that has one to --from")
+		}
+		if found.Bundle, err = filesOf(ctx, opener, *found.Catalog, previous); err != nil {
+			return nil, err
+		}
+	}
+	if r, err = newPublished(source, found.Bundle, newest.Project, o); err != nil {
+		return nil, err
+	}
 	return r, samePackage(r, newest)
 }
 
-// previousIn returns the bundle that users of the new release's channel have: the highest below it, or else the head.
-func previousIn(ctx context.Context, opener artifact.Opener, tree catalog.Tree, newest *Release) (*bundle.Source, error) {
-	content, err := catalog.Load(tree)
-	if err != nil {
-		return nil, err
+func (p *Plan) isRef(source string) bool {
+	if p.repo == nil {
+		return false
 	}
+	_, err := p.repo.Resolve(source)
+	return err == nil
+}
+
+// newPublished makes a release that is tried under a project's settings, though none of the project's files are its own.
+func newPublished(source string, files *bundle.Source, settings *project.Project, o Options) (*Release, error) {
+	b, faults := files.Parse()
+	if faults != nil {
+		return nil, finding.Invalid(faults)
+	}
+	return &Release{
+		Source: source, Version: b.CSV.Spec.Version.Version, shipped: b,
+		published: &published{remote: o.opener(source).Remote, optional: o.BundleSource != ""},
+		Working:   Working{Project: &project.Project{Dir: settings.Dir, Name: b.Package(), Config: settings.Config}, Manager: &recipe.Recipe{}},
+	}, nil
+}
+
+// previousIn returns the bundle that users of the new release's channel have: the highest below it, or else the head.
+func previousIn(content catalog.Catalog, newest *Release) (catalog.Bundle, bool) {
 	pkg, _ := content.Package(newest.shipped.Package())
 	channel, ok := content.Channel(pkg.Name, newest.shipped.Channel())
 	if !ok {
@@ -88,17 +126,18 @@ func previousIn(ctx context.Context, opener artifact.Opener, tree catalog.Tree, 
 			chosen = e.Name
 		}
 	}
-	b, ok := content.Bundle(pkg.Name, chosen)
-	if !ok {
-		return nil, finding.Reject(finding.Version, finding.Position{File: tree.Name}, "this catalog has no release of package "+newest.shipped.Package(), "pass a catalog that has one to --from")
-	}
+	return content.Bundle(pkg.Name, chosen)
+}
+
+// filesOf returns a catalog's bundle: the manifests that the catalog holds, or else those of its image.
+func filesOf(ctx context.Context, opener artifact.Opener, tree catalog.Tree, b catalog.Bundle) (*bundle.Source, error) {
 	manifests, csv := b.Manifests()
 	if csv == nil {
 		found, err := opener.OpenBundle(ctx, b.Image)
 		return found.Bundle, err
 	}
 	s := &bundle.Source{Name: tree.Path(b.Name), Files: map[string][]byte{}}
-	s.Files[bundle.AnnotationsFile] = fmt.Appendf(nil, "annotations: {%s: %q, %s: %q}", bundle.PackageKey, pkg.Name, bundle.ChannelsKey, channel.Name)
+	s.Files[bundle.AnnotationsFile] = fmt.Appendf(nil, "annotations: {%s: %q, %s: %q}", bundle.PackageKey, b.Package, bundle.ChannelsKey, anyChannel)
 	for i, data := range manifests {
 		s.Files[fmt.Sprintf("manifests/%d.json", i)] = data
 	}
@@ -106,18 +145,40 @@ func previousIn(ctx context.Context, opener artifact.Opener, tree catalog.Tree, 
 }
 
 // fetch gets the manager's image. The project's further images stand for those of that time.
-func (r *Release) fetch(ctx context.Context, newest *Release) error {
-	if _, err := name.ParseReference(r.published.manager); err != nil {
-		return finding.Reject(finding.Image, r.shipped.DeploymentPosition(""), fmt.Sprintf("the image of the manager of %s is %q", r.Source, r.published.manager), "pass a bundle that names a real image to --from")
+func (r *Release) fetch(ctx context.Context, platform v1.Platform, newest *Release) error {
+	r.Images = slices.DeleteFunc(slices.Clone(newest.Images), func(i Image) bool { return !i.Further })
+	content, err := r.managerContent(ctx, platform)
+	switch {
+	case err == nil:
+		r.Images = slices.Insert(r.Images, 0, Image{Name: r.ManagerImage, Content: content})
+	case !r.published.optional || r.published.archive != nil || ctx.Err() != nil:
+		return err
+	default:
+		if r.NoImage, _, _ = strings.Cut(err.Error(), "\n"); finding.From(err) != nil {
+			r.NoImage = finding.From(err)[0].Message
+		}
+		r.Bundle = r.Bundle.WithImage(r.ManagerImage.String(), r.published.manager)
 	}
-	content, err := r.published.remote.Base(ctx, r.published.manager, image.Host())
-	r.Images = slices.Concat([]Image{{Name: r.ManagerImage, Content: content}}, newest.Images[1:])
-	return err
+	return nil
+}
+
+func (r *Release) managerContent(ctx context.Context, platform v1.Platform) (v1.Image, error) {
+	if a := r.published.archive; a != nil {
+		return a.image(platform)
+	}
+	if _, err := name.ParseReference(r.published.manager); err != nil {
+		return nil, finding.Reject(finding.Image, r.shipped.DeploymentPosition(""), fmt.Sprintf("the image of the manager of %s is %q", r.Source, r.published.manager), "pass a bundle that names a real image to --from")
+	}
+	return r.published.remote.Base(ctx, r.published.manager, platform)
 }
 
 func samePackage(old, newest *Release) error {
 	if was, is := old.shipped.Package(), newest.shipped.Package(); was != is {
-		return finding.Reject(finding.Version, finding.Position{File: old.Project.Dir},
+		file := old.Project.Dir
+		if old.published != nil {
+			file = old.Source
+		}
+		return finding.Reject(finding.Version, finding.Position{File: file},
 			fmt.Sprintf("%s is package %s, which OLM would never upgrade to package %s", old.Source, was, is), "pass a release of the same package to --from")
 	}
 	return nil

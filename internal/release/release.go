@@ -3,31 +3,24 @@
 package release
 
 import (
-	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/blang/semver/v4"
 	"github.com/google/go-containerregistry/pkg/name"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/makefile"
 	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/recipe"
 )
 
-// Registry is the host in the names of what a rehearsal builds. The name is reserved, so it can never be a real one.
-const Registry = "slipway.invalid"
-
 // Release is one version of the operator.
 type Release struct {
-	// Source is the git ref or directory that it came from; empty for the project itself.
+	// Source is the git ref, directory or image that it came from; empty for the project itself.
 	Source  string
 	Version semver.Version
 	// Bundle has this release's version, image and upgrade edge.
@@ -37,8 +30,11 @@ type Release struct {
 	ManagerImage name.Tag
 	// Images are the manager's and those of slipway.yaml, once built.
 	Images []Image
+	// NoImage says why a bundle's manager has no image among them. Bundle then names the one that it came with.
+	NoImage string
 
-	commit string
+	commit      string
+	destination Destination
 	// shipped is the bundle as the project has or generates it.
 	shipped *bundle.Bundle
 	// rendered is config/, where that is what the bundle came from.
@@ -46,14 +42,6 @@ type Release struct {
 	notes    []finding.Finding
 	// published is set where there is no source.
 	published *published
-}
-
-// Image is a built image and the name that pods know it by.
-type Image struct {
-	Name name.Tag
-	// AnyTag is set when the image stands for every tag of its repository.
-	AnyTag  bool
-	Content v1.Image
 }
 
 func (r *Release) String() string { return "v" + r.Version.String() }
@@ -85,19 +73,9 @@ func (r *Release) declared() declared {
 	return d
 }
 
-// Reference names something built for this release.
-func (r *Release) Reference(suffix string) (name.Tag, error) {
-	ref, err := name.NewTag(fmt.Sprintf("%s/operators/%s%s:%s", Registry, strings.ToLower(r.shipped.Package()), suffix, strings.ReplaceAll(r.String(), "+", "-")))
-	if err != nil {
-		return ref, finding.Reject(finding.Project, finding.Position{File: r.Project.Dir},
-			fmt.Sprintf("the package name %q cannot name an image", r.shipped.Package()), "use lower-case letters, digits and dashes")
-	}
-	return ref, nil
-}
-
 // prepare works out the release's recipes and its bundle. settings is the newest release's.
 func (r *Release) prepare(replaces string, settings project.Install) (err error) {
-	if r.ManagerImage, err = r.Reference(""); err != nil {
+	if r.ManagerImage, err = r.reference("", ""); err != nil {
 		return err
 	}
 	r.Bundle = r.shipped.WithVersion(r.Version, replaces)
@@ -106,6 +84,9 @@ func (r *Release) prepare(replaces string, settings project.Install) (err error)
 	manager := project.FindManager(r.Bundle.Containers(), r.Project.Config.Build.Name, declared, r.Bundle.Package())
 	if manager == nil && (r.published != nil || strings.Contains(declared, "@")) { // it was published under another name
 		manager = project.FindManager(r.Bundle.Containers(), "", declared, r.Bundle.Package())
+	}
+	if all := r.Bundle.Containers(); manager == nil && r.published != nil && r.published.optional && len(all) > 0 {
+		manager = all[0]
 	}
 	if manager != nil {
 		if command = manager.Command; r.published != nil {
@@ -126,17 +107,10 @@ func (r *Release) prepare(replaces string, settings project.Install) (err error)
 	return err
 }
 
+// HasSource reports whether the release is built from a project.
+func (r *Release) HasSource() bool { return r.published == nil }
+
 // RunsManager reports whether any container of the bundle runs the image that is built for it.
 func (r *Release) RunsManager() bool {
 	return slices.ContainsFunc(r.Bundle.Containers(), func(c *corev1.Container) bool { return c.Image == r.ManagerImage.String() })
-}
-
-func (r *Release) build(ctx context.Context, builder *image.Builder, newest *Release) (err error) {
-	if r.published != nil {
-		return r.fetch(ctx, newest)
-	}
-	if r.Images, err = r.Build(ctx, builder, true); err == nil {
-		r.Images[0].Name = r.ManagerImage
-	}
-	return err
 }

@@ -15,7 +15,7 @@ import (
 // CompareWithConfig warns where a committed bundle lags config/. Broken YAML there is an error,
 // since the next `make bundle` would fail on it.
 func (r *Release) CompareWithConfig() ([]finding.Finding, error) {
-	if r.rendered != nil || !r.Project.Has("config") {
+	if !r.HasSource() || r.rendered != nil || !r.Project.Has("config") {
 		return nil, nil
 	}
 	findings, err := r.compareWithConfig()
@@ -41,7 +41,7 @@ func (r *Release) compareWithConfig() (_ []finding.Finding, err error) {
 // CompareWithSource warns where committed CRDs and roles lag the Go source's markers.
 func (r *Release) CompareWithSource(ctx context.Context, scratch string) []finding.Finding {
 	settings := r.Project.Config.Generators
-	if settings.Disabled {
+	if settings.Disabled || !r.HasSource() {
 		return nil
 	}
 	committed := r.shipped.Objects

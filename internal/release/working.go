@@ -2,12 +2,11 @@ package release
 
 import (
 	"context"
-	"path"
-	"strings"
 
 	"github.com/blang/semver/v4"
 	"github.com/google/go-containerregistry/pkg/name"
 
+	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/project"
@@ -77,7 +76,7 @@ func (w *Working) Build(ctx context.Context, builder *image.Builder, withExtras 
 		if err != nil {
 			return nil, err
 		}
-		images = append(images, Image{Name: ref, AnyTag: !strings.Contains(path.Base(written), ":"), Content: content})
+		images = append(images, Image{Name: ref, AnyTag: !bundle.HasTagOrDigest(written), Content: content, Further: true})
 	}
 	return images, nil
 }

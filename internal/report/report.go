@@ -52,20 +52,37 @@ type Report struct {
 	SameSource bool      `json:"sameSource"`
 	Kubernetes string    `json:"kubernetes"`
 	// Isolation is the sandbox's: namespaces or none. It is empty if none started.
-	Isolation string            `json:"isolation"`
-	Stages    []Stage           `json:"stages"`
-	Findings  []finding.Finding `json:"findings"`
-	Samples   []Sample          `json:"samples"`
+	Isolation string `json:"isolation"`
+	// Cluster is the one that the user named. It is empty for a sandbox.
+	Cluster  string            `json:"cluster"`
+	OLMv1    OLMv1             `json:"olmV1"`
+	Stages   []Stage           `json:"stages"`
+	Findings []finding.Finding `json:"findings"`
+	Samples  []Sample          `json:"samples"`
 	// Simulated are the images whose containers were Ready with no process.
 	Simulated []string `json:"simulated"`
+	Skipped   []Check  `json:"skipped"`
 	Seconds   float64  `json:"seconds"`
 	Kept      *Sandbox `json:"kept,omitempty"`
+}
+
+// OLMv1 is what OLM v1 would make of the new release, as its files show.
+type OLMv1 struct {
+	Install Status `json:"install"`
+	// Upgrade is about the change to its CRDs since the release before it. It is Skipped if there is none.
+	Upgrade Status `json:"upgrade"`
+}
+
+// Check is one that could not be made, though its stage ran.
+type Check struct {
+	Check  string `json:"check"`
+	Reason string `json:"reason"`
 }
 
 // Release is one version in the chain.
 type Release struct {
 	Version string `json:"version"`
-	// Source is a git ref or a directory; empty for the project itself.
+	// Source is a git ref, a directory or an image; empty for the project itself.
 	Source string `json:"source"`
 }
 
@@ -76,18 +93,20 @@ type Stage struct {
 	Seconds float64 `json:"seconds"`
 	Reason  string  `json:"reason"`
 	// Version is the release that ran, if any.
-	Version string `json:"version,omitempty"`
+	Version     string `json:"version,omitempty"`
+	InstallMode string `json:"installMode,omitempty"`
 }
 
 // Sample is the outcome of one object in one stage.
 type Sample struct {
-	APIVersion string  `json:"apiVersion"`
-	Kind       string  `json:"kind"`
-	Namespace  string  `json:"namespace"`
-	Name       string  `json:"name"`
-	Stage      string  `json:"stage"`
-	Version    string  `json:"version"`
-	Outcome    Outcome `json:"outcome"`
+	APIVersion  string  `json:"apiVersion"`
+	Kind        string  `json:"kind"`
+	Namespace   string  `json:"namespace"`
+	Name        string  `json:"name"`
+	Stage       string  `json:"stage"`
+	Version     string  `json:"version"`
+	InstallMode string  `json:"installMode"`
+	Outcome     Outcome `json:"outcome"`
 	// Detail is the evidence, the refusal, or what the sample waits for.
 	Detail string `json:"detail"`
 }
@@ -100,7 +119,10 @@ type Sandbox struct {
 
 // New returns an empty report, whose lists are written as [].
 func New() *Report {
-	return &Report{FormatVersion: 1, Releases: []Release{}, Stages: []Stage{}, Findings: []finding.Finding{}, Samples: []Sample{}, Simulated: []string{}}
+	return &Report{
+		FormatVersion: 1, OLMv1: OLMv1{Skipped, Skipped},
+		Releases: []Release{}, Stages: []Stage{}, Findings: []finding.Finding{}, Samples: []Sample{}, Simulated: []string{}, Skipped: []Check{},
+	}
 }
 
 // Add records findings of a stage. One cause gives one finding, at the highest severity seen.

@@ -24,8 +24,10 @@ func (r *Report) WriteText(w io.Writer) error {
 		}
 		if severity == finding.Info {
 			r.writeSamples(&out)
+			r.writeCoverage(&out)
 		}
 	}
+	r.writeOLMv1(&out)
 	if r.Kept != nil {
 		fmt.Fprintf(&out, "The sandbox is still up.\n    use it:  export KUBECONFIG=%s\n    stop it: kill %d\n", ShellQuote(r.Kept.Kubeconfig), r.Kept.PID)
 	}
@@ -66,6 +68,39 @@ func (r *Report) writeSamples(out io.Writer) {
 	}
 	if len(r.Simulated) > 0 {
 		fmt.Fprintf(out, "simulated (Ready, but no process ran): %s\n", strings.Join(r.Simulated, ", "))
+	}
+}
+
+// writeCoverage says in which install modes the release was tried, and what was not checked.
+func (r *Report) writeCoverage(out io.Writer) {
+	var modes []string
+	statuses := map[string]Status{}
+	for _, s := range r.Stages {
+		if s.InstallMode != "" && statuses[s.InstallMode] == "" {
+			modes = append(modes, s.InstallMode)
+		}
+		statuses[s.InstallMode] = s.Status // of its last stage
+	}
+	for i, mode := range modes {
+		if statuses[mode] != Passed {
+			modes[i] += " (" + string(statuses[mode]) + ")"
+		}
+	}
+	if len(modes) > 0 {
+		fmt.Fprintln(out, "install modes:", strings.Join(modes, ", "))
+	}
+	for _, c := range r.Skipped {
+		fmt.Fprintf(out, "skipped: %s: %s\n", c.Check, c.Reason)
+	}
+}
+
+func (r *Report) writeOLMv1(out io.Writer) {
+	install := map[Status]string{Passed: "would install this bundle", Failed: "would refuse this bundle"}[r.OLMv1.Install]
+	upgrade := map[Status]string{
+		Passed: "would allow the upgrade of its CRDs", Failed: "would refuse the upgrade of its CRDs", Skipped: "no earlier release to compare its CRDs with",
+	}[r.OLMv1.Upgrade]
+	if install != "" {
+		fmt.Fprintf(out, "OLM v1: %s; %s\n", install, upgrade)
 	}
 }
 

@@ -102,7 +102,7 @@ func (d *denial) hurts(op record.Operator) bool {
 	switch {
 	case d.incidental() || !persistent:
 		return false
-	case slices.Contains(d.verbs, "watch") || strings.Contains(last.URI, "resourceVersion=0"): // a cache that cannot fill
+	case slices.Contains(d.verbs, "watch") || strings.Contains(last.URI, "resourceVersion=0") || last.FillsCache: // a cache that cannot fill
 		return true
 	case last.Resource == "leases" && last.Name != "" || last.Resource == "leases" && last.Verb == "create":
 		return len(d.requests) >= insistence

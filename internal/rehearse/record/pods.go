@@ -20,6 +20,9 @@ const (
 )
 
 func (r *Recorder) podChanged(ctx context.Context, pod *corev1.Pod, gone bool) {
+	if isOLMs(pod) {
+		return
+	}
 	state, known := r.record.Pods[pod.UID]
 	now := time.Now()
 	if !known {
@@ -36,7 +39,7 @@ func (r *Recorder) podChanged(ctx context.Context, pod *corev1.Pod, gone bool) {
 			continue
 		}
 		if r.run(status.ContainerID) == nil {
-			r.record.Runs = append(r.record.Runs, Run{Pod: pod.UID, Container: status.Name, Image: status.Image, Started: now, id: status.ContainerID})
+			r.record.Runs = append(r.record.Runs, Run{Pod: pod.UID, Container: status.Name, Image: imageOf(pod, status), Started: now, id: status.ContainerID})
 			go r.follow(ctx, pod, status.Name, status.ContainerID)
 		}
 		for _, exit := range []*corev1.ContainerStateTerminated{status.LastTerminationState.Terminated, status.State.Terminated} {
@@ -48,6 +51,19 @@ func (r *Recorder) podChanged(ctx context.Context, pod *corev1.Pod, gone bool) {
 			}
 		}
 	}
+}
+
+// isOLMs reports whether a pod is one that the sandbox only shows for its OLM, or for a catalog.
+func isOLMs(pod *corev1.Pod) bool { return pod.Annotations["slipway.dev/simulated"] != "" }
+
+// imageOf returns a container's image as the pod names it. A status may give any other name of the same image.
+func imageOf(pod *corev1.Pod, status corev1.ContainerStatus) string {
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		if c.Name == status.Name {
+			return c.Image
+		}
+	}
+	return status.Image
 }
 
 func statuses(pod *corev1.Pod) []corev1.ContainerStatus {
@@ -84,9 +100,17 @@ func (r *Recorder) readLog(stream io.Reader, id string) {
 		}
 		stamp, text, _ := strings.Cut(string(line), " ")
 		at, _ := time.Parse(time.RFC3339Nano, stamp)
+		if r.scope.isShared() { // its nodes have clocks of their own
+			at = time.Now()
+		}
 		r.mu.Lock()
 		run := r.run(id)
 		run.Log = append(run.Log[max(0, len(run.Log)-maxLines+1):], Line{at, text})
+		if r.scope.isShared() && len(r.claims) < maxClaims {
+			if c, ok := claimOf(run.Pod, Line{at, text}); ok {
+				r.claims = append(r.claims, c)
+			}
+		}
 		r.mu.Unlock()
 	}
 }
@@ -110,6 +134,16 @@ func (p Pod) Ready() bool {
 	return p.Status.Phase == corev1.PodSucceeded || slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
+}
+
+// PullFailure says why an image of the pod cannot be pulled, or returns "".
+func (p Pod) PullFailure() string {
+	for _, status := range statuses(p.Pod) {
+		if w := status.State.Waiting; w != nil && slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}, w.Reason) {
+			return w.Reason + ": " + w.Message
+		}
+	}
+	return ""
 }
 
 // Trouble says what keeps a pod from being Ready. It is "" when nothing has gone wrong yet.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -26,6 +27,8 @@ type Record struct {
 	Objects map[Key]Object
 	// Events are those about pods and their controllers.
 	Events []corev1.Event
+	// Reviewing is set while a denial that a pod has logged is neither confirmed nor dropped.
+	Reviewing bool
 }
 
 // Key names an object.
@@ -59,6 +62,8 @@ type Request struct {
 	Code        int
 	// Message is the server's reason for a failure.
 	Message string
+	// FillsCache is set for a request that is known to be an informer's, though its verb and URI do not show it.
+	FillsCache bool
 }
 
 // Succeeded reports whether the server did what was asked.
@@ -130,10 +135,10 @@ func (r *Record) Operator(csv string, since time.Time) (op Operator) {
 	return op
 }
 
-// LastChange returns the object that changed last, and when.
+// LastChange returns the object that changed last, and when. OLM's own do not count.
 func (r *Record) LastChange() (last Key, at time.Time) {
 	for key, o := range r.Objects {
-		if o.Changed.After(at) {
+		if o.Changed.After(at) && key.Group != v1alpha1.GroupName {
 			last, at = key, o.Changed
 		}
 	}

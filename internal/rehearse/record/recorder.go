@@ -24,22 +24,41 @@ import (
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
 )
 
+// Scope is the part of a cluster to record. The zero value is all of it. Any other is for a cluster
+// that others use too, which has no audit stream: denied requests are then read from the pods' logs.
+type Scope struct {
+	Namespaces []string
+	// Groups are the API groups whose changes count outside any namespace.
+	Groups []string
+}
+
+func (s Scope) isShared() bool { return len(s.Namespaces) > 0 }
+
+func (s Scope) namespaces(namespaced bool) []string {
+	if namespaced && s.isShared() {
+		return s.Namespaces
+	}
+	return []string{metav1.NamespaceAll}
+}
+
 // Recorder follows a cluster through its API.
 type Recorder struct {
 	client   kubernetes.Interface
 	metadata metadata.Interface
-	// watches holds how to stop the watch on each resource.
+	scope    Scope
+	// watches holds how to stop the watches on each resource.
 	watches map[schema.GroupVersionResource]context.CancelFunc
 
 	mu     sync.Mutex
 	record Record
+	claims []claim
 }
 
 // Start begins to record pods and events, until ctx ends. Call Discover to follow other objects.
-func Start(ctx context.Context, cfg *rest.Config) (r *Recorder, err error) {
+func Start(ctx context.Context, cfg *rest.Config, scope Scope) (r *Recorder, err error) {
 	r = &Recorder{
-		watches: map[schema.GroupVersionResource]context.CancelFunc{},
-		record:  Record{Pods: map[types.UID]Pod{}, Objects: map[Key]Object{}},
+		scope: scope, watches: map[schema.GroupVersionResource]context.CancelFunc{},
+		record: Record{Pods: map[types.UID]Pod{}, Objects: map[Key]Object{}},
 	}
 	if r.client, err = kubernetes.NewForConfig(cfg); err != nil {
 		return nil, err
@@ -47,18 +66,23 @@ func Start(ctx context.Context, cfg *rest.Config) (r *Recorder, err error) {
 	if r.metadata, err = metadata.NewForConfig(cfg); err != nil {
 		return nil, err
 	}
-	factory := informers.NewSharedInformerFactory(r.client, 0)
-	if err := handle(r, factory.Core().V1().Pods().Informer(), func(pod *corev1.Pod, gone bool) { r.podChanged(ctx, pod, gone) }); err != nil {
-		return nil, err
-	}
-	if err := handle(r, factory.Core().V1().Events().Informer(), func(event *corev1.Event, gone bool) {
-		if kind := event.InvolvedObject.Kind; !gone && (kind == "Pod" || event.Reason == "FailedCreate") {
-			r.record.Events = append(r.record.Events, *event)
+	for _, namespace := range scope.namespaces(true) {
+		factory := informers.NewSharedInformerFactoryWithOptions(r.client, 0, informers.WithNamespace(namespace))
+		if err := handle(r, factory.Core().V1().Pods().Informer(), func(pod *corev1.Pod, gone bool) { r.podChanged(ctx, pod, gone) }); err != nil {
+			return nil, err
 		}
-	}); err != nil {
-		return nil, err
+		if err := handle(r, factory.Core().V1().Events().Informer(), func(event *corev1.Event, gone bool) {
+			if kind := event.InvolvedObject.Kind; !gone && (kind == "Pod" || event.Reason == "FailedCreate") {
+				r.record.Events = append(r.record.Events, *event)
+			}
+		}); err != nil {
+			return nil, err
+		}
+		factory.Start(ctx.Done())
 	}
-	factory.Start(ctx.Done())
+	if scope.isShared() {
+		go r.reviewClaims(ctx)
+	}
 	return r, nil
 }
 
@@ -76,7 +100,7 @@ func (r *Recorder) Snapshot() *Record {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return &Record{
-		Requests: slices.Clip(r.record.Requests), Events: slices.Clip(r.record.Events),
+		Requests: slices.Clip(r.record.Requests), Events: slices.Clip(r.record.Events), Reviewing: len(r.claims) > 0,
 		Runs: slices.Clone(r.record.Runs), Pods: maps.Clone(r.record.Pods), Objects: maps.Clone(r.record.Objects),
 	}
 }
@@ -107,19 +131,25 @@ func RequestOf(e *auditv1.Event) (Request, bool) {
 	return request, true
 }
 
-// Discover follows every resource that the cluster serves now, and no longer any other.
+// Discover follows every resource that the cluster serves now and that can be watched, and no longer any other.
 // Those of the groups in renew get a new watch, since an old one may be backing off after a CRD's change.
 func (r *Recorder) Discover(ctx context.Context, renew ...string) error {
 	lists, err := discovery.ServerPreferredResources(r.client.Discovery())
-	if err != nil && len(lists) == 0 {
+	if err != nil && len(lists) == 0 { // an aggregated API that is down fails only its own group
 		return err
 	}
-	served, err := discovery.GroupVersionResources(discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "watch"}}, lists))
-	if err != nil {
-		return err
+	namespaced := map[schema.GroupVersionResource]bool{}
+	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "watch"}}, lists) {
+		version, err := schema.ParseGroupVersion(list.GroupVersion)
+		if err != nil {
+			return err
+		}
+		for _, resource := range list.APIResources {
+			namespaced[version.WithResource(resource.Name)] = resource.Namespaced
+		}
 	}
 	for resource, stop := range r.watches {
-		if _, ok := served[resource]; !ok || slices.Contains(renew, resource.Group) {
+		if _, served := namespaced[resource]; !served || slices.Contains(renew, resource.Group) {
 			stop()
 			delete(r.watches, resource)
 			r.mu.Lock()
@@ -127,17 +157,19 @@ func (r *Recorder) Discover(ctx context.Context, renew ...string) error {
 			r.mu.Unlock()
 		}
 	}
-	for resource := range served {
+	for resource := range namespaced {
 		if r.watches[resource] != nil || resource.Resource == "events" || resource.Resource == "leases" {
 			continue
 		}
-		informer := metadatainformer.NewFilteredMetadataInformer(r.metadata, resource, metav1.NamespaceAll, 0, nil, nil).Informer()
-		if err := handle(r, informer, func(o *metav1.PartialObjectMetadata, gone bool) { r.objectChanged(resource, o, gone) }); err != nil {
-			return err
-		}
 		watching, stop := context.WithCancel(ctx)
 		r.watches[resource] = stop
-		go informer.RunWithContext(watching)
+		for _, namespace := range r.scope.namespaces(namespaced[resource]) {
+			informer := metadatainformer.NewFilteredMetadataInformer(r.metadata, resource, namespace, 0, nil, nil).Informer()
+			if err := handle(r, informer, func(o *metav1.PartialObjectMetadata, gone bool) { r.objectChanged(resource, o, gone) }); err != nil {
+				return err
+			}
+			go informer.RunWithContext(watching)
+		}
 	}
 	return nil
 }
@@ -145,6 +177,9 @@ func (r *Recorder) Discover(ctx context.Context, renew ...string) error {
 func (r *Recorder) objectChanged(resource schema.GroupVersionResource, o *metav1.PartialObjectMetadata, gone bool) {
 	key := Key{resource.GroupResource(), o.Namespace, o.Name}
 	before, now := r.record.Objects[key], time.Now()
+	if r.scope.isShared() && o.Namespace == "" && !slices.Contains(r.scope.Groups, resource.Group) {
+		now = time.Time{} // it is probably someone else's
+	}
 	_, isLock := o.Annotations["control-plane.alpha.kubernetes.io/leader"] // a ConfigMap that older operators use as a Lease
 	switch {
 	case gone:

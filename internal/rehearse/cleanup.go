@@ -1,0 +1,169 @@
+package rehearse
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-dev/slipway/internal/bundle"
+)
+
+const (
+	cleanupTimeout = 5 * time.Minute
+	// finalizerGrace is how long the operator gets to finalize its objects, and then OLM the operator.
+	finalizerGrace = 20 * time.Second
+	sweepInterval  = time.Second
+)
+
+var noFinalizers = client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))
+
+// labelledKinds are what OLM makes outside the operator's namespace, and marks with that.
+var labelledKinds = []schema.GroupVersionKind{
+	rbacv1.SchemeGroupVersion.WithKind("ClusterRole"), rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"),
+	rbacv1.SchemeGroupVersion.WithKind("RoleBinding"),
+	admissionv1.SchemeGroupVersion.WithKind("MutatingWebhookConfiguration"), admissionv1.SchemeGroupVersion.WithKind("ValidatingWebhookConfiguration"),
+}
+
+// remove deletes the footprint: custom resources while the operator can finalize them, then the
+// operator, then the rest. Its error names what stays.
+func (f *footprint) remove(ctx context.Context, progress func(string)) error {
+	if len(f.made) == 0 { // not even a namespace, so OLM was asked for nothing
+		return nil
+	}
+	for _, find := range []func(context.Context) ([]*handle, error){f.customResources, f.installation} {
+		limited, cancel := context.WithTimeout(ctx, finalizerGrace)
+		_ = f.sweep(limited, find, progress) // the last sweep takes what these leave
+		cancel()
+	}
+	// An InstallPlan that was under way may still create something, and OLM its Operator object.
+	for range 2 {
+		if err := f.sweep(ctx, f.everything, progress); err != nil {
+			return err
+		}
+		sleep(ctx, sweepInterval)
+	}
+	return nil
+}
+
+// sweep deletes what find returns, until that is nothing.
+func (f *footprint) sweep(ctx context.Context, find func(context.Context) ([]*handle, error), progress func(string)) error {
+	outcome := ctx.Err()
+	for {
+		found, err := find(ctx)
+		if len(found) == 0 && err == nil {
+			return nil
+		}
+		var names []string
+		for _, h := range found {
+			if names = append(names, describe(h)); h.DeletionTimestamp == nil {
+				err = errors.Join(err, client.IgnoreNotFound(f.client.Delete(ctx, h.DeepCopy(), client.Preconditions{UID: &h.UID}, client.PropagationPolicy(metav1.DeletePropagationBackground))))
+			}
+		}
+		if ctx.Err() == nil || outcome == nil {
+			if outcome = err; len(names) > 0 {
+				progress("waiting for " + names[0] + " to go")
+				outcome = errors.Join(fmt.Errorf("still there: %s", strings.Join(names, ", ")), err)
+			} else {
+				outcome = fmt.Errorf("namespace %s and the operator's CRDs may still be there: %w", f.namespace, err)
+			}
+		}
+		if !sleep(ctx, sweepInterval) {
+			return outcome
+		}
+	}
+}
+
+func (f *footprint) list(ctx context.Context, gvk schema.GroupVersionKind, options ...client.ListOption) (found []*handle, err error) {
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(gvk.GroupVersion().WithKind(gvk.Kind + "List"))
+	err = f.client.List(ctx, &list, options...)
+	for i := range list.Items {
+		list.Items[i].SetGroupVersionKind(gvk)
+		found = append(found, &list.Items[i])
+	}
+	return found, ignoreAbsent(err)
+}
+
+func ignoreAbsent(err error) error {
+	if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// existing returns the present state of those objects that are still the rehearsal's own.
+func (f *footprint) existing(ctx context.Context, wanted []*handle) (found []*handle, failures error) {
+	for _, h := range wanted {
+		live := handleOf(h.GroupVersionKind(), h.Namespace, h.Name)
+		err := f.client.Get(ctx, client.ObjectKeyFromObject(h), live)
+		if live.TypeMeta = h.TypeMeta; err == nil && (live.UID == h.UID || h.UID == "" && !f.isForeign(live)) {
+			found = append(found, live)
+		}
+		failures = errors.Join(failures, ignoreAbsent(err))
+	}
+	return found, failures
+}
+
+// isForeign reports whether an object is older than the rehearsal, or OLM has since installed it for another namespace.
+func (f *footprint) isForeign(h *handle) bool {
+	for key, csv := range h.Annotations {
+		if strings.HasPrefix(key, "operatorframework.io/installed-alongside-") && !strings.HasPrefix(csv, f.namespace+"/") {
+			return true
+		}
+	}
+	return h.CreationTimestamp.Before(&f.made[0].CreationTimestamp)
+}
+
+// customResources returns the objects of the CRDs that the rehearsal brought.
+func (f *footprint) customResources(ctx context.Context) (found []*handle, err error) {
+	crds, err := f.existing(ctx, slices.DeleteFunc(slices.Concat(f.claimed, f.made), func(h *handle) bool { return h.Kind != bundle.CRDKind }))
+	for _, h := range crds {
+		var crd apiextensionsv1.CustomResourceDefinition
+		err = errors.Join(err, ignoreAbsent(f.client.Get(ctx, client.ObjectKeyFromObject(h), &crd)))
+		if i := slices.IndexFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Served }); i >= 0 {
+			objects, failure := f.list(ctx, schema.GroupVersionKind{Group: crd.Spec.Group, Version: crd.Spec.Versions[i].Name, Kind: crd.Spec.Names.Kind})
+			found, err = append(found, objects...), errors.Join(err, failure)
+		}
+	}
+	return found, err
+}
+
+// installation returns what keeps the operator and its dependencies installed.
+func (f *footprint) installation(ctx context.Context) (found []*handle, err error) {
+	for _, kind := range []string{v1alpha1.SubscriptionKind, v1alpha1.InstallPlanKind, v1alpha1.ClusterServiceVersionKind} {
+		objects, failure := f.list(ctx, v1alpha1.SchemeGroupVersion.WithKind(kind), client.InNamespace(f.namespace))
+		// OLM would restore its copies of other operators' CSVs.
+		found, err = append(found, slices.DeleteFunc(objects, func(h *handle) bool { return h.Labels[v1alpha1.CopiedLabelKey] != "" })...), errors.Join(err, failure)
+	}
+	return found, err
+}
+
+// everything returns all that is left, and frees it of finalizers that no operator is there to remove.
+func (f *footprint) everything(ctx context.Context) ([]*handle, error) {
+	found, err := f.customResources(ctx)
+	for _, h := range found {
+		if len(h.Finalizers) > 0 {
+			err = errors.Join(err, ignoreAbsent(f.client.Patch(ctx, h.DeepCopy(), noFinalizers)))
+		}
+	}
+	for _, gvk := range labelledKinds {
+		objects, failure := f.list(ctx, gvk, client.MatchingLabels{"olm.owner.namespace": f.namespace})
+		found, err = append(found, slices.DeleteFunc(objects, f.isForeign)...), errors.Join(err, failure)
+	}
+	rest, failure := f.existing(ctx, slices.Concat(f.made, f.claimed))
+	return append(found, rest...), errors.Join(err, failure)
+}

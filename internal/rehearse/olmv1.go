@@ -1,0 +1,38 @@
+package rehearse
+
+import (
+	"slices"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/olm/v1check"
+	"github.com/slipway-dev/slipway/internal/report"
+)
+
+// judgeForOLMv1 says what OLM v1 would make of the new release. Nothing else depends on that, so the rehearsal goes on.
+func (r *rehearsal) judgeForOLMv1() {
+	status := func(refusals []finding.Finding) report.Status {
+		for _, f := range refusals {
+			if r.OLMv1 {
+				f.Severity = finding.Error
+			}
+			r.report.Add(stageProject, f)
+		}
+		if len(refusals) > 0 {
+			return report.Failed
+		}
+		return report.Passed
+	}
+	releases := r.plan.Releases
+	r.report.OLMv1.Install = status(v1check.Bundle(r.plan.Newest().Bundle))
+	if !r.plan.SameSource {
+		r.report.OLMv1.Upgrade = status(v1check.Upgrade(releases[len(releases)-2].Bundle, r.plan.Newest().Bundle))
+	}
+}
+
+// failForOLMv1 marks the stage that found the errors of --olm v1, once no other stage can take that for its cause.
+func (r *rehearsal) failForOLMv1() {
+	i := slices.IndexFunc(r.report.Findings, func(f finding.Finding) bool { return f.Rule == finding.OLMv1 && f.Severity == finding.Error })
+	if project := &r.report.Stages[0]; i >= 0 && project.Status == report.Passed {
+		project.Status, project.Reason = report.Failed, r.report.Findings[i].Message
+	}
+}
