@@ -42,9 +42,10 @@ func (k kind) resource(name, prefix string) schema.GroupVersionResource {
 	return plural
 }
 
-// passing reports whether an object is one that comes and goes. The pods of an operator show in its Deployment's status.
-func passing(o *unstructured.Unstructured) bool {
-	return o.GetKind() == "Pod" && o.GetLabels()["olm.catalogSource"] == ""
+// incidental reports whether an object is the APIService that Kubernetes keeps for a CRD, or a pod other
+// than a catalog's serving one. Those come and go, and an operator's show in its Deployment's status.
+func incidental(o *unstructured.Unstructured) bool {
+	return o.GetKind() == "APIService" && at(o.Object, "spec.service") == nil || o.GetKind() == "Pod" && o.GetLabels()["olm.catalogSource"] == ""
 }
 
 // plain turns a run's names back into the scenario's.
@@ -167,6 +168,9 @@ func (r *run) settled(field string, value any) any {
 	switch field {
 	case "status.catalogHealth":
 		return slices.DeleteFunc(slices.Clone(elements), func(e any) bool { return !strings.Contains(compact(e), r.prefix) })
+	case "status.conditions":
+		// Upstream removes it at its next resolution, which may never come.
+		return slices.DeleteFunc(slices.Clone(elements), func(e any) bool { return at(e, "type") == "BundleUnpacking" })
 	case "status.plan":
 		// A step is Present, not Created, if an earlier pass over the same plan made its object.
 		var steps []any

@@ -24,7 +24,7 @@ func (r *run) look() snapshot {
 			continue
 		}
 		for _, o := range r.own(name) {
-			if passing(o) {
+			if incidental(o) {
 				continue
 			}
 			if heading, lines := r.describe(o, k, clean); !r.isRace(heading) {
@@ -66,7 +66,7 @@ func (s snapshot) since(before snapshot) (text string) {
 	return text
 }
 
-// checkSnapshot waits until the objects are as upstream's were, and stay so. Under -update, they need only stay.
+// checkSnapshot waits until the objects are as upstream's were, and stay so. Under -update, they need only stay, with OLM done.
 func (r *run) checkSnapshot(title string) {
 	title = titleMark + r.plain(title) + "\n"
 	var want string
@@ -90,9 +90,40 @@ func (r *run) checkSnapshot(title string) {
 		if !*update && text != want {
 			return textdiff.Unified("upstream", "this cluster", want, text)
 		}
+		if lag := r.lag(); *update && lag != "" {
+			changed = time.Now()
+			return lag
+		}
 		return unless(time.Since(changed) > r.quiet, "the objects keep changing:\n"+lastChange)
 	})
 	r.shown, r.record = now, r.record+title+text
+}
+
+// lag names work that OLM has yet to get to. A busy upstream can be still for longer than any snapshot is held.
+func (r *run) lag() string {
+	for _, plan := range r.own("InstallPlan") {
+		if phase := at(plan.Object, "status.phase"); phase == nil || phase == "Installing" {
+			return plan.GetName() + " has not ended"
+		}
+	}
+	for _, sub := range r.own("Subscription") {
+		has := func(condition fields) bool {
+			return mismatch(sub.Object, fields{"status.conditions": []any{condition}}) == ""
+		}
+		current := at(sub.Object, "status.currentCSV")
+		csvs := "ClusterServiceVersion/" + sub.GetNamespace() + "/"
+		exists, latest := len(r.find(fmt.Sprint(csvs, current))) > 0, at(sub.Object, "status.state") == "AtLatestKnown"
+		switch {
+		case exists && at(sub.Object, "status.installedCSV") != current, latest && !exists:
+			return sub.GetName() + " lags behind its CSV"
+		case has(fields{"type": "InstallPlanPending"}) && (exists || !has(fields{"reason": "RequiresApproval"})):
+			return sub.GetName() + " lags behind its plan"
+		case latest && has(fields{"type": "BundleUnpacking"}) && !has(fields{"type": "ResolutionFailed"}),
+			latest && has(fields{"message": "*not referenced by a subscription*"}) && len(r.find(csvs+"*")) == 1:
+			return sub.GetName() + " has not been resolved again"
+		}
+	}
+	return ""
 }
 
 func (r *run) finishRecord() {

@@ -105,6 +105,8 @@ crd-invalidates-object:
   - create: *widget
   - channel: next
   - await: {InstallPlan/*: {status.phase: Failed, status.conditions: [{message: "*size*"}]}}
+  - &failed {await: {Subscription/$app: {status.conditions: [{type: InstallPlanFailed}]}}}
+  - &stuck {await: {Subscription/$app: {status.conditions: [{type: ResolutionFailed}]}}}
 
 crd-drops-stored-version:
   bundles:
@@ -118,6 +120,8 @@ crd-drops-stored-version:
   - install: $app.v1
   - channel: next
   - await: {InstallPlan/*: {status.phase: Failed, status.conditions: [{message: "*stored*"}]}}
+  - *failed
+  - *stuck
 
 changed-selector:
   bundles:
@@ -143,6 +147,7 @@ install-mode-dropped:
   - install: $app.v1
   - channel: next
   - phase: {$app.v2: Failed/UnsupportedOperatorGroup}
+  - *stuck
 
 new-pod-crashes:
   bundles:
@@ -156,6 +161,7 @@ new-pod-crashes:
   - install: $app.v1
   - channel: next
   - phase: {$app.v2: Failed/InstallCheckFailed}
+  - *stuck
 
 fail-forward:
   bundles:
@@ -184,6 +190,7 @@ not-upgradeable:
   - await: &mirrored {OperatorCondition/$app.v1: {status.conditions: [{type: Upgradeable, status: "False"}]}}
   - channel: next
   - phase: {$app.v2: Pending/OperatorConditionNotUpgradeable}
+  - *stuck
   - snapshot: held
   - patch:
       OperatorCondition/$app.v1:
