@@ -151,5 +151,8 @@ func lastFailure(history []v1alpha1.ClusterServiceVersionCondition) (v1alpha1.Cl
 }
 
 func describe(csv string, phase v1alpha1.ClusterServiceVersionPhase, reason v1alpha1.ConditionReason, message string) string {
+	if phase == v1alpha1.CSVPhaseNone {
+		return fmt.Sprintf("ClusterServiceVersion %s has no phase yet", csv)
+	}
 	return fmt.Sprintf("ClusterServiceVersion %s is %s (%s): %s", csv, phase, reason, message)
 }

@@ -95,7 +95,7 @@ func (r *rehearsal) runStages(ctx context.Context, cluster Cluster) (err error) 
 func (d *driver) upgradePath(ctx context.Context) error {
 	first := d.plan.Releases[0]
 	title := "Installing " + first.String()
-	if first.Source != "" && first.Source != first.String() {
+	if first.Source != "" && first.Source != first.String() && !d.plan.SameSource {
 		title += " from " + first.Source
 	}
 	if err := d.run(ctx, stageInstall, first, title, func(ctx context.Context) error {

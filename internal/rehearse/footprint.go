@@ -49,8 +49,9 @@ var (
 	operatorKind   = schema.GroupKind{Group: "operators.coreos.com", Kind: "Operator"}
 )
 
-// claim refuses a cluster that has any of the bundles' cluster-wide objects, since OLM would overwrite them.
-func (f *footprint) claim(ctx context.Context, bundles []*bundle.Bundle) error {
+// vacancies returns the cluster-wide objects that OLM would create for the bundles. It refuses a cluster
+// that has any of them, since OLM would overwrite them.
+func (f *footprint) vacancies(ctx context.Context, bundles []*bundle.Bundle) (vacant []*handle, err error) {
 	var taken []string
 	add := func(kind schema.GroupKind, name string) error {
 		mapping, err := f.client.RESTMapper().RESTMapping(kind)
@@ -60,16 +61,15 @@ func (f *footprint) claim(ctx context.Context, bundles []*bundle.Bundle) error {
 			return err
 		}
 		h := handleOf(mapping.GroupVersionKind, "", name)
-		if name == "" || slices.ContainsFunc(f.claimed, func(other *handle) bool { return describe(other) == describe(h) }) {
+		if name == "" || slices.ContainsFunc(slices.Concat(vacant, f.made), func(other *handle) bool { return describe(other) == describe(h) }) {
 			return nil
 		}
-		f.claimed = append(f.claimed, h)
+		vacant = append(vacant, h)
 		if err = f.client.Get(ctx, client.ObjectKeyFromObject(h), h.DeepCopy()); err == nil {
 			taken = append(taken, describe(h))
 		}
 		return client.IgnoreNotFound(err)
 	}
-	var err error
 	for _, b := range bundles {
 		for _, o := range b.Objects {
 			err = errors.Join(err, add(o.GroupVersionKind().GroupKind(), o.GetName()))
@@ -78,17 +78,17 @@ func (f *footprint) claim(ctx context.Context, bundles []*bundle.Bundle) error {
 			err = errors.Join(err, add(apiServiceKind, api.GetName()))
 		}
 		if err = errors.Join(err, add(operatorKind, b.Package()+"."+f.namespace)); err != nil {
-			return fmt.Errorf("looking for the operator's objects on the cluster: %w", err)
+			return nil, fmt.Errorf("looking for the operator's objects on the cluster: %w", err)
 		}
 	}
 	if len(taken) == 0 {
-		return nil
+		return vacant, nil
 	}
 	if i := slices.IndexFunc(taken, func(s string) bool { return strings.HasPrefix(s, bundle.CRDKind) }); i > 0 {
 		taken[0], taken[i] = taken[i], taken[0]
 	}
-	return obstacle(finding.New(finding.Warning, finding.Cluster, "the cluster already has %s, which a rehearsal would overwrite and then delete", taken[0]).
-		WithEvidence(taken[1:]...).WithFix("rehearse on a cluster where this operator is not installed, or in the sandbox; nothing was changed"))
+	return nil, obstacle(finding.New(finding.Warning, finding.Cluster, "the cluster already has %s, which a rehearsal would overwrite and then delete", taken[0]).
+		WithEvidence(taken[1:]...).WithFix("rehearse on a cluster where this operator is not installed, or in the sandbox"))
 }
 
 // create creates an object and remembers it. An interrupt does not cut the request short, or it

@@ -15,12 +15,18 @@ import (
 )
 
 // install subscribes to the stage's release and waits until it is at work.
-func (d *driver) install(ctx context.Context) error {
+func (d *driver) install(ctx context.Context) (err error) {
 	if err := d.publish(ctx); err != nil {
 		return err
 	}
 	if err := d.awaitCatalog(ctx); err != nil {
 		return err
+	}
+	// Minutes may have passed since the cluster was checked, and from here on these count as the rehearsal's.
+	if d.shared() && d.step.name == stageInstall {
+		if d.footprint.claimed, err = d.footprint.vacancies(ctx, d.plan.Bundles()); err != nil {
+			return err
+		}
 	}
 	if err := d.olm.Subscribe(ctx, d.plan.Channel(), d.targets()); err != nil {
 		return err
@@ -80,7 +86,7 @@ func (d *driver) publish(ctx context.Context) error {
 	}
 	if needs := strings.Join(publication.Needs, ", "); needs != "" {
 		if len(d.setup.prerequisites) == 0 {
-			return obstacle(finding.New(finding.Warning, finding.OptionalAPI, "%s depends on %s, which nothing supplies", r, needs).WithFix(supplyFix))
+			return obstacle(finding.New(finding.Warning, finding.OptionalAPI, "the bundle depends on %s, which nothing supplies", needs).WithFix(supplyFix))
 		}
 		d.note(finding.New(finding.Info, finding.Simulated, "the prerequisites stand in for what the bundle depends on: %s", needs))
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/release"
 )
@@ -77,14 +78,17 @@ func (d *driver) tryMode(ctx context.Context) error {
 	if err := d.install(ctx); err != nil {
 		return err
 	}
-	if d.simulated || len(d.worked) == 0 && len(d.setup.crds[d.step.release]) > 0 {
+	all := rounds(d.setup.samples[d.step.release])
+	round := slices.IndexFunc(all, func(objects []manifest.Object) bool {
+		return slices.ContainsFunc(objects, func(o manifest.Object) bool { return d.worked[versionedID(o)] })
+	})
+	if round < 0 && len(d.setup.crds[d.step.release]) > 0 {
 		return nil // no sample could show anything
 	}
-	// Samples that wanted a prerequisite beside them are in another namespace now.
-	if err := d.createPrerequisites(ctx, d.sampleNamespace()); err != nil {
+	if err := d.copyPrerequisites(ctx); err != nil {
 		return err
 	}
-	if err := d.trySamples(ctx, rounds(d.setup.samples[d.step.release])[0]); err != nil {
+	if err := d.trySamples(ctx, all[max(0, round)]); err != nil {
 		return err
 	}
 	return d.deleteSamples(ctx)

@@ -29,10 +29,11 @@ func (d *driver) prepare(ctx context.Context) error {
 	if err := d.prepareScraper(ctx); err != nil {
 		return fmt.Errorf("creating an account that reads metrics: %w", err)
 	}
-	for _, namespace := range slices.Compact([]string{d.setup.namespace, d.sampleNamespace()}) {
-		if err := d.createPrerequisites(ctx, namespace); err != nil {
-			return err
-		}
+	if err := d.createPrerequisites(ctx); err != nil {
+		return err
+	}
+	if err := d.copyPrerequisites(ctx); err != nil {
+		return err
 	}
 	return d.recorder.Discover(ctx)
 }
@@ -74,12 +75,26 @@ func (d *driver) prepareScraper(ctx context.Context) error {
 	return err
 }
 
-// createPrerequisites creates those that are missing. One that names no namespace goes into the given one.
-func (d *driver) createPrerequisites(ctx context.Context, namespace string) error {
+// copyPrerequisites puts the operator's Secrets and ConfigMaps beside the samples too, which may name them.
+func (d *driver) copyPrerequisites(ctx context.Context) error {
+	for _, o := range d.setup.prerequisites {
+		if o.GetAPIVersion() != "v1" || o.GetKind() != "Secret" && o.GetKind() != "ConfigMap" || o.GetNamespace() != "" && o.GetNamespace() != d.setup.home {
+			continue
+		}
+		o = o.Copy()
+		o.SetNamespace("")
+		if err := d.create(ctx, o, d.sampleNamespace()); client.IgnoreAlreadyExists(err) != nil {
+			return fmt.Errorf("copying prerequisite %s: %w", o, err)
+		}
+	}
+	return nil
+}
+
+func (d *driver) createPrerequisites(ctx context.Context) error {
 	rank := func(o manifest.Object) int { return -slices.Index([]string{"Namespace", bundle.CRDKind}, o.GetKind()) }
 	for _, o := range slices.SortedStableFunc(slices.Values(d.setup.prerequisites), func(a, b manifest.Object) int { return rank(a) - rank(b) }) {
 		if err := d.await(ctx, func(now moment) (string, error) {
-			err := client.IgnoreAlreadyExists(d.create(ctx, o.Copy(), namespace))
+			err := client.IgnoreAlreadyExists(d.create(ctx, o.Copy(), d.setup.namespace))
 			if meta.IsNoMatchError(err) && now.waited < crdDelay {
 				return "the CRD of " + o.String(), nil
 			}

@@ -81,7 +81,7 @@ func (d *driver) unplanned(p olm.Progress) error {
 		return d.refused(p)
 	// In an upgrade, OLM says nothing of a dependency that it cannot meet.
 	case d.publications[r].Depends && !unpacking && !strings.HasPrefix(p.Status, v1alpha1.CatalogSourceKind):
-		return obstacle(finding.New(finding.Warning, finding.OptionalAPI, "OLM cannot meet a dependency of %s", r).WithEvidence(p.Status).WithFix(supplyFix))
+		return obstacle(finding.New(finding.Warning, finding.OptionalAPI, "OLM cannot meet a dependency of the bundle").WithEvidence(p.Status).WithFix(supplyFix))
 	}
 	return obstacle(finding.New(finding.Warning, finding.Cluster, "OLM has not begun to install %s: %s", r, p.Status))
 }

@@ -36,6 +36,8 @@ func id(o manifest.Object) string {
 	return o.GroupVersionKind().GroupKind().String() + " " + o.GetName()
 }
 
+func versionedID(o manifest.Object) string { return o.GetAPIVersion() + " " + id(o) }
+
 // rounds splits samples so that no round gives one name in two API versions. There is always a first round.
 func rounds(samples []manifest.Object) [][]manifest.Object {
 	all, seen := [][]manifest.Object{nil}, map[string]int{}
@@ -177,7 +179,7 @@ func (d *driver) recordOutcome(o manifest.Object, outcome report.Outcome, detail
 		Stage: d.step.name, Version: d.step.release.Version.String(), InstallMode: d.mode, Outcome: outcome, Detail: detail,
 	})
 	switch {
-	case d.step.earlier, d.simulated && outcome == report.Blocked, d.step.name == stageInstallMode && !d.worked[id(o)]:
+	case d.step.earlier, d.simulated && outcome == report.Blocked, d.step.name == stageInstallMode && !d.worked[versionedID(o)]:
 	case d.step.name == stageInstallMode && outcome != report.Reconciled:
 		d.note(finding.New(finding.Warning, finding.Sample, "%s", d.step.qualify(fmt.Sprintf("sample %s is %s: %s", o, outcome, detail))).At(o.Source.At()).
 			WithFix("have the operator watch each namespace in the annotation olm.targetNamespaces, or stop declaring this mode"))

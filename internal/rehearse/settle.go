@@ -55,7 +55,7 @@ func (d *driver) settle(ctx context.Context, since time.Time) error {
 		}
 		verdicts = nil
 		for _, s := range d.samples {
-			if d.crdOf(s.Object) == nil || d.step.name == stageInstallMode && !d.worked[id(s.Object)] {
+			if d.crdOf(s.Object) == nil || d.step.name == stageInstallMode && !d.worked[versionedID(s.Object)] {
 				continue // it is there for the others' sake
 			}
 			v, err := d.examine(ctx, now, s, evidence{since, counters, probes})
@@ -153,7 +153,7 @@ func (d *driver) conclude(verdicts []verdict) error {
 			d.watched[resource] = true
 		}
 		if v.sample.worked && d.step.name == stageFreshInstall {
-			d.worked[id(v.sample.Object)] = true
+			d.worked[versionedID(v.sample.Object)] = true
 		}
 		if v.acted {
 			d.actedOn[id(v.sample.Object)] = true

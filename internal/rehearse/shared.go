@@ -136,7 +136,7 @@ func (r *rehearsal) checkCluster(ctx context.Context, c sharedCluster) (platform
 	} else if err != nil {
 		return platform, err
 	}
-	if err := r.footprint.claim(ctx, r.plan.Bundles()); err != nil {
+	if _, err := r.footprint.vacancies(ctx, r.plan.Bundles()); err != nil {
 		return platform, err
 	}
 	if err := c.remote.CheckPush(ctx, r.plan.Newest().ManagerImage); err != nil {

@@ -112,7 +112,9 @@ func (r *rehearsal) stage(ctx context.Context, s step, run func(context.Context)
 	default:
 		result.Reason = err.Error()
 		if isHindered && hindered.Rule != "" {
-			r.report.Add(s.name, hindered.Finding)
+			f := hindered.Finding
+			f.Message = s.qualify(f.Message)
+			r.report.Add(s.name, f)
 		}
 		// The next release gets its own chance at samples that an earlier one left blocked.
 		if excused := errors.Is(err, errStopped) || isHindered && hindered.passable && (s.name == stageSamples || s.optional); !excused && r.report.Reason == "" {

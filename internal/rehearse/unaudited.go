@@ -91,6 +91,9 @@ func (d *driver) redirectPods(ctx context.Context, now moment) {
 
 // unpullable returns the obstacle of a pod of this install whose image the cluster cannot get.
 func (d *driver) unpullable(now moment, planned bool) error {
+	if !d.shared() { // the sandbox simulates what it cannot pull
+		return nil
+	}
 	for _, pod := range now.Pods {
 		isOperators := slices.ContainsFunc(now.op.Pods, func(p record.Pod) bool { return p.UID == pod.UID })
 		if why := pod.PullFailure(); why != "" && pod.Ending.IsZero() && time.Since(pod.Seen) > d.setup.grace && (isOperators || !planned && pod.Seen.After(d.installed)) {

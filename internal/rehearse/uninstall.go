@@ -37,7 +37,11 @@ func (d *driver) uninstall(ctx context.Context) error {
 }
 
 func (d *driver) deleteSamples(ctx context.Context) error {
-	if d.simulated { // nothing would finalize them, so they are left to reset
+	if d.simulated {
+		for _, s := range d.samples { // nothing would finalize them, and reset takes any that stay
+			_ = d.client.Patch(ctx, d.handles(s)[0], noFinalizers)
+			_ = d.client.Delete(ctx, d.handles(s)[0])
+		}
 		d.samples = nil
 	}
 	deleted := map[*sample]bool{}
@@ -134,9 +138,10 @@ func (d *driver) reset(ctx context.Context, keepCRDs bool) error {
 		return err
 	}
 	d.samples = nil
-	// The next pod would have to outwait them.
-	if err := d.client.DeleteAllOf(ctx, &coordinationv1.Lease{}, client.InNamespace(d.setup.namespace)); err != nil {
-		return err
+	if d.shared() { // where no node releases them, so the next pod would have to outwait them
+		if err := d.client.DeleteAllOf(ctx, &coordinationv1.Lease{}, client.InNamespace(d.setup.namespace)); err != nil {
+			return err
+		}
 	}
 	objects, err := metadata.NewForConfig(d.cluster.Config())
 	if err != nil {

@@ -78,6 +78,22 @@ FAIL: op v1.0.0 → v1.1.0: 1 error
 	}
 }
 
+func TestTextSaysWhatWasCovered(t *testing.T) {
+	r := report.New()
+	r.Stages = []report.Stage{
+		{Name: "samples", InstallMode: "AllNamespaces", Status: report.Skipped}, {Name: "fresh-install", InstallMode: "AllNamespaces", Status: report.Passed},
+		{Name: "install-mode", InstallMode: "OwnNamespace", Status: report.Skipped}, {Name: "cleanup", Status: report.Passed},
+	}
+	r.Skipped, r.OLMv1 = []report.Check{{Check: "rbac", Reason: "no audit stream"}}, report.OLMv1{Install: report.Passed, Upgrade: report.Failed}
+	want := `install modes: AllNamespaces, OwnNamespace (skipped)
+skipped: rbac: no audit stream
+OLM v1: would install this bundle; would refuse the upgrade of its CRDs
+`
+	if got := text(t, r); !strings.HasPrefix(got, want) {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
 func TestJSONKeepsItsFields(t *testing.T) {
 	r := report.New()
 	r.Stages = append(r.Stages, report.Stage{Name: "upgrade", Status: report.Passed})
@@ -87,7 +103,8 @@ func TestJSONKeepsItsFields(t *testing.T) {
 	testenv.Must(t, r.WriteJSON(&out))
 	got := strings.Join(strings.Fields(out.String()), "")
 	for _, want := range []string{
-		`"formatVersion":1,"verdict":"pass"`, `"simulated":[]`, `"stages":[{"name":"upgrade","status":"passed","seconds":0,"reason":""`,
+		`"formatVersion":1,"verdict":"pass"`, `"simulated":[]`, `"skipped":[]`, `"olmV1":{"install":"skipped","upgrade":"skipped"}`,
+		`"stages":[{"name":"upgrade","status":"passed","seconds":0,"reason":""`,
 		`"findings":[{"rule":"rbac","severity":"info","stage":"samples","message":"<a>","position":{"file":"","line":0},"evidence":"","fix":""`,
 	} {
 		if !strings.Contains(got, want) || strings.Contains(got, "null") || !json.Valid([]byte(got)) {
