@@ -3,13 +3,11 @@ package why
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/slipway-dev/slipway/internal/deploy/podstate"
 	"github.com/slipway-dev/slipway/internal/olm"
 )
 
@@ -107,36 +105,6 @@ func (s *Snapshot) podsWith(namespace, label, value string) (pods []*corev1.Pod)
 		}
 	}
 	return pods
-}
-
-// unpacking explains a bundle that OLM cannot read. Of an image that cannot be pulled, OLM says nothing for ten minutes.
-func (in *inquiry) unpacking() *Diagnosis {
-	failed, isFailed := in.condition(v1alpha1.SubscriptionBundleUnpackFailed)
-	if _, isUnpacking := in.condition(v1alpha1.SubscriptionBundleUnpacking); !isFailed && !isUnpacking {
-		return nil
-	}
-	namespace := in.sub.Spec.CatalogSourceNamespace
-	for _, pod := range in.podsWith(namespace, unpackLabel, "") {
-		t := podstate.Of(pod, in.Warnings)
-		for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-			if exit := c.State.Terminated; isFailed && exit != nil && exit.ExitCode != 0 {
-				t = podstate.Exiting(pod, c.Name, exit)
-			}
-		}
-		if t.Cause != "" && t.Final >= 0 && pod.Status.Phase != corev1.PodSucceeded {
-			d := in.ofPod(Unpack, "OLM cannot unpack a bundle", pod, t)
-			return d.fix(d.Fix+", and have OLM try again", fmt.Sprintf("kubectl -n %s delete job -l %s=%s", namespace, unpackLabel, pod.Labels[unpackLabel]), in.nudge())
-		}
-	}
-	if isFailed {
-		return in.after(in.lastInput(), moment, stuck(Unpack, "OLM cannot unpack the bundle: %s", failed.Message).
-			fix("check that the cluster can pull the bundle's image, and that its files are within 1 MiB compressed; then have OLM try again",
-				fmt.Sprintf("kubectl -n %s delete job -l %s", namespace, unpackLabel), in.nudge()))
-	}
-	if in.csv != nil && in.Question.CSV == "" && in.head().Head == in.csv.Name { // the condition lingers
-		return nil
-	}
-	return progressing("OLM is unpacking the bundle")
 }
 
 // settled is the answer when nothing holds the Subscription up.

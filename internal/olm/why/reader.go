@@ -116,13 +116,15 @@ func (r *Reader) addCatalogs(ctx context.Context, s *Snapshot, namespace string)
 	return err
 }
 
-// addOffers lists all packages, which can be megabytes, only where an upgrade is outstanding.
+// addOffers lists all packages, which can be megabytes, only where a dependency may be missing.
 func (r *Reader) addOffers(ctx context.Context, s *Snapshot) {
 	for i := range s.Subscriptions {
 		sub := &s.Subscriptions[i]
 		offers, err := olm.Offers(ctx, r.Client, r.Namespace, sub.Spec.Package)
 		s.Offers, s.OffersHidden = append(s.Offers, offers...), s.OffersHidden || err != nil
-		if head := (&inquiry{Snapshot: s, sub: sub}).head().Head; head != "" && sub.Status.State == v1alpha1.SubscriptionStateAtLatest && head != sub.Status.CurrentCSV {
+		in := &inquiry{Snapshot: s, sub: sub}
+		_, hasFailed := in.condition(v1alpha1.SubscriptionResolutionFailed)
+		if head := in.head().Head; hasFailed || head != "" && sub.Status.State == v1alpha1.SubscriptionStateAtLatest && head != sub.Status.CurrentCSV {
 			s.Offers, err = olm.Offers(ctx, r.Client, r.Namespace, "")
 			s.OffersHidden = err != nil
 			return

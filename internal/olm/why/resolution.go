@@ -19,6 +19,8 @@ import (
 var (
 	unreferencedCSV = regexp.MustCompile(`clusterserviceversion (\S+) exists and is not referenced by a subscription`)
 	requirement     = regexp.MustCompile(`bundle (\S+) requires an operator ((?:with package|providing an API|with label)[^,]*(?:, (?:version|kind): [^,]*)*)`)
+	requiredAPI     = regexp.MustCompile(`group: (\S+), version: (\S+), kind: (\S+)`)
+	requiredPackage = regexp.MustCompile(`package: (\S+) and with version in range: (.+)`)
 	subscriptionIn  = regexp.MustCompile(`subscription (\S+) exists`)
 )
 
@@ -54,7 +56,9 @@ func (in *inquiry) resolution() *Diagnosis {
 		d.Evidence = append(d.Evidence, "ResolutionFailed: "+failed.Message)
 	}
 	// The condition may date from before a catalog was ready, or from before the last edit.
-	if failed.Reason != "ConstraintsNotSatisfiable" || d.Cause == StaleResolution || d.Cause == Unresolvable {
+	if failed.Reason != "ConstraintsNotSatisfiable" || d.Cause == StaleResolution {
+		grace = backlog
+	} else if d.Cause == Unresolvable {
 		grace = while
 	}
 	if blamed := subscriptionIn.FindAllStringSubmatch(failed.Message, -1); len(blamed) == 1 && blamed[0][1] != in.sub.Name && d.Cause != StaleResolution {
@@ -88,8 +92,13 @@ func (in *inquiry) notOffered(message string) *Diagnosis {
 			return stuck(NotOffered, "channel %s of package %s does not have the startingCSV, %s", channel.Name, spec.Package, spec.StartingCSV).
 				fix("name one that it has, or start from its head", in.kubectl("patch subscriptions.operators.coreos.com", sub.Name, `--type merge -p '{"spec":{"startingCSV":null}}'`))
 		}
+		return in.outdated()
 	}
 	return nil
+}
+
+func (in *inquiry) outdated() *Diagnosis {
+	return stuck(StaleResolution, "OLM still reports that the catalogs lack something that they now have").fix("have it look again", in.nudge())
 }
 
 // leftOver explains a CSV that no Subscription owns. During an upgrade the old one is such, and the failure can outlast it.
@@ -116,6 +125,12 @@ func (in *inquiry) unmet(message string) *Diagnosis {
 	all := requirement.FindAllStringSubmatch(message, -1)
 	if len(all) != 1 || strings.Contains(message, "originate from package") || strings.Contains(message, " provide ") {
 		return nil
+	}
+	if m := requiredAPI.FindStringSubmatch(all[0][2]); m != nil && in.missing([]catalog.GVK{{Group: m[1], Version: m[2], Kind: m[3]}}, nil) == "" {
+		return in.outdated()
+	}
+	if m := requiredPackage.FindStringSubmatch(all[0][2]); m != nil && in.missing(nil, []catalog.RequiredPackage{{PackageName: m[1], VersionRange: m[2]}}) == "" {
+		return in.outdated()
 	}
 	return stuck(MissingDependency, "%s needs an operator %s, and no catalog that namespace %s sees has one", all[0][1], all[0][2], in.Namespace).fix(supplyDependency)
 }

@@ -37,7 +37,7 @@ type Snapshot struct {
 	Warnings      []corev1.Event
 	GlobalsHidden bool
 
-	// Offers are those of the subscribed packages, and of all while an upgrade is outstanding.
+	// Offers are those of the subscribed packages, and of all where a dependency may be missing.
 	Offers       []olm.Offer
 	OffersHidden bool
 }

@@ -4,6 +4,7 @@ package why
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -144,7 +145,7 @@ func (s *Snapshot) Diagnose(q Question) Diagnosis {
 		in.old = named(s.CSVs, s.Namespace, in.csv.Spec.Replaces)
 	}
 	var d *Diagnosis
-	for _, look := range []func() *Diagnosis{in.absent, in.groups, in.planned, in.installing, in.arrived, in.catalogs, in.resolution, in.unpacking, in.upgrade, in.settled} {
+	for _, look := range []func() *Diagnosis{in.absent, in.groups, in.planned, in.installing, in.arrived, in.catalogs, in.unpackPods, in.resolution, in.unpacking, in.upgrade, in.settled} {
 		if d = look(); d != nil {
 			break
 		}
@@ -172,8 +173,9 @@ func (in *inquiry) absent() *Diagnosis {
 
 // unlessOLMIsDown explains progress that cannot come.
 func (s *Snapshot) unlessOLMIsDown(d *Diagnosis) *Diagnosis {
+	isSilence := d.State == Progressing || slices.Contains([]Cause{Unresolvable, StaleResolution, NoUpgrade}, d.Cause)
 	for _, c := range s.OLM.Components {
-		if d.State == Progressing && !c.Ready && c.Name != olm.PackageServer {
+		if isSilence && !c.Ready && c.Name != olm.PackageServer {
 			return s.after(s.lastInput(), while, stuck(OLMDown, "OLM itself does not run: %s in namespace %s", c, s.OLM.Namespace).fix("repair OLM", "slipway olm status"))
 		}
 	}
@@ -202,7 +204,7 @@ func (in *inquiry) startOver(d *Diagnosis, first string) *Diagnosis {
 	if in.sub == nil {
 		return d.fix(first)
 	}
-	const then = "; OLM neither retries nor moves on to a later version, so then install afresh, which keeps the CRDs and their objects"
+	const then = "; OLM does not move on from a version that has failed, so then install afresh, which keeps the CRDs and their objects"
 	if source := in.source(); source != nil && source.Labels[olm.TrialLabel] != "" {
 		return d.fix(first+then+": `slipway run bundle` again, after", fmt.Sprintf("slipway cleanup %s -n %s --delete-all=false", in.sub.Spec.Package, in.Namespace))
 	}
