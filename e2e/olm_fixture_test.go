@@ -104,8 +104,8 @@ func (s *site) newTenant(t *testing.T) *tenant {
 	t.Cleanup(func() {
 		if s.isReal {
 			o.run(0, "kubectl delete namespace NAME --wait=false")
-			o.run(0, "kubectl delete crd things.NAME.example.com --ignore-not-found --wait=false")
-			o.run(0, "kubectl delete operator NAME.NAME --ignore-not-found --wait=false")
+			o.run(0, "kubectl delete crd things.NAME.example.com things.lib.NAME.example.com --ignore-not-found --wait=false")
+			o.run(0, "kubectl delete operator NAME.NAME NAME-lib.NAME absent.NAME --ignore-not-found --wait=false")
 		}
 	})
 	return o

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/manifest"
@@ -40,7 +41,7 @@ func (c *Client) Delete(ctx context.Context, objects []manifest.Object, dryRun b
 		if err := Poll(ctx, timeout, func() (string, error) {
 			for ; len(going) > 0; going = going[1:] {
 				if live, err := c.live(ctx, going[0]); err != nil || live != nil {
-					waitingFor := going[0].String() + " to go" + c.holdUp(ctx, going[0])
+					waitingFor := going[0].String() + " to go" + c.holdUp(ctx, live)
 					detail("waiting for " + waitingFor)
 					return waitingFor, err
 				}
@@ -54,11 +55,11 @@ func (c *Client) Delete(ctx context.Context, objects []manifest.Object, dryRun b
 }
 
 // holdUp names, as a clause, an object that keeps its CRD from being deleted.
-func (c *Client) holdUp(ctx context.Context, crd manifest.Object) string {
-	if crd.GetKind() != crdKind {
+func (c *Client) holdUp(ctx context.Context, crd *unstructured.Unstructured) string {
+	if crd == nil || crd.GetKind() != crdKind {
 		return ""
 	}
-	mapping, err := c.Objects.RESTMapper().RESTMapping(kindOf(crd))
+	mapping, err := c.Objects.RESTMapper().RESTMapping(kindOf(manifest.Object{Unstructured: crd}))
 	if err != nil {
 		return ""
 	}

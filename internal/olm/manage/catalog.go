@@ -3,7 +3,6 @@ package manage
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -73,11 +72,17 @@ func (m *Manager) serve(ctx context.Context, s *why.Snapshot, r *release, entry 
 
 // index returns the image of the trial's further catalog. Another cluster pulls one itself.
 func (m *Manager) index(ctx context.Context, r *release) (string, error) {
-	_, missing := os.Stat(r.trial.Index)
-	if _, isImage := artifact.ParseImage(r.trial.Index); isImage && missing != nil && m.cluster.Sandbox == nil {
-		return r.trial.Index, nil
+	t := r.trial
+	if _, isImage := imageOf(t.Index); isImage && m.cluster.Sandbox == nil {
+		return t.Index, nil
 	}
-	tree, err := artifact.Opener{Remote: r.trial.Remote, Note: m.report.Note}.OpenCatalog(ctx, r.trial.Index)
+	var tree catalog.Tree
+	img, err := m.inSandbox(ctx, t.Index, t.Remote)
+	if img != nil {
+		tree, err = oci.Open(t.Index, img)
+	} else if err == nil {
+		tree, err = artifact.Opener{Remote: t.Remote, Note: m.report.Note}.OpenCatalog(ctx, t.Index)
+	}
 	if err != nil {
 		return "", err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/catalog/render"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/sandbox/registry"
 )
 
@@ -61,8 +62,11 @@ func (m *Manager) open(ctx context.Context, t Trial) (r *release, err error) {
 	// With nowhere to copy it to, what counts is the image that the cluster can pull, not one in the local store.
 	opener := artifact.Opener{Remote: t.Remote, Note: m.report.Note, Pin: t.Registry == ""}
 	opener.Remote.Pull = opener.Remote.Pull || opener.Pin
-	found, err := m.inSandbox(ctx, t.Bundle)
-	if found.Bundle == nil && err == nil {
+	found := artifact.Artifact{Bundle: &bundle.Source{}}
+	img, err := m.inSandbox(ctx, t.Bundle, t.Remote)
+	if img != nil {
+		*found.Bundle, err = bundle.ReadImage(t.Bundle, img)
+	} else if err == nil {
 		found, err = opener.OpenBundle(ctx, t.Bundle)
 	}
 	if err != nil {
@@ -92,18 +96,28 @@ func (m *Manager) open(ctx context.Context, t Trial) (r *release, err error) {
 	return r, err
 }
 
-// inSandbox returns a bundle that was pushed to the sandbox under the name of another registry, if there is one.
-func (m *Manager) inSandbox(ctx context.Context, text string) (a artifact.Artifact, err error) {
-	_, missing := os.Stat(text)
-	if _, isImage := artifact.ParseImage(text); m.cluster.Sandbox == nil || missing == nil || !isImage {
-		return a, nil
+// inSandbox returns an image that the sandbox's registry has in place of another, or nil. As for a pod, the store comes first.
+func (m *Manager) inSandbox(ctx context.Context, text string, remote store.Remote) (v1.Image, error) {
+	ref, isImage := imageOf(text)
+	if m.cluster.Sandbox == nil || !isImage {
+		return nil, nil
+	}
+	images, err := store.Default()
+	if err != nil {
+		return nil, err
+	} else if _, err := images.Get(ref); err == nil && !remote.Pull {
+		return nil, nil
 	}
 	img, err := m.cluster.Sandbox.Pull(ctx, text)
 	if errors.Is(err, registry.ErrNotFound) {
-		return a, nil
-	} else if err != nil {
-		return a, err
+		return nil, nil
 	}
-	source, err := bundle.ReadImage(text, img)
-	return artifact.Artifact{Bundle: &source, Image: text}, err
+	return img, err
+}
+
+// imageOf reads a reference, unless there is a directory of that name.
+func imageOf(text string) (name.Reference, bool) {
+	_, missing := os.Stat(text)
+	ref, isImage := artifact.ParseImage(text)
+	return ref, isImage && missing != nil
 }

@@ -102,20 +102,15 @@ func (m *Manager) Upgrade(ctx context.Context, t Trial) (d why.Diagnosis, err er
 		next.Spec.Channel = r.channel()
 		m.tell("%s is not in channel %s, so the Subscription moves to %s, as its users would have to", r.CSV.Name, sub.Spec.Channel, next.Spec.Channel)
 	}
-	if old := named(s, sub.Spec.CatalogSource); old == nil || old.Labels[olm.TrialLabel] == "" {
+	if !slices.ContainsFunc(s.Catalogs, func(c v1alpha1.CatalogSource) bool {
+		return c.Name == sub.Spec.CatalogSource && c.Labels[olm.TrialLabel] != ""
+	}) {
 		m.tell("Subscription %s no longer follows catalog %s/%s", sub.Name, sub.Spec.CatalogSourceNamespace, sub.Spec.CatalogSource)
 	}
 	if err := m.Client.Patch(ctx, next, client.MergeFrom(sub)); err != nil {
 		return d, fmt.Errorf("changing Subscription %s: %w", sub.Name, err)
 	}
 	return m.finish(ctx, fmt.Sprintf("Upgrading %s to %s", installed.Name, r.CSV.Name), r, next)
-}
-
-func named(s *why.Snapshot, name string) *v1alpha1.CatalogSource {
-	if i := slices.IndexFunc(s.Catalogs, func(c v1alpha1.CatalogSource) bool { return c.Namespace == s.Namespace && c.Name == name }); i >= 0 {
-		return &s.Catalogs[i]
-	}
-	return nil
 }
 
 func (m *Manager) prepare(ctx context.Context, t Trial) (r *release, s *why.Snapshot, err error) {

@@ -46,7 +46,7 @@ func (in *inquiry) unhealthy(csv *v1alpha1.ClusterServiceVersion) *Diagnosis {
 	case status.Reason == v1alpha1.CSVReasonInstallCheckFailed:
 		return in.startOver(stuck(NotReady, "%s did not become ready in time: %s", csv.Name, status.Message), "if nothing in the cluster can cure that, release a version that starts")
 	default:
-		return progressing("%s is %s", csv.Name, strings.TrimSuffix(orNone(string(status.Phase))+": "+status.Message, ": "))
+		return progressing("%s is %s: %s", csv.Name, cmp.Or(status.Phase, "new"), cmp.Or(status.Message, "OLM has not yet looked at it"))
 	}
 }
 

@@ -141,16 +141,15 @@ func (in *inquiry) upgrade() *Diagnosis {
 		return nil
 	}
 	head := in.head()
-	next, properties := cmp.Or(in.Question.CSV, head.Head), in.Properties
+	next := cmp.Or(in.Question.CSV, head.Head)
 	version, err := semver.Parse(head.Description.Version)
 	if in.Question.CSV == "" && (next == "" || next == in.csv.Name || err == nil && version.LT(in.csv.Spec.Version.Version)) {
 		return nil
 	}
-	apis := catalog.Values[catalog.GVK](properties, catalog.RequiredGVKProperty)
-	if _, required := head.APIs(); next == head.Head {
-		apis = append(apis, required...)
-	}
-	if missing := in.missing(apis, catalog.Values[catalog.RequiredPackage](properties, catalog.RequiredPackageProperty)); missing != "" && !in.OffersHidden {
+	_, apis := head.APIs()
+	apis = append(apis, catalog.Values[catalog.GVK](in.Properties, catalog.RequiredGVKProperty)...)
+	// Until the PackageManifest API has the new head, it may lack the providers too.
+	if missing := in.missing(apis, catalog.Values[catalog.RequiredPackage](in.Properties, catalog.RequiredPackageProperty)); missing != "" && next == head.Head && !in.OffersHidden {
 		return in.after(in.lastInput(), 2*moment, stuck(MissingDependency, "%s is not upgraded to %s, which needs %s: no operator in namespace %s and no catalog provides that, and OLM does not report it",
 			in.csv.Name, next, missing, in.Namespace).fix(supplyDependency))
 	}

@@ -161,6 +161,9 @@ func (s *Snapshot) lastInput() (last time.Time) {
 	for _, csv := range s.CSVs {
 		see(&csv.CreationTimestamp)
 	}
+	for _, pod := range s.podsWith(s.Namespace, unpackLabel, "") {
+		see(&pod.CreationTimestamp)
+	}
 	for _, source := range s.Catalogs {
 		if state := source.Status.GRPCConnectionState; state != nil {
 			see(&state.LastConnectTime)
