@@ -126,7 +126,7 @@ func (g *Graph) Ascending() []Entry {
 // IsSkipped reports whether an entry skips the named one, so that OLM never upgrades to it.
 func (g *Graph) IsSkipped(name string) bool { return g.skipped[name] }
 
-// Next returns the entry that OLM upgrades an installed CSV to: of those with an edge from it, the nearest to the head.
+// Next returns the entry that OLM upgrades an installed CSV to, if dependencies allow: of those with an edge from it, the nearest to the head.
 func (g *Graph) Next(installed string) (string, bool) {
 	version, known := g.Versions[installed]
 	for _, e := range g.order {
@@ -135,18 +135,6 @@ func (g *Graph) Next(installed string) (string, bool) {
 		}
 	}
 	return "", false
-}
-
-// Path returns the entries that an installed CSV passes through, and whether it arrives at the head.
-func (g *Graph) Path(installed string) (steps []string, arrives bool) {
-	for at := installed; at != g.Head; {
-		next, ok := g.Next(at)
-		if !ok || len(steps) > len(g.order) {
-			return steps, false
-		}
-		steps, at = append(steps, next), next
-	}
-	return steps, true
 }
 
 // Stranded returns the entries from which OLM never arrives at the head.

@@ -15,7 +15,6 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -25,7 +24,6 @@ import (
 	"github.com/slipway-dev/slipway/internal/olm/controller"
 	"github.com/slipway-dev/slipway/internal/report"
 	"github.com/slipway-dev/slipway/internal/sandbox"
-	"github.com/slipway-dev/slipway/internal/sandbox/registry"
 	"github.com/slipway-dev/slipway/internal/scaffold"
 )
 
@@ -134,9 +132,7 @@ func ChildMain() (code int, ok bool) {
 			return code, true
 		}
 	}
-	return sandbox.Main(sandbox.AddOn{Prepare: controller.Prepare, Start: func(ctx context.Context, cfg *rest.Config, images registry.Client, died func(error)) error {
-		return controller.Start(ctx, cfg, images.Pull, died)
-	}})
+	return sandbox.Main(controller.AddOn)
 }
 
 func run(ctx context.Context, args []string, s streams) int {

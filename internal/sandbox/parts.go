@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -40,11 +41,17 @@ type parts struct {
 	images registry.Client
 	// gateways take the place of the pod network where there is none.
 	gateways []net.Listener
+	// running is set before nodeUp closes.
+	running *node.Node
+	nodeUp  chan struct{}
+	// extensions holds the addresses at which add-ons serve the API server.
+	extensions sync.Map
 }
 
 func (p *parts) start(ctx context.Context, addOns []AddOn) (err error) {
 	p.plane = controlplane.Plane{Program: p.Kube, Durable: p.State.Name != "", Died: p.died}
 	p.node = node.Options{Dir: filepath.Join(p.Dir, "node"), Nodes: p.State.Nodes, Version: p.State.Kubernetes, Pull: p.pull}
+	p.nodeUp = make(chan struct{})
 	layOut := p.shareHostNetwork
 	if p.State.Isolated() {
 		layOut = p.makeNetwork
@@ -73,7 +80,7 @@ func (p *parts) start(ctx context.Context, addOns []AddOn) (err error) {
 	}
 	var all errgroup.Group
 	for _, addOn := range addOns {
-		all.Go(func() error { return addOn.Start(ctx, cfg, p.images, p.died) })
+		all.Go(func() error { return addOn.Start(ctx, p.inside(cfg)) })
 	}
 	all.Go(func() error { return p.startNode(ctx, client) })
 	all.Go(func() error {
@@ -126,7 +133,9 @@ func (p *parts) startNode(ctx context.Context, client kubernetes.Interface) erro
 	}
 	n, err := node.Start(ctx, p.node)
 	if err == nil {
-		serve(network.Gateway(n.Dial), p.gateways...)
+		p.running = n
+		close(p.nodeUp)
+		serve(network.Gateway(p.dialForAPIServer), p.gateways...)
 	}
 	return err
 }

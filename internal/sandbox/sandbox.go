@@ -19,22 +19,11 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"k8s.io/client-go/rest"
-
 	"github.com/slipway-dev/slipway/internal/hostproc"
 	"github.com/slipway-dev/slipway/internal/sandbox/controlplane"
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
-	"github.com/slipway-dev/slipway/internal/sandbox/registry"
 	"github.com/slipway-dev/slipway/internal/workdir"
 )
-
-// AddOn is something that lives as long as the sandbox, inside its supervisor.
-type AddOn struct {
-	// Prepare runs while the control plane starts.
-	Prepare func()
-	// Start returns once it is ready, and reports a later failure through died.
-	Start func(ctx context.Context, cfg *rest.Config, images registry.Client, died func(error)) error
-}
 
 const (
 	supervisorName = "slipway-sandbox"

@@ -141,7 +141,13 @@ func (r *Registry) GetBundle(_ context.Context, q *api.GetBundleRequest) (*api.B
 }
 
 func (r *Registry) GetBundleForChannel(_ context.Context, q *api.GetBundleInChannelRequest) (*api.Bundle, error) {
-	return r.one(q.PkgName, q.ChannelName, func(m member) bool { return m.Name == m.channel.Heads()[0] }, nil)
+	var heads []string
+	return r.one(q.PkgName, q.ChannelName, func(m member) bool {
+		if heads == nil {
+			heads = m.channel.Heads()
+		}
+		return m.Name == heads[0]
+	}, nil)
 }
 
 func (r *Registry) GetBundleThatReplaces(_ context.Context, q *api.GetReplacementRequest) (*api.Bundle, error) {

@@ -7,17 +7,13 @@ import (
 	"time"
 
 	"github.com/operator-framework/api/crds"
-	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/slipway-dev/slipway/internal/olm"
 )
 
 const (
@@ -39,10 +35,7 @@ var definitions = sync.OnceValue(func() []*apiextensionsv1.CustomResourceDefinit
 	return all
 })
 
-// Prepare does the part of Start that needs no cluster.
-func Prepare() { definitions() }
-
-func (c *controllers) installAPI(ctx context.Context) error {
+func (c *controllers) installCRDs(ctx context.Context) error {
 	var all errgroup.Group
 	for _, crd := range definitions() {
 		all.Go(func() error {
@@ -55,19 +48,7 @@ func (c *controllers) installAPI(ctx context.Context) error {
 			return c.establish(ctx, crd)
 		})
 	}
-	if err := all.Wait(); err != nil {
-		return err
-	}
-	for _, o := range []client.Object{
-		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: olm.GlobalNamespace}},
-		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "operators"}},
-		&operatorsv1.OperatorGroup{ObjectMeta: metav1.ObjectMeta{Namespace: "operators", Name: "global-operators"}},
-	} {
-		if err := c.Create(ctx, o); client.IgnoreAlreadyExists(err) != nil {
-			return err
-		}
-	}
-	return nil
+	return all.Wait()
 }
 
 // ownDepth is how deep the fields of OLM's own types go. Below are those of pods and the like.

@@ -2,12 +2,14 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -23,35 +25,38 @@ import (
 // alongsidePrefix starts the annotations that name the CSVs which a CRD came with.
 const alongsidePrefix = "operatorframework.io/installed-alongside-"
 
-func (c *controllers) applyCRD(ctx context.Context, o *unstructured.Unstructured, csv *v1alpha1.ClusterServiceVersion) (created bool, err error) {
+var errTooRestrictive = errors.New("updated validation is too restrictive")
+
+func (e execution) applyCRD(ctx context.Context, o *unstructured.Unstructured, csv *v1alpha1.ClusterServiceVersion) (created bool, err error) {
 	var crd, current apiextensionsv1.CustomResourceDefinition
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &crd); err != nil {
 		return false, err
 	}
 	metav1.SetMetaDataAnnotation(&crd.ObjectMeta, alongsidePrefix+hash(csv.Namespace, csv.Name), csv.Namespace+"/"+csv.Name)
-	err = c.Get(ctx, client.ObjectKeyFromObject(&crd), &current)
+	err = e.Get(ctx, client.ObjectKeyFromObject(&crd), &current)
 	if apierrors.IsNotFound(err) {
-		if err := c.Create(ctx, &crd); err != nil {
+		if err := e.Create(ctx, &crd); err != nil {
 			return false, err
 		}
-		return true, c.establish(ctx, &crd)
+		return true, e.establish(ctx, &crd)
 	}
 	if err != nil {
 		return false, err
 	}
-	if err := c.checkUpgrade(ctx, &current, &crd); err != nil {
+	if err := e.checkUpgrade(ctx, &current, &crd); err != nil {
 		return false, err
 	}
 	// Only CSVs that still exist keep their mark, or a second upgrade to one would seem to have its CRD.
 	for key, other := range cameWith(&current) {
-		if err := c.Get(ctx, other, &v1alpha1.ClusterServiceVersion{}); err == nil {
+		if err := e.Get(ctx, other, &v1alpha1.ClusterServiceVersion{}); err == nil {
 			crd.Annotations[key] = other.String()
 		} else if !apierrors.IsNotFound(err) {
 			return false, err
 		}
 	}
+	crd.Labels = merged(componentLabels(&current), crd.Labels)
 	crd.ResourceVersion = current.ResourceVersion
-	return false, c.Update(ctx, &crd)
+	return false, e.Update(ctx, &crd)
 }
 
 // cameWith returns the CSVs that a CRD came with, by the annotation that names each.
@@ -72,15 +77,17 @@ func cameOnlyWith(crd *apiextensionsv1.CustomResourceDefinition, csv *v1alpha1.C
 }
 
 // checkUpgrade makes upstream's only two checks. Schemas are not compared, and CEL rules not evaluated.
-func (c *controllers) checkUpgrade(ctx context.Context, current, next *apiextensionsv1.CustomResourceDefinition) error {
-	if conversion := next.Spec.Conversion; conversion == nil || conversion.Strategy != apiextensionsv1.WebhookConverter {
-		for _, version := range next.Spec.Versions {
-			if !version.Served || version.Schema == nil || !apihelpers.HasServedCRDVersion(current, version.Name) {
-				continue
-			}
-			if err := c.validateStored(ctx, current, version); err != nil {
-				return fmt.Errorf("error validating existing CRs against new CRD's schema for %q: %w", next.Name, err)
-			}
+func (e execution) checkUpgrade(ctx context.Context, current, next *apiextensionsv1.CustomResourceDefinition) error {
+	converts := next.Spec.Conversion != nil && next.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter
+	for _, version := range next.Spec.Versions {
+		if !version.Served || version.Schema == nil || !apihelpers.HasServedCRDVersion(current, version.Name) {
+			continue
+		}
+		err := e.validateStored(ctx, current, version)
+		if converts && errors.Is(err, errTooRestrictive) { // the new webhook may mend them
+			e.events.Event(e.plan, corev1.EventTypeWarning, "CRDValidation", err.Error())
+		} else if err != nil {
+			return fmt.Errorf("error validating existing CRs against new CRD's schema for %q: %w", next.Name, err)
 		}
 	}
 	for _, stored := range current.Status.StoredVersions {
@@ -91,7 +98,7 @@ func (c *controllers) checkUpgrade(ctx context.Context, current, next *apiextens
 	return nil
 }
 
-func (c *controllers) validateStored(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition, version apiextensionsv1.CustomResourceDefinitionVersion) error {
+func (e execution) validateStored(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition, version apiextensionsv1.CustomResourceDefinitionVersion) error {
 	var internal apiextensions.JSONSchemaProps
 	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(version.Schema.OpenAPIV3Schema, &internal, nil); err != nil {
 		return err
@@ -102,12 +109,12 @@ func (c *controllers) validateStored(ctx context.Context, crd *apiextensionsv1.C
 	}
 	var stored unstructured.UnstructuredList
 	stored.SetGroupVersionKind(schema.GroupVersionKind{Group: crd.Spec.Group, Version: version.Name, Kind: crd.Spec.Names.Kind + "List"})
-	if err := c.List(ctx, &stored); err != nil {
+	if err := e.List(ctx, &stored); err != nil {
 		return err
 	}
 	for _, o := range stored.Items {
 		if errs := validation.ValidateCustomResource(nil, o.Object, validator); len(errs) > 0 {
-			return fmt.Errorf("error validating %s %q: updated validation is too restrictive: %w", o.GroupVersionKind(), client.ObjectKeyFromObject(&o), errs.ToAggregate())
+			return fmt.Errorf("error validating %s %q: %w: %w", o.GroupVersionKind(), client.ObjectKeyFromObject(&o), errTooRestrictive, errs.ToAggregate())
 		}
 	}
 	return nil

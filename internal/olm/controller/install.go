@@ -1,120 +1,64 @@
 package controller
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/operator-framework/api/pkg/operators/v1alpha1"
-	operatorsv2 "github.com/operator-framework/api/pkg/operators/v2"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/olm"
 )
 
-const specHashLabel = "olm.deployment-spec-hash"
+// errForbidden marks the one failure to install that is not tried again.
+var errForbidden = errors.New("insufficient permissions")
 
 // install writes everything that runs the operator. Webhooks come after the Deployments, or one
 // that admits Deployments would keep out its own server.
-func (l *lifecycle) install(ctx context.Context) error {
-	if err := l.putAll(ctx, l.targetRoles()...); err != nil {
-		return err
-	}
-	if err := l.installCondition(ctx); err != nil {
-		return err
-	}
+func (l *lifecycle) install(ctx context.Context, w writer) error {
+	var deployments []client.Object
 	authorities := map[string][]byte{}
 	for _, spec := range l.csv.Spec.InstallStrategy.StrategySpec.DeploymentSpecs {
 		deployment := l.deployment(spec)
-		ca, err := l.serveWebhooks(ctx, deployment)
+		ca, err := l.secure(ctx, w, deployment)
 		if err != nil {
 			return err
 		}
-		if _, err := l.put(ctx, deployment); err != nil {
-			return err
-		}
-		authorities[spec.Name] = ca
+		deployments, authorities[spec.Name] = append(deployments, deployment), ca
 	}
-	for _, w := range l.webhooks() {
-		if err := l.register(ctx, w, authorities[w.DeploymentName]); err != nil {
-			return err
-		}
+	err := w.putAll(ctx, deployments...)
+	if err == nil {
+		err = l.registerAPIServices(ctx, w, authorities)
 	}
-	return nil
-}
-
-// targetRoles extends the CSV's namespaced permissions to the group's other namespaces, or to all.
-func (l *lifecycle) targetRoles() (objects []client.Object) {
-	for _, p := range l.csv.Spec.InstallStrategy.StrategySpec.Permissions {
-		for _, namespace := range l.group.Status.Namespaces {
-			rules := p.Rules
-			if namespace == metav1.NamespaceAll {
-				rules = append(slices.Clone(rules), rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"namespaces"}, Verbs: []string{"get", "list", "watch"}})
-			}
-			if namespace != l.csv.Namespace {
-				objects = append(objects, grant(l.csv, namespace, roleName(l.csv, p), rules, p.ServiceAccountName)...)
-			}
-		}
+	if err == nil {
+		err = l.registerWebhooks(ctx, w, authorities)
 	}
-	return objects
-}
-
-func (l *lifecycle) installCondition(ctx context.Context) error {
-	condition := &operatorsv2.OperatorCondition{ObjectMeta: ownedMeta(l.csv, l.csv.Namespace, l.csv.Name)}
-	for _, d := range l.csv.Spec.InstallStrategy.StrategySpec.DeploymentSpecs {
-		condition.Spec.Deployments = append(condition.Spec.Deployments, d.Name)
-		condition.Spec.ServiceAccounts = append(condition.Spec.ServiceAccounts, cmp.Or(d.Spec.Template.Spec.ServiceAccountName, "default"))
-	}
-	if err := l.Create(ctx, condition); client.IgnoreAlreadyExists(err) != nil {
+	if apierrors.IsForbidden(err) {
+		return fmt.Errorf("%w: %w", errForbidden, err)
+	} else if err != nil {
 		return err
 	}
-	return l.putAll(ctx, grant(l.csv, l.csv.Namespace, l.csv.Name, []rbacv1.PolicyRule{{
-		APIGroups: []string{v1alpha1.GroupName}, Resources: []string{"operatorconditions"}, ResourceNames: []string{l.csv.Name}, Verbs: []string{"get", "update", "patch"},
-	}}, condition.Spec.ServiceAccounts...)...)
+	return l.removeDeployments(ctx, func(o client.Object) bool {
+		return slices.ContainsFunc(deployments, func(d client.Object) bool { return d.GetName() == o.GetName() })
+	})
 }
 
-// upgradeVeto returns why a CSV's operator asks not to be upgraded now, or "".
-func (l *lifecycle) upgradeVeto(ctx context.Context, csv *v1alpha1.ClusterServiceVersion) (string, error) {
-	if csv == nil {
-		return "", nil
-	}
-	var condition operatorsv2.OperatorCondition
-	if err := l.Get(ctx, client.ObjectKeyFromObject(csv), &condition); err != nil {
-		return "", client.IgnoreNotFound(err)
-	}
-	override := meta.FindStatusCondition(condition.Spec.Overrides, operatorsv2.Upgradeable)
-	verdict := cmp.Or(override, meta.FindStatusCondition(condition.Spec.Conditions, operatorsv2.Upgradeable))
-	if verdict != nil && (verdict.Status == metav1.ConditionFalse || override != nil && override.Status != metav1.ConditionTrue) {
-		return cmp.Or(verdict.Message, verdict.Reason), nil
-	}
-	return "", nil
+func (l *lifecycle) owned() client.MatchingLabels {
+	return olm.OwnerLabels(l.csv.Namespace, l.csv.Name)
 }
 
-// deployment is what the CSV asks for, before webhook certificates are added.
-func (l *lifecycle) deployment(spec v1alpha1.StrategyDeploymentSpec) *appsv1.Deployment {
-	d := &appsv1.Deployment{ObjectMeta: ownedMeta(l.csv, l.csv.Namespace, spec.Name), Spec: *spec.Spec.DeepCopy()}
-	d.Spec.RevisionHistoryLimit = new(int32(1))
-	template := &d.Spec.Template
-	template.Annotations = merged(template.Annotations, l.csv.Annotations)
-	for i := range template.Spec.Containers {
-		c := &template.Spec.Containers[i]
-		name := corev1.EnvVar{Name: olm.ConditionVariable, Value: l.csv.Name}
-		c.Env = append(slices.DeleteFunc(c.Env, func(e corev1.EnvVar) bool { return e.Name == name.Name }), name)
-	}
-	d.Labels = merged(spec.Label, d.Labels, map[string]string{specHashLabel: hash(d.Spec)})
-	return d
+func (l *lifecycle) removeDeployments(ctx context.Context, keep func(client.Object) bool) error {
+	return l.removeAll(ctx, &appsv1.Deployment{}, keep, l.owned(), client.InNamespace(l.csv.Namespace))
 }
 
-// health is the state of a CSV's Deployments. It has no message when they are all ready.
+// health is the state of what a CSV has installed. It has no message when all is ready.
 type health struct {
 	message                string
 	outdated, pastDeadline bool
@@ -124,20 +68,27 @@ func (l *lifecycle) health(ctx context.Context) (health, error) {
 	for _, spec := range l.csv.Spec.InstallStrategy.StrategySpec.DeploymentSpecs {
 		var d appsv1.Deployment
 		err := l.Get(ctx, client.ObjectKey{Namespace: l.csv.Namespace, Name: spec.Name}, &d)
-		switch {
-		case apierrors.IsNotFound(err):
-			return health{message: "missing deployment with name=" + spec.Name, outdated: true}, nil
-		case err != nil:
+		if client.IgnoreNotFound(err) != nil {
 			return health{}, err
-		case d.Labels[specHashLabel] != l.deployment(spec).Labels[specHashLabel]:
-			return health{message: "deployment " + spec.Name + " changed", outdated: true}, nil
 		}
+		if err != nil || d.Labels[ownerLabel] != l.csv.Name {
+			return health{message: "missing deployment with name=" + spec.Name}, nil
+		}
+		// Readiness comes first, as upstream, so no edit reaches a Deployment that is never ready.
 		if state := rollout(&d); state.message != "" {
 			state.message = fmt.Sprintf("waiting for deployment %s to become ready: %s", d.Name, state.message)
 			return state, nil
 		}
+		if d.Labels[specHashLabel] != l.deployment(spec).Labels[specHashLabel] {
+			return health{message: "deployment " + spec.Name + " changed", outdated: true}, nil
+		}
 	}
-	return health{}, nil
+	for _, d := range l.csv.Spec.APIServiceDefinitions.Owned {
+		if api, err := l.usableAPIService(ctx, d); api == nil {
+			return health{message: "apiServices not installed"}, err
+		}
+	}
+	return l.webhookHealth(ctx)
 }
 
 func rollout(d *appsv1.Deployment) health {
@@ -160,23 +111,15 @@ func rollout(d *appsv1.Deployment) health {
 
 // cleanUp removes what belongs to a deleted CSV and is out of the garbage collector's reach.
 func (l *lifecycle) cleanUp(ctx context.Context) error {
-	for _, list := range []client.ObjectList{
-		&admissionv1.MutatingWebhookConfigurationList{}, &admissionv1.ValidatingWebhookConfigurationList{},
-		&rbacv1.ClusterRoleBindingList{}, &rbacv1.ClusterRoleList{}, &rbacv1.RoleBindingList{}, &rbacv1.RoleList{},
+	for _, kind := range []client.Object{
+		&admissionv1.MutatingWebhookConfiguration{}, &admissionv1.ValidatingWebhookConfiguration{},
+		&apiregistrationv1.APIService{}, &rbacv1.ClusterRoleBinding{}, &rbacv1.ClusterRole{},
 	} {
-		if err := l.List(ctx, list, client.MatchingLabels(olm.OwnerLabels(l.csv.Namespace, l.csv.Name))); err != nil {
-			return err
-		}
-		if err := meta.EachListItem(list, func(item runtime.Object) error {
-			if o := item.(client.Object); len(o.GetOwnerReferences()) == 0 && o.GetNamespace() != metav1.NamespaceSystem {
-				return client.IgnoreNotFound(l.Delete(ctx, o))
-			}
-			return nil
-		}); err != nil {
+		if err := l.removeAll(ctx, kind, nil, l.owned()); err != nil {
 			return err
 		}
 	}
-	if l.siblings.successorOf(l.csv.Name) != nil {
+	if l.siblings.successorOf(l.csv) != nil {
 		return nil
 	}
 	return l.resetConversion(ctx)

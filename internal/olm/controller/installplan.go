@@ -3,177 +3,157 @@ package controller
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/catalog/resolve"
 )
 
-// planTimeout is how long a failing plan is retried.
-const planTimeout = time.Minute
+const (
+	// planTimeout is how long a failing plan is retried.
+	planTimeout = time.Minute
+	plansKept   = 5
+)
 
-// ensurePlan returns the plan for the Subscription's next hop. One may exist already, if the
-// Subscription's status could not be written after it was made.
-func (c *controllers) ensurePlan(ctx context.Context, sub *v1alpha1.Subscription, csv string, steps []*v1alpha1.Step, manual bool) (*v1alpha1.InstallPlan, error) {
-	var plans v1alpha1.InstallPlanList
-	if err := c.List(ctx, &plans, client.InNamespace(sub.Namespace)); err != nil {
-		return nil, err
+// dependencyStep creates the Subscription of a bundle that only another one asked for.
+func dependencyStep(namespace string, choice resolve.Choice) *v1alpha1.Step {
+	sub := v1alpha1.Subscription{
+		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.SubscriptionCRDAPIVersion, Kind: v1alpha1.SubscriptionKind},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: strings.Join([]string{choice.Package, choice.Channel, choice.Source.Name, choice.Source.Namespace}, "-")},
+		Spec: &v1alpha1.SubscriptionSpec{
+			CatalogSource: choice.Source.Name, CatalogSourceNamespace: choice.Source.Namespace, Package: choice.Package, Channel: choice.Channel,
+			StartingCSV: choice.Name, InstallPlanApproval: v1alpha1.ApprovalAutomatic,
+		},
 	}
-	plan := &v1alpha1.InstallPlan{
-		ObjectMeta: metav1.ObjectMeta{Namespace: sub.Namespace, GenerateName: "install-", OwnerReferences: []metav1.OwnerReference{ownerReference(sub, v1alpha1.SubscriptionKind)}},
-		Spec:       v1alpha1.InstallPlanSpec{ClusterServiceVersionNames: []string{csv}, Approval: v1alpha1.ApprovalAutomatic, Approved: !manual, Generation: sub.Status.InstallPlanGeneration + 1},
-	}
-	if manual {
-		plan.Spec.Approval = v1alpha1.ApprovalManual
-	}
-	if i := slices.IndexFunc(plans.Items, func(p v1alpha1.InstallPlan) bool {
-		return p.Spec.Generation == plan.Spec.Generation && slices.Equal(p.Spec.ClusterServiceVersionNames, []string{csv}) &&
-			slices.ContainsFunc(p.OwnerReferences, func(r metav1.OwnerReference) bool { return r.UID == sub.UID })
-	}); i >= 0 {
-		plan = &plans.Items[i]
-	} else if err := c.Create(ctx, plan); err != nil {
-		return nil, err
-	}
-	if plan.Status.Phase != v1alpha1.InstallPlanPhaseNone {
-		return plan, nil
-	}
-	plan.Status = v1alpha1.InstallPlanStatus{Phase: v1alpha1.InstallPlanPhaseInstalling, Plan: steps, CatalogSources: []string{sub.Spec.CatalogSource}}
-	if manual {
-		plan.Status.Phase = v1alpha1.InstallPlanPhaseRequiresApproval
-	}
-	return plan, c.Status().Update(ctx, plan)
+	manifest, _ := json.Marshal(sub) // API types always marshal
+	return newStep(choice, sub.GroupVersionKind(), sub.Name, string(manifest))
 }
 
-func (c *controllers) syncPlans(ctx context.Context, namespace string) (again bool, err error) {
+// ensurePlan returns a plan with these steps. One may exist already, if the Subscriptions' status
+// could not be written after it was made.
+func (t *tenant) ensurePlan(ctx context.Context, steps []*v1alpha1.Step) (*v1alpha1.InstallPlan, error) {
+	plan := &v1alpha1.InstallPlan{ObjectMeta: metav1.ObjectMeta{Namespace: t.namespace, GenerateName: "install-"}}
+	spec, status := &plan.Spec, v1alpha1.InstallPlanStatus{Phase: v1alpha1.InstallPlanPhaseInstalling, Plan: steps}
+	spec.Approval, spec.Approved = v1alpha1.ApprovalAutomatic, true
+	for _, sub := range t.subs {
+		plan.OwnerReferences, spec.Generation = append(plan.OwnerReferences, ownerReference(sub, v1alpha1.SubscriptionKind)), max(spec.Generation, sub.Status.InstallPlanGeneration)
+		if sub.GetInstallPlanApproval() == v1alpha1.ApprovalManual {
+			spec.Approval, spec.Approved, status.Phase = v1alpha1.ApprovalManual, false, v1alpha1.InstallPlanPhaseRequiresApproval
+		}
+	}
+	for _, step := range steps {
+		if step.Resource.Kind == v1alpha1.ClusterServiceVersionKind {
+			spec.ClusterServiceVersionNames = append(spec.ClusterServiceVersionNames, step.Resource.Name)
+		}
+		if !slices.Contains(status.CatalogSources, step.Resource.CatalogSource) {
+			status.CatalogSources = append(status.CatalogSources, step.Resource.CatalogSource)
+		}
+	}
+	unrecorded := first(t.plans, func(p *v1alpha1.InstallPlan) bool {
+		return p.Spec.Generation > spec.Generation && slices.Equal(p.Spec.ClusterServiceVersionNames, spec.ClusterServiceVersionNames) &&
+			equality.Semantic.DeepEqual(p.OwnerReferences, plan.OwnerReferences)
+	})
+	for _, p := range t.plans {
+		spec.Generation = max(spec.Generation, p.Spec.Generation)
+	}
+	if spec.Generation++; unrecorded != nil {
+		plan = unrecorded
+	} else if err := t.Create(ctx, plan); err != nil {
+		return nil, err
+	}
+	if plan.Status.Phase == v1alpha1.InstallPlanPhaseNone {
+		plan.Status = status
+		if err := t.Status().Update(ctx, plan); err != nil {
+			return nil, err
+		}
+	}
+	if unrecorded == nil {
+		t.plans = append(t.plans, *plan)
+	}
+	return plan, nil
+}
+
+func (t *tenant) prunePlans(ctx context.Context) error {
+	slices.SortFunc(t.plans, func(a, b v1alpha1.InstallPlan) int { return b.Spec.Generation - a.Spec.Generation })
+	for _, old := range t.plans[min(plansKept, len(t.plans)):] {
+		if err := t.remove(ctx, &old); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *controllers) syncPlans(ctx context.Context, namespace string) (again time.Duration, err error) {
 	var plans v1alpha1.InstallPlanList
 	if err := c.List(ctx, &plans, client.InNamespace(namespace)); err != nil {
-		return false, err
+		return 0, err
 	}
 	for _, plan := range plans.Items {
-		status := &plan.Status
-		before := status.DeepCopy()
-		if status.Phase == v1alpha1.InstallPlanPhaseRequiresApproval && plan.Spec.Approved {
-			status.Phase = v1alpha1.InstallPlanPhaseInstalling
+		before := plan.DeepCopy()
+		if plan.Status.Phase == v1alpha1.InstallPlanPhaseRequiresApproval && plan.Spec.Approved {
+			plan.Status.Phase = v1alpha1.InstallPlanPhaseInstalling
 		}
-		if status.Phase != v1alpha1.InstallPlanPhaseInstalling {
+		if plan.Status.Phase != v1alpha1.InstallPlanPhaseInstalling {
 			continue
 		}
-		if status.StartTime == nil {
-			status.StartTime = now()
+		if c.tryPlan(ctx, &plan); plan.Status.Phase == v1alpha1.InstallPlanPhaseInstalling {
+			again = retryInterval
 		}
-		switch err := c.execute(ctx, &plan); {
-		case err == nil:
-			status.Phase, status.Message = v1alpha1.InstallPlanPhaseComplete, ""
-			status.SetCondition(v1alpha1.ConditionMet(v1alpha1.InstallPlanInstalled, now()))
-		case time.Since(status.StartTime.Time) > planTimeout:
-			status.Phase, status.Message = v1alpha1.InstallPlanPhaseFailed, err.Error()
-			status.SetCondition(v1alpha1.ConditionFailed(v1alpha1.InstallPlanInstalled, v1alpha1.InstallPlanReasonComponentFailed, err.Error(), now()))
-		default:
-			again, status.Message = true, "retrying execution due to error: "+err.Error()
-		}
-		if !equality.Semantic.DeepEqual(before, status) {
-			if err := c.Status().Update(ctx, &plan); client.IgnoreNotFound(err) != nil {
-				return false, err
+		if !equality.Semantic.DeepEqual(before.Status, plan.Status) {
+			// A patch, because a step that is forgotten would be taken twice.
+			if err := c.Status().Patch(ctx, &plan, client.MergeFrom(before)); client.IgnoreNotFound(err) != nil {
+				return 0, err
 			}
 		}
 	}
 	return again, nil
 }
 
-// execute applies the steps that are not done yet, and stops at the first that fails.
-func (c *controllers) execute(ctx context.Context, plan *v1alpha1.InstallPlan) error {
-	steps := plan.Status.Plan
-	var pointer unpacked
-	if len(steps) == 0 || json.Unmarshal([]byte(steps[0].Resource.Manifest), &pointer) != nil || pointer.Kind != "ConfigMap" {
-		return errors.New("the sandbox executes only the plans of its own Subscriptions")
-	}
-	var configMap corev1.ConfigMap
-	if err := c.Get(ctx, client.ObjectKey{Namespace: pointer.Namespace, Name: pointer.Name}, &configMap); err != nil {
-		return err
-	}
-	csv, others, err := readUnpacked(&configMap, plan.Namespace)
-	if err != nil {
-		return err
-	}
-
-	csv.Spec.Replaces, csv.Finalizers = pointer.Replaces, []string{csvFinalizer}
-	csv.Labels = merged(csv.Labels, map[string]string{managedLabel: "true"})
-	metav1.SetMetaDataAnnotation(&csv.ObjectMeta, propertiesAnnotation, pointer.Properties)
-	if err := c.Get(ctx, client.ObjectKeyFromObject(csv), csv); err == nil {
-		steps[0].Status = v1alpha1.StepStatusPresent
-	} else if !apierrors.IsNotFound(err) {
-		return err
-	} else if steps[0].Status != v1alpha1.StepStatusUnknown {
-		// A retry must not bring back an operator that has been uninstalled.
-		return fmt.Errorf("error getting csv %s: %w", csv.Name, err)
-	} else if err := c.Create(ctx, csv); err != nil {
-		return fmt.Errorf("error creating csv %s: %w", csv.Name, err)
-	} else {
-		steps[0].Status = v1alpha1.StepStatusCreated
-	}
-
-	objects, err := c.plannedObjects(csv, others)
-	if err != nil {
-		return err
-	}
-	if len(objects) != len(steps) {
-		return errors.New("the unpacked bundle has changed since the plan was made")
-	}
-	for i, step := range steps {
-		if step.Status != v1alpha1.StepStatusCreated && step.Status != v1alpha1.StepStatusPresent {
-			if err := c.applyStep(ctx, step, objects[i], csv); err != nil {
-				return err
-			}
+func (c *controllers) tryPlan(ctx context.Context, plan *v1alpha1.InstallPlan) {
+	status := &plan.Status
+	if err := c.chooseAccount(ctx, plan); err != nil {
+		if status.GetCondition(v1alpha1.InstallPlanInstalled).Message != err.Error() {
+			status.SetCondition(v1alpha1.ConditionFailed(v1alpha1.InstallPlanInstalled, v1alpha1.InstallPlanReasonInstallCheckFailed, err.Error(), now()))
 		}
+		return
 	}
-	return nil
+	if status.Conditions = nil; status.StartTime == nil {
+		status.StartTime = now()
+	}
+	switch err := c.execute(ctx, plan); {
+	case err == nil:
+		status.Phase, status.Message = v1alpha1.InstallPlanPhaseComplete, ""
+		status.SetCondition(v1alpha1.ConditionMet(v1alpha1.InstallPlanInstalled, now()))
+	case time.Since(status.StartTime.Time) > planTimeout && !apierrors.IsForbidden(err):
+		status.Phase, status.Message = v1alpha1.InstallPlanPhaseFailed, err.Error()
+		status.SetCondition(v1alpha1.ConditionFailed(v1alpha1.InstallPlanInstalled, v1alpha1.InstallPlanReasonComponentFailed, err.Error(), now()))
+	default:
+		status.Message = "retrying execution due to error: " + err.Error()
+	}
 }
 
-func (c *controllers) applyStep(ctx context.Context, step *v1alpha1.Step, o *unstructured.Unstructured, csv *v1alpha1.ClusterServiceVersion) error {
-	kind := o.GetKind()
-	// A bundle may hold a PodMonitor, but OLM's own list lacks it.
-	if !slices.Contains(bundle.Kinds, kind) || kind == "PodMonitor" {
-		step.Status = v1alpha1.StepStatusUnsupportedResource
-		return fmt.Errorf("the install plan contains invalid data: OLM cannot install %s %s", kind, o.GetName())
-	}
-	namespaced, err := c.IsObjectNamespaced(o)
-	if meta.IsNoMatchError(err) {
-		return fmt.Errorf("api-server resource not found installing %s %s: %w", kind, o.GetName(), err)
-	} else if err != nil {
+// chooseAccount records whose rights the plan is applied with, if not OLM's own.
+func (c *controllers) chooseAccount(ctx context.Context, plan *v1alpha1.InstallPlan) error {
+	groups, err := c.groupsIn(ctx, plan.Namespace)
+	if err != nil {
 		return err
 	}
-	if !namespaced {
-		o.SetNamespace("")
-		o.SetOwnerReferences(nil)
+	groups = slices.DeleteFunc(groups, func(g operatorsv1.OperatorGroup) bool { return len(g.Status.Namespaces) == 0 })
+	if len(groups) != 1 {
+		return fmt.Errorf("%d OperatorGroups with targets manage this namespace, and exactly one must", len(groups))
 	}
-	o.SetLabels(merged(o.GetLabels(), map[string]string{managedLabel: "true"}))
-
-	var created bool
-	if kind == bundle.CRDKind {
-		err = retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
-			created, err = c.applyCRD(ctx, o, csv)
-			return err
-		})
-	} else {
-		created, err = c.put(ctx, o)
+	if group := groups[0]; group.IsServiceAccountSpecified() && !group.HasServiceAccountSynced() {
+		return fmt.Errorf("OperatorGroup %s names ServiceAccount %s, which does not exist", group.Name, group.Spec.ServiceAccountName)
 	}
-	if err != nil {
-		return fmt.Errorf("error applying %s %s: %w", kind, o.GetName(), err)
-	}
-	if step.Status = v1alpha1.StepStatusPresent; created {
-		step.Status = v1alpha1.StepStatusCreated
-	}
+	plan.Status.AttenuatedServiceAccountRef = groups[0].Status.ServiceAccountRef
 	return nil
 }

@@ -18,7 +18,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -26,7 +25,6 @@ import (
 	"github.com/slipway-dev/slipway/internal/olm"
 	"github.com/slipway-dev/slipway/internal/olm/controller"
 	"github.com/slipway-dev/slipway/internal/sandbox"
-	"github.com/slipway-dev/slipway/internal/sandbox/registry"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
 
@@ -44,9 +42,7 @@ var shared struct {
 }
 
 func TestMain(m *testing.M) {
-	if code, ok := sandbox.Main(sandbox.AddOn{Prepare: controller.Prepare, Start: func(ctx context.Context, cfg *rest.Config, images registry.Client, died func(error)) error {
-		return controller.Start(ctx, cfg, images.Pull, died)
-	}}); ok {
+	if code, ok := sandbox.Main(controller.AddOn); ok {
 		os.Exit(code)
 	}
 	ctrllog.SetLogger(logr.Discard())

@@ -1,33 +1,41 @@
 package controller
 
 import (
-	"context"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/util/retry"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/olm"
 )
 
-const managedLabel = "olm.managed"
+const (
+	managedLabel        = "olm.managed"
+	ownerLabel          = "olm.owner"
+	ownerNamespaceLabel = "olm.owner.namespace"
+	ownerKindLabel      = "olm.owner.kind"
+)
 
-// ownedMeta is the metadata of an object that belongs to a CSV. Only in the CSV's own
-// namespace can an owner reference say so; elsewhere the labels must do.
-func ownedMeta(csv *v1alpha1.ClusterServiceVersion, namespace, name string) metav1.ObjectMeta {
-	meta := metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: merged(olm.OwnerLabels(csv.Namespace, csv.Name), map[string]string{managedLabel: "true"})}
-	if namespace == csv.Namespace {
-		meta.OwnerReferences = []metav1.OwnerReference{ownerReference(csv, v1alpha1.ClusterServiceVersionKind)}
+// ownedMeta is the metadata of an object that belongs to a CSV, in its namespace.
+func ownedMeta(csv *v1alpha1.ClusterServiceVersion, name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: csv.Namespace, Name: name, Labels: merged(componentLabels(csv), map[string]string{managedLabel: "true"}),
+		OwnerReferences: []metav1.OwnerReference{ownerReference(csv, v1alpha1.ClusterServiceVersionKind)},
+	}
+}
+
+// labelledMeta is ownedMeta with the owner labels too. Outside the CSV's namespace they alone say whose it is.
+func labelledMeta(csv *v1alpha1.ClusterServiceVersion, namespace, name string) metav1.ObjectMeta {
+	meta := ownedMeta(csv, name)
+	if meta.Labels = merged(meta.Labels, olm.OwnerLabels(csv.Namespace, csv.Name)); namespace != csv.Namespace {
+		meta.Namespace, meta.OwnerReferences = namespace, nil
 	}
 	return meta
 }
@@ -39,6 +47,28 @@ func ownerReference(owner metav1.Object, kind string) metav1.OwnerReference {
 	}
 }
 
+func reference(o metav1.Object, kind string) *corev1.ObjectReference {
+	return &corev1.ObjectReference{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: kind, Namespace: o.GetNamespace(), Name: o.GetName(), UID: o.GetUID()}
+}
+
+func sameOwners(a, b metav1.Object) bool {
+	return slices.EqualFunc(a.GetOwnerReferences(), b.GetOwnerReferences(), func(a, b metav1.OwnerReference) bool { return a.UID == b.UID })
+}
+
+func byName(a, b metav1.Object) int {
+	return cmp.Or(strings.Compare(a.GetNamespace(), b.GetNamespace()), strings.Compare(a.GetName(), b.GetName()))
+}
+
+// first returns the first item that matches, or nil.
+func first[T any](items []T, match func(*T) bool) *T {
+	for i := range items {
+		if match(&items[i]) {
+			return &items[i]
+		}
+	}
+	return nil
+}
+
 func merged(all ...map[string]string) map[string]string {
 	result := map[string]string{}
 	for _, m := range all {
@@ -47,102 +77,16 @@ func merged(all ...map[string]string) map[string]string {
 	return result
 }
 
-func hash(values ...any) string {
+// longHash has the length of those in upstream's names.
+func longHash(values ...any) string {
 	data, _ := json.Marshal(values) // API types always marshal
 	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:8])
+	return hex.EncodeToString(sum[:19])
 }
+
+func hash(values ...any) string { return longHash(values...)[:16] }
 
 // hashedName is a name of at most 63 characters that changes with its content.
 func hashedName(prefix string, content ...any) string {
-	return prefix[:min(len(prefix), 46)] + "-" + hash(prefix, content)
-}
-
-// put creates an object or overwrites the one that exists, and reports whether it is new.
-func (c *controllers) put(ctx context.Context, o client.Object) (created bool, err error) {
-	gvk, err := c.GroupVersionKindFor(o)
-	if err != nil {
-		return false, err
-	}
-	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		current := &unstructured.Unstructured{}
-		current.SetGroupVersionKind(gvk)
-		if err := c.Get(ctx, client.ObjectKeyFromObject(o), current); apierrors.IsNotFound(err) {
-			created = true
-			return c.Create(ctx, o)
-		} else if err != nil {
-			return err
-		}
-		o.SetResourceVersion(current.GetResourceVersion())
-		if gvk.Kind == rbacv1.ServiceAccountKind {
-			// The previous release's pods still run under it.
-			o.SetAnnotations(merged(current.GetAnnotations(), o.GetAnnotations()))
-			for _, owner := range current.GetOwnerReferences() {
-				if !slices.ContainsFunc(o.GetOwnerReferences(), func(r metav1.OwnerReference) bool { return r.UID == owner.UID }) {
-					o.SetOwnerReferences(append(o.GetOwnerReferences(), owner))
-				}
-			}
-		}
-		return c.Update(ctx, o)
-	})
-	return created, err
-}
-
-func (c *controllers) putAll(ctx context.Context, objects ...client.Object) error {
-	for _, o := range objects {
-		if _, err := c.put(ctx, o); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// grant returns a role and its binding to one of the CSV's accounts: cluster-wide if namespace is empty.
-func grant(csv *v1alpha1.ClusterServiceVersion, namespace, name string, rules []rbacv1.PolicyRule, accounts ...string) []client.Object {
-	var subjects []rbacv1.Subject
-	for _, account := range accounts {
-		subjects = append(subjects, rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: csv.Namespace, Name: account})
-	}
-	ref := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name}
-	if namespace != "" {
-		return []client.Object{
-			&rbacv1.Role{ObjectMeta: ownedMeta(csv, namespace, name), Rules: rules},
-			&rbacv1.RoleBinding{ObjectMeta: ownedMeta(csv, namespace, name), RoleRef: ref, Subjects: subjects},
-		}
-	}
-	ref.Kind = "ClusterRole"
-	return []client.Object{
-		&rbacv1.ClusterRole{ObjectMeta: ownedMeta(csv, "", name), Rules: rules},
-		&rbacv1.ClusterRoleBinding{ObjectMeta: ownedMeta(csv, "", name), RoleRef: ref, Subjects: subjects},
-	}
-}
-
-// accountsAndRoles returns what an InstallPlan generates from a CSV's permissions.
-func accountsAndRoles(csv *v1alpha1.ClusterServiceVersion) (objects []client.Object) {
-	for _, account := range accountsOf(csv) {
-		if account != "default" {
-			objects = append(objects, &corev1.ServiceAccount{ObjectMeta: ownedMeta(csv, csv.Namespace, account)})
-		}
-	}
-	strategy := csv.Spec.InstallStrategy.StrategySpec
-	for _, p := range strategy.Permissions {
-		objects = append(objects, grant(csv, csv.Namespace, roleName(csv, p), p.Rules, p.ServiceAccountName)...)
-	}
-	for _, p := range strategy.ClusterPermissions {
-		objects = append(objects, grant(csv, "", hashedName(csv.Name, csv.Namespace, p), p.Rules, p.ServiceAccountName)...)
-	}
-	return objects
-}
-
-func roleName(csv *v1alpha1.ClusterServiceVersion, p v1alpha1.StrategyDeploymentPermissions) string {
-	return hashedName(csv.Name+"-"+p.ServiceAccountName, csv.Namespace, p)
-}
-
-func accountsOf(csv *v1alpha1.ClusterServiceVersion) (accounts []string) {
-	strategy := csv.Spec.InstallStrategy.StrategySpec
-	for _, p := range slices.Concat(strategy.Permissions, strategy.ClusterPermissions) {
-		accounts = append(accounts, p.ServiceAccountName)
-	}
-	slices.Sort(accounts)
-	return slices.Compact(accounts)
+	return prefix[:min(len(prefix), 24)] + "-" + longHash(prefix, content)
 }

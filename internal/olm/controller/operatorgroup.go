@@ -1,17 +1,24 @@
 package controller
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 )
 
 func (c *controllers) groupsIn(ctx context.Context, namespace string) ([]operatorsv1.OperatorGroup, error) {
@@ -20,47 +27,108 @@ func (c *controllers) groupsIn(ctx context.Context, namespace string) ([]operato
 	return groups.Items, err
 }
 
-func (c *controllers) syncGroups(ctx context.Context, namespace string) (again bool, err error) {
+func (c *controllers) syncGroups(ctx context.Context, namespace string) (again time.Duration, err error) {
 	groups, err := c.groupsIn(ctx, namespace)
 	if err != nil {
-		return false, err
+		return 0, err
 	}
-	var namespaces corev1.NamespaceList
-	if err := c.List(ctx, &namespaces); err != nil {
-		return false, err
+	namespaces, err := c.metadata(ctx, c.Client, &corev1.Namespace{})
+	if err != nil {
+		return 0, err
 	}
-	if err := c.unlabelOrphans(ctx, namespaces.Items); err != nil {
-		return false, err
+	if err := c.unlabelOrphans(ctx, namespaces); err != nil {
+		return 0, err
 	}
 	for _, group := range groups {
-		targets, err := targetsOf(&group, namespaces.Items)
+		targets, err := targetsOf(&group, namespaces)
 		if err != nil {
-			return false, err
+			return 0, err
 		}
-		if err := c.labelTargets(ctx, &group, namespaces.Items, targets); err != nil {
-			return false, err
+		if err := c.labelTargets(ctx, &group, namespaces, targets); err != nil {
+			return 0, err
 		}
-		var changed bool
-		if len(groups) > 1 {
-			changed = meta.SetStatusCondition(&group.Status.Conditions, metav1.Condition{
-				Type: operatorsv1.MutlipleOperatorGroupCondition, Status: metav1.ConditionTrue,
-				Reason: operatorsv1.MultipleOperatorGroupsReason, Message: "Multiple OperatorGroup found in the same namespace",
-			})
+		before := group.Status.DeepCopy()
+		flag(&group, len(groups) > 1, operatorsv1.MutlipleOperatorGroupCondition, operatorsv1.MultipleOperatorGroupsReason, "Multiple OperatorGroup found in the same namespace")
+		if err := c.findAccount(ctx, &group); err != nil {
+			return 0, err
+		} else if group.IsServiceAccountSpecified() && !group.HasServiceAccountSynced() {
+			again = retryInterval
 		} else {
-			changed = meta.RemoveStatusCondition(&group.Status.Conditions, operatorsv1.MutlipleOperatorGroupCondition)
+			group.Status.Namespaces = targets
 		}
-		if changed || group.Status.LastUpdated == nil || !slices.Equal(group.Status.Namespaces, targets) {
-			group.Status.Namespaces, group.Status.LastUpdated = targets, now()
+		if group.Status.LastUpdated == nil || !equality.Semantic.DeepEqual(before, &group.Status) {
+			group.Status.LastUpdated = now()
 			if err := c.Status().Update(ctx, &group); err != nil {
-				return false, err
+				return 0, err
+			}
+		}
+		if err := c.pruneClaims(ctx, &group); err != nil {
+			return 0, err
+		}
+	}
+	return again, c.syncGroupRoles(ctx, namespace, groups)
+}
+
+// flag keeps a condition that exists only while it is true.
+func flag(group *operatorsv1.OperatorGroup, raised bool, kind, reason, message string) {
+	if raised {
+		meta.SetStatusCondition(&group.Status.Conditions, metav1.Condition{Type: kind, Status: metav1.ConditionTrue, Reason: reason, Message: message})
+	} else {
+		meta.RemoveStatusCondition(&group.Status.Conditions, kind)
+	}
+}
+
+// findAccount records the account whose rights limit what is installed in the group.
+func (c *controllers) findAccount(ctx context.Context, group *operatorsv1.OperatorGroup) (err error) {
+	name := group.Spec.ServiceAccountName
+	if group.Status.ServiceAccountRef = nil; name != "" {
+		var account corev1.ServiceAccount
+		if err = c.Get(ctx, client.ObjectKey{Namespace: group.Namespace, Name: name}, &account); err == nil {
+			group.Status.ServiceAccountRef = &corev1.ObjectReference{APIVersion: "v1", Kind: rbacv1.ServiceAccountKind, Namespace: group.Namespace, Name: name, UID: account.UID}
+		}
+	}
+	flag(group, err != nil, operatorsv1.OperatorGroupServiceAccountCondition, operatorsv1.OperatorGroupServiceAccountReason, "ServiceAccount "+name+" not found")
+	return client.IgnoreNotFound(err)
+}
+
+// pruneClaims gives up the APIs that no CSV of the group provides any more.
+func (c *controllers) pruneClaims(ctx context.Context, group *operatorsv1.OperatorGroup) error {
+	claimed := claimedBy(group)
+	if group.Spec.StaticProvidedAPIs || claimed.Len() == 0 {
+		return nil
+	}
+	csvs, err := c.csvsIn(ctx, group.Namespace)
+	if kept := claimed.Intersection(providedBy(csvs...)); err == nil && !kept.Equal(claimed) {
+		return c.setClaims(ctx, group, kept)
+	}
+	return err
+}
+
+// syncGroupRoles keeps three roles for each group, which gather those of its APIs.
+func (c *controllers) syncGroupRoles(ctx context.Context, namespace string, groups []operatorsv1.OperatorGroup) error {
+	owned := map[string]string{ownerKindLabel: operatorsv1.OperatorGroupKind, ownerNamespaceLabel: namespace}
+	wanted := map[string]bool{}
+	for _, group := range groups {
+		for level := range verbsOf {
+			role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("olm.og.%s.%s-%s", group.Name, level, longHash(namespace, group.Name, level))}}
+			wanted[role.Name] = true
+			if _, err := controllerutil.CreateOrUpdate(ctx, c.Client, role, func() error {
+				role.Labels, role.AggregationRule = merged(owned, map[string]string{ownerLabel: group.Name, managedLabel: "true"}), nil
+				for _, api := range sets.List(claimedBy(&group)) {
+					role.AggregationRule = cmp.Or(role.AggregationRule, &rbacv1.AggregationRule{})
+					role.AggregationRule.ClusterRoleSelectors = append(role.AggregationRule.ClusterRoleSelectors, metav1.LabelSelector{MatchLabels: map[string]string{aggregationLabel(api, level): "true"}})
+				}
+				return nil
+			}); err != nil {
+				return err
 			}
 		}
 	}
-	return false, nil
+	return c.removeAll(ctx, &rbacv1.ClusterRole{}, func(o client.Object) bool { return wanted[o.GetName()] }, client.MatchingLabels(owned))
 }
 
 // targetsOf returns the group's namespaces. The one name "" stands for all.
-func targetsOf(group *operatorsv1.OperatorGroup, namespaces []corev1.Namespace) (targets []string, err error) {
+func targetsOf(group *operatorsv1.OperatorGroup, namespaces []metav1.PartialObjectMetadata) (targets []string, err error) {
 	if len(group.Spec.TargetNamespaces) > 0 {
 		return slices.Compact(slices.Sorted(slices.Values(group.Spec.TargetNamespaces))), nil
 	}
@@ -80,7 +148,7 @@ func targetsOf(group *operatorsv1.OperatorGroup, namespaces []corev1.Namespace) 
 }
 
 // labelTargets keeps the label by which webhooks select the group's namespaces.
-func (c *controllers) labelTargets(ctx context.Context, group *operatorsv1.OperatorGroup, namespaces []corev1.Namespace, targets []string) error {
+func (c *controllers) labelTargets(ctx context.Context, group *operatorsv1.OperatorGroup, namespaces []metav1.PartialObjectMetadata, targets []string) error {
 	key, value, err := group.OGLabelKeyAndValue()
 	if err != nil {
 		return err
@@ -100,14 +168,14 @@ func (c *controllers) labelTargets(ctx context.Context, group *operatorsv1.Opera
 }
 
 // unlabelOrphans removes the labels of groups that have been deleted.
-func (c *controllers) unlabelOrphans(ctx context.Context, namespaces []corev1.Namespace) error {
-	groups, err := c.groupsIn(ctx, metav1.NamespaceAll)
+func (c *controllers) unlabelOrphans(ctx context.Context, namespaces []metav1.PartialObjectMetadata) error {
+	groups, err := c.metadata(ctx, c.Client, &operatorsv1.OperatorGroup{})
 	if err != nil {
 		return err
 	}
 	orphaned := func(key, _ string) bool {
 		uid, ok := strings.CutPrefix(key, operatorsv1.OperatorGroupLabelPrefix)
-		return ok && !slices.ContainsFunc(groups, func(g operatorsv1.OperatorGroup) bool { return string(g.UID) == uid })
+		return ok && !slices.ContainsFunc(groups, func(g metav1.PartialObjectMetadata) bool { return string(g.UID) == uid })
 	}
 	for _, ns := range namespaces {
 		next := ns.DeepCopy()

@@ -1,7 +1,9 @@
 package controller
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,8 +15,8 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/component-helpers/auth/rbac/validation"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
@@ -24,6 +26,8 @@ const (
 	present      = v1alpha1.RequirementStatusReasonPresent
 	notPresent   = v1alpha1.RequirementStatusReasonNotPresent
 	notSatisfied = v1alpha1.RequirementStatusReasonPresentNotSatisfied
+	// deploymentFound is as good as present, for an APIService that the CSV owns.
+	deploymentFound v1alpha1.StatusReason = "DeploymentFound"
 )
 
 // checkRequirements records what the CSV needs in its status, and reports whether all of it is there.
@@ -44,9 +48,14 @@ func (c *controllers) checkRequirements(ctx context.Context, csv *v1alpha1.Clust
 		}
 		all = append(all, r)
 	}
+	services, err := c.apiServiceRequirements(ctx, csv)
+	if err != nil {
+		return false, err
+	}
+	all = append(all, services...)
 	for _, api := range csv.Spec.NativeAPIs {
-		r := v1alpha1.RequirementStatus{Group: api.Group, Version: api.Version, Kind: api.Kind, Status: present, Message: "Native API exists"}
-		if _, err := c.RESTMapper().RESTMapping(schema.GroupKind{Group: api.Group, Kind: api.Kind}, api.Version); err != nil {
+		r := v1alpha1.RequirementStatus{Group: api.Group, Version: api.Version, Kind: api.Kind, Name: api.Version + "." + api.Group, Status: present, Message: "Native API exists"}
+		if !c.discovers(api.Group, api.Version, api.Kind) {
 			r.Status, r.Message = notPresent, "Native API does not exist"
 		}
 		all = append(all, r)
@@ -59,7 +68,30 @@ func (c *controllers) checkRequirements(ctx context.Context, csv *v1alpha1.Clust
 		all = append(all, r)
 	}
 	csv.SetRequirementStatus(all)
-	return !slices.ContainsFunc(all, func(r v1alpha1.RequirementStatus) bool { return r.Status != present }), nil
+	return !slices.ContainsFunc(all, func(r v1alpha1.RequirementStatus) bool { return r.Status != present && r.Status != deploymentFound }), nil
+}
+
+func (c *controllers) apiServiceRequirements(ctx context.Context, csv *v1alpha1.ClusterServiceVersion) (all []v1alpha1.RequirementStatus, err error) {
+	add := func(d v1alpha1.APIServiceDescription, status v1alpha1.StatusReason) {
+		all = append(all, v1alpha1.RequirementStatus{Group: apiregistrationv1.GroupName, Version: "v1", Kind: "APIService", Name: d.GetName(), Status: status})
+	}
+	for _, d := range csv.GetRequiredAPIServiceDescriptions() {
+		if api, err := c.usableAPIService(ctx, d); err != nil {
+			return nil, err
+		} else if api == nil {
+			add(d, notPresent)
+		} else {
+			add(d, present)
+		}
+	}
+	for _, d := range csv.GetOwnedAPIServiceDescriptions() {
+		if slices.ContainsFunc(csv.Spec.InstallStrategy.StrategySpec.DeploymentSpecs, func(s v1alpha1.StrategyDeploymentSpec) bool { return s.Name == d.DeploymentName }) {
+			add(d, deploymentFound)
+		} else {
+			add(d, "DeploymentNotFound")
+		}
+	}
+	return all, nil
 }
 
 func (c *controllers) crdRequirement(ctx context.Context, csv *v1alpha1.ClusterServiceVersion, d v1alpha1.CRDDescription) (v1alpha1.RequirementStatus, error) {
@@ -93,21 +125,28 @@ func (c *controllers) accountRequirement(ctx context.Context, csv *v1alpha1.Clus
 		r.Status, r.Message = notSatisfied, "Service account is owned by another ClusterServiceVersion"
 		return r, nil
 	}
-	local, global, err := c.rulesOf(ctx, &account)
-	holds := func(have []rbacv1.PolicyRule, wanted []v1alpha1.StrategyDeploymentPermissions) bool {
-		return !slices.ContainsFunc(wanted, func(p v1alpha1.StrategyDeploymentPermissions) bool {
-			covered, _ := validation.Covers(have, p.Rules)
-			return p.ServiceAccountName == name && !covered
-		})
+	local, global, err := c.rulesOf(ctx, csv, name)
+	check := func(scope string, have []rbacv1.PolicyRule, wanted []v1alpha1.StrategyDeploymentPermissions) {
+		for _, p := range slices.DeleteFunc(slices.Clone(wanted), func(p v1alpha1.StrategyDeploymentPermissions) bool { return p.ServiceAccountName != name }) {
+			for _, rule := range p.Rules {
+				text, _ := json.Marshal(rule) // API types always marshal
+				dependent := v1alpha1.DependentStatus{Group: rbacv1.GroupName, Version: "v1", Kind: "PolicyRule", Status: v1alpha1.DependentStatusReasonSatisfied, Message: scope + " rule:" + string(text)}
+				if covered, _ := validation.Covers(have, []rbacv1.PolicyRule{rule}); !covered {
+					dependent.Status, r.Status, r.Message = v1alpha1.DependentStatusReasonNotSatisfied, notSatisfied, "Policy rule not satisfied for service account"
+				}
+				r.Dependents = append(r.Dependents, dependent)
+			}
+		}
 	}
-	if strategy := csv.Spec.InstallStrategy.StrategySpec; !holds(append(local, global...), strategy.Permissions) || !holds(global, strategy.ClusterPermissions) {
-		r.Status, r.Message = notSatisfied, "Policy rule not satisfied for service account"
-	}
+	check("namespaced", append(local, global...), csv.Spec.InstallStrategy.StrategySpec.Permissions)
+	check("cluster", global, csv.Spec.InstallStrategy.StrategySpec.ClusterPermissions)
 	return r, err
 }
 
-// rulesOf returns what an account may do in its namespace alone, and everywhere.
-func (c *controllers) rulesOf(ctx context.Context, account *corev1.ServiceAccount) (local, global []rbacv1.PolicyRule, err error) {
+// rulesOf returns what an account may do in the CSV's namespace alone, and everywhere. What
+// another CSV owns does not count, since it goes with that one.
+func (c *controllers) rulesOf(ctx context.Context, csv *v1alpha1.ClusterServiceVersion, name string) (local, global []rbacv1.PolicyRule, err error) {
+	account := subjectsOf(csv.Namespace, name)[0]
 	var bindings rbacv1.RoleBindingList
 	var clusterBindings rbacv1.ClusterRoleBindingList
 	if err := c.List(ctx, &bindings, client.InNamespace(account.Namespace)); err != nil {
@@ -116,8 +155,8 @@ func (c *controllers) rulesOf(ctx context.Context, account *corev1.ServiceAccoun
 	if err := c.List(ctx, &clusterBindings); err != nil {
 		return nil, nil, err
 	}
-	granted := func(subjects []rbacv1.Subject, ref rbacv1.RoleRef) []rbacv1.PolicyRule {
-		if !slices.Contains(subjects, rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name}) {
+	granted := func(labels map[string]string, subjects []rbacv1.Subject, ref rbacv1.RoleRef) []rbacv1.PolicyRule {
+		if !slices.Contains(subjects, account) || cmp.Or(labels[ownerLabel], csv.Name) != csv.Name {
 			return nil
 		}
 		if ref.Kind == "Role" {
@@ -130,10 +169,10 @@ func (c *controllers) rulesOf(ctx context.Context, account *corev1.ServiceAccoun
 		return role.Rules
 	}
 	for _, b := range bindings.Items {
-		local = append(local, granted(b.Subjects, b.RoleRef)...)
+		local = append(local, granted(b.Labels, b.Subjects, b.RoleRef)...)
 	}
 	for _, b := range clusterBindings.Items {
-		global = append(global, granted(b.Subjects, b.RoleRef)...)
+		global = append(global, granted(b.Labels, b.Subjects, b.RoleRef)...)
 	}
 	return local, global, err
 }

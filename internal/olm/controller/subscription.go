@@ -1,108 +1,115 @@
 package controller
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
+	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/olm"
 )
 
-// installed is the CSVs of a namespace.
-type installed []v1alpha1.ClusterServiceVersion
+// generatedBy names the plan that made the Subscription of a dependency.
+const generatedBy = "olm.generated-by"
 
-func (c *controllers) csvsIn(ctx context.Context, namespace string) (installed, error) {
-	var csvs v1alpha1.ClusterServiceVersionList
-	err := c.List(ctx, &csvs, client.InNamespace(namespace))
-	return csvs.Items, err
+// tenant is what one namespace has of OLM's.
+type tenant struct {
+	*controllers
+	namespace string
+	subs      []*v1alpha1.Subscription
+	plans     []v1alpha1.InstallPlan
+	csvs      installed
+	// sources are its own and the global ones.
+	sources []v1alpha1.CatalogSource
+	// group is nil unless there is exactly one.
+	group *operatorsv1.OperatorGroup
 }
 
-func (all installed) find(match func(*v1alpha1.ClusterServiceVersion) bool) *v1alpha1.ClusterServiceVersion {
-	for i := range all {
-		if match(&all[i]) {
-			return &all[i]
+func (c *controllers) subscriptionsIn(ctx context.Context, namespace string) (subs []*v1alpha1.Subscription, err error) {
+	var list v1alpha1.SubscriptionList
+	err = c.List(ctx, &list, client.InNamespace(namespace))
+	for _, sub := range list.Items {
+		if sub.Spec != nil && sub.DeletionTimestamp == nil {
+			subs = append(subs, &sub)
 		}
 	}
-	return nil
+	return subs, err
 }
 
-func (all installed) named(name string) *v1alpha1.ClusterServiceVersion {
-	return all.find(func(csv *v1alpha1.ClusterServiceVersion) bool { return csv.Name == name })
+func (t *tenant) read(ctx context.Context) (err error) {
+	var plans v1alpha1.InstallPlanList
+	if err := t.List(ctx, &plans, client.InNamespace(t.namespace)); err != nil {
+		return err
+	}
+	t.plans = plans.Items
+	for _, namespace := range slices.Compact([]string{t.namespace, olm.GlobalNamespace}) {
+		var sources v1alpha1.CatalogSourceList
+		if err := t.List(ctx, &sources, client.InNamespace(namespace)); err != nil {
+			return err
+		}
+		t.sources = append(t.sources, sources.Items...)
+	}
+	if t.csvs, err = t.csvsIn(ctx, t.namespace); err != nil {
+		return err
+	}
+	groups, err := t.groupsIn(ctx, t.namespace)
+	if len(groups) == 1 {
+		t.group = &groups[0]
+	}
+	return err
 }
 
-func (all installed) successorOf(name string) *v1alpha1.ClusterServiceVersion {
-	return all.find(func(csv *v1alpha1.ClusterServiceVersion) bool { return csv.Spec.Replaces == name && csv.Name != name })
-}
-
-func (c *controllers) syncSubscriptions(ctx context.Context, namespace string) (again bool, err error) {
-	var subscriptions v1alpha1.SubscriptionList
-	if err := c.List(ctx, &subscriptions, client.InNamespace(namespace)); err != nil || len(subscriptions.Items) == 0 {
-		return false, err
+func (c *controllers) syncSubscriptions(ctx context.Context, namespace string) (again time.Duration, err error) {
+	t := &tenant{controllers: c, namespace: namespace}
+	if t.subs, err = c.subscriptionsIn(ctx, namespace); err != nil || len(t.subs) == 0 {
+		return 0, err
 	}
-	csvs, err := c.csvsIn(ctx, namespace)
-	if err != nil {
-		return false, err
+	if err := t.read(ctx); err != nil {
+		return 0, err
 	}
-	groups, err := c.groupsIn(ctx, namespace)
-	if err != nil {
-		return false, err
+	var before []*v1alpha1.Subscription
+	for _, sub := range t.subs {
+		before = append(before, sub.DeepCopy())
+		t.noteCatalogHealth(sub)
+		t.followPlan(sub)
+		t.noteDeprecations(sub)
 	}
-	manual := slices.ContainsFunc(subscriptions.Items, func(s v1alpha1.Subscription) bool { return s.GetInstallPlanApproval() == v1alpha1.ApprovalManual })
-	for _, sub := range subscriptions.Items {
-		before := sub.DeepCopy()
-		source, err := c.sourceOf(ctx, &sub)
-		if err == nil {
-			err = c.followPlan(ctx, &sub, csvs)
+	// Without exactly one group, upstream resolves nothing and says nothing.
+	if t.group != nil && slices.ContainsFunc(t.subs, func(s *v1alpha1.Subscription) bool { return s.Status.State != v1alpha1.SubscriptionStateUpgradePending }) {
+		if again, err = t.advance(ctx); err != nil {
+			return 0, err
 		}
-		// Without exactly one group, upstream resolves nothing and says nothing.
-		if err == nil && len(groups) == 1 && sub.Status.State != v1alpha1.SubscriptionStateUpgradePending {
-			err = c.advance(ctx, &sub, source, csvs, manual)
-		}
-		if err != nil {
-			return false, err
-		}
-		again = again || sub.Status.GetCondition(v1alpha1.SubscriptionBundleUnpackFailed).Status == corev1.ConditionTrue
-		if !equality.Semantic.DeepEqual(before.Status, sub.Status) {
+	}
+	for i, sub := range t.subs {
+		if !equality.Semantic.DeepEqual(before[i].Status, sub.Status) {
 			sub.Status.LastUpdated = *now()
 			// A patch, because losing this write to an edit of the spec would orphan the CSV of a new plan.
-			if err := c.Status().Patch(ctx, &sub, client.MergeFrom(before)); client.IgnoreNotFound(err) != nil {
-				return false, err
+			if err := c.Status().Patch(ctx, sub, client.MergeFrom(before[i])); client.IgnoreNotFound(err) != nil {
+				return 0, err
 			}
 		}
+		if err := t.adopt(ctx, sub); err != nil {
+			return 0, err
+		}
 	}
-	return again, nil
-}
-
-// sourceOf returns the Subscription's CatalogSource, or nil if it cannot see it, and records its health.
-func (c *controllers) sourceOf(ctx context.Context, sub *v1alpha1.Subscription) (*v1alpha1.CatalogSource, error) {
-	key := client.ObjectKey{Namespace: sub.Spec.CatalogSourceNamespace, Name: sub.Spec.CatalogSource}
-	source := &v1alpha1.CatalogSource{}
-	err := c.Get(ctx, key, source)
-	if client.IgnoreNotFound(err) != nil {
-		return nil, err
-	}
-	if err != nil || key.Namespace != sub.Namespace && key.Namespace != olm.GlobalNamespace {
-		setCondition(sub, v1alpha1.SubscriptionCatalogSourcesUnhealthy, corev1.ConditionTrue, v1alpha1.UnhealthyCatalogSourceFound, fmt.Sprintf("targeted catalogsource %s missing", key))
-		return nil, nil
-	}
-	if source.Status.Reason != "" {
-		setCondition(sub, v1alpha1.SubscriptionCatalogSourcesUnhealthy, corev1.ConditionTrue, v1alpha1.UnhealthyCatalogSourceFound, fmt.Sprintf("targeted catalogsource %s unhealthy", key))
-	} else {
-		setCondition(sub, v1alpha1.SubscriptionCatalogSourcesUnhealthy, corev1.ConditionFalse, v1alpha1.AllCatalogSourcesHealthy, "all available catalogsources are healthy")
-	}
-	return source, nil
+	return again, t.prunePlans(ctx)
 }
 
 func setCondition(sub *v1alpha1.Subscription, kind v1alpha1.SubscriptionConditionType, status corev1.ConditionStatus, reason, message string) {
-	condition := v1alpha1.SubscriptionCondition{Type: kind, Status: status, Reason: reason, Message: message, LastTransitionTime: now()}
-	if !sub.Status.GetCondition(kind).Equals(condition) {
+	old, condition := sub.Status.GetCondition(kind), v1alpha1.SubscriptionCondition{Type: kind, Status: status, Reason: reason, Message: message, LastTransitionTime: now()}
+	if old.Status == status && old.Reason == reason {
+		condition.LastTransitionTime = old.LastTransitionTime
+	}
+	if !old.Equals(condition) {
 		sub.Status.SetCondition(condition)
 	}
 }
@@ -115,68 +122,114 @@ func keepOnly(sub *v1alpha1.Subscription, family []v1alpha1.SubscriptionConditio
 	}
 }
 
-var (
-	planConditions = []v1alpha1.SubscriptionConditionType{
-		v1alpha1.SubscriptionInstallPlanMissing, v1alpha1.SubscriptionInstallPlanPending, v1alpha1.SubscriptionInstallPlanFailed,
+func (t *tenant) sourceNamed(namespace, name string) *v1alpha1.CatalogSource {
+	return first(t.sources, func(s *v1alpha1.CatalogSource) bool { return s.Namespace == namespace && s.Name == name })
+}
+
+func (t *tenant) planOf(sub *v1alpha1.Subscription) *v1alpha1.InstallPlan {
+	name := sub.Annotations[generatedBy]
+	if ref := sub.Status.InstallPlanRef; ref != nil {
+		name = ref.Name
 	}
-	resolutionConditions = []v1alpha1.SubscriptionConditionType{v1alpha1.SubscriptionResolutionFailed, v1alpha1.SubscriptionBundleUnpackFailed}
-)
+	return first(t.plans, func(p *v1alpha1.InstallPlan) bool { return p.Name == name })
+}
+
+// noteCatalogHealth follows upstream, to which a catalog is healthy once it has a pod, ready or not.
+func (t *tenant) noteCatalogHealth(sub *v1alpha1.Subscription) {
+	var health []v1alpha1.SubscriptionCatalogHealth
+	status, reason, message := corev1.ConditionFalse, v1alpha1.AllCatalogSourcesHealthy, "all available catalogsources are healthy"
+	for _, source := range t.sources {
+		healthy := source.Status.RegistryServiceStatus != nil && (source.Status.Reason == "" || source.Status.Reason == v1alpha1.CatalogSourceIntervalInvalidError)
+		health = append(health, v1alpha1.SubscriptionCatalogHealth{CatalogSourceRef: reference(&source, v1alpha1.CatalogSourceKind), Healthy: healthy, LastUpdated: now()})
+		if !healthy {
+			status, reason, message = corev1.ConditionTrue, v1alpha1.UnhealthyCatalogSourceFound, fmt.Sprintf("catalogsource %s/%s unhealthy", source.Namespace, source.Name)
+		}
+	}
+	if len(t.sources) == 0 {
+		status, reason, message = corev1.ConditionTrue, v1alpha1.NoCatalogSourcesFound, "dependency resolution requires at least one catalogsource"
+	} else if spec := sub.Spec; t.sourceNamed(spec.CatalogSourceNamespace, spec.CatalogSource) == nil {
+		status, reason, message = corev1.ConditionTrue, v1alpha1.UnhealthyCatalogSourceFound, fmt.Sprintf("targeted catalogsource %s/%s missing", spec.CatalogSourceNamespace, spec.CatalogSource)
+	}
+	setCondition(sub, v1alpha1.SubscriptionCatalogSourcesUnhealthy, status, reason, message)
+	if !slices.EqualFunc(health, sub.Status.CatalogHealth, v1alpha1.SubscriptionCatalogHealth.Equals) {
+		sub.Status.CatalogHealth = health
+	}
+}
+
+var planConditions = []v1alpha1.SubscriptionConditionType{
+	v1alpha1.SubscriptionInstallPlanMissing, v1alpha1.SubscriptionInstallPlanPending, v1alpha1.SubscriptionInstallPlanFailed,
+}
+
+func refer(sub *v1alpha1.Subscription, plan *v1alpha1.InstallPlan, csv string) {
+	ref := reference(plan, v1alpha1.InstallPlanKind)
+	sub.Status.CurrentCSV, sub.Status.InstallPlanRef, sub.Status.Install = csv, ref, v1alpha1.NewInstallPlanReference(ref)
+}
 
 // followPlan brings the Subscription's state in step with its CSV and its latest InstallPlan.
-func (c *controllers) followPlan(ctx context.Context, sub *v1alpha1.Subscription, csvs installed) error {
-	status := &sub.Status
+func (t *tenant) followPlan(sub *v1alpha1.Subscription) {
+	status, plan := &sub.Status, t.planOf(sub)
 	if status.InstallPlanRef == nil {
-		return nil
+		if plan == nil {
+			return
+		}
+		refer(sub, plan, sub.Spec.StartingCSV)
 	}
 	status.State = v1alpha1.SubscriptionStateUpgradePending
-	if csvs.named(status.CurrentCSV) != nil {
+	if t.csvs.named(status.CurrentCSV) != nil {
 		status.InstalledCSV, status.State = status.CurrentCSV, v1alpha1.SubscriptionStateAtLatest
+	} else if plan != nil && plan.Status.Phase == v1alpha1.InstallPlanPhaseFailed && failsForward(t.group) {
+		status.State = v1alpha1.SubscriptionStateFailed
 	}
-	var plan v1alpha1.InstallPlan
-	switch err := c.Get(ctx, client.ObjectKey{Namespace: sub.Namespace, Name: status.InstallPlanRef.Name}, &plan); {
-	case apierrors.IsNotFound(err) && status.InstalledCSV != status.CurrentCSV:
-		status.State, status.CurrentCSV, status.InstallPlanRef, status.Install = v1alpha1.SubscriptionStateNone, status.InstalledCSV, nil, nil
-		keepOnly(sub, planConditions, "", "", "")
-	case apierrors.IsNotFound(err):
+	switch {
+	case plan == nil && status.State == v1alpha1.SubscriptionStateAtLatest:
 		keepOnly(sub, planConditions, v1alpha1.SubscriptionInstallPlanMissing, v1alpha1.ReferencedInstallPlanNotFound, "")
-	case err != nil:
-		return err
+	case plan == nil:
+		// Upstream starts afresh only if the plan had not completed. So a deleted CSV never comes back.
+		if slices.ContainsFunc(planConditions[1:], func(kind v1alpha1.SubscriptionConditionType) bool {
+			return status.GetCondition(kind).Status == corev1.ConditionTrue
+		}) {
+			status.State, status.CurrentCSV, status.InstallPlanRef, status.Install = v1alpha1.SubscriptionStateNone, "", nil, nil
+			keepOnly(sub, planConditions, "", "", "")
+		}
 	case plan.Status.Phase == v1alpha1.InstallPlanPhaseComplete:
 		keepOnly(sub, planConditions, "", "", "")
 	case plan.Status.Phase == v1alpha1.InstallPlanPhaseFailed:
 		cause := plan.Status.GetCondition(v1alpha1.InstallPlanInstalled)
 		keepOnly(sub, planConditions, v1alpha1.SubscriptionInstallPlanFailed, string(cause.Reason), cause.Message)
 	default:
-		keepOnly(sub, planConditions, v1alpha1.SubscriptionInstallPlanPending, string(plan.Status.Phase), "")
+		keepOnly(sub, planConditions, v1alpha1.SubscriptionInstallPlanPending, cmp.Or(string(plan.Status.Phase), v1alpha1.InstallPlanNotYetReconciled), plan.Status.Message)
 	}
-	return nil
 }
 
-// advance makes the InstallPlan for the Subscription's next hop, if there is one.
-func (c *controllers) advance(ctx context.Context, sub *v1alpha1.Subscription, source *v1alpha1.CatalogSource, csvs installed, manual bool) error {
-	next, err := c.resolve(sub, source, csvs)
-	if refusal, ok := errors.AsType[*resolutionError](err); ok {
-		keepOnly(sub, resolutionConditions, v1alpha1.SubscriptionResolutionFailed, refusal.reason, refusal.message)
-		return nil
+// noteDeprecations tells of what the catalog deprecates, once the installed CSV is found there.
+func (t *tenant) noteDeprecations(sub *v1alpha1.Subscription) {
+	spec := sub.Spec
+	source := t.sourceNamed(spec.CatalogSourceNamespace, spec.CatalogSource)
+	if source == nil {
+		return
 	}
-	if next == nil {
-		keepOnly(sub, resolutionConditions, "", "", "")
-		return err
+	content := t.feeds.of(source).content
+	if !slices.ContainsFunc(content.Channels, func(ch catalog.Channel) bool {
+		_, listed := ch.Entry(sub.Status.InstalledCSV)
+		return listed && ch.Package == spec.Package && cmp.Or(spec.Channel, ch.Name) == ch.Name
+	}) {
+		return
 	}
-	steps, err := c.unpack(ctx, sub.Namespace, source, next)
-	if err != nil {
-		keepOnly(sub, resolutionConditions, v1alpha1.SubscriptionBundleUnpackFailed, "BundleUnpackFailed", "bundle unpacking failed: "+err.Error())
-		return nil
+	note := func(kind v1alpha1.SubscriptionConditionType, message string) {
+		if message == "" {
+			sub.Status.RemoveConditions(kind)
+		} else {
+			setCondition(sub, kind, corev1.ConditionTrue, "", message)
+		}
 	}
-	keepOnly(sub, resolutionConditions, "", "", "")
-	plan, err := c.ensurePlan(ctx, sub, next.bundle.Name, steps, manual)
-	if err != nil {
-		return err
+	var all []string
+	for i, what := range []catalog.Reference{{Schema: catalog.PackageSchema}, {Schema: catalog.ChannelSchema, Name: spec.Channel}, {Schema: catalog.BundleSchema, Name: sub.Status.InstalledCSV}} {
+		message, deprecated := content.Deprecation(spec.Package, what)
+		if deprecated {
+			message = fmt.Sprintf("%s/%s: %s", what.Schema, cmp.Or(what.Name, spec.Package), message)
+			all = append(all, message)
+		}
+		note([]v1alpha1.SubscriptionConditionType{v1alpha1.SubscriptionPackageDeprecated, v1alpha1.SubscriptionChannelDeprecated, v1alpha1.SubscriptionBundleDeprecated}[i], message)
 	}
-	ref := &corev1.ObjectReference{
-		APIVersion: v1alpha1.InstallPlanAPIVersion, Kind: v1alpha1.InstallPlanKind, Namespace: plan.Namespace, Name: plan.Name, UID: plan.UID,
-	}
-	sub.Status.CurrentCSV, sub.Status.State = next.bundle.Name, v1alpha1.SubscriptionStateUpgradePending
-	sub.Status.InstallPlanRef, sub.Status.Install, sub.Status.InstallPlanGeneration = ref, v1alpha1.NewInstallPlanReference(ref), plan.Spec.Generation
-	return nil
+	note(v1alpha1.SubscriptionDeprecated, strings.Join(all, "; "))
 }

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
@@ -12,93 +13,122 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/catalog/resolve"
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
-const propertiesAnnotation = "operatorframework.io/properties"
+const (
+	propertiesAnnotation = "operatorframework.io/properties"
+	unpackLabel          = "operatorframework.io/bundle-unpack-ref"
+	// unpackReuse is how long upstream keeps a finished Job, and so overlooks a bundle pushed again under its tag.
+	unpackReuse = 5 * time.Minute
+)
+
+// errPull has upstream's words, which clients look for.
+var errPull = errors.New("Bundle image pull failed") //nolint:staticcheck // so it has a capital
 
 // unpacked is a step's manifest: it points to the ConfigMap that holds the bundle.
 type unpacked struct {
-	Kind       string `json:"kind"`
-	Name       string `json:"name"`
-	Namespace  string `json:"namespace"`
-	Replaces   string `json:"replaces"`
-	Properties string `json:"properties"`
+	Kind                   string `json:"kind"`
+	Name                   string `json:"name"`
+	Namespace              string `json:"namespace"`
+	CatalogSourceName      string `json:"catalogSourceName"`
+	CatalogSourceNamespace string `json:"catalogSourceNamespace"`
+	Replaces               string `json:"replaces"`
+	Properties             string `json:"properties"`
 }
 
-type propertyList struct {
-	Properties []bundle.Property `json:"properties"`
-}
-
-func propertiesOf(csv *v1alpha1.ClusterServiceVersion) []bundle.Property {
-	var list propertyList
-	_ = json.Unmarshal([]byte(csv.Annotations[propertiesAnnotation]), &list) // a CSV applied by hand has none
-	return list.Properties
-}
-
-// unpack copies a bundle's manifests to a ConfigMap, in upstream's encoding and so with
-// upstream's limit of size, and returns the steps that install them.
-func (c *controllers) unpack(ctx context.Context, namespace string, source *v1alpha1.CatalogSource, next *hop) (steps []*v1alpha1.Step, err error) {
-	img, err := c.pull(ctx, next.bundle.Image)
+// unpack returns the steps that install a bundle.
+func (c *controllers) unpack(ctx context.Context, namespace string, source *v1alpha1.CatalogSource, choice resolve.Choice) (steps []*v1alpha1.Step, err error) {
+	name, err := c.storeBundle(ctx, source, choice.Bundle)
 	if err != nil {
 		return nil, err
 	}
-	files, err := image.ReadFiles(img, "/manifests")
+	properties, err := json.Marshal(propertyList{slices.DeleteFunc(slices.Clone(choice.Properties), catalog.Property.IsBulky)})
 	if err != nil {
 		return nil, err
 	}
-	configMap := &corev1.ConfigMap{BinaryData: map[string][]byte{}, ObjectMeta: metav1.ObjectMeta{
-		Namespace: source.Namespace, Name: fmt.Sprintf("%x", sha256.Sum256([]byte(next.bundle.Image)))[:63],
-		Annotations:     map[string]string{"olm.contentEncoding": "gzip+base64", "olm.sourceImage": next.bundle.Image},
-		OwnerReferences: []metav1.OwnerReference{ownerReference(source, v1alpha1.CatalogSourceKind)},
-	}}
-	for name, data := range files {
-		var packed bytes.Buffer
-		w := gzip.NewWriter(&packed)
-		if _, err := w.Write(data); errors.Join(err, w.Close()) != nil {
-			return nil, fmt.Errorf("compressing %s", name)
-		}
-		configMap.BinaryData[name] = base64.StdEncoding.AppendEncode(nil, packed.Bytes())
-	}
-	if _, err := c.put(ctx, configMap); err != nil {
-		return nil, err
-	}
-
-	properties, err := json.Marshal(propertyList{slices.DeleteFunc(slices.Clone(next.bundle.Properties), catalog.Property.IsBulky)})
-	if err != nil {
-		return nil, err
-	}
-	pointer, err := json.Marshal(unpacked{"ConfigMap", configMap.Name, configMap.Namespace, next.replaces, string(properties)})
-	if err != nil {
-		return nil, err
-	}
-	csv, others, err := readUnpacked(configMap, namespace)
+	pointer := unpacked{"ConfigMap", name, source.Namespace, source.Name, source.Namespace, choice.Replaces, string(properties)}
+	text, _ := json.Marshal(pointer) // it holds only strings
+	csv, others, err := c.readUnpacked(ctx, pointer, namespace)
 	if err != nil {
 		return nil, err
 	}
 	objects, err := c.plannedObjects(csv, others)
 	for _, o := range objects {
-		gvk := o.GroupVersionKind()
-		steps = append(steps, &v1alpha1.Step{Resolving: csv.Name, Status: v1alpha1.StepStatusUnknown, Resource: v1alpha1.StepResource{
-			CatalogSource: source.Name, CatalogSourceNamespace: source.Namespace,
-			Group: gvk.Group, Version: gvk.Version, Kind: gvk.Kind, Name: o.GetName(), Manifest: string(pointer),
-		}})
+		steps = append(steps, newStep(choice, o.GroupVersionKind(), o.GetName(), string(text)))
 	}
 	return steps, err
 }
 
-func readUnpacked(configMap *corev1.ConfigMap, namespace string) (csv *v1alpha1.ClusterServiceVersion, others []manifest.Object, err error) {
+func newStep(choice resolve.Choice, gvk schema.GroupVersionKind, name, manifest string) *v1alpha1.Step {
+	if gvk.Kind == "Secret" {
+		gvk.Kind = "BundleSecret"
+	}
+	return &v1alpha1.Step{Resolving: choice.Name, Status: v1alpha1.StepStatusUnknown, Resource: v1alpha1.StepResource{
+		CatalogSource: choice.Source.Name, CatalogSourceNamespace: choice.Source.Namespace, Group: gvk.Group, Version: gvk.Version, Kind: gvk.Kind, Name: name, Manifest: manifest,
+	}}
+}
+
+// storeBundle copies a bundle's manifests to a ConfigMap, in upstream's encoding and so with upstream's limit of size.
+func (c *controllers) storeBundle(ctx context.Context, source *v1alpha1.CatalogSource, b catalog.Bundle) (name string, err error) {
+	name = fmt.Sprintf("%x", sha256.Sum256([]byte(cmp.Or(b.Image, source.Name+"/"+b.Name))))[:63]
+	configMap := &corev1.ConfigMap{ObjectMeta: catalogMeta(source, name), BinaryData: map[string][]byte{}}
+	var current corev1.ConfigMap
+	if b.Image != "" && c.Get(ctx, client.ObjectKeyFromObject(configMap), &current) == nil && time.Since(current.CreationTimestamp.Time) < unpackReuse && sameOwners(&current, configMap) {
+		return name, nil
+	}
+	files, err := c.manifestsOf(ctx, b)
+	if err != nil {
+		return "", err
+	}
+	configMap.Annotations = map[string]string{"olm.contentEncoding": "gzip+base64", "olm.sourceImage": b.Image}
+	for name, data := range files {
+		var packed bytes.Buffer
+		w := gzip.NewWriter(&packed)
+		if _, err := w.Write(data); errors.Join(err, w.Close()) != nil {
+			return "", fmt.Errorf("compressing %s", name)
+		}
+		configMap.BinaryData[name] = base64.StdEncoding.AppendEncode(nil, packed.Bytes())
+	}
+	return name, c.putAll(ctx, configMap)
+}
+
+// manifestsOf takes the catalog's copies only where there is no image.
+func (c *controllers) manifestsOf(ctx context.Context, b catalog.Bundle) (map[string][]byte, error) {
+	if b.Image == "" {
+		files := map[string][]byte{}
+		objects, _ := b.Manifests()
+		for i, o := range objects {
+			files[fmt.Sprintf("%04d.json", i)] = o
+		}
+		return files, nil
+	}
+	img, err := c.sandbox.Pull(ctx, b.Image)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errPull, err)
+	}
+	return image.ReadFiles(img, "/manifests")
+}
+
+func (c *controllers) readUnpacked(ctx context.Context, pointer unpacked, namespace string) (csv *v1alpha1.ClusterServiceVersion, others []manifest.Object, err error) {
+	var configMap corev1.ConfigMap
+	if err := c.Get(ctx, client.ObjectKey{Namespace: pointer.Namespace, Name: pointer.Name}, &configMap); err != nil {
+		return nil, nil, err
+	}
 	for _, name := range slices.Sorted(maps.Keys(configMap.BinaryData)) {
 		o, err := decodeUnpacked(name, configMap.BinaryData[name])
 		if err != nil {
@@ -151,7 +181,7 @@ func (c *controllers) plannedObjects(csv *v1alpha1.ClusterServiceVersion, others
 		switch o.GetKind() {
 		case bundle.CRDKind:
 			continue
-		case "ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", "PriorityClass": // these outlive the CSV
+		case "ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding": // these outlive the CSV
 		default:
 			o.SetOwnerReferences([]metav1.OwnerReference{ownerReference(csv, v1alpha1.ClusterServiceVersionKind)})
 		}

@@ -15,8 +15,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/sandbox/network"
 )
 
-// Dial connects to the node, or to a Service by its address or name, without using any of
-// their addresses: it finds a ready pod, and asks that where the port is.
+// Dial connects to the node, to a pod by its address, or to a Service by its address or name,
+// without using any of their addresses: it finds the pod, and asks that where the port is.
 func (n *Node) Dial(ctx context.Context, address string) (net.Conn, error) {
 	if address == n.server.String() {
 		return new(net.Dialer).DialContext(ctx, "tcp", address)
@@ -24,6 +24,14 @@ func (n *Node) Dial(ctx context.Context, address string) (net.Conn, error) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, err
+	}
+	n.mu.Lock()
+	workers := slices.Collect(maps.Values(n.workers))
+	n.mu.Unlock()
+	for _, w := range workers {
+		if number, err := strconv.Atoi(port); err == nil && w.address() == host {
+			return w.dial(ctx, number, false)
+		}
 	}
 	name := strings.TrimSuffix(strings.TrimSuffix(strings.TrimSuffix(host, "."), "."+network.Domain), ".svc")
 	services, _ := n.services.List(labels.Everything())
@@ -37,9 +45,6 @@ func (n *Node) Dial(ctx context.Context, address string) (net.Conn, error) {
 	if network.ServedByHost(svc) {
 		return network.DialHost(svc)
 	}
-	n.mu.Lock()
-	workers := slices.Collect(maps.Values(n.workers))
-	n.mu.Unlock()
 	for _, p := range svc.Spec.Ports {
 		for _, w := range workers {
 			if strconv.Itoa(int(p.Port)) != port || !serves(w.current(), svc) {
@@ -53,6 +58,12 @@ func (n *Node) Dial(ctx context.Context, address string) (net.Conn, error) {
 		}
 	}
 	return nil, fmt.Errorf("connection refused: no process serves port %q of Service %s", port, svc.Name)
+}
+
+func (w *worker) address() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.ip.String()
 }
 
 func serves(pod *corev1.Pod, svc *corev1.Service) bool {

@@ -103,9 +103,13 @@ func (w *worker) retry(ctx context.Context, reason string, step func(context.Con
 		}
 		if err.Error() != last && ctx.Err() == nil {
 			last = err.Error()
-			w.node.events.Event(w.pod, corev1.EventTypeWarning, reason, last)
+			event, waiting := reason, "ContainerCreating"
+			if errors.Is(err, registry.ErrNotFound) {
+				event, waiting = "Failed", "ErrImagePull"
+			}
+			w.node.events.Event(w.pod, corev1.EventTypeWarning, event, last)
 			for _, t := range w.tasks {
-				t.wait("ContainerCreating", last)
+				t.wait(waiting, last)
 			}
 		}
 	}
@@ -117,8 +121,11 @@ func (w *worker) prepare(ctx context.Context) error {
 	runs := false
 	for _, t := range w.tasks {
 		img, err := t.pull(ctx)
-		if err != nil && !errors.Is(err, registry.ErrNotFound) {
+		if err != nil && (!errors.Is(err, registry.ErrNotFound) || w.pod.Annotations[NeedsImageAnnotation] == "true") {
 			return err
+		}
+		if w.pod.Annotations[SimulatedAnnotation] == "true" {
+			img = nil
 		}
 		t.image = img
 		runs = runs || img != nil
