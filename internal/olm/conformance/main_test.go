@@ -1,17 +1,13 @@
 package conformance
 
 import (
-	"context"
 	"flag"
 	"os"
 	"sync"
 	"testing"
 
-	"k8s.io/client-go/rest"
-
 	"github.com/slipway-dev/slipway/internal/olm/controller"
 	"github.com/slipway-dev/slipway/internal/sandbox"
-	"github.com/slipway-dev/slipway/internal/sandbox/registry"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
 
@@ -23,9 +19,7 @@ var (
 var must = testenv.Must
 
 func TestMain(m *testing.M) {
-	if code, ok := sandbox.Main(sandbox.AddOn{Prepare: controller.Prepare, Start: func(ctx context.Context, cfg *rest.Config, images registry.Client, died func(error)) error {
-		return controller.Start(ctx, cfg, images.Pull, died)
-	}}); ok {
+	if code, ok := sandbox.Main(controller.AddOn); ok {
 		os.Exit(code)
 	}
 	m.Run()
