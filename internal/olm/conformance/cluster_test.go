@@ -3,9 +3,11 @@ package conformance
 import (
 	"context"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -36,6 +38,8 @@ type cluster struct {
 	stores map[string]cache.Store
 	// server is a catalog image that lacks only its catalog.
 	server v1.Image
+	// interrupted ends at Ctrl-C, after which the scenarios only clean up.
+	interrupted context.Context
 	// runs are kept for the last sweep.
 	runs sync.Map
 }
@@ -53,6 +57,10 @@ type pace struct {
 
 func connect(t *testing.T) *cluster {
 	c, config := &cluster{}, (*rest.Config)(nil)
+	var stop context.CancelFunc
+	c.interrupted, stop = signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(c.interrupted, stop) // a second one ends the process
+	t.Cleanup(stop)
 	kubeconfig, registry := os.Getenv("SLIPWAY_TEST_KUBECONFIG"), os.Getenv("SLIPWAY_TEST_REGISTRY")
 	switch {
 	case (kubeconfig == "") != (registry == ""):
@@ -79,7 +87,7 @@ func connect(t *testing.T) *cluster {
 func (c *cluster) useKubeconfig(t *testing.T, path, registry string) *rest.Config {
 	config, err := clientcmd.BuildConfigFromFlags("", path)
 	must(t, err)
-	c.pace = pace{poll: time.Second, patience: 5 * time.Minute, quiet: 20 * time.Second, resync: 15 * time.Second}
+	c.pace = pace{poll: time.Second, patience: 10 * time.Minute, quiet: 20 * time.Second, resync: 40 * time.Second}
 	c.registry = strings.TrimSuffix(registry, "/") + "/conformance"
 	c.write = func(ctx context.Context, tag name.Tag, img v1.Image) error {
 		return remote.Write(tag, img, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain))

@@ -64,9 +64,9 @@ func (r *run) entry(name string) catalog.Bundle {
 		b.Objects = append(b.Objects, manifest.Object{Unstructured: o})
 	}
 	var ref string
-	switch rel.Image {
-	case "none":
-	case "absent":
+	switch {
+	case r.Embedded:
+	case rel.Unpushed:
 		ref = r.registry + "/absent:" + name
 	default:
 		files, err := b.Files()

@@ -30,6 +30,8 @@ type run struct {
 	prefix, home string
 	// doing is the current step, for a failure's message.
 	doing string
+	// ending is set once the steps are over.
+	ending bool
 	// revisions counts the images of each catalog.
 	revisions map[string]int
 	// shown is the last snapshot, and record is the text of all so far.
@@ -53,10 +55,12 @@ func (r *run) fill(text string) string {
 }
 
 func (r *run) play() {
+	r.heedInterrupt()
 	r.t.Logf("$ is %s", r.prefix)
 	r.runs.Store(r.prefix, r)
 	r.t.Cleanup(r.cleanUp)
 	r.t.Cleanup(func() { r.do(r.Finally) })
+	defer func() { r.ending = true }()
 
 	setup := []step{{Create: []fields{{"kind": "Namespace", "metadata": fields{"name": r.home}}}}}
 	for name, labels := range r.Namespaces {
@@ -162,13 +166,19 @@ func (r *run) until(check func() (complaint string)) {
 		if complaint == "" {
 			return
 		}
-		if time.Since(start) > r.patience {
+		if r.heedInterrupt(); time.Since(start) > r.patience {
 			r.t.Fatalf("%s\n%s\n%s", r.plain(r.doing), r.plain(complaint), r.plain(r.messages()))
 		}
 		if r.resync > 0 && time.Since(touched) > r.resync {
 			r.touch()
 			touched = time.Now()
 		}
+	}
+}
+
+func (r *run) heedInterrupt() {
+	if r.interrupted.Err() != nil && !r.ending {
+		r.t.Fatal("interrupted ", r.plain(r.doing))
 	}
 }
 

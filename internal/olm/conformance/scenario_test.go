@@ -25,7 +25,10 @@ type scenario struct {
 	Namespaces map[string]map[string]string
 	// Bundles are keyed PACKAGE.vN, for version N.0.0. The default is $app.v1 alone.
 	Bundles map[string]release
-	Steps   []step
+	// Embedded leaves every bundle without an image, so that OLM takes its manifests from the catalog.
+	// That spares upstream its slowest work, where unpacking is beside the point.
+	Embedded bool
+	Steps    []step
 	// Finally puts back what the steps changed outside the scenario's own objects, even if they failed.
 	Finally []step
 	// Show names the kinds that snapshots have only on request.
@@ -47,8 +50,8 @@ type release struct {
 	// Objects are further manifests.
 	Objects    []fields
 	Properties []catalog.Property
-	// Image is "absent" for an image that is never pushed, and "none" for a bundle that is in the catalog alone.
-	Image string
+	// Unpushed leaves its image out of the registry.
+	Unpushed bool
 }
 
 // step has one of its fields. An object is named KIND/NAME, or KIND/NAMESPACE/NAME outside $home; NAME may have a *.

@@ -113,10 +113,14 @@ func (r *run) lag() string {
 		current := at(sub.Object, "status.currentCSV")
 		csvs := "ClusterServiceVersion/" + sub.GetNamespace() + "/"
 		exists, latest := len(r.find(fmt.Sprint(csvs, current))) > 0, at(sub.Object, "status.state") == "AtLatestKnown"
+		plan := r.find(fmt.Sprint("InstallPlan/", sub.GetNamespace(), "/", at(sub.Object, "status.installPlanRef.name")))
+		unapproved := len(plan) > 0 && at(plan[0].Object, "status.phase") == "RequiresApproval"
 		switch {
 		case exists && at(sub.Object, "status.installedCSV") != current, latest && !exists:
 			return sub.GetName() + " lags behind its CSV"
-		case has(fields{"type": "InstallPlanPending"}) && (exists || !has(fields{"reason": "RequiresApproval"})):
+		case !has(fields{"type": "CatalogSourcesUnhealthy"}), has(fields{"status": "False", "reason": "CatalogSources*"}):
+			return sub.GetName() + " lags behind its catalogs"
+		case has(fields{"type": "InstallPlanPending"}) != unapproved, unapproved && !has(fields{"reason": "RequiresApproval"}):
 			return sub.GetName() + " lags behind its plan"
 		case latest && has(fields{"type": "BundleUnpacking"}) && !has(fields{"type": "ResolutionFailed"}),
 			latest && has(fields{"message": "*not referenced by a subscription*"}) && len(r.find(csvs+"*")) == 1:

@@ -58,6 +58,7 @@ polling:
 
 # Without polling, a tag that was pushed again counts only once the pod is made anew.
 pod-deleted:
+  embedded: true
   bundles: *two
   steps:
   - catalog: {bundles: [$app.v1]}
@@ -110,10 +111,10 @@ other-namespace:
 
 # The global catalog is given by address, so that it is never unready for others.
 global:
+  embedded: true
   apart: every namespace sees a global catalog
   namespaces: {$store: {}, $closed: {}}
   show: [PackageManifest]
-  bundles: {$app.v1: {image: none}}
   steps:
   - catalog: {namespace: $store}
   - group: {}
@@ -144,6 +145,7 @@ deprecations:
         - {type: BundleDeprecated, message: "*the bundle is ending*"}
 
 deprecation-ends-with-upgrade:
+  embedded: true
   bundles:
     $app.v1: {}
     $app.v2: {channels: [next], replaces: $app.v1}

@@ -1,7 +1,7 @@
 # Plans and CSVs that fail, and what OLM repairs.
 
 bundle-image-missing:
-  bundles: {$app.v1: {image: absent}}
+  bundles: {$app.v1: {unpushed: true}}
   steps:
   - group: {metadata: {annotations: {operatorframework.io/bundle-unpack-timeout: 10s}}}
   - subscribe: {}
@@ -27,6 +27,7 @@ applied-by-hand:
   - phase: {$app.v1: Pending/RequirementsNotMet}
 
 requirements-not-met:
+  embedded: true
   bundles:
     $app.v1: {csv: {spec: {minKubeVersion: 9.0.0}}}
     $lib.v1: {csv: {spec: {nativeAPIs: [{group: $absent.example.com, version: v1, kind: Thing}]}}}
@@ -37,6 +38,7 @@ requirements-not-met:
   - phase: {$app.v1: Pending/RequirementsNotMet, $lib.v1: Pending/RequirementsNotMet}
 
 requirement-lost:
+  embedded: true
   steps:
   - install: $app.v1
   - delete: [CustomResourceDefinition/widgets.$app.example.com]
@@ -44,6 +46,7 @@ requirement-lost:
   - phase: {$app.v1: Pending/RequirementsNotMet}
 
 invalid-install-modes:
+  embedded: true
   bundles: {$app.v1: {csv: {spec: {installModes: [{type: OwnNamespace, supported: true}, {type: OwnNamespace, supported: false}]}}}}
   steps:
   - subscribe: {}
@@ -81,6 +84,7 @@ deployment-forbidden:
   - phase: {$app.v1: Succeeded}
 
 never-ready:
+  embedded: true
   bundles: {$app.v1: {container: {readinessProbe: {tcpSocket: {port: 8080}}}}}
   steps:
   - subscribe: {}
@@ -101,6 +105,7 @@ deployment-deleted:
   - phase: {$app.v1: Succeeded}
 
 deployment-edited:
+  embedded: true
   steps:
   - install: $app.v1
   - patch: {Deployment/$app: {spec: {revisionHistoryLimit: 4}}}

@@ -1,5 +1,4 @@
-# Dependencies, the choice among providers, and conflicts. Where only the choice matters, the plan is left
-# unapproved, and the bundles have no image to unpack.
+# Dependencies, the choice among providers, and conflicts. Where only the choice matters, the plan is left unapproved.
 
 package:
   bundles:
@@ -21,10 +20,11 @@ api:
   - delete: [Subscription/$app, ClusterServiceVersion/$app.v1]
 
 transitive:
+  embedded: true
   bundles:
-    $app.v1: {image: none, csv: *needs-lib}
-    $lib.v1: {image: none, properties: [{type: olm.label.required, value: {label: $storage}}]}
-    $db.v1: {image: none, properties: [{type: olm.label, value: {label: $storage}}]}
+    $app.v1: {csv: *needs-lib}
+    $lib.v1: {properties: [{type: olm.label.required, value: {label: $storage}}]}
+    $db.v1: {properties: [{type: olm.label, value: {label: $storage}}]}
   steps: &plan
   - subscribe: {spec: {installPlanApproval: Manual}}
   - await: {InstallPlan/*: {status.phase: RequiresApproval}}
@@ -62,9 +62,9 @@ unmet-in-head:
   - install: $app.v1
 
 constraint-all:
+  embedded: true
   bundles:
     $app.v1:
-      image: none
       properties:
       - type: olm.constraint
         value:
@@ -72,15 +72,15 @@ constraint-all:
             constraints:
             - package: {packageName: $lib, versionRange: ">=1.0.0"}
             - gvk: {group: $db.example.com, version: v1, kind: Widget}
-    $db.v1: {image: none}
-    $lib.v1: {image: none, api: $db}
-    $lib.v2: {image: none, replaces: $lib.v1}
+    $db.v1: {}
+    $lib.v1: {api: $db}
+    $lib.v2: {replaces: $lib.v1}
   steps: *plan
 
 constraint-any:
+  embedded: true
   bundles:
     $app.v1:
-      image: none
       properties:
       - type: olm.constraint
         value:
@@ -88,13 +88,13 @@ constraint-any:
             constraints:
             - package: {packageName: $absent, versionRange: ">=1.0.0"}
             - gvk: {group: $lib.example.com, version: v1, kind: Widget}
-    $lib.v1: {image: none}
+    $lib.v1: {}
   steps: *plan
 
 constraint-not:
+  embedded: true
   bundles:
     $app.v1:
-      image: none
       properties:
       - type: olm.constraint
         value:
@@ -102,18 +102,18 @@ constraint-not:
             constraints:
             - package: {packageName: $lib, versionRange: ">=1.0.0"}
             - not: {constraints: [{package: {packageName: $lib, versionRange: 2.0.0}}]}
-    $lib.v1: {image: none}
-    $lib.v2: {image: none, replaces: $lib.v1}
+    $lib.v1: {}
+    $lib.v2: {replaces: $lib.v1}
   steps: *plan
 
 constraint-cel:
+  embedded: true
   bundles:
     $app.v1:
-      image: none
       properties:
       - {type: olm.constraint, value: {cel: {rule: 'properties.exists(p, p.type == "certified" && semver_compare(p.value, "2.0.0") >= 0)'}}}
-    $db.v1: {image: none, properties: [{type: certified, value: 1.0.0}]}
-    $lib.v1: {image: none, properties: [{type: certified, value: 2.1.0}]}
+    $db.v1: {properties: [{type: certified, value: 1.0.0}]}
+    $lib.v1: {properties: [{type: certified, value: 2.1.0}]}
   steps: *plan
 
 constraint-unmet:
@@ -122,10 +122,11 @@ constraint-unmet:
   steps: *unmet
 
 prefers-own-catalog:
+  embedded: true
   bundles: &providers
-    $app.v1: {image: none, csv: *needs-lib}
-    $alt.v1: {image: none, api: $lib}
-    $lib.v1: {image: none}
+    $app.v1: {csv: *needs-lib}
+    $alt.v1: {api: $lib}
+    $lib.v1: {}
   steps:
   - catalog: {bundles: [$app.v1, $lib.v1]}
   - catalog: {name: $extra, bundles: [$alt.v1], source: {spec: {priority: 10}}}
@@ -133,6 +134,7 @@ prefers-own-catalog:
   - await: {InstallPlan/*: {status.phase: RequiresApproval}}
 
 prefers-priority:
+  embedded: true
   bundles: *providers
   steps:
   - catalog: {bundles: [$app.v1]}
@@ -142,10 +144,11 @@ prefers-priority:
   - await: {InstallPlan/*: {status.phase: RequiresApproval}}
 
 prefers-default-channel:
+  embedded: true
   bundles:
-    $app.v1: {image: none, csv: *needs-lib}
-    $lib.v1: {image: none}
-    $lib.v2: {image: none, channels: [alpha]}
+    $app.v1: {csv: *needs-lib}
+    $lib.v1: {}
+    $lib.v2: {channels: [alpha]}
   steps: *plan
 
 two-providers-of-an-api:

@@ -47,6 +47,7 @@ admission-upgraded:
   - *refused
 
 admission-restored:
+  embedded: true
   bundles: {$app.v1: {csv: *webhooks}}
   steps:
   - install: $app.v1
@@ -55,6 +56,7 @@ admission-restored:
   - *refused
 
 repeated-name:
+  embedded: true
   bundles: {$app.v1: {csv: {spec: {webhookdefinitions: [*validating, *validating]}}}}
   steps: &invalid
   - subscribe: {}
@@ -62,6 +64,7 @@ repeated-name:
 
 # Should an OLM accept it, the webhook matches no object.
 forbidden-rule:
+  embedded: true
   bundles:
     $app.v1:
       csv:

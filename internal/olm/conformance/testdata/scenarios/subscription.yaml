@@ -27,6 +27,7 @@ manual:
   - gone: [ClusterServiceVersion/$app.v1]
 
 manual-plan-deleted:
+  embedded: true
   steps:
   - subscribe: {spec: {installPlanApproval: Manual}}
   - await: {Subscription/$app: {status.conditions: [{type: InstallPlanPending, reason: RequiresApproval}]}}
@@ -34,6 +35,7 @@ manual-plan-deleted:
   - await: {InstallPlan/*: {status.phase: RequiresApproval}}
 
 manual-holds-the-namespace:
+  embedded: true
   bundles: {$app.v1: {}, $lib.v1: {}}
   steps:
   - install: $app.v1
@@ -64,6 +66,7 @@ unknown-names:
       Subscription/$d/$app: {status.conditions: [{reason: ConstraintsNotSatisfiable, message: "*$nowhere*"}]}
 
 one-failure-blocks-all:
+  embedded: true
   bundles:
     $app.v1: {}
     $app.v2: {channels: [next], replaces: $app.v1}
@@ -117,6 +120,7 @@ config:
   - phase: {$app.v1: Succeeded}
 
 config-changed:
+  embedded: true
   steps:
   - install: $app.v1
   - patch: {Subscription/$app: {spec: {config: {env: [{name: LEVEL, value: debug}]}}}}

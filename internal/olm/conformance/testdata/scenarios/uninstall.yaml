@@ -27,6 +27,7 @@ subscription-then-csv:
   - gone: [Deployment/$app]
 
 csv-alone:
+  embedded: true
   steps:
   - install: $app.v1
   - delete: [ClusterServiceVersion/$app.v1]
@@ -37,6 +38,7 @@ csv-alone:
   - install: $app.v1
 
 subscribing-again:
+  embedded: true
   steps:
   - install: $app.v1
   - delete: [Subscription/$app]
@@ -45,6 +47,7 @@ subscribing-again:
   - await: {Subscription/$app: {status.conditions: [{reason: ConstraintsNotSatisfiable, message: "*not referenced by a subscription*"}]}}
 
 completed-plan:
+  embedded: true
   steps:
   - install: $app.v1
   - delete: [InstallPlan/*]
@@ -58,6 +61,7 @@ catalog:
   - gone: [Pod/$main-*, PackageManifest/$app]
 
 group:
+  embedded: true
   steps:
   - install: $app.v1
   - snapshot: installed

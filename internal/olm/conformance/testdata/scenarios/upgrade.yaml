@@ -1,6 +1,7 @@
 # Upgrade edges, the checks on CRDs, and upgrades that get stuck. Most start one by a change of channel.
 
 replaces-hop-by-hop:
+  embedded: true
   bundles:
     $app.v1: {}
     $app.v2: {replaces: $app.v1}
@@ -26,6 +27,7 @@ starting-csv:
   - gone: [ClusterServiceVersion/$app.v2]
 
 skips:
+  embedded: true
   bundles:
     $app.v1: {}
     $app.v2: {channels: [next], replaces: $app.v1}
@@ -37,6 +39,7 @@ skips:
   - gone: [ClusterServiceVersion/$app.v1]
 
 skip-range:
+  embedded: true
   bundles:
     $app.v1: {}
     $app.v2: {channels: [next], replaces: $app.v1}
@@ -44,6 +47,7 @@ skip-range:
   steps: *to-v3
 
 versions-are-not-compared:
+  embedded: true
   bundles:
     $app.v2: {}
     $app.v1: {channels: [next], skips: [$app.v2]}
@@ -54,6 +58,7 @@ versions-are-not-compared:
   - gone: [ClusterServiceVersion/$app.v2]
 
 no-edge:
+  embedded: true
   bundles:
     $app.v1: {}
     $app.v2: {channels: [next]}
@@ -109,6 +114,7 @@ crd-invalidates-object:
   - &stuck {await: {Subscription/$app: {status.conditions: [{type: ResolutionFailed}]}}}
 
 crd-drops-stored-version:
+  embedded: true
   bundles:
     $app.v1: {}
     $app.v2:
@@ -124,6 +130,7 @@ crd-drops-stored-version:
   - *stuck
 
 changed-selector:
+  embedded: true
   bundles:
     $app.v1: {}
     $app.v2:
@@ -140,6 +147,7 @@ changed-selector:
   - gone: [ClusterServiceVersion/$app.v1]
 
 install-mode-dropped:
+  embedded: true
   bundles:
     $app.v1: {}
     $app.v2: {channels: [next], replaces: $app.v1, csv: {spec: {installModes: [{type: AllNamespaces, supported: true}]}}}
@@ -150,6 +158,7 @@ install-mode-dropped:
   - *stuck
 
 new-pod-crashes:
+  embedded: true
   bundles:
     $app.v1: {}
     $app.v2: &crashing
@@ -164,6 +173,7 @@ new-pod-crashes:
   - *stuck
 
 fail-forward:
+  embedded: true
   bundles:
     $app.v1: {}
     $app.v2: *crashing
@@ -178,6 +188,7 @@ fail-forward:
   - gone: [ClusterServiceVersion/$app.v1, ClusterServiceVersion/$app.v2]
 
 not-upgradeable:
+  embedded: true
   bundles: &next
     $app.v1: {}
     $app.v2: {channels: [next], replaces: $app.v1}
@@ -199,6 +210,7 @@ not-upgradeable:
   - gone: [ClusterServiceVersion/$app.v1]
 
 not-upgradeable-overridden:
+  embedded: true
   bundles: *next
   steps:
   - install: $app.v1
