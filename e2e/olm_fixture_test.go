@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -257,9 +256,7 @@ func (o *tenant) install(edits ...string) {
 // await returns the first diagnosis that is neither Progressing nor passed over. later is added to the clock.
 func (o *tenant) await(later time.Duration, passOver func(why.Diagnosis) bool) why.Diagnosis {
 	o.t.Helper()
-	ctx, cancel := context.WithTimeout(o.t.Context(), patience)
-	defer cancel()
-	d, err := o.reader.Await(ctx, patience/2, func(string) {}, func(s *why.Snapshot) (why.Diagnosis, error) {
+	d, err := o.reader.Await(o.t.Context(), patience, func(string) {}, func(s *why.Snapshot) (why.Diagnosis, error) {
 		s.Now = s.Now.Add(later)
 		d := s.Diagnose(why.Question{Name: o.name})
 		if passOver(d) {

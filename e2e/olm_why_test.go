@@ -188,7 +188,8 @@ var longWhyCases = map[string]func(*tenant){
 	},
 	"new pod is never ready": func(o *tenant) {
 		o.subscribed("port: 50051", "port: 1")
-		o.becomes(why.NotReady, "Readiness probe failed", "Serving /configs")
+		o.until("kubectl -n NAME logs deployment/manager", "Serving")
+		o.becomes(why.NotReady, "Serving /configs")
 	},
 	"operator holds back its upgrade": func(o *tenant) {
 		o.install()

@@ -93,5 +93,11 @@ func (s *Snapshot) troubleOf(pod *corev1.Pod) podstate.Trouble {
 			}
 		}
 	}
-	return podstate.Of(pod, s.Warnings)
+	t := podstate.Of(pod, s.Warnings)
+	for _, c := range pod.Status.ContainerStatuses {
+		if t.Cause == "" && c.State.Running != nil && !c.Ready { // events expire
+			return podstate.Trouble{Cause: "container " + c.Name + " runs, but is not ready", Final: -1, Pod: pod.Name, Container: c.Name}
+		}
+	}
+	return t
 }
