@@ -73,10 +73,13 @@ func compare(version string, old, next node, sameVersion bool) (changes []change
 	var walk func(field string, old, next node)
 	walk = func(field string, old, next node) {
 		found := differences(*old.schema, *cmp.Or(next.schema, &schema{}))
-		if next.schema == nil && (sameVersion || len(found) > 0) {
-			found = []change{{what: "is removed", fix: "keep the field, and say in its description that it is deprecated", detail: fmt.Sprint(found), removed: true}}
+		if next.schema == nil && sameVersion {
+			found = []change{{}}
 		}
 		for _, c := range found {
+			if next.schema == nil {
+				c = change{what: "is removed", fix: "keep the field, and say in its description that it is deprecated", detail: c.what + c.detail, removed: true}
+			}
 			c.version, c.field, c.at = version, field, slices.Concat(next.at, c.at)
 			changes = append(changes, c)
 		}
@@ -95,12 +98,12 @@ func compare(version string, old, next node, sameVersion bool) (changes []change
 	return changes
 }
 
-// withoutImplied drops the removal of what lies within a field that is removed.
+// withoutImplied names a removed field once, and nothing within it.
 func withoutImplied(changes []change) (kept []change) {
 	var gone change
 	for _, c := range changes {
 		rest, within := strings.CutPrefix(c.field, gone.field)
-		if gone.removed && c.version == gone.version && within && strings.IndexAny(rest, ".[") == 0 {
+		if gone.removed && c.version == gone.version && within && (rest == "" || rest[0] == '.' || rest[0] == '[') {
 			continue
 		}
 		gone, kept = c, append(kept, c)

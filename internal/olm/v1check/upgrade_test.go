@@ -57,17 +57,18 @@ func TestUpgradeOfAField(t *testing.T) {
 func TestUpgradeOfVersions(t *testing.T) {
 	const none, one, two = "{}", "{properties: {a: {type: string}}}", "{properties: {a: {type: string}, b: {type: string}}}"
 	for name, c := range map[string]struct{ old, next, want string }{
-		"scope":                  {crd(stored("v1", one)), strings.Replace(crd(stored("v1", one)), "Namespaced", "Cluster", 1), "crd.yaml:6 from Namespaced to Cluster"},
-		"stored version goes":    {crd(stored("v1", one)), crd(stored("v2", one)), "crd.yaml:7 the stored version v1 is removed"},
-		"other version goes":     {crd(served("v1", one), stored("v2", one)), crd(stored("v2", one)), ""},
-		"wider version":          {crd(stored("v1beta1", one)), crd(stored("v1", two), served("v1beta1", one)), ""},
-		"narrower version":       {crd(stored("v1beta1", two)), crd(served("v1beta1", two), stored("v1", one)), "crd.yaml:15 spec.b (from v1beta1 to v1) is removed"},
-		"narrower before":        {crd(served("v1", two), stored("v2", one)), crd(served("v1", two), stored("v2", one)), ""},
-		"only the older grows":   {crd(served("v1", one), stored("v2", none)), crd(served("v1", two), stored("v2", none)), "crd.yaml:15 spec.b (from v1 to v2) is removed"},
-		"narrower, not served":   {crd(stored("v1", two)), crd(strings.Replace(served("v1", two), "served: true", "served: false", 1), stored("v2", one)), ""},
-		"narrower, by a webhook": {crd(stored("v1", two)), crd(served("v1", two), stored("v2", one)) + "  conversion: {strategy: Webhook}\n", ""},
-		"schema goes":            {crd(stored("v1", one)), crd("  - name: v1\n"), "crd.yaml:8 the object (v1) is removed"},
-		"another CRD":            {crd(stored("v1", two)), strings.Replace(crd(stored("v1", one)), "apps.", "dbs.", 1), ""},
+		"scope":                   {crd(stored("v1", one)), strings.Replace(crd(stored("v1", one)), "Namespaced", "Cluster", 1), "crd.yaml:6 from Namespaced to Cluster"},
+		"stored version goes":     {crd(stored("v1", one)), crd(stored("v2", one)), "crd.yaml:7 the stored version v1 is removed"},
+		"other version goes":      {crd(served("v1", one), stored("v2", one)), crd(stored("v2", one)), ""},
+		"wider version":           {crd(stored("v1beta1", one)), crd(stored("v1", two), served("v1beta1", one)), ""},
+		"narrower version":        {crd(stored("v1beta1", two)), crd(served("v1beta1", two), stored("v1", one)), "crd.yaml:15 spec.b (from v1beta1 to v1) is removed"},
+		"narrower before":         {crd(served("v1", two), stored("v2", one)), crd(served("v1", two), stored("v2", one)), ""},
+		"less narrow than before": {crd(served("v1", "{properties: {a: {type: string, pattern: a}}}"), stored("v2", none)), crd(served("v1", one), stored("v2", none)), `crd.yaml:11 spec.a (v1) loses pattern: "a"`},
+		"only the older grows":    {crd(served("v1", one), stored("v2", none)), crd(served("v1", two), stored("v2", none)), "crd.yaml:15 spec.b (from v1 to v2) is removed"},
+		"narrower, not served":    {crd(stored("v1", two)), crd(strings.Replace(served("v1", two), "served: true", "served: false", 1), stored("v2", one)), ""},
+		"narrower, by a webhook":  {crd(stored("v1", two)), crd(served("v1", two), stored("v2", one)) + "  conversion: {strategy: Webhook}\n", ""},
+		"schema goes":             {crd(stored("v1", one)), crd("  - name: v1\n"), "crd.yaml:8 the object (v1) is removed"},
+		"another CRD":             {crd(stored("v1", two)), strings.Replace(crd(stored("v1", one)), "apps.", "dbs.", 1), ""},
 	} {
 		t.Run(name, func(t *testing.T) { expect(t, upgrade(t, c.old, c.next), lines(c.want)...) })
 	}
