@@ -3,12 +3,14 @@ package draw
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/catalog/resolve"
 	"github.com/slipway-dev/slipway/internal/finding"
 )
 
@@ -77,6 +79,7 @@ func (v view) deprecated(schema, name string) bool {
 func Text(c catalog.Catalog, o Options) (string, error) {
 	all, err := views(c, o)
 	var out strings.Builder
+	source := resolve.Source{Key: resolve.Key{Namespace: "this", Name: "catalog"}, Content: resolve.NewIndex(c)}
 	for i, v := range all {
 		if i > 0 {
 			out.WriteString("\n")
@@ -87,7 +90,7 @@ func Text(c catalog.Catalog, o Options) (string, error) {
 		table := tabwriter.NewWriter(&out, 0, 4, 2, ' ', 0)
 		for _, e := range v.shown {
 			mark, step := v.step(e.Name)
-			row(table, "  "+mark+" "+e.Name, step+when(v.deprecated(catalog.BundleSchema, e.Name), ", deprecated"))
+			row(table, "  "+mark+" "+e.Name, step+when(v.deprecated(catalog.BundleSchema, e.Name), ", deprecated")+v.obstacle(source, e.Name))
 		}
 		_ = table.Flush() // to memory
 	}
@@ -116,6 +119,17 @@ func (v view) step(name string) (mark, text string) {
 		return "○", text
 	}
 	return "●", text
+}
+
+// obstacle says why OLM could not install an entry from this catalog alone. Another may supply what it lacks.
+func (v view) obstacle(source resolve.Source, name string) string {
+	_, err := resolve.Resolve(resolve.Namespace{
+		Sources: []resolve.Source{source}, Subscriptions: []resolve.Subscription{{Source: source.Key, Package: v.Package, Channel: v.Name, StartingCSV: name}},
+	})
+	if clash, _ := errors.AsType[resolve.Unsatisfiable](err); len(clash) > 1 { // the first is the Subscription itself
+		return "; not installable from this catalog alone: " + strings.Join(clash[1:], ", ")
+	}
+	return ""
 }
 
 func when(condition bool, text string) string {
