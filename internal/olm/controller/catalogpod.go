@@ -128,11 +128,16 @@ func catalogObjects(source *v1alpha1.CatalogSource, all bool) []client.Object {
 	for _, name := range slices.DeleteFunc(slices.Clone(source.Spec.Secrets), func(name string) bool { return name == "" }) {
 		account.ImagePullSecrets = append(account.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
 	}
+	policy := func(suffix string) metav1.ObjectMeta {
+		meta := catalogMeta(source, source.Name+suffix)
+		meta.Labels = merged(selector)
+		return meta
+	}
 	return append(objects, account,
-		&networkingv1.NetworkPolicy{ObjectMeta: catalogMeta(source, source.Name+"-grpc-server"), Spec: networkingv1.NetworkPolicySpec{
+		&networkingv1.NetworkPolicy{ObjectMeta: policy("-grpc-server"), Spec: networkingv1.NetworkPolicySpec{
 			PodSelector: metav1.LabelSelector{MatchLabels: selector}, Ingress: []networkingv1.NetworkPolicyIngressRule{{Ports: []networkingv1.NetworkPolicyPort{{Port: &port}}}},
 		}},
-		&networkingv1.NetworkPolicy{ObjectMeta: catalogMeta(source, source.Name+"-unpack-bundles"), Spec: networkingv1.NetworkPolicySpec{
+		&networkingv1.NetworkPolicy{ObjectMeta: policy("-unpack-bundles"), Spec: networkingv1.NetworkPolicySpec{
 			PodSelector: metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: unpackLabel, Operator: metav1.LabelSelectorOpExists}}},
 			Egress:      []networkingv1.NetworkPolicyEgressRule{{}},
 		}})
@@ -166,6 +171,12 @@ func (c *controllers) catalogPod(source *v1alpha1.CatalogSource, restricted bool
 	}
 	if config.SecurityContextConfig == v1alpha1.Restricted || config.SecurityContextConfig == "" && restricted {
 		restrict(&pod.Spec)
+	}
+	if config.ExtractContent != nil {
+		for _, name := range []string{"extract-utilities", "extract-content"} {
+			pod.Spec.InitContainers = append(pod.Spec.InitContainers, corev1.Container{Name: name, Image: source.Spec.Image, SecurityContext: pod.Spec.Containers[0].SecurityContext})
+		}
+		pod.Spec.Containers[0].SecurityContext.ReadOnlyRootFilesystem = new(true)
 	}
 	pod.GenerateName, pod.OwnerReferences[0].Controller = source.Name+"-", new(true)
 	pod.Annotations = merged(source.Annotations, map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "true", node.NeedsImageAnnotation: "true"})

@@ -138,17 +138,17 @@ func (l *lifecycle) set(phase v1alpha1.ClusterServiceVersionPhase, reason v1alph
 }
 
 func (l *lifecycle) annotate(ctx context.Context) error {
-	labels, annotations := merged(l.csv.Labels, apiLabels(l.csv)), merged(l.csv.Annotations)
+	annotations := merged(l.csv.Annotations)
 	if l.group != nil {
 		annotations[operatorsv1.OperatorGroupAnnotationKey], annotations[operatorsv1.OperatorGroupNamespaceAnnotationKey] = l.group.Name, l.group.Namespace
 		if len(l.group.Status.Namespaces) > 0 {
 			annotations[operatorsv1.OperatorGroupTargetsAnnotationKey] = l.group.BuildTargetNamespaces()
 		}
 	}
-	if added := controllerutil.AddFinalizer(l.csv, csvFinalizer); !added && maps.Equal(annotations, l.csv.Annotations) && maps.Equal(labels, l.csv.Labels) {
+	if added := controllerutil.AddFinalizer(l.csv, csvFinalizer); !added && maps.Equal(annotations, l.csv.Annotations) {
 		return nil
 	}
-	l.csv.Labels, l.csv.Annotations = labels, annotations
+	l.csv.Annotations = annotations
 	return l.Update(ctx, l.csv)
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/olm"
 )
 
@@ -34,8 +35,8 @@ func (c *controllers) execute(ctx context.Context, plan *v1alpha1.InstallPlan) (
 		return err
 	}
 	for steps := plan.Status.Plan; len(steps) > 0 && err == nil; {
-		n := 1 // a bundle's steps have one manifest
-		for n < len(steps) && steps[n].Resource.Manifest == steps[0].Resource.Manifest {
+		n := 1
+		for n < len(steps) && steps[0].Resource.Kind != v1alpha1.SubscriptionKind && steps[n].Resolving == steps[0].Resolving {
 			n++
 		}
 		switch {
@@ -74,19 +75,37 @@ func (e execution) subscribe(ctx context.Context, step *v1alpha1.Step) error {
 	return nil
 }
 
-func (e execution) applyBundle(ctx context.Context, steps []*v1alpha1.Step) error {
+// bundleOf returns the CSV and the other files of one bundle's steps.
+func (e execution) bundleOf(ctx context.Context, steps []*v1alpha1.Step) (csv *v1alpha1.ClusterServiceVersion, others []manifest.Object, err error) {
 	var pointer unpacked
-	if json.Unmarshal([]byte(steps[0].Resource.Manifest), &pointer) != nil || pointer.Kind != "ConfigMap" {
-		return errors.New("the sandbox executes only the plans of its own Subscriptions")
+	var files [][]byte
+	if json.Unmarshal([]byte(steps[0].Resource.Manifest), &pointer) == nil && pointer.Kind == "ConfigMap" {
+		if files, err = e.readUnpacked(ctx, pointer); err != nil {
+			return nil, nil, err
+		}
+		if csv, others, err = parseBundle(files, e.plan.Namespace); err == nil {
+			pointer.stamp(csv)
+		}
+		return csv, others, err
 	}
-	csv, others, err := e.readUnpacked(ctx, pointer, e.plan.Namespace)
+	for _, step := range steps {
+		files = append(files, []byte(step.Resource.Manifest))
+	}
+	if csv, others, err = parseBundle(files, e.plan.Namespace); err != nil {
+		return nil, nil, err
+	}
+	// The last steps are generated, and will be again once the CSV has a UID.
+	return csv, others[:max(0, len(others)-len(accountsAndRoles(csv)))], nil
+}
+
+func (e execution) applyBundle(ctx context.Context, steps []*v1alpha1.Step) error {
+	csv, others, err := e.bundleOf(ctx, steps)
 	if err != nil {
 		return err
 	}
-	csv.Spec.Replaces, csv.Finalizers = pointer.Replaces, []string{csvFinalizer}
-	csv.Annotations = merged(csv.Annotations, map[string]string{propertiesAnnotation: pointer.Properties})
+	csv.Finalizers = []string{csvFinalizer}
 	pkg := catalog.Bundle{Properties: propertiesOf(csv)}.Identity().PackageName
-	csv.Labels = merged(csv.Labels, apiLabels(csv), componentLabel(pkg, csv.Namespace), map[string]string{managedLabel: "true"})
+	csv.Labels = merged(csv.Labels, componentLabel(pkg, csv.Namespace), map[string]string{managedLabel: "true"})
 	if err := e.Get(ctx, client.ObjectKeyFromObject(csv), csv); err == nil {
 		steps[0].Status = v1alpha1.StepStatusPresent
 	} else if !apierrors.IsNotFound(err) {
@@ -105,7 +124,7 @@ func (e execution) applyBundle(ctx context.Context, steps []*v1alpha1.Step) erro
 		return err
 	}
 	if len(objects) != len(steps) {
-		return errors.New("the unpacked bundle has changed since the plan was made")
+		return errors.New("the plan's steps are not those of its bundle")
 	}
 	for i, step := range steps {
 		if pending(step) {

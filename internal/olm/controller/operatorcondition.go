@@ -49,7 +49,7 @@ func (l *lifecycle) keepCondition(ctx context.Context) error {
 	if err := l.ensure(ctx, grant(
 		metav1.ObjectMeta{Namespace: csv.Namespace, Name: csv.Name, Labels: map[string]string{managedLabel: "true"}, OwnerReferences: []metav1.OwnerReference{*owner}},
 		[]rbacv1.PolicyRule{{APIGroups: []string{v1alpha1.GroupName}, Resources: []string{"operatorconditions"}, ResourceNames: []string{csv.Name}, Verbs: []string{"get", "update", "patch"}}},
-		csv.Namespace, accounts...)...); err != nil {
+		"", accounts...)...); err != nil {
 		return err
 	}
 	changed := false

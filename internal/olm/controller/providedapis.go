@@ -51,17 +51,6 @@ func apiHash(name string) string {
 	return fmt.Sprintf("%x", h.Sum64())
 }
 
-func apiLabels(csv *v1alpha1.ClusterServiceVersion) map[string]string {
-	labels := map[string]string{}
-	for _, api := range providedAPIs(csv) {
-		labels["olm.api."+apiHash(apiName(api))] = "provided"
-	}
-	for _, api := range requiredAPIs(csv) {
-		labels["olm.api."+apiHash(apiName(api))] = "required"
-	}
-	return labels
-}
-
 func providedBy(csvs ...v1alpha1.ClusterServiceVersion) sets.Set[string] {
 	names := sets.New[string]()
 	for _, csv := range csvs {

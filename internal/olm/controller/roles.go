@@ -125,7 +125,10 @@ func (l *lifecycle) openAPIs(ctx context.Context) error {
 		if err := l.Get(ctx, client.ObjectKey{Name: definition}, known); err != nil {
 			return err
 		}
-		owner.Name, owner.UID = known.Name, known.UID
+		isCRD := owner.Kind == bundle.CRDKind
+		if owner.Name, owner.UID = known.Name, known.UID; isCRD {
+			owner.Kind = strings.ToLower(owner.Kind) // as upstream writes it
+		}
 		role := func(suffix, level string, rule rbacv1.PolicyRule) {
 			roles = append(roles, &rbacv1.ClusterRole{Rules: []rbacv1.PolicyRule{rule}, ObjectMeta: metav1.ObjectMeta{
 				Name: prefix + "-" + api.Version + "-" + suffix, OwnerReferences: []metav1.OwnerReference{owner},
@@ -135,7 +138,7 @@ func (l *lifecycle) openAPIs(ctx context.Context) error {
 		for level, verbs := range verbsOf {
 			role(level, level, rbacv1.PolicyRule{APIGroups: []string{api.Group}, Resources: []string{resource}, Verbs: verbs})
 		}
-		if owner.Kind == bundle.CRDKind {
+		if isCRD {
 			role("crdview", "view", rbacv1.PolicyRule{APIGroups: []string{apiextensionsv1.GroupName}, Resources: []string{"customresourcedefinitions"}, ResourceNames: []string{prefix}, Verbs: []string{"get"}})
 		}
 		return nil

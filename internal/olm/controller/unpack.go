@@ -17,6 +17,8 @@ import (
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -51,27 +53,41 @@ type unpacked struct {
 	Properties             string `json:"properties"`
 }
 
-// unpack returns the steps that install a bundle.
+// unpack returns the steps that install a bundle. They hold its manifests only if it has no image.
 func (c *controllers) unpack(ctx context.Context, namespace string, source *v1alpha1.CatalogSource, choice resolve.Choice) (steps []*v1alpha1.Step, err error) {
-	name, err := c.storeBundle(ctx, source, choice.Bundle)
-	if err != nil {
-		return nil, err
-	}
 	properties, err := json.Marshal(propertyList{slices.DeleteFunc(slices.Clone(choice.Properties), catalog.Property.IsBulky)})
 	if err != nil {
 		return nil, err
 	}
-	pointer := unpacked{"ConfigMap", name, source.Namespace, source.Name, source.Namespace, choice.Replaces, string(properties)}
-	text, _ := json.Marshal(pointer) // it holds only strings
-	csv, others, err := c.readUnpacked(ctx, pointer, namespace)
+	pointer := unpacked{"ConfigMap", "", source.Namespace, source.Name, source.Namespace, choice.Replaces, string(properties)}
+	files, _ := choice.Manifests()
+	if choice.Image != "" {
+		if pointer.Name, err = c.storeBundle(ctx, source, choice.Image); err == nil {
+			files, err = c.readUnpacked(ctx, pointer)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	csv, others, err := parseBundle(files, namespace)
 	if err != nil {
 		return nil, err
 	}
+	pointer.stamp(csv)
 	objects, err := c.plannedObjects(csv, others)
 	for _, o := range objects {
+		text, _ := json.Marshal(pointer) // it holds only strings
+		if choice.Image == "" {
+			text, _ = o.MarshalJSON() // it was read from JSON
+		}
 		steps = append(steps, newStep(choice, o.GroupVersionKind(), o.GetName(), string(text)))
 	}
 	return steps, err
+}
+
+// stamp gives a CSV what its catalog says of it.
+func (u unpacked) stamp(csv *v1alpha1.ClusterServiceVersion) {
+	csv.Spec.Replaces, csv.Annotations = u.Replaces, merged(csv.Annotations, map[string]string{propertiesAnnotation: u.Properties})
 }
 
 func newStep(choice resolve.Choice, gvk schema.GroupVersionKind, name, manifest string) *v1alpha1.Step {
@@ -84,18 +100,26 @@ func newStep(choice resolve.Choice, gvk schema.GroupVersionKind, name, manifest 
 }
 
 // storeBundle copies a bundle's manifests to a ConfigMap, in upstream's encoding and so with upstream's limit of size.
-func (c *controllers) storeBundle(ctx context.Context, source *v1alpha1.CatalogSource, b catalog.Bundle) (name string, err error) {
-	name = fmt.Sprintf("%x", sha256.Sum256([]byte(cmp.Or(b.Image, source.Name+"/"+b.Name))))[:63]
-	configMap := &corev1.ConfigMap{ObjectMeta: catalogMeta(source, name), BinaryData: map[string][]byte{}}
-	var current corev1.ConfigMap
-	if b.Image != "" && c.Get(ctx, client.ObjectKeyFromObject(configMap), &current) == nil && time.Since(current.CreationTimestamp.Time) < unpackReuse && sameOwners(&current, configMap) {
-		return name, nil
+func (c *controllers) storeBundle(ctx context.Context, source *v1alpha1.CatalogSource, ref string) (name string, err error) {
+	name = fmt.Sprintf("%x", sha256.Sum256([]byte(ref)))[:63]
+	wanted := catalogMeta(source, name)
+	configMap := &corev1.ConfigMap{ObjectMeta: *wanted.DeepCopy()}
+	if err = c.Get(ctx, client.ObjectKeyFromObject(configMap), configMap); apierrors.IsNotFound(err) {
+		err = c.createUnpackObjects(ctx, configMap)
 	}
-	files, err := c.manifestsOf(ctx, b)
+	if err != nil || len(configMap.BinaryData) > 0 && time.Since(configMap.CreationTimestamp.Time) < unpackReuse && sameOwners(configMap, &wanted) {
+		return name, err
+	}
+	img, err := c.sandbox.Pull(ctx, ref)
+	if err != nil {
+		return "", fmt.Errorf("%w: %w", errPull, err)
+	}
+	files, err := image.ReadFiles(img, "/manifests")
 	if err != nil {
 		return "", err
 	}
-	configMap.Annotations = map[string]string{"olm.contentEncoding": "gzip+base64", "olm.sourceImage": b.Image}
+	configMap.OwnerReferences, configMap.BinaryData = wanted.OwnerReferences, map[string][]byte{}
+	configMap.Annotations = map[string]string{"olm.contentEncoding": "gzip+base64", "olm.sourceImage": ref}
 	for name, data := range files {
 		var packed bytes.Buffer
 		w := gzip.NewWriter(&packed)
@@ -107,30 +131,44 @@ func (c *controllers) storeBundle(ctx context.Context, source *v1alpha1.CatalogS
 	return name, c.putAll(ctx, configMap)
 }
 
-// manifestsOf takes the catalog's copies only where there is no image.
-func (c *controllers) manifestsOf(ctx context.Context, b catalog.Bundle) (map[string][]byte, error) {
-	if b.Image == "" {
-		files := map[string][]byte{}
-		objects, _ := b.Manifests()
-		for i, o := range objects {
-			files[fmt.Sprintf("%04d.json", i)] = o
-		}
-		return files, nil
+// createUnpackObjects creates an empty ConfigMap, and the account that upstream's Job fills it with.
+func (c *controllers) createUnpackObjects(ctx context.Context, configMap *corev1.ConfigMap) error {
+	if err := c.Create(ctx, configMap); err != nil {
+		return err
 	}
-	img, err := c.sandbox.Pull(ctx, b.Image)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", errPull, err)
-	}
-	return image.ReadFiles(img, "/manifests")
+	name := configMap.Name
+	meta := metav1.ObjectMeta{Namespace: configMap.Namespace, Name: name, Labels: configMap.Labels, OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: name, UID: configMap.UID}}}
+	rule := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"configmaps"}, ResourceNames: []string{name}, Verbs: []string{"create", "get", "update"}}
+	return c.createAll(ctx, append(grant(*meta.DeepCopy(), []rbacv1.PolicyRule{rule}, meta.Namespace, name), &corev1.ServiceAccount{ObjectMeta: meta})...)
 }
 
-func (c *controllers) readUnpacked(ctx context.Context, pointer unpacked, namespace string) (csv *v1alpha1.ClusterServiceVersion, others []manifest.Object, err error) {
+func (c *controllers) readUnpacked(ctx context.Context, pointer unpacked) (files [][]byte, err error) {
 	var configMap corev1.ConfigMap
 	if err := c.Get(ctx, client.ObjectKey{Namespace: pointer.Namespace, Name: pointer.Name}, &configMap); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(configMap.BinaryData)) {
-		o, err := decodeUnpacked(name, configMap.BinaryData[name])
+		r, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(configMap.BinaryData[name])))
+		if err != nil {
+			return nil, err
+		}
+		text, err := io.ReadAll(io.LimitReader(r, manifest.MaxFileSize))
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, text)
+	}
+	return files, nil
+}
+
+// parseBundle reads the first document of each file, as upstream does.
+func parseBundle(files [][]byte, namespace string) (csv *v1alpha1.ClusterServiceVersion, others []manifest.Object, err error) {
+	for _, text := range files {
+		documents, err := manifest.Parse("a manifest", manifest.Normalize(text))
+		if err != nil || len(documents) == 0 {
+			return nil, nil, cmp.Or(err, errors.New("a manifest is empty"))
+		}
+		o, err := documents[0].Object()
 		if err != nil {
 			return nil, nil, err
 		}
@@ -145,25 +183,6 @@ func (c *controllers) readUnpacked(ctx context.Context, pointer unpacked, namesp
 	}
 	csv.Namespace = namespace
 	return csv, others, nil
-}
-
-func decodeUnpacked(name string, packed []byte) (manifest.Object, error) {
-	r, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(packed)))
-	if err != nil {
-		return manifest.Object{}, err
-	}
-	text, err := io.ReadAll(io.LimitReader(r, manifest.MaxFileSize))
-	if err != nil {
-		return manifest.Object{}, err
-	}
-	documents, err := manifest.Parse(name, manifest.Normalize(text))
-	if err != nil {
-		return manifest.Object{}, err
-	}
-	if len(documents) == 0 {
-		return manifest.Object{}, fmt.Errorf("%s is empty", name)
-	}
-	return documents[0].Object()
 }
 
 // plannedObjects returns a plan's objects in the order of its steps: the CSV, whose UID the
