@@ -83,7 +83,7 @@ func bundleOf(served, head *api.Bundle) catalog.Bundle {
 	if !b.Has(catalog.PackageProperty) {
 		b.Properties = append(b.Properties, catalog.NewProperty(catalog.PackageProperty, catalog.PackageVersion{PackageName: b.Package, Version: served.Version}))
 	}
-	b.Properties = append(b.Properties, olderDependencies(served.Dependencies, b)...)
+	b.Properties = append(b.Properties, asProperties(served.Dependencies)...)
 	objects := served.Object
 	if csv := head.GetCsvJson(); b.Image != "" && csv != "" {
 		objects = []string{csv}
@@ -94,8 +94,8 @@ func bundleOf(served, head *api.Bundle) catalog.Bundle {
 	return b
 }
 
-// olderDependencies returns as properties what the server of an SQLite catalog gives only as dependencies.
-func olderDependencies(dependencies []*api.Dependency, b catalog.Bundle) (properties []catalog.Property) {
+// asProperties serves SQLite catalogs, which give dependencies only so. A file-based one's are then listed twice, as they are upstream.
+func asProperties(dependencies []*api.Dependency) (properties []catalog.Property) {
 	for _, d := range dependencies {
 		p := catalog.Property{Type: d.Type, Value: json.RawMessage(d.Value)}
 		for _, wanted := range catalog.Values[catalog.PackageVersion]([]catalog.Property{p}, catalog.PackageProperty) {
@@ -104,9 +104,7 @@ func olderDependencies(dependencies []*api.Dependency, b catalog.Bundle) (proper
 		if p.Type != "olm.constraint" {
 			p.Type += ".required"
 		}
-		if !b.Has(p.Type) {
-			properties = append(properties, p)
-		}
+		properties = append(properties, p)
 	}
 	return properties
 }

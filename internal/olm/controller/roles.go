@@ -91,7 +91,7 @@ func (l *lifecycle) extendPermissions(ctx context.Context) error {
 				continue
 			}
 			meta, extra = labelledMeta(copied, namespace, ""), nil
-			meta.Labels = merged(meta.Labels, componentLabels(csv), map[string]string{v1alpha1.CopiedLabelKey: csv.Namespace})
+			meta.Labels[v1alpha1.CopiedLabelKey] = csv.Namespace
 		}
 		for _, p := range permissions {
 			meta.Name = roleName(csv, p)
