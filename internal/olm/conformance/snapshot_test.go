@@ -99,37 +99,6 @@ func (r *run) checkSnapshot(title string) {
 	r.shown, r.record = now, r.record+title+text
 }
 
-// lag names work that OLM has yet to get to. A busy upstream can be still for longer than any snapshot is held.
-func (r *run) lag() string {
-	for _, plan := range r.own("InstallPlan") {
-		if phase := at(plan.Object, "status.phase"); phase == nil || phase == "Installing" {
-			return plan.GetName() + " has not ended"
-		}
-	}
-	for _, sub := range r.own("Subscription") {
-		has := func(condition fields) bool {
-			return mismatch(sub.Object, fields{"status.conditions": []any{condition}}) == ""
-		}
-		current := at(sub.Object, "status.currentCSV")
-		csvs := "ClusterServiceVersion/" + sub.GetNamespace() + "/"
-		exists, latest := len(r.find(fmt.Sprint(csvs, current))) > 0, at(sub.Object, "status.state") == "AtLatestKnown"
-		plan := r.find(fmt.Sprint("InstallPlan/", sub.GetNamespace(), "/", at(sub.Object, "status.installPlanRef.name")))
-		unapproved := len(plan) > 0 && at(plan[0].Object, "status.phase") == "RequiresApproval"
-		switch {
-		case exists && at(sub.Object, "status.installedCSV") != current, latest && !exists:
-			return sub.GetName() + " lags behind its CSV"
-		case !has(fields{"type": "CatalogSourcesUnhealthy"}), has(fields{"status": "False", "reason": "CatalogSources*"}):
-			return sub.GetName() + " lags behind its catalogs"
-		case has(fields{"type": "InstallPlanPending"}) != unapproved, unapproved && !has(fields{"reason": "RequiresApproval"}):
-			return sub.GetName() + " lags behind its plan"
-		case latest && has(fields{"type": "BundleUnpacking"}) && !has(fields{"type": "ResolutionFailed"}),
-			latest && has(fields{"message": "*not referenced by a subscription*"}) && len(r.find(csvs+"*")) == 1:
-			return sub.GetName() + " has not been resolved again"
-		}
-	}
-	return ""
-}
-
 func (r *run) finishRecord() {
 	if *update {
 		r.check(os.WriteFile(r.source.snapshotFile(), []byte(r.record), 0o644))

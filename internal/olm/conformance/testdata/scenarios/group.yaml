@@ -41,6 +41,7 @@ all-namespaces:
   - gone: [ClusterServiceVersion/$later/$app.v1]
 
 copies-disabled:
+  embedded: true
   apart: OLMConfig is the whole cluster's
   steps:
   - group: {spec: {targetNamespaces: null}}
@@ -67,6 +68,7 @@ no-target-namespaces:
 
 # SingleNamespace does not cover a group that targets its own.
 unsupported:
+  embedded: true
   namespaces: {$a: {}}
   bundles: {$app.v1: {csv: {spec: {installModes: [{type: SingleNamespace, supported: true}]}}}}
   steps:
@@ -92,6 +94,7 @@ two-before-install:
   - await: {OperatorGroup/$second: {status.conditions: [{reason: MultipleOperatorGroupsFound}]}}
 
 two-after-install:
+  embedded: true
   steps:
   - group: {}
   - install: $app.v1

@@ -36,6 +36,7 @@ admission:
   - gone: [ValidatingWebhookConfiguration/$validate*]
 
 admission-upgraded:
+  embedded: true
   bundles:
     $app.v1: {csv: *webhooks}
     $app.v2: {channels: [next], replaces: $app.v1, csv: {spec: {webhookdefinitions: [*validating]}}}
@@ -79,6 +80,7 @@ forbidden-rule:
   steps: *invalid
 
 conversion:
+  embedded: true
   show: [Widget]
   bundles:
     $app.v1:
@@ -109,6 +111,7 @@ conversion:
   - await: {CustomResourceDefinition/widgets.$app.example.com: {spec.conversion.strategy: None}}
 
 api-service:
+  embedded: true
   apart: while an APIService is unavailable, discovery fails and no namespace can end
   bundles:
     $app.v1:

@@ -87,6 +87,7 @@ deprecated-property:
   - await: {Subscription/$app: {status.conditions: [{reason: ConstraintsNotSatisfiable, message: "*deprecated*"}]}}
 
 config:
+  embedded: true
   bundles:
     $app.v1:
       container:

@@ -27,7 +27,6 @@ starting-csv:
   - gone: [ClusterServiceVersion/$app.v2]
 
 skips:
-  embedded: true
   bundles:
     $app.v1: {}
     $app.v2: {channels: [next], replaces: $app.v1}
@@ -99,6 +98,7 @@ changed-objects:
   - gone: [ClusterServiceVersion/$app.v1, Deployment/$app]
 
 crd-invalidates-object:
+  embedded: true
   bundles:
     $app.v1: {}
     $app.v2:
