@@ -98,7 +98,7 @@ func (in *inquiry) planFault(message string) *Diagnosis {
 		}
 	}
 	for _, step := range plan.Status.Plan {
-		if step != nil && strings.Contains(message, "not found on the cluster") && strings.Contains(message, "Kind="+step.Resource.Kind) {
+		if step != nil && strings.Contains(message, "resource not found installing "+step.Resource.Kind+" "+step.Resource.Name+":") {
 			r := step.Resource
 			return in.startOver(stuck(MissingAPI, "the bundle of %s holds %s %s, and the cluster does not serve %s/%s %s", step.Resolving, r.Kind, r.Name, r.Group, r.Version, r.Kind),
 				"install the CRD of that kind, or release a bundle without the object")

@@ -21,7 +21,8 @@ var (
 	requirement     = regexp.MustCompile(`bundle (\S+) requires an operator ((?:with package|providing an API|with label)[^,]*(?:, (?:version|kind): [^,]*)*)`)
 	requiredAPI     = regexp.MustCompile(`group: (\S+), version: (\S+), kind: (\S+)`)
 	requiredPackage = regexp.MustCompile(`package: (\S+) and with version in range: (.+)`)
-	subscriptionIn  = regexp.MustCompile(`subscription (\S+) exists`)
+	subscriptionIn  = regexp.MustCompile(`subscription ([^\s,]+)(?:,|$| exists| requires)`)
+	nothingFor      = regexp.MustCompile(`no operators found [^,]* referenced by subscription ([^\s,]+)`)
 )
 
 func (in *inquiry) condition(kind v1alpha1.SubscriptionConditionType) (v1alpha1.SubscriptionCondition, bool) {
@@ -61,40 +62,52 @@ func (in *inquiry) resolution() *Diagnosis {
 	} else if d.Cause == Unresolvable {
 		grace = while
 	}
-	if blamed := subscriptionIn.FindAllStringSubmatch(failed.Message, -1); len(blamed) == 1 && blamed[0][1] != in.sub.Name && d.Cause != StaleResolution {
-		d.Message = fmt.Sprintf("Subscription %s blocks its whole namespace: %s", blamed[0][1], d.Message)
+	if blamed := subscriptionsIn(failed.Message); len(blamed) == 1 && blamed[0] != in.sub.Name && d.Cause != StaleResolution {
+		d.Message = fmt.Sprintf("Subscription %s blocks its whole namespace: %s", blamed[0], d.Message)
 	}
 	return in.after(in.lastInput(), grace, d)
 }
 
-// notOffered checks the Subscriptions that the resolver blames against their catalogs.
-func (in *inquiry) notOffered(message string) *Diagnosis {
+func subscriptionsIn(message string) (names []string) {
 	for _, m := range subscriptionIn.FindAllStringSubmatch(message, -1) {
-		sub := named(in.Subscriptions, in.Namespace, m[1])
-		if sub == nil {
-			return stuck(StaleResolution, "OLM still reports a failure about Subscription %s, which has gone", m[1]).fix("have it look again", in.nudge())
+		if !slices.Contains(names, m[1]) {
+			names = append(names, m[1])
 		}
-		if in.OffersHidden || !strings.Contains(message, "no operators found") {
-			continue
-		}
-		spec := sub.Spec
-		offer, isOffered := in.offer(sub)
-		channel, hasChannel := offer.Channel(spec.Channel)
-		switch {
-		case !isOffered:
-			blamed := &inquiry{Snapshot: in.Snapshot, sub: sub}
-			return blamed.elsewhere(stuck(NotOffered, "catalog %s has no package %s", spec.CatalogSource, spec.Package).
-				fix("correct or delete Subscription "+sub.Name+"; this lists the packages", in.kubectl("get packagemanifests -l catalog="+spec.CatalogSource)))
-		case !hasChannel:
-			return stuck(NotOffered, "package %s has no channel %s, only %s", spec.Package, spec.Channel, offer.ChannelNames()).
-				fix("choose one of those, such as the default", fmt.Sprintf("slipway olm subscribe %s -n %s --channel %s", spec.Package, in.Namespace, offer.DefaultChannel))
-		case spec.StartingCSV != "" && !slices.ContainsFunc(channel.Entries, func(e olm.OfferEntry) bool { return e.Name == spec.StartingCSV }):
-			return stuck(NotOffered, "channel %s of package %s does not have the startingCSV, %s", channel.Name, spec.Package, spec.StartingCSV).
-				fix("name one that it has, or start from its head", in.kubectl("patch subscriptions.operators.coreos.com", sub.Name, `--type merge -p '{"spec":{"startingCSV":null}}'`))
-		}
-		return in.outdated()
 	}
-	return nil
+	return names
+}
+
+// notOffered checks the Subscription that the resolver blames against its catalog.
+func (in *inquiry) notOffered(message string) *Diagnosis {
+	for _, name := range subscriptionsIn(message) {
+		if named(in.Subscriptions, in.Namespace, name) == nil {
+			return stuck(StaleResolution, "OLM still reports a failure about Subscription %s, which has gone", name).fix("have it look again", in.nudge())
+		}
+	}
+	m := nothingFor.FindStringSubmatch(message)
+	if m == nil || in.OffersHidden {
+		return nil
+	}
+	sub := named(in.Subscriptions, in.Namespace, m[1])
+	if sub == nil {
+		return nil
+	}
+	spec := sub.Spec
+	offer, isOffered := in.offer(sub)
+	channel, hasChannel := offer.Channel(spec.Channel)
+	switch {
+	case !isOffered:
+		blamed := &inquiry{Snapshot: in.Snapshot, sub: sub}
+		return blamed.elsewhere(stuck(NotOffered, "catalog %s has no package %s", spec.CatalogSource, spec.Package).
+			fix("correct or delete Subscription "+sub.Name+"; this lists the packages", in.kubectl("get packagemanifests -l catalog="+spec.CatalogSource)))
+	case !hasChannel:
+		return stuck(NotOffered, "package %s has no channel %s, only %s", spec.Package, spec.Channel, offer.ChannelNames()).
+			fix("choose one of those, such as the default", fmt.Sprintf("slipway olm subscribe %s -n %s --channel %s", spec.Package, in.Namespace, offer.DefaultChannel))
+	case spec.StartingCSV != "" && !slices.ContainsFunc(channel.Entries, func(e olm.OfferEntry) bool { return e.Name == spec.StartingCSV }):
+		return stuck(NotOffered, "channel %s of package %s does not have the startingCSV, %s", channel.Name, spec.Package, spec.StartingCSV).
+			fix("name one that it has, or start from its head", in.kubectl("patch subscriptions.operators.coreos.com", sub.Name, `--type merge -p '{"spec":{"startingCSV":null}}'`))
+	}
+	return in.outdated()
 }
 
 func (in *inquiry) outdated() *Diagnosis {
