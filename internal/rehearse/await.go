@@ -81,7 +81,7 @@ func (d *driver) judge(op check.Subject) error {
 	if api, needed := check.MissingAPI(op.Operator); needed && (first.Rule != finding.Panic || strings.Contains(text, "no matches for")) {
 		return missingAPI(api, check.Tail(op.Operator))
 	}
-	if cause := d.sandboxCause(text); cause != "" {
+	if cause := d.clusterCause(text); cause != "" {
 		return obstacle(finding.New(finding.Warning, finding.Simulated, "%s; %s", first.Message, cause).WithEvidence(first.Evidence))
 	}
 	if len(faults) == 0 {
@@ -96,11 +96,13 @@ var (
 	needsPod    = regexp.MustCompile(`address already in use|in-cluster|/var/run/secrets|no such file or directory|permission denied`)
 )
 
-// sandboxCause says how the sandbox itself may have caused a failure with this text, or returns "".
-func (d *driver) sandboxCause(text string) string {
+// clusterCause says how the cluster itself may have caused a failure with this text, or returns "".
+func (d *driver) clusterCause(text string) string {
 	switch {
 	case unreachable.MatchString(text) && !strings.Contains(text, "failed calling webhook"):
 		return "it needs a service that is simulated, or out of the cluster's reach"
+	case strings.Contains(text, "leader election lost") && !strings.Contains(text, "forbidden"):
+		return "it could not renew its Lease in time, as happens when the cluster is overloaded"
 	case !d.cluster.Isolated() && needsPod.MatchString(text):
 		return "it needs a port or a path that a sandbox without isolation cannot give it"
 	case missingFile.MatchString(text) && d.step.release.Manager.Partial && !strings.Contains(text, "serving-certs"):
@@ -127,7 +129,7 @@ func (d *driver) stalled(op check.Subject, f finding.Finding) error {
 	if api, _ := check.MissingAPI(op.Operator); api != "" && strings.Contains(tail, "no matches for") {
 		return missingAPI(api, tail)
 	}
-	if cause := d.sandboxCause(f.Evidence + tail); cause != "" {
+	if cause := d.clusterCause(f.Evidence + tail); cause != "" {
 		return obstacle(finding.New(finding.Warning, finding.Simulated, "%s; %s", f.Message, cause).WithEvidence(f.Evidence, tail))
 	}
 	return fault(f.WithEvidence(f.Evidence, tail))

@@ -39,33 +39,32 @@ var labelledKinds = []schema.GroupVersionKind{
 }
 
 // remove deletes the footprint: custom resources while the operator can finalize them, then the
-// operator, then the rest. Its error names what stays.
-func (f *footprint) remove(ctx context.Context, progress func(string)) error {
+// operator, then the rest. If ctx ends first, it returns what stays, and an error that names it.
+func (f *footprint) remove(ctx context.Context, progress func(string)) (left []*handle, err error) {
 	if len(f.made) == 0 { // not even a namespace, so OLM was asked for nothing
-		return nil
+		return nil, nil
 	}
-	for _, find := range []func(context.Context) ([]*handle, error){f.customResources, f.installation} {
+	for _, find := range []finder{f.customResources, f.installation} {
 		limited, cancel := context.WithTimeout(ctx, finalizerGrace)
-		_ = f.sweep(limited, find, progress) // the last sweep takes what these leave
+		_, _ = f.sweep(limited, find, progress) // the last sweeps take what these leave
 		cancel()
 	}
-	// An InstallPlan that was under way may still create something, and OLM its Operator object.
-	for range 2 {
-		if err := f.sweep(ctx, f.everything, progress); err != nil {
-			return err
-		}
-		sleep(ctx, sweepInterval)
+	if left, err = f.sweep(ctx, f.everything, progress); err != nil {
+		return left, err
 	}
-	return nil
+	// OLM may still make its Operator object again, from a cache that lags.
+	sleep(ctx, sweepInterval)
+	return f.sweep(ctx, f.everything, progress)
 }
 
-// sweep deletes what find returns, until that is nothing.
-func (f *footprint) sweep(ctx context.Context, find func(context.Context) ([]*handle, error), progress func(string)) error {
-	outcome := ctx.Err()
+type finder func(context.Context) ([]*handle, error)
+
+// sweep deletes what find returns, until that is nothing or ctx ends.
+func (f *footprint) sweep(ctx context.Context, find finder, progress func(string)) (left []*handle, failure error) {
 	for {
 		found, err := find(ctx)
 		if len(found) == 0 && err == nil {
-			return nil
+			return nil, nil
 		}
 		var names []string
 		for _, h := range found {
@@ -73,16 +72,16 @@ func (f *footprint) sweep(ctx context.Context, find func(context.Context) ([]*ha
 				err = errors.Join(err, client.IgnoreNotFound(f.client.Delete(ctx, h.DeepCopy(), client.Preconditions{UID: &h.UID}, client.PropagationPolicy(metav1.DeletePropagationBackground))))
 			}
 		}
-		if ctx.Err() == nil || outcome == nil {
-			if outcome = err; len(names) > 0 {
-				progress("waiting for " + names[0] + " to go")
-				outcome = errors.Join(fmt.Errorf("still there: %s", strings.Join(names, ", ")), err)
-			} else {
-				outcome = fmt.Errorf("namespace %s and the operator's CRDs may still be there: %w", f.namespace, err)
-			}
+		switch {
+		case ctx.Err() != nil && failure != nil: // a look that was cut short says less than the one before
+		case len(found) > 0:
+			progress("waiting for " + names[0] + " to go")
+			left, failure = found, errors.Join(fmt.Errorf("still there: %s", strings.Join(names, ", ")), err)
+		default:
+			left, failure = nil, fmt.Errorf("namespace %s and the operator's CRDs may still be there: %w", f.namespace, err)
 		}
 		if !sleep(ctx, sweepInterval) {
-			return outcome
+			return left, failure
 		}
 	}
 }

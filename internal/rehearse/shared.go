@@ -89,18 +89,27 @@ func (r *rehearsal) onSharedCluster(ctx context.Context) error {
 	}
 	r.report.Skipped = append(r.report.Skipped, unaudited...)
 	err := r.runIn(ctx, cluster)
+	return errors.Join(err, r.cleanUp(context.WithoutCancel(ctx)))
+}
 
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
-	defer cancel()
-	tidy := step{name: stageCleanup, title: "Removing what the rehearsal made"}
-	return errors.Join(err, r.stage(ctx, tidy, func(context.Context) error {
-		left := r.footprint.remove(ctx, func(detail string) { r.emit(tidy, report.Stage{}, detail) })
-		if left != nil { // as a finding, since a failed rehearsal gives no reason
-			r.report.Add(stageCleanup, finding.New(finding.Warning, finding.Cluster, "not everything that the rehearsal made was removed").
-				WithEvidence(left.Error()).WithFix("delete what is named with kubectl"))
+func (r *rehearsal) cleanUp(ctx context.Context) error {
+	tidy := step{name: stageCleanup, title: "Removing what the rehearsal made", optional: true}
+	return r.stage(ctx, tidy, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, cleanupTimeout)
+		defer cancel()
+		left, err := r.footprint.remove(ctx, func(detail string) { r.emit(tidy, report.Stage{}, detail) })
+		if err == nil {
+			return nil
 		}
-		return left
-	}))
+		if len(left) > 0 && !slices.ContainsFunc(left, func(h *handle) bool { return h.Kind != "Namespace" || h.DeletionTimestamp == nil }) {
+			return obstacle(finding.New(finding.Warning, finding.Cluster, "%s is deleted, but still Terminating %s", describe(left[0]), after(cleanupTimeout)).
+				WithEvidence(err.Error()).WithFix("if it stays, `kubectl describe namespace %s` says why", left[0].Name))
+		}
+		// As a finding too, since a rehearsal that has failed gives no reason.
+		r.report.Add(stageCleanup, finding.New(finding.Warning, finding.Cluster, "not everything that the rehearsal made was removed").
+			WithEvidence(err.Error()).WithFix("delete what is named with kubectl"))
+		return err
+	})
 }
 
 func (r *rehearsal) connect(ctx context.Context) (c sharedCluster, err error) {

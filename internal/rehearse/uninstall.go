@@ -112,7 +112,7 @@ func (d *driver) removeOperator(ctx context.Context) error {
 	}
 	return d.await(ctx, func(now moment) (string, error) {
 		for _, csv := range csvs {
-			key := record.Key{GroupResource: v1alpha1.Resource("clusterserviceversions"), Namespace: d.setup.namespace, Name: csv}
+			key := record.Key{GroupResource: csvResource, Namespace: d.setup.namespace, Name: csv}
 			if _, exists := now.Objects[key]; exists && now.waited < d.setup.olmPatience {
 				return "ClusterServiceVersion " + csv + " to go", nil
 			}
@@ -129,7 +129,10 @@ func (d *driver) removeOperator(ctx context.Context) error {
 	})
 }
 
-var crdResource = schema.GroupResource{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}
+var (
+	crdResource = schema.GroupResource{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}
+	csvResource = v1alpha1.Resource("clusterserviceversions")
+)
 
 // reset takes away what an uninstall leaves behind, which a new user's cluster would not have:
 // CRDs, the bundle's own roles, and whatever the operator made without an owner.
@@ -157,7 +160,7 @@ func (d *driver) reset(ctx context.Context, keepCRDs bool) error {
 			}
 			// The operator that would finalize these has gone. Whatever stays is named below.
 			resource := objects.Resource(key.WithVersion(o.Version)).Namespace(key.Namespace)
-			if key.GroupResource != crdResource {
+			if key.GroupResource != crdResource && key.GroupResource != csvResource {
 				_, _ = resource.Patch(ctx, key.Name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
 			}
 			deleted[o.UID] = client.IgnoreNotFound(resource.Delete(ctx, key.Name, metav1.DeleteOptions{})) == nil
@@ -190,18 +193,23 @@ func (d *driver) leftovers(all *record.Record) (keys []record.Key) {
 	type named struct{ resource, name string }
 	shipped := map[named]bool{}
 	for _, b := range d.plan.Bundles() {
+		shipped[named{csvResource.Resource, b.CSV.Name}] = true
 		for _, o := range b.Objects {
 			resource, _ := meta.UnsafeGuessKindToResource(o.GroupVersionKind()) // right for every kind that a bundle may hold
 			shipped[named{resource.Resource, o.GetName()}] = true
 		}
 	}
-	for key := range all.Objects {
+	isCSV := func(owner metav1.OwnerReference) bool {
+		return owner.Kind == v1alpha1.ClusterServiceVersionKind && shipped[named{csvResource.Resource, owner.Name}]
+	}
+	for key, object := range all.Objects {
 		isCustom := shipped[named{crdResource.Resource, key.GroupResource.String()}]
 		if slices.ContainsFunc(d.setup.prerequisites, func(o manifest.Object) bool { return o.GetName() == key.Name }) {
 			continue
 		}
 		inBundle := shipped[named{key.Resource, key.Name}] && (key.Namespace == d.setup.namespace || key.Namespace == "" && key.Resource != "namespaces")
-		if created[key] || isCustom || inBundle {
+		// The garbage collector may be slow, and would then take an account or a role from under the next install.
+		if created[key] || isCustom || inBundle || slices.ContainsFunc(object.Owners, isCSV) {
 			keys = append(keys, key)
 		}
 	}
