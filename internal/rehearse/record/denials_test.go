@@ -32,7 +32,7 @@ func TestWhatIsNotTheOperatorsIsLeftOut(t *testing.T) {
 	r := newRecorder()
 	r.scope = Scope{Namespaces: []string{"ns"}, Groups: []string{"example.com"}}
 	r.podChanged(t.Context(), &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{"slipway.dev/simulated": "true"}},
+		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{node.SimulatedAnnotation: "true"}},
 		Status:     corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{ImageID: node.SimulatedPrefix + "catalog:1"}}},
 	}, false)
 	change := func(group, namespace string) {

@@ -54,7 +54,7 @@ func (r *Recorder) podChanged(ctx context.Context, pod *corev1.Pod, gone bool) {
 }
 
 // isOLMs reports whether a pod is one that the sandbox only shows for its OLM, or for a catalog.
-func isOLMs(pod *corev1.Pod) bool { return pod.Annotations["slipway.dev/simulated"] != "" }
+func isOLMs(pod *corev1.Pod) bool { return pod.Annotations[node.SimulatedAnnotation] != "" }
 
 // imageOf returns a container's image as the pod names it. A status may give any other name of the same image.
 func imageOf(pod *corev1.Pod, status corev1.ContainerStatus) string {
