@@ -84,7 +84,6 @@ deployment-forbidden:
   - phase: {$app.v1: Succeeded}
 
 never-ready:
-  embedded: true
   bundles: {$app.v1: {container: {readinessProbe: {tcpSocket: {port: 8080}}}}}
   steps:
   - subscribe: {}
