@@ -32,7 +32,7 @@ func (o *tenant) until(args, text string) {
 // trial runs `run bundle` or `run bundle-upgrade` on a directory.
 func (o *tenant) trial(code int, command, dir string) output {
 	o.t.Helper()
-	return o.run(code, "run "+command+" '"+dir+"' -n NAME --registry "+o.registry+"/trials")
+	return o.run(code, "run "+command+" '"+dir+"' -n NAME --timeout 10m --registry "+o.registry+"/trials")
 }
 
 func TestRunBundle(t *testing.T) {

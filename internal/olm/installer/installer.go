@@ -17,6 +17,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/step"
 )
 
+const startDelay = time.Minute
+
 // Installer works on one cluster.
 type Installer struct {
 	cluster *deploy.Client
@@ -31,8 +33,20 @@ func New(cluster *deploy.Client, timeout time.Duration, report step.Reporter) (*
 	return &Installer{cluster, typed, report, timeout}, err
 }
 
-// Status describes the cluster's OLM, and asks its PackageManifest API.
-func (i *Installer) Status(ctx context.Context) (olm.Installation, error) {
+// Status describes the cluster's OLM. It waits for a sandbox's, which may have started a moment ago.
+func (i *Installer) Status(ctx context.Context) (found olm.Installation, err error) {
+	_ = deploy.Poll(ctx, min(i.timeout, startDelay), func() (string, error) { // at the timeout, found says what is amiss
+		found, err = i.look(ctx)
+		if unready, ok := found.Unready(); ok && found.Origin == olm.Simulated {
+			return unready.String(), err
+		}
+		return "", err
+	})
+	return found, cmp.Or(context.Cause(ctx), err)
+}
+
+// look also asks the PackageManifest API.
+func (i *Installer) look(ctx context.Context) (olm.Installation, error) {
 	found, err := olm.FindInstallation(ctx, i.typed)
 	if err != nil || found.Origin == olm.NotInstalled {
 		return found, err

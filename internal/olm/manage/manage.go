@@ -63,7 +63,14 @@ func (m *Manager) needNamespaces(ctx context.Context, names ...string) error {
 // await is a step that fails with the diagnosis if that is Stuck, or still Progressing at the timeout.
 func (m *Manager) await(ctx context.Context, title string, judge func(*why.Snapshot) (why.Diagnosis, error)) (d why.Diagnosis, err error) {
 	err = m.report.Do(title, func(detail func(string)) error {
-		if d, err = m.Await(ctx, m.timeout, detail, judge); err != nil {
+		began := time.Now()
+		if d, err = m.Await(ctx, m.timeout, detail, func(s *why.Snapshot) (why.Diagnosis, error) {
+			d, err := judge(s)
+			if d.State == why.Stuck && d.MayBeSlow && time.Since(began) < m.timeout {
+				d.State = why.Progressing
+			}
+			return d, err
+		}); err != nil {
 			return err
 		}
 		switch d.State {

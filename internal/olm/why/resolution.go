@@ -173,8 +173,8 @@ func (in *inquiry) upgrade() *Diagnosis {
 	if source := in.source(); source != nil {
 		graph = cmp.Or(source.Spec.Image, graph)
 	}
-	return stuck(NoUpgrade, "%s is not upgraded to %s, and OLM reports nothing: either no entry replaces or skips it, or the one that does has a dependency that cannot be met", in.csv.Name, next).
-		fix("publish the missing edge or dependency; this shows the edges", "slipway catalog graph "+graph)
+	return in.after(in.lastInput(), backlog, stuck(NoUpgrade, "%s is not upgraded to %s, and OLM reports nothing: either no entry replaces or skips it, or the one that does has a dependency that cannot be met", in.csv.Name, next).
+		fix("publish the missing edge or dependency; this shows the edges", "slipway catalog graph "+graph))
 }
 
 // missing describes the first dependency that neither an installed CSV nor the catalogs have. Of APIs, only the channels' heads show theirs.

@@ -3,6 +3,7 @@ package why
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
@@ -10,7 +11,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/deploy/podstate"
 )
 
-// unpackPods explains a bundle that is being read. Of an image that cannot be pulled, OLM says nothing for ten minutes.
+// unpackPods explains a bundle that is being read. Its pod names the image that cannot be pulled, which the Subscription does not.
 // It comes before resolution, since an old ResolutionFailed stays until the bundle is unpacked.
 func (in *inquiry) unpackPods() (d *Diagnosis) {
 	_, isFailed := in.condition(v1alpha1.SubscriptionBundleUnpackFailed)
@@ -56,8 +57,12 @@ func (in *inquiry) unpacking() *Diagnosis {
 			fix("check that the cluster can pull the bundle's image, and that its files are within 1 MiB compressed; then have OLM try again",
 				fmt.Sprintf("kubectl -n %s delete job -l %s", in.sub.Spec.CatalogSourceNamespace, unpackLabel), in.nudge()))
 	}
+	unpacking, ok := in.condition(v1alpha1.SubscriptionBundleUnpacking)
+	if ok && strings.Contains(unpacking.Message, "pull failed") && !in.isAtHead() {
+		return in.after(in.lastInput(), moment, stuck(Unpack, "OLM cannot unpack the bundle: %s", unpacking.Message).fix("push it to a registry that the cluster can read; OLM keeps trying for ten minutes"))
+	}
 	// Where there is a CSV, the condition may be left from that one's bundle, and upgrade has more to say.
-	if _, ok := in.condition(v1alpha1.SubscriptionBundleUnpacking); ok && in.csv == nil {
+	if ok && in.csv == nil {
 		return progressing("OLM is unpacking the bundle")
 	}
 	return nil

@@ -90,6 +90,8 @@ type Diagnosis struct {
 	Fix      string   `json:"fix"`
 	// Commands carry out the fix, or its last part.
 	Commands []string `json:"commands"`
+	// MayBeSlow marks a fault that is inferred from minutes of silence, which a very busy cluster would also show.
+	MayBeSlow bool `json:"-"`
 
 	// trouble is that of a pod in podNamespace, whose log a Reader adds.
 	trouble      podstate.Trouble
@@ -109,9 +111,9 @@ func (d *Diagnosis) fix(text string, commands ...string) *Diagnosis {
 	return d
 }
 
-// after makes a fault count only once it has lasted. A negative grace never ends.
+// after makes a fault count only once it has lasted.
 func (s *Snapshot) after(since time.Time, grace time.Duration, d *Diagnosis) *Diagnosis {
-	if grace < 0 || grace > 0 && s.Now.Sub(since) < grace {
+	if d.MayBeSlow = grace >= backlog; grace > 0 && s.Now.Sub(since) < grace {
 		d.State = Progressing
 	}
 	return d
