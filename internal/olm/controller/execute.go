@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -154,6 +155,9 @@ func (e execution) applyStep(ctx context.Context, step *v1alpha1.Step, o *unstru
 		labels = merged(labels, olm.OwnerLabels(csv.Namespace, csv.Name))
 	} else if owned && slices.Contains([]string{"Service", "Secret", "ConfigMap"}, kind) || kind == bundle.CRDKind && csv.OwnsCRD(o.GetName()) {
 		labels = merged(labels, componentLabels(csv))
+	}
+	if strings.HasPrefix(kind, "ClusterRole") { // this label alone does not have it removed with the CSV
+		labels[ownerLabel] = csv.Name
 	}
 	if o.SetLabels(labels); !namespaced {
 		o.SetNamespace("")

@@ -120,7 +120,7 @@ func (l *lifecycle) cleanUp(ctx context.Context) error {
 		}
 	}
 	if l.siblings.successorOf(l.csv) != nil {
-		return nil
+		return l.unmarkCRDs(ctx)
 	}
 	return l.resetConversion(ctx)
 }

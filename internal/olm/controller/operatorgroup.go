@@ -85,6 +85,9 @@ func (c *controllers) findAccount(ctx context.Context, group *operatorsv1.Operat
 		var account corev1.ServiceAccount
 		if err = c.Get(ctx, client.ObjectKey{Namespace: group.Namespace, Name: name}, &account); err == nil {
 			group.Status.ServiceAccountRef = &corev1.ObjectReference{APIVersion: "v1", Kind: rbacv1.ServiceAccountKind, Namespace: group.Namespace, Name: name, UID: account.UID}
+			if err := c.label(ctx, &account, map[string]string{managedLabel: "true"}); err != nil {
+				return err
+			}
 		}
 	}
 	flag(group, err != nil, operatorsv1.OperatorGroupServiceAccountCondition, operatorsv1.OperatorGroupServiceAccountReason, "ServiceAccount "+name+" not found")

@@ -42,6 +42,10 @@ func (l *lifecycle) step(ctx context.Context) error {
 }
 
 func (l *lifecycle) pending(ctx context.Context) error {
+	if name := l.csv.Spec.InstallStrategy.StrategyName; name != v1alpha1.InstallStrategyNameDeployment {
+		l.set(v1alpha1.CSVPhaseFailed, v1alpha1.CSVReasonInvalidStrategy, fmt.Sprintf("install strategy invalid: unrecognized install strategy %q", name))
+		return nil
+	}
 	predecessor := l.siblings.predecessorOf(l.csv)
 	veto, vetoErr := l.upgradeVeto(ctx, predecessor)
 	met, metErr := l.checkRequirements(ctx, l.csv)
@@ -51,7 +55,7 @@ func (l *lifecycle) pending(ctx context.Context) error {
 		return err
 	case veto != "":
 		l.set(v1alpha1.CSVPhasePending, v1alpha1.CSVReasonOperatorConditionNotUpgradeable, "operator is not upgradeable: "+veto)
-	case !met && reason != v1alpha1.CSVReasonInvalidStrategy:
+	case !met:
 		l.set(v1alpha1.CSVPhasePending, v1alpha1.CSVReasonRequirementsNotMet, "one or more requirements couldn't be found")
 	case reason != "":
 		l.set(v1alpha1.CSVPhaseFailed, reason, message)
@@ -64,9 +68,6 @@ func (l *lifecycle) pending(ctx context.Context) error {
 // invalid returns the fault, if any, that only a change to the CSV or its neighbours can cure.
 func (l *lifecycle) invalid(ctx context.Context) (v1alpha1.ConditionReason, string, error) {
 	csv := l.csv
-	if name := csv.Spec.InstallStrategy.StrategyName; name != v1alpha1.InstallStrategyNameDeployment {
-		return v1alpha1.CSVReasonInvalidStrategy, fmt.Sprintf("install strategy invalid: unrecognized install strategy %q", name), nil
-	}
 	if err := checkWebhooks(csv); err != nil {
 		return v1alpha1.CSVReasonInvalidWebhookDescription, err.Error(), nil
 	}
@@ -168,6 +169,9 @@ func (l *lifecycle) succeeded(ctx context.Context) error {
 func (l *lifecycle) failed(ctx context.Context) error {
 	status := l.csv.Status
 	if failsForward(l.group) && l.yieldTo(l.siblings.successorOf(l.csv)) {
+		return nil
+	}
+	if l.csv.Spec.InstallStrategy.StrategyName != v1alpha1.InstallStrategyNameDeployment && status.Reason == v1alpha1.CSVReasonInvalidStrategy {
 		return nil
 	}
 	// Upstream goes round through Pending with these, several times a second.
