@@ -22,6 +22,8 @@ type Progress struct {
 	Refused bool
 	// Unplanned means that there is no InstallPlan for the CSV yet. A refusal may then be a passing one: see Nudge.
 	Unplanned bool
+	// Busy means that the next step is OLM's own, and waits for nothing of the operator's.
+	Busy bool
 	// Culprit is the CSV at whose step a refused InstallPlan stands. It may be a dependency's.
 	Culprit string
 	// Status is the object that holds things up, and what it says.
@@ -52,7 +54,7 @@ func (o Operator) Progress(ctx context.Context, name string) (Progress, error) {
 	case message != "" || plan.Status.Phase == v1alpha1.InstallPlanPhaseFailed:
 		return Progress{Refused: true, Culprit: culprit(&plan), Status: "the InstallPlan fails: " + cmp.Or(message, plan.Status.GetCondition(v1alpha1.InstallPlanInstalled).Message)}, nil
 	case plan.Status.Phase != v1alpha1.InstallPlanPhaseComplete:
-		return Progress{Status: fmt.Sprintf("the InstallPlan is %s", plan.Status.Phase)}, nil
+		return Progress{Busy: true, Status: fmt.Sprintf("the InstallPlan is %s", plan.Status.Phase)}, nil
 	}
 	return o.csvProgress(ctx, name)
 }
@@ -109,10 +111,13 @@ func (o Operator) csvProgress(ctx context.Context, name string) (Progress, error
 	}
 	status := csv.Status
 	p := Progress{Status: describe(name, status.Phase, status.Reason, status.Message)}
+	p.Busy = status.Phase == v1alpha1.CSVPhaseNone || status.Phase == v1alpha1.CSVPhaseInstallReady || status.Reason == v1alpha1.CSVReasonRequirementsUnknown
 	if status.Reason == v1alpha1.CSVReasonRequirementsNotMet {
 		p.Unmet = slices.DeleteFunc(status.RequirementStatus, func(r v1alpha1.RequirementStatus) bool { return r.Status == v1alpha1.RequirementStatusReasonPresent })
 	}
 	if len(p.Unmet) > 0 {
+		// The accounts and their roles are OLM's to make.
+		p.Busy = !slices.ContainsFunc(p.Unmet, func(r v1alpha1.RequirementStatus) bool { return r.Kind != "ServiceAccount" })
 		return p, nil
 	}
 	if c, ok := lastFailure(status.Conditions); ok {
@@ -129,7 +134,7 @@ func (o Operator) csvProgress(ctx context.Context, name string) (Progress, error
 	case old.Name == "":
 		p.Done = succeeded
 	case succeeded:
-		p.Status = fmt.Sprintf("ClusterServiceVersion %s is still there", old.Name)
+		p.Busy, p.Status = true, fmt.Sprintf("ClusterServiceVersion %s is still there", old.Name)
 	case old.Status.Phase != v1alpha1.CSVPhaseSucceeded && old.Status.Phase != v1alpha1.CSVPhaseReplacing:
 		p.Status = "the upgrade waits while " + describe(old.Name, old.Status.Phase, old.Status.Reason, old.Status.Message)
 	}

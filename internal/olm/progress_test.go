@@ -17,17 +17,17 @@ import (
 // catch. The tests of package controller cover the client in all the others.
 func TestProgressThroughUpstreamsPassingStates(t *testing.T) {
 	for name, c := range map[string]struct {
-		history       string // of the CSV, as phase/reason
-		planFailed    bool
-		oldRemains    bool
-		done, refused bool
-		status        string
+		history             string // of the CSV, as phase/reason
+		planFailed          bool
+		oldRemains          bool
+		done, refused, busy bool
+		status              string
 	}{
 		"between two failed attempts":  {history: "Failed/InstallComponentFailed Pending/NeedsReinstall InstallReady/AllRequirementsMet", refused: true, status: "Failed (InstallComponentFailed)"},
 		"past a failed attempt":        {history: "Failed/InstallComponentFailed Pending/NeedsReinstall Installing/InstallWaiting", status: "Installing (InstallWaiting)"},
-		"after its group was mended":   {history: "Failed/TooManyOperatorGroups Pending/RequirementsUnknown", status: "Pending (RequirementsUnknown)"},
+		"after its group was mended":   {history: "Failed/TooManyOperatorGroups Pending/RequirementsUnknown", busy: true, status: "Pending (RequirementsUnknown)"},
 		"while a pod restarts":         {history: "Succeeded/InstallSucceeded Failed/ComponentUnhealthy", status: "Failed (ComponentUnhealthy)"},
-		"before the old CSV has gone":  {history: "Succeeded/InstallSucceeded", oldRemains: true, status: "op.v1 is still there"},
+		"before the old CSV has gone":  {history: "Succeeded/InstallSucceeded", oldRemains: true, busy: true, status: "op.v1 is still there"},
 		"after the old CSV has gone":   {history: "Succeeded/InstallSucceeded", done: true, status: "Succeeded"},
 		"a plan with only a condition": {history: "Pending/RequirementsNotMet", planFailed: true, refused: true, status: "the InstallPlan fails: the cause"},
 	} {
@@ -53,7 +53,7 @@ func TestProgressThroughUpstreamsPassingStates(t *testing.T) {
 
 			operator := olm.Operator{Client: fake.NewClientBuilder().WithScheme(olm.Scheme()).WithObjects(objects...).Build(), Namespace: "ns", Package: "op"}
 			p, err := operator.Progress(t.Context(), "op.v2")
-			if err != nil || p.Done != c.done || p.Refused != c.refused || !strings.Contains(p.Status, c.status) {
+			if err != nil || p.Done != c.done || p.Refused != c.refused || p.Busy != c.busy || !strings.Contains(p.Status, c.status) {
 				t.Errorf("got %+v and %v, want %+v", p, err, c)
 			}
 		})

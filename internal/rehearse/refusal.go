@@ -46,8 +46,13 @@ func (d *driver) awaitOLM(ctx context.Context) error {
 		}
 		switch stuck := time.Since(since); {
 		case p.Unplanned:
-			if p.Refused && stuck > 3*d.setup.grace || stuck > d.setup.olmPatience {
+			if p.Refused && stuck > 2*d.setup.grace || stuck > d.setup.olmPatience {
 				return "", d.unplanned(p)
+			}
+		case p.Busy:
+			if stuck > d.setup.olmPatience {
+				return "", obstacle(finding.New(finding.Warning, finding.Cluster, "OLM has got no further with %s %s: %s", d.step.release, after(stuck), p.Status).
+					WithFix("if it only needs longer, raise timing.patience in slipway.yaml"))
 			}
 		case p.Refused && (stuck > d.setup.grace || isSelectorChange(p)), len(p.Unmet) > 0 && stuck > d.setup.grace:
 			return "", d.refused(p)

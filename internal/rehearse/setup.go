@@ -25,7 +25,7 @@ const (
 
 // How long OLM may report an error before it counts. Upstream's caches and retries take far longer than the sandbox's.
 const (
-	sandboxGrace = 1500 * time.Millisecond
+	sandboxGrace = 5 * time.Second
 	sharedGrace  = 30 * time.Second
 )
 
