@@ -250,7 +250,7 @@ func (o *tenant) subscription(name, spec string) {
 func (o *tenant) install(edits ...string) {
 	o.t.Helper()
 	o.release("1.0.0", edits...)
-	o.run(0, "olm subscribe NAME -n NAME").prints("installed: " + o.fill("NAME.v1.0.0"))
+	o.run(0, "olm subscribe NAME -n NAME --timeout 10m").prints("installed: " + o.fill("NAME.v1.0.0"))
 }
 
 // await returns the first diagnosis that is neither Progressing nor passed over. later is added to the clock.

@@ -30,6 +30,9 @@ func TestOLMTutorial(t *testing.T) {
 	clone := filepath.Join(t.TempDir(), "clone")
 	must(t, os.CopyFS(filepath.Join(clone, "examples/reverse-words"), os.DirFS(testenv.Example(t).Path)))
 	u := newUser(t, clone)
+	// The test binary would not answer to the name kubectl.
+	must(t, os.Remove(filepath.Join(u.bin, "slipway")))
+	must(t, os.Symlink(builtSlipway(t), filepath.Join(u.bin, "slipway")))
 	for _, program := range []string{"cp", "grep", "cut"} {
 		u.give(program)
 	}
