@@ -171,6 +171,11 @@ func (r *run) settled(field string, value any) any {
 	case "status.conditions":
 		// Upstream removes it at its next resolution, which may never come.
 		return slices.DeleteFunc(slices.Clone(elements), func(e any) bool { return at(e, "type") == "BundleUnpacking" })
+	case "status.connectionState":
+		// A connection that fails goes round IDLE, CONNECTING and TRANSIENT_FAILURE.
+		if state, ok := value.(fields); ok && state["lastObservedState"] != "READY" {
+			return merge(state, fields{"lastObservedState": "not READY"})
+		}
 	case "status.plan":
 		// A step is Present, not Created, if an earlier pass over the same plan made its object.
 		var steps []any

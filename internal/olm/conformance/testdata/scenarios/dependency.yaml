@@ -49,6 +49,7 @@ bare-crd-is-no-provider:
   steps:
   - catalog: {bundles: [$app.v1]}
   - apply: $lib.v1
+  - phase: {$lib.v1: Pending/RequirementsNotMet}
   - delete: [ClusterServiceVersion/$lib.v1]
   - subscribe: {}
   - await: {Subscription/$app: {status.conditions: [{reason: ConstraintsNotSatisfiable, message: "*$lib.example.com*"}]}}
