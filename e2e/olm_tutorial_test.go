@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"sync"
 	"testing"
 
@@ -11,6 +12,9 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
+
+// notRehearsed is the one warning that the tutorial asks for.
+var notRehearsed = regexp.MustCompile(`warning: .* was not rehearsed`)
 
 // screen shows a reader what the commands of a pipeline print.
 type screen struct {
@@ -21,7 +25,7 @@ type screen struct {
 func (s *screen) Write(text []byte) (int, error) {
 	s.Lock()
 	defer s.Unlock()
-	s.reader.shown += string(text)
+	s.reader.shown = notRehearsed.ReplaceAllString(s.reader.shown+string(text), "")
 	return len(text), nil
 }
 

@@ -93,6 +93,7 @@ func (m *Manager) open(ctx context.Context, t Trial) (r *release, err error) {
 		return nil, finding.Reject(finding.Bundle, b.AnnotationPosition(bundle.PackageKey), fmt.Sprintf("invalid package name %q", b.Package()), "use lower-case letters, digits and dashes")
 	}
 	r.rendered, err = render.Bundle(b, found.Image)
+	r.rendered.RelatedImages = nil // which only mirrors read, so a malformed one need not stop an install
 	return r, err
 }
 

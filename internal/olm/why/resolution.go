@@ -122,7 +122,7 @@ func (in *inquiry) leftOver(message string) *Diagnosis {
 			return stuck(StaleResolution, "OLM still reports a failure about %s, which has gone, and may not look again for a quarter of an hour", m[1]).fix("have it look now", in.nudge())
 		}
 		if csv.Status.Phase == v1alpha1.CSVPhaseReplacing || csv.Status.Phase == v1alpha1.CSVPhaseDeleting {
-			return in.after(csv.Status.LastTransitionTime.Time, backlog, stuck(Unresolvable, "OLM resolves nothing in namespace %s until the upgrade from %s has ended", in.Namespace, csv.Name).
+			return in.after(cmp.Or(csv.Status.LastTransitionTime, &csv.CreationTimestamp).Time, backlog, stuck(Unresolvable, "OLM resolves nothing in namespace %s until the upgrade from %s has ended", in.Namespace, csv.Name).
 				fix("see what holds that up", fmt.Sprintf("slipway olm why %s -n %s", csv.Name, in.Namespace)))
 		}
 		return stuck(NoSubscription, "%s is left from an earlier Subscription, and OLM neither adopts it nor installs over it", csv.Name).
