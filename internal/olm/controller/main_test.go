@@ -61,6 +61,7 @@ type fixture struct {
 	olm.Operator
 	t       *testing.T
 	ctx     context.Context
+	box     *sandbox.Sandbox
 	catalog catalog.Catalog
 }
 
@@ -73,7 +74,7 @@ func start(t *testing.T) *fixture {
 	c, err := client.New(shared.box.Config(), client.Options{Scheme: olm.Scheme()})
 	must(t, err)
 	name := fmt.Sprint("op", shared.tests.Add(1))
-	f := &fixture{Operator: olm.Operator{Client: c, Namespace: name, Package: name}, t: t, ctx: t.Context()}
+	f := &fixture{Operator: olm.Operator{Client: c, Namespace: name, Package: name}, t: t, ctx: t.Context(), box: shared.box}
 	f.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	// What has failed is retried every second, which would slow the tests that follow.
 	t.Cleanup(func() {

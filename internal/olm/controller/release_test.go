@@ -119,7 +119,7 @@ func (f *fixture) push(ref string, build func() (v1.Image, error)) {
 	must(f.t, err)
 	img, err := build()
 	must(f.t, err)
-	must(f.t, shared.box.Push(f.ctx, tag, img))
+	must(f.t, f.box.Push(f.ctx, tag, img))
 }
 
 // list adds a release to the catalog, and returns the function that pushes its bundle.
