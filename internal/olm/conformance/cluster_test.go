@@ -87,7 +87,7 @@ func connect(t *testing.T) *cluster {
 func (c *cluster) useKubeconfig(t *testing.T, path, registry string) *rest.Config {
 	config, err := clientcmd.BuildConfigFromFlags("", path)
 	must(t, err)
-	c.pace = pace{poll: time.Second, patience: 10 * time.Minute, quiet: 20 * time.Second, resync: 40 * time.Second}
+	c.pace = pace{poll: time.Second, patience: 10 * time.Minute, quiet: 20 * time.Second, resync: 30 * time.Second}
 	c.registry = strings.TrimSuffix(registry, "/") + "/conformance"
 	c.write = func(ctx context.Context, tag name.Tag, img v1.Image) error {
 		return remote.Write(tag, img, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain))

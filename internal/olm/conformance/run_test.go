@@ -161,7 +161,7 @@ func (r *run) step(s step) {
 // until polls while check has a complaint, and fails with the last one.
 func (r *run) until(check func() (complaint string)) {
 	start := time.Now()
-	for touched := start; ; time.Sleep(r.poll) {
+	for touches := 0; ; time.Sleep(r.poll) {
 		complaint := check()
 		if complaint == "" {
 			return
@@ -169,9 +169,12 @@ func (r *run) until(check func() (complaint string)) {
 		if r.heedInterrupt(); time.Since(start) > r.patience {
 			r.t.Fatalf("%s\n%s\n%s", r.plain(r.doing), r.plain(complaint), r.plain(r.messages()))
 		}
-		if r.resync > 0 && time.Since(touched) > r.resync {
-			r.touch()
-			touched = time.Now()
+		if r.resync > 0 && time.Since(start) > r.resync*time.Duration(touches+1) {
+			r.touch("Subscription")
+			// Seldom, since a busy upstream loses the status that it was about to write.
+			if touches++; touches%4 == 0 {
+				r.touch("ClusterServiceVersion")
+			}
 		}
 	}
 }
@@ -190,14 +193,12 @@ func unless(ok bool, complaint string) string {
 }
 
 // touch has OLM look at the scenario's objects again, as its periodic resync does.
-func (r *run) touch() {
+func (r *run) touch(kind string) {
 	patch := compact(fields{"metadata": fields{"labels": fields{resyncLabel: fmt.Sprint(time.Now().Unix())}}})
-	for _, kind := range []string{"Subscription", "ClusterServiceVersion", "OperatorGroup"} {
-		for _, o := range r.own(kind) {
-			if o.GetLabels()[copiedFromLabel] == "" {
-				// One that has just gone needs no resync, and any other gets the next.
-				_, _ = r.client(kind, o.GetNamespace()).Patch(r.ctx, o.GetName(), types.MergePatchType, []byte(patch), metav1.PatchOptions{})
-			}
+	for _, o := range r.own(kind) {
+		if o.GetLabels()[copiedFromLabel] == "" {
+			// One that has just gone needs no resync, and any other gets the next.
+			_, _ = r.client(kind, o.GetNamespace()).Patch(r.ctx, o.GetName(), types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 		}
 	}
 }
