@@ -116,8 +116,8 @@ func (o Operator) csvProgress(ctx context.Context, name string) (Progress, error
 		p.Unmet = slices.DeleteFunc(status.RequirementStatus, func(r v1alpha1.RequirementStatus) bool { return r.Status == v1alpha1.RequirementStatusReasonPresent })
 	}
 	if len(p.Unmet) > 0 {
-		// The accounts and their roles are OLM's to make.
-		p.Busy = !slices.ContainsFunc(p.Unmet, func(r v1alpha1.RequirementStatus) bool { return r.Kind != "ServiceAccount" })
+		// The plan has made the accounts and their roles, so a status that misses one is older than that.
+		p.Busy = slices.ContainsFunc(p.Unmet, func(r v1alpha1.RequirementStatus) bool { return r.Kind == "ServiceAccount" })
 		return p, nil
 	}
 	if c, ok := lastFailure(status.Conditions); ok {

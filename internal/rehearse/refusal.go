@@ -54,13 +54,25 @@ func (d *driver) awaitOLM(ctx context.Context) error {
 				return "", obstacle(finding.New(finding.Warning, finding.Cluster, "OLM has got no further with %s %s: %s", d.step.release, after(stuck), p.Status).
 					WithFix("if it only needs longer, raise timing.patience in slipway.yaml"))
 			}
-		case p.Refused && (stuck > d.setup.grace || isSelectorChange(p)), len(p.Unmet) > 0 && stuck > d.setup.grace:
+		case p.Refused && (stuck > d.setup.grace || isSelectorChange(p)), len(p.Unmet) > 0 && stuck > d.unmetGrace(p):
 			return "", d.refused(p)
-		case stuck > d.setup.olmPatience+d.probeDelay():
+		case len(p.Unmet) == 0 && stuck > d.setup.olmPatience+d.probeDelay():
 			return "", d.notReady(now, p)
 		}
 		return "OLM: " + p.Status, nil
 	})
+}
+
+// unmetGrace is how long a CSV may lack its requirements. If a bundle brings one of them, OLM has probably not looked again yet.
+func (d *driver) unmetGrace(p olm.Progress) time.Duration {
+	for _, b := range d.plan.Bundles() {
+		for _, o := range b.Objects {
+			if slices.ContainsFunc(p.Unmet, func(r v1alpha1.RequirementStatus) bool { return r.Kind == o.GetKind() && r.Name == o.GetName() }) {
+				return d.setup.olmPatience
+			}
+		}
+	}
+	return d.setup.grace
 }
 
 // progress is OLM's, but for a failed resolution that only says that the catalog is not up yet.
