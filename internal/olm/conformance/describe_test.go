@@ -125,7 +125,7 @@ func (r *run) describe(o *unstructured.Unstructured, k kind, clean func(string) 
 		owners = append(owners, owner.Kind+"/"+clean(owner.Name))
 	}
 	slices.Sort(owners)
-	values := map[string][]string{"metadata.ownerReferences": owners, "metadata.labels": pairs(at(o.Object, "metadata.labels"), clean)}
+	values := map[string][]string{"metadata.ownerReferences": owners, "metadata.labels": pairs(r.settled("metadata.labels", at(o.Object, "metadata.labels")), clean)}
 	for field, shape := range k.Show {
 		switch value := r.settled(field, at(o.Object, field)); shape {
 		case "pairs":
@@ -160,32 +160,4 @@ func texts(value any) (all []string) {
 		all = append(all, compact(element))
 	}
 	return all
-}
-
-// settled takes from a field what depends on timing, or on the rest of the cluster, in every scenario.
-func (r *run) settled(field string, value any) any {
-	elements, _ := value.([]any)
-	switch field {
-	case "status.catalogHealth":
-		return slices.DeleteFunc(slices.Clone(elements), func(e any) bool { return !strings.Contains(compact(e), r.prefix) })
-	case "status.conditions":
-		// Upstream removes it at its next resolution, which may never come.
-		return slices.DeleteFunc(slices.Clone(elements), func(e any) bool { return at(e, "type") == "BundleUnpacking" })
-	case "status.connectionState":
-		// A connection that fails goes round IDLE, CONNECTING and TRANSIENT_FAILURE.
-		if state, ok := value.(fields); ok && state["lastObservedState"] != "READY" {
-			return merge(state, fields{"lastObservedState": "not READY"})
-		}
-	case "status.plan":
-		// A step is Present, not Created, if an earlier pass over the same plan made its object.
-		var steps []any
-		for _, e := range elements {
-			if status := at(e, "status"); status == "Created" || status == "Present" {
-				e = merge(e.(fields), fields{"status": "Created or Present"})
-			}
-			steps = append(steps, e)
-		}
-		return steps
-	}
-	return value
 }
