@@ -58,11 +58,8 @@ type lifecycle struct {
 
 // patience is how soon to look at the CSV again, for the sake of what no event announces.
 func (l *lifecycle) patience() time.Duration {
-	switch l.csv.Status.Phase {
-	case v1alpha1.CSVPhaseSucceeded:
+	if l.csv.Status.Phase == v1alpha1.CSVPhaseSucceeded {
 		return time.Hour // its certificates age
-	case v1alpha1.CSVPhaseReplacing:
-		return 0
 	}
 	return 2 * retryInterval
 }
@@ -76,7 +73,7 @@ func (l *lifecycle) sync(ctx context.Context, groups []operatorsv1.OperatorGroup
 		return l.Update(ctx, csv)
 	}
 	if csv.Status.Phase == v1alpha1.CSVPhaseDeleting {
-		return l.Delete(ctx, csv)
+		return l.remove(ctx, csv)
 	}
 	if len(groups) == 1 {
 		if l.group = &groups[0]; l.group.Status.LastUpdated == nil {
@@ -102,6 +99,9 @@ func (l *lifecycle) sync(ctx context.Context, groups []operatorsv1.OperatorGroup
 			kind = corev1.EventTypeWarning
 		}
 		l.events.Event(csv, kind, string(p.Reason), p.Message)
+	}
+	if csv.Status.Phase == v1alpha1.CSVPhaseDeleting {
+		return l.remove(ctx, csv)
 	}
 	return nil
 }

@@ -4,8 +4,10 @@ import (
 	"strings"
 	"testing"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
-	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway-dev/slipway/internal/catalog/oci"
 
 	"github.com/slipway-dev/slipway/internal/olm"
 )
@@ -97,19 +99,17 @@ func TestUnsatisfiableSubscription(t *testing.T) {
 	f.awaitCondition(v1alpha1.SubscriptionResolutionFailed, "")
 }
 
-func TestCatalogThatCannotBePulled(t *testing.T) {
+func TestCatalogPushedLate(t *testing.T) {
 	f := start(t)
-	f.install(f.release(1))
-	good := get[v1alpha1.CatalogSource](f, f.Package).Spec.Image
+	f.list(f.release(1))()
+	late := "example.com/late:" + f.Package
+	must(t, f.Publish(f.ctx, late))
+	must(t, f.Subscribe(f.ctx, channel, nil))
+	f.awaitProgress(1, refused, "ErrImagePull", late)
+	f.awaitCondition(v1alpha1.SubscriptionResolutionFailed, "ErrorPreventedResolution")
 
-	must(t, f.Publish(f.ctx, "example.com/absent:1"))
-	f.awaitProgress(2, refused, "example.com/absent:1")
-	sub := f.awaitCondition(v1alpha1.SubscriptionResolutionFailed, "ErrorPreventedResolution")
-	equal(t, "unhealthy", sub.Status.GetCondition(v1alpha1.SubscriptionCatalogSourcesUnhealthy).Status, corev1.ConditionTrue)
-
-	must(t, f.Publish(f.ctx, good))
-	f.awaitCondition(v1alpha1.SubscriptionCatalogSourcesUnhealthy, v1alpha1.AllCatalogSourcesHealthy)
-	f.awaitCondition(v1alpha1.SubscriptionResolutionFailed, "")
+	f.push(late, func() (v1.Image, error) { return oci.Bare(f.catalog) })
+	f.awaitProgress(1, done)
 }
 
 func TestBundlePushedLate(t *testing.T) {
@@ -117,7 +117,8 @@ func TestBundlePushedLate(t *testing.T) {
 	push := f.list(f.release(1))
 	f.publish()
 	must(t, f.Subscribe(f.ctx, channel, nil))
-	f.awaitProgress(1, refused, "BundleUnpackFailed", "example.com/bundles:"+f.csv(1))
+	sub := f.awaitCondition(v1alpha1.SubscriptionBundleUnpacking, "UnpackingInProgress")
+	equal(t, "the image is named", strings.Contains(sub.Status.GetCondition(v1alpha1.SubscriptionBundleUnpacking).Message, "example.com/bundles:"+f.csv(1)), true)
 	push()
 	f.awaitProgress(1, done)
 }
