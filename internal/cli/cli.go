@@ -160,8 +160,8 @@ func run(ctx context.Context, args []string, s streams) int {
 	}
 	addGroup("Write", newInitCommand(s), newCreateCommand(s), newEditCommand(s), newGenerateCommand(s), newTestCommand(s))
 	addGroup("Run", newDevCommand(s), newClusterCommand(s), newKubectlCommand(s), newRunCommand(s),
-		newInstallCommand(s), newUninstallCommand(s), newDeployCommand(s), newUndeployCommand(s))
-	addGroup("Release", newRehearseCommand(s), newReleaseCommand(s), newImageCommand(s), newBundleCommand(s), newCatalogCommand(s))
+		newInstallCommand(s), newUninstallCommand(s), newDeployCommand(s), newUndeployCommand(s), newOLMCommand(s), newCleanupCommand(s))
+	addGroup("Release", newRehearseCommand(s), newReleaseCommand(s), newImageCommand(s), newBundleCommand(s), newScorecardCommand(s), newCatalogCommand(s))
 	root.AddCommand(newShimsCommand(s), newVersionCommand(s), newTestExecCommand(s))
 	root.SetArgs(args)
 	root.SetOut(s.Out)
