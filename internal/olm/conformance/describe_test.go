@@ -138,9 +138,8 @@ func (r *run) describe(o *unstructured.Unstructured, k kind, clean func(string) 
 		}
 	}
 	for _, field := range slices.Sorted(maps.Keys(values)) {
-		all := slices.DeleteFunc(values[field], func(value string) bool { return r.isRace(heading + " " + field + " " + value) })
-		switch {
-		case len(all) == 0 || r.isRace(heading+" "+field):
+		switch all := values[field]; {
+		case len(all) == 0:
 		case len(all) > 1 && strings.HasPrefix(all[0], "{"):
 			lines += "  " + field + ":\n    " + strings.Join(all, "\n    ") + "\n"
 		default:

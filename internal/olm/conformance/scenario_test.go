@@ -33,8 +33,6 @@ type scenario struct {
 	Finally []step
 	// Show names the kinds that snapshots have only on request.
 	Show []string
-	// Races are left out of snapshots. The key is a pattern for "KIND NAME" or "KIND NAME FIELD", and the value is why.
-	Races map[string]string
 }
 
 // release says how a bundle differs from the one in testdata/defaults.yaml.

@@ -27,9 +27,8 @@ func (r *run) look() snapshot {
 			if incidental(o) {
 				continue
 			}
-			if heading, lines := r.describe(o, k, clean); !r.isRace(heading) {
-				described[heading] = append(described[heading], lines)
-			}
+			heading, lines := r.describe(o, k, clean)
+			described[heading] = append(described[heading], lines)
 		}
 	}
 	// Objects whose names differ only by a hash are numbered.
@@ -40,15 +39,6 @@ func (r *run) look() snapshot {
 		}
 	}
 	return s
-}
-
-func (r *run) isRace(what string) bool {
-	for pattern := range r.Races {
-		if glob(r.plain(pattern), what) {
-			return true
-		}
-	}
-	return false
 }
 
 // since is the text of what has changed, which for a scenario's first snapshot is everything.
