@@ -16,10 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-const (
-	establishTimeout = 30 * time.Second
-	pollInterval     = 30 * time.Millisecond
-)
+const pollInterval = 30 * time.Millisecond
 
 // definitions are upstream's CRDs, the largest first.
 var definitions = sync.OnceValue(func() []*apiextensionsv1.CustomResourceDefinition {
@@ -43,8 +40,6 @@ func (c *controllers) installCRDs(ctx context.Context) error {
 			if err := c.Create(ctx, crd); err != nil {
 				return client.IgnoreAlreadyExists(err) // a sandbox that starts again has them
 			}
-			// Asking discovery costs the server far less than sending a large CRD.
-			_ = wait.PollUntilContextTimeout(ctx, pollInterval, establishTimeout, false, func(context.Context) (bool, error) { return c.serves(crd), nil })
 			return c.establish(ctx, crd)
 		})
 	}
@@ -73,15 +68,14 @@ func dropDescriptions(s *apiextensionsv1.JSONSchemaProps, keep int) {
 // seconds before each create on a young CRD, for the sake of peers that the sandbox does not have.
 // It does not wait for a CRD whose names are taken; the CSV that needs it says so.
 func (c *controllers) establish(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition) error {
-	return wait.PollUntilContextTimeout(ctx, pollInterval, establishTimeout, true, func(ctx context.Context) (bool, error) {
+	return wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
+		// Asking discovery costs the server far less than sending a large CRD.
+		_ = wait.PollUntilContextTimeout(ctx, pollInterval, retryInterval, false, func(context.Context) (bool, error) { return c.serves(crd), nil })
 		if err := c.Get(ctx, client.ObjectKeyFromObject(crd), crd); err != nil || !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
 			return apihelpers.IsCRDConditionFalse(crd, apiextensionsv1.NamesAccepted), err
 		}
 		apihelpers.FindCRDCondition(crd, apiextensionsv1.Established).LastTransitionTime = metav1.NewTime(time.Now().Add(-time.Minute))
-		if c.Status().Update(ctx, crd) != nil {
-			return false, nil
-		}
-		return c.serves(crd), nil // discovery trails the condition
+		return c.Status().Update(ctx, crd) == nil && c.serves(crd), nil
 	})
 }
 

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"strings"
 	"time"
@@ -10,7 +11,6 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 )
 
@@ -37,12 +37,10 @@ func (c *controllers) syncCSVs(ctx context.Context, namespace string) (again tim
 				l.config = sub.Spec.Config
 			}
 		}
-		if err := l.sync(ctx, groups); client.IgnoreNotFound(err) != nil {
-			return 0, err
-		}
-		again = sooner(again, l.patience())
+		// One CSV's trouble must not hold up the others, nor their removal.
+		err, again = errors.Join(err, l.sync(ctx, groups)), sooner(again, l.patience())
 	}
-	return again, nil
+	return again, err
 }
 
 // lifecycle moves one CSV through its phases.

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/blang/semver/v4"
 	"github.com/operator-framework/api/pkg/lib/version"
@@ -99,7 +100,7 @@ func (c *controllers) servePackages(ctx context.Context) error {
 		return err
 	}
 	// Until it answers, kubectl complains and namespaces cannot be deleted.
-	if err := wait.PollUntilContextTimeout(ctx, pollInterval, establishTimeout, false, func(ctx context.Context) (bool, error) {
+	if err := wait.PollUntilContextTimeout(ctx, pollInterval, time.Minute, false, func(ctx context.Context) (bool, error) {
 		return c.Get(ctx, client.ObjectKeyFromObject(api), api) == nil && available(api) && c.discovers(packageserver.Group, packageserver.Version, packageserver.Kind), nil
 	}); err != nil {
 		return fmt.Errorf("waiting for the PackageManifest API (%v): %w", api.Status.Conditions, err)
