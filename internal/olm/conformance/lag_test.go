@@ -33,9 +33,17 @@ func (r *run) csvLags(csv *unstructured.Unstructured) bool {
 		return !r.some("ClusterServiceVersion/"+from+"/"+csv.GetName(), fields{"status.phase": phase})
 	}
 	available := r.some("Deployment/"+csv.GetNamespace()+"/*", fields{"metadata.labels.olm.owner": csv.GetName(), "status.availableReplicas": 1})
-	return slices.Contains([]any{nil, "InstallReady", "Deleting"}, phase) ||
+	return phase == "Succeeded" && r.lacksRoles(csv) || slices.Contains([]any{nil, "InstallReady", "Deleting"}, phase) ||
 		slices.Contains([]any{"RequirementsUnknown", "NeedsReinstall"}, reason) ||
 		phase == "Installing" && (available || reason != "InstallWaiting")
+}
+
+// lacksRoles reports whether a CSV's CRDs lack the roles that upstream adds on a later look at it.
+func (r *run) lacksRoles(csv *unstructured.Unstructured) bool {
+	owned, _ := at(csv.Object, "spec.customresourcedefinitions.owned").([]any)
+	return slices.ContainsFunc(owned, func(crd any) bool {
+		return !r.some(fmt.Sprint("ClusterRole/", at(crd, "name"), "-", at(crd, "version"), "-crdview"), nil)
+	})
 }
 
 func (r *run) subscriptionLags(sub *unstructured.Unstructured) bool {

@@ -121,6 +121,8 @@ func (r *run) step(s step) {
 		// A CSV can succeed before its plan is complete, and before its Subscription knows.
 		r.await("InstallPlan/*", fields{"spec.clusterServiceVersionNames": []any{s.Install}, "status.phase": "Complete"})
 		r.await("Subscription/"+pkg, fields{"status.installedCSV": s.Install})
+		csv := r.await("ClusterServiceVersion/"+s.Install, fields{})
+		r.until(func() string { return unless(!r.lacksRoles(csv), "the roles of its CRDs are missing") })
 	case s.Channel != "":
 		r.patch(r.fill("Subscription/$app"), fields{"spec": fields{"channel": s.Channel}})
 	case s.Approve != "":

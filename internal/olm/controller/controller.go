@@ -1,7 +1,7 @@
 // Package controller is the sandbox's OLM: controllers for the v0 API on upstream's CRDs, with
 // upstream's phases and reasons. docs/conformance.md lists what upstream does and they do not.
 //
-// Watches only trigger. Every decision rests on a read from the API server, never on a stale cache.
+// Watches only trigger. Every decision rests on a read from the API server, which has all that the controllers wrote.
 package controller
 
 import (
@@ -52,6 +52,9 @@ func start(ctx context.Context, inside sandbox.Inside) error {
 	if err := apiregistrationv1.AddToScheme(scheme); err != nil {
 		return err
 	}
+	watching := inside.Config
+	inside.Config = rest.CopyConfig(watching)
+	inside.Config.Wrap(newQuickLists().wrap)
 	live, err := client.New(inside.Config, client.Options{Scheme: scheme})
 	if err != nil {
 		return err
@@ -76,7 +79,7 @@ func start(ctx context.Context, inside sandbox.Inside) error {
 	if err != nil {
 		return fmt.Errorf("installing OLM: %w", err)
 	}
-	mgr, err := manager.New(inside.Config, manager.Options{Scheme: scheme, Metrics: metricsserver.Options{BindAddress: "0"}})
+	mgr, err := manager.New(watching, manager.Options{Scheme: scheme, Metrics: metricsserver.Options{BindAddress: "0"}})
 	if err != nil {
 		return err
 	}

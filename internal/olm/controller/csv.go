@@ -73,10 +73,14 @@ func (l *lifecycle) sync(ctx context.Context, groups []operatorsv1.OperatorGroup
 	if csv.Status.Phase == v1alpha1.CSVPhaseDeleting {
 		return l.remove(ctx, csv)
 	}
-	if len(groups) == 1 {
-		if l.group = &groups[0]; l.group.Status.LastUpdated == nil {
-			return nil // its targets are not worked out yet
+	// Of several, the last to come is the one that upstream names in the CSV.
+	for i := range groups {
+		if l.group == nil || !groups[i].CreationTimestamp.Before(&l.group.CreationTimestamp) {
+			l.group = &groups[i]
 		}
+	}
+	if l.group != nil && l.group.Status.LastUpdated == nil {
+		return nil // its targets are not worked out yet
 	}
 	if err := l.annotate(ctx); err != nil {
 		return err

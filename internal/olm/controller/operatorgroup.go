@@ -39,6 +39,11 @@ func (c *controllers) syncGroups(ctx context.Context, namespace string) (again t
 	if err := c.unlabelOrphans(ctx, namespaces); err != nil {
 		return 0, err
 	}
+	csvs, err := c.csvsIn(ctx, namespace) // after the groups, or a new CSV's claim would be pruned
+	if err != nil {
+		return 0, err
+	}
+	provided := providedBy(csvs...)
 	for _, group := range groups {
 		targets, err := targetsOf(&group, namespaces)
 		if err != nil {
@@ -62,11 +67,11 @@ func (c *controllers) syncGroups(ctx context.Context, namespace string) (again t
 				return 0, err
 			}
 		}
-		if err := c.pruneClaims(ctx, &group); err != nil {
-			return 0, err
+		if claimed := claimedBy(&group); !group.Spec.StaticProvidedAPIs && !provided.IsSuperset(claimed) {
+			return 0, c.setClaims(ctx, &group, claimed.Intersection(provided)) // which brings us back
 		}
 	}
-	return again, c.syncGroupRoles(ctx, namespace, groups)
+	return again, c.syncGroupRoles(ctx, namespace, groups, provided)
 }
 
 // flag keeps a condition that exists only while it is true.
@@ -94,21 +99,8 @@ func (c *controllers) findAccount(ctx context.Context, group *operatorsv1.Operat
 	return client.IgnoreNotFound(err)
 }
 
-// pruneClaims gives up the APIs that no CSV of the group provides any more.
-func (c *controllers) pruneClaims(ctx context.Context, group *operatorsv1.OperatorGroup) error {
-	claimed := claimedBy(group)
-	if group.Spec.StaticProvidedAPIs || claimed.Len() == 0 {
-		return nil
-	}
-	csvs, err := c.csvsIn(ctx, group.Namespace)
-	if kept := claimed.Intersection(providedBy(csvs...)); err == nil && !kept.Equal(claimed) {
-		return c.setClaims(ctx, group, kept)
-	}
-	return err
-}
-
 // syncGroupRoles keeps three roles for each group, which gather those of its APIs.
-func (c *controllers) syncGroupRoles(ctx context.Context, namespace string, groups []operatorsv1.OperatorGroup) error {
+func (c *controllers) syncGroupRoles(ctx context.Context, namespace string, groups []operatorsv1.OperatorGroup, provided sets.Set[string]) error {
 	owned := map[string]string{ownerKindLabel: operatorsv1.OperatorGroupKind, ownerNamespaceLabel: namespace}
 	wanted := map[string]bool{}
 	for _, group := range groups {
@@ -117,7 +109,7 @@ func (c *controllers) syncGroupRoles(ctx context.Context, namespace string, grou
 			wanted[role.Name] = true
 			if _, err := controllerutil.CreateOrUpdate(ctx, c.Client, role, func() error {
 				role.Labels, role.AggregationRule = merged(owned, map[string]string{ownerLabel: group.Name, managedLabel: "true"}), nil
-				for _, api := range sets.List(claimedBy(&group)) {
+				for _, api := range sets.List(claimedBy(&group).Union(provided)) {
 					role.AggregationRule = cmp.Or(role.AggregationRule, &rbacv1.AggregationRule{})
 					role.AggregationRule.ClusterRoleSelectors = append(role.AggregationRule.ClusterRoleSelectors, metav1.LabelSelector{MatchLabels: map[string]string{aggregationLabel(api, level): "true"}})
 				}

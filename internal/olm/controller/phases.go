@@ -47,14 +47,17 @@ func (l *lifecycle) pending(ctx context.Context) error {
 		return nil
 	}
 	predecessor := l.siblings.predecessorOf(l.csv)
-	veto, vetoErr := l.upgradeVeto(ctx, predecessor)
+	if veto, err := l.upgradeVeto(ctx, predecessor); veto != "" {
+		l.set(v1alpha1.CSVPhasePending, v1alpha1.CSVReasonOperatorConditionNotUpgradeable, "operator is not upgradeable: "+veto)
+		return nil
+	} else if err != nil {
+		return err
+	}
 	met, metErr := l.checkRequirements(ctx, l.csv)
 	reason, message, err := l.invalid(ctx)
-	switch err := cmp.Or(vetoErr, metErr, err); {
+	switch err := cmp.Or(metErr, err); {
 	case err != nil:
 		return err
-	case veto != "":
-		l.set(v1alpha1.CSVPhasePending, v1alpha1.CSVReasonOperatorConditionNotUpgradeable, "operator is not upgradeable: "+veto)
 	case !met:
 		l.set(v1alpha1.CSVPhasePending, v1alpha1.CSVReasonRequirementsNotMet, "one or more requirements couldn't be found")
 	case reason != "":

@@ -115,6 +115,11 @@ func (r route) ifGone(ctx context.Context, o client.Object, gone bool) []string 
 	return r(ctx, o, gone)
 }
 
+// ifNewOrGone passes a CSV until it has its group's annotations.
+func (r route) ifNewOrGone(ctx context.Context, o client.Object, gone bool) []string {
+	return r.ifGone(ctx, o, gone || o.GetAnnotations()[operatorsv1.OperatorGroupAnnotationKey] == "")
+}
+
 // holding returns the namespaces with an object of a kind: all of them see what is cluster-scoped, and the global catalogs.
 func (c *controllers) holding(kind client.Object) route {
 	return func(ctx context.Context, o client.Object, _ bool) (namespaces []string) {
@@ -169,7 +174,7 @@ func (c *controllers) watch(mgr manager.Manager) error {
 	return errors.Join(
 		build("catalogsource", 0, on(own, catalog), on(managed, &corev1.Pod{}), on(route(managed).ifGone, &corev1.Service{})).
 			WatchesRawSource(source.Channel(c.feeds.toCatalogs, route(own).after(0))).Complete(settle(c.syncCatalogs)),
-		build("operatorgroup", 0, on(own, group), on(route(own).ifGone, csv), on(c.targeting, namespace)).Complete(settle(c.syncGroups)),
+		build("operatorgroup", 0, on(own, group), on(route(own).ifNewOrGone, csv), on(c.targeting, namespace)).Complete(settle(c.syncGroups)),
 		build("subscription", 0, on(own, subscription, plan, csv, group), on(c.holding(subscription), catalog)).
 			WatchesRawSource(source.Channel(c.feeds.toSubscriptions, c.holding(subscription).after(0))).Complete(settle(c.syncSubscriptions)),
 		build("installplan", 0, on(own, plan)).Complete(settle(c.syncPlans)),
