@@ -118,7 +118,7 @@ func (p *Plan) loadDependencies(ctx context.Context, o Options) error {
 			return err
 		}
 	}
-	for i := 0; i < len(p.Dependencies); i++ { // the list grows
+	for i := 0; i < len(p.Dependencies); i++ { //nolint:intrange // the list grows
 		if err := p.supply(p.Dependencies[i].entry, offers); err != nil {
 			return err
 		}

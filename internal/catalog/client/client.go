@@ -63,7 +63,7 @@ func readPackage(ctx context.Context, server api.RegistryClient, name string, en
 		c.Channels = append(c.Channels, ch)
 		deprecate(catalog.ChannelSchema, ch.Name, served.Deprecation)
 		// A head that cannot be had only keeps its channel from being shown.
-		heads[served.CsvName], _ = server.GetBundleForChannel(ctx, &api.GetBundleInChannelRequest{PkgName: name, ChannelName: ch.Name}) //nolint:staticcheck // OLM still asks this
+		heads[served.CsvName], _ = server.GetBundleForChannel(ctx, &api.GetBundleInChannelRequest{PkgName: name, ChannelName: ch.Name})
 	}
 	seen := map[string]bool{}
 	for _, b := range entries {

@@ -78,7 +78,7 @@ func Resolve(ns Namespace) (choices []Choice, err error) {
 			return nil, err
 		}
 	}
-	for i := 0; i < len(p.candidates); i++ { // the list grows
+	for i := 0; i < len(p.candidates); i++ { //nolint:intrange // the list grows
 		if err := p.require(p.candidates[i]); err != nil {
 			return nil, err
 		}

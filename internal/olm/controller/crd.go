@@ -59,21 +59,6 @@ func (e execution) applyCRD(ctx context.Context, o *unstructured.Unstructured, c
 	return false, e.Update(ctx, &crd)
 }
 
-// unmarkCRDs takes a replaced CSV's mark off the CRDs that have another.
-func (l *lifecycle) unmarkCRDs(ctx context.Context) error {
-	crds, err := l.metadata(ctx, l.Client, &apiextensionsv1.CustomResourceDefinition{})
-	for _, crd := range crds {
-		marks, before := cameWith(&crd), crd.DeepCopy()
-		for key, csv := range marks {
-			if err == nil && csv == client.ObjectKeyFromObject(l.csv) && len(marks) > 1 {
-				delete(crd.Annotations, key)
-				err = client.IgnoreNotFound(l.Patch(ctx, &crd, client.MergeFrom(before)))
-			}
-		}
-	}
-	return err
-}
-
 // cameWith returns the CSVs that a CRD came with, by the annotation that names each.
 func cameWith(crd client.Object) map[string]client.ObjectKey {
 	csvs := map[string]client.ObjectKey{}

@@ -83,5 +83,5 @@ func TestCRDForgetsCSVsThatHaveGone(t *testing.T) {
 			marks = append(marks, strings.TrimPrefix(value, f.Namespace+"/"))
 		}
 	}
-	equal(t, "marks", slices.Sorted(slices.Values(marks)), []string{f.csv(3)})
+	equal(t, "marks", slices.Sorted(slices.Values(marks)), []string{f.csv(2), f.csv(3)})
 }

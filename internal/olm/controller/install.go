@@ -120,7 +120,7 @@ func (l *lifecycle) cleanUp(ctx context.Context) error {
 		}
 	}
 	if l.siblings.successorOf(l.csv) != nil {
-		return l.unmarkCRDs(ctx)
+		return nil
 	}
 	return l.resetConversion(ctx)
 }

@@ -116,7 +116,7 @@ func (in *inquiry) outdated() *Diagnosis {
 
 // leftOver explains a CSV that no Subscription owns. During an upgrade the old one is such, and the failure can outlast it.
 func (in *inquiry) leftOver(message string) *Diagnosis {
-	for _, m := range unreferencedCSV.FindAllStringSubmatch(message, -1) {
+	if m := unreferencedCSV.FindStringSubmatch(message); m != nil {
 		csv := in.Snapshot.CSV(m[1])
 		if csv == nil {
 			return stuck(StaleResolution, "OLM still reports a failure about %s, which has gone, and may not look again for a quarter of an hour", m[1]).fix("have it look now", in.nudge())

@@ -11,8 +11,8 @@ const ReasonSkipped = "SkippedBySandbox"
 // PinAnnotation on a pod holds IMAGE@DIGEST: containers that name that image run that build of it.
 const PinAnnotation = "slipway.dev/built"
 
-// SimulatedAnnotation, if "true" on a pod, has every container simulated although its image is at hand.
+// SimulatedAnnotation set to "true" on a pod has every container simulated although its image is at hand.
 const SimulatedAnnotation = "slipway.dev/simulated"
 
-// NeedsImageAnnotation, if "true" on a pod, has it wait for a missing image as on a kubelet.
+// NeedsImageAnnotation set to "true" on a pod has it wait for a missing image as on a kubelet.
 const NeedsImageAnnotation = "slipway.dev/needs-image"
