@@ -103,6 +103,7 @@ var longRunCases = map[string]func(*tenant){
 		for name, data := range files {
 			index.Write(name, string(data))
 		}
+		o.trial(1, "bundle", dir).says("needs package " + o.name + "-lib")
 		o.trial(0, "bundle --index-image '"+index.Path+"'", dir)
 		o.run(0, "cleanup NAME -n NAME").says("stays, since Subscription")
 		o.run(0, "cleanup NAME-lib -n NAME").prints("operatorgroup")

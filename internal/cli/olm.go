@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -32,7 +33,7 @@ func (c *changer) olmFlags(cmd *cobra.Command, check func() error) {
 		if c.timeout <= 0 {
 			return errors.New("--timeout must be positive, such as 5m")
 		}
-		return check()
+		return cmp.Or(refuseEmpty(cmd.Flags(), "kubeconfig", "context", "namespace", "registry", "manifests", "version"), check())
 	}
 }
 

@@ -3,8 +3,11 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -71,6 +74,10 @@ Progress goes to stderr and the result to stdout.
 			}
 			options.OLMv1 = isOLMv1()
 
+			if cmd.Flags().Changed("kubeconfig") {
+				// Ctrl-C also ends the rest of a pipeline, and a broken pipe must not cut the clean-up short.
+				signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+			}
 			options.Remote = remote.get()
 			options.Builder.Base = options.Remote.Base
 			progress := newProgress(s.Err)
@@ -111,11 +118,8 @@ Progress goes to stderr and the result to stdout.
 
 // checkRehearseFlags refuses values and combinations that cannot be meant, and completes the options.
 func checkRehearseFlags(flags *pflag.FlagSet, o *rehearse.Options) error {
-	// An unset variable in a script must not quietly rehearse something else.
-	for _, flag := range []string{"version", "bundle", "kubeconfig", "context", "registry"} {
-		if flags.Changed(flag) && flags.Lookup(flag).Value.String() == "" {
-			return fmt.Errorf("--%s is empty: give it a value, or leave it out", flag)
-		}
+	if err := refuseEmpty(flags, "version", "bundle", "kubeconfig", "context", "registry"); err != nil {
+		return err
 	}
 	for _, mode := range o.InstallModes {
 		if !slices.Contains(project.InstallModes, mode) {

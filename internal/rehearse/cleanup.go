@@ -127,6 +127,19 @@ func (f *footprint) isForeign(h *handle) bool {
 	return h.CreationTimestamp.Before(&f.made[0].CreationTimestamp)
 }
 
+// stillAlone fails if another installation has come to use something cluster-wide that the rehearsal brought.
+func (f *footprint) stillAlone(ctx context.Context) error {
+	for _, h := range f.claimed {
+		live := handleOf(h.GroupVersionKind(), h.Namespace, h.Name)
+		if err := f.client.Get(ctx, client.ObjectKeyFromObject(h), live); ignoreAbsent(err) != nil {
+			return err
+		} else if err == nil && f.isForeign(live) {
+			return fmt.Errorf("%s now belongs to another installation too, so the cluster cannot be cleared for a fresh install", describe(h))
+		}
+	}
+	return nil
+}
+
 // customResources returns the objects of the CRDs that the rehearsal brought.
 func (f *footprint) customResources(ctx context.Context) (found []*handle, err error) {
 	crds, err := f.existing(ctx, slices.DeleteFunc(slices.Concat(f.claimed, f.made), func(h *handle) bool { return h.Kind != bundle.CRDKind }))

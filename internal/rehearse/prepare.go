@@ -129,6 +129,12 @@ func (d *driver) create(ctx context.Context, o manifest.Object, fallback string)
 			return err
 		}
 	}
+	subjects, _ := o.Object["subjects"].([]any) // of a binding
+	for _, subject := range subjects {
+		if fields, _ := subject.(map[string]any); fields["namespace"] == d.setup.home {
+			fields["namespace"] = d.setup.namespace
+		}
+	}
 	o.SetResourceVersion("") // a sample may have been copied out of a cluster
 	return d.add(ctx, o.Unstructured)
 }

@@ -141,7 +141,11 @@ func (d *driver) reset(ctx context.Context, keepCRDs bool) error {
 		return err
 	}
 	d.samples = nil
-	if d.shared() { // where no node releases them, so the next pod would have to outwait them
+	if d.shared() {
+		if err := d.footprint.stillAlone(ctx); err != nil {
+			return err
+		}
+		// No node releases leases there, so the next pod would have to outwait them.
 		if err := d.client.DeleteAllOf(ctx, &coordinationv1.Lease{}, client.InNamespace(d.setup.namespace)); err != nil {
 			return err
 		}

@@ -88,13 +88,21 @@ func (i *Installer) Install(ctx context.Context, source Source) (found olm.Insta
 			return found, false, fmt.Errorf("namespace %s has an OLM that slipway did not install, and its %s\nfix: repair it, or remove it with `slipway olm uninstall`", found.Namespace, unready)
 		}
 	}
-	source.Version = cmp.Or(source.Version, found.Version, Pinned)
+	source.Version = cmp.Or(found.Version, source.Version, Pinned)
 	objects, err := i.read(ctx, source)
 	if err != nil {
 		return found, false, err
 	}
+	for _, csv := range manifest.OfKind(objects, "ClusterServiceVersion") {
+		if err := CheckVersion(found, csv.GetLabels()["olm.version"], "slipway does not upgrade OLM: give the manifests of that version, or run `slipway olm uninstall` first"); err != nil {
+			return found, false, err
+		}
+	}
 	if err := i.report.Do("Applying the manifests", func(func(string)) error {
-		_, err := i.cluster.Apply(ctx, append(objects, record(objects)), false)
+		record, err := i.record(ctx, objects)
+		if err == nil {
+			_, err = i.cluster.Apply(ctx, append(objects, record), false)
+		}
 		return err
 	}); err != nil {
 		return found, true, err

@@ -60,6 +60,8 @@ func deployment(name string) string {
 func release(t *testing.T) map[string]string {
 	files := map[string]string{"olm.yaml": `{apiVersion: v1, kind: Namespace, metadata: {name: lifecycle}}
 ---
+{apiVersion: v1, kind: Namespace, metadata: {name: operators}}
+---
 {apiVersion: operators.coreos.com/v1alpha1, kind: ClusterServiceVersion, metadata: {name: packageserver, namespace: lifecycle, labels: {olm.version: v0.46.0}},
   spec: {displayName: Package Server, install: {strategy: deployment}}}
 ` + deployment("olm-operator") + deployment("catalog-operator") + deployment("packageserver"), "crds.yaml": `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
@@ -115,7 +117,7 @@ func TestSources(t *testing.T) {
 	url, asked := serve(t, "v0.46.0", "0.16.1", "latest")
 	for version, want := range map[string]string{"0.46.0": "/download/v0.46.0", "v0.46.0": "/download/v0.46.0", "v0.16.1": "/download/0.16.1", "latest": "/latest/download"} {
 		objects, err := Source{Version: version, URL: url + "/"}.read(t.Context())
-		if must(t, err); len(objects) != 8 || !slices.Equal(asked(), []string{want + "/crds.yaml", want + "/olm.yaml"}) {
+		if must(t, err); len(objects) != 9 || !slices.Equal(asked(), []string{want + "/crds.yaml", want + "/olm.yaml"}) {
 			t.Errorf("%s: %d objects, or not from %s", version, len(objects), want)
 		}
 	}
@@ -130,7 +132,7 @@ func TestSources(t *testing.T) {
 	wantError(t, err, true, "there is no CustomResourceDefinition")
 	dir.Write("crds.yml", files["crds.yaml"])
 	objects, err := Source{Dir: dir.Path}.read(t.Context())
-	if must(t, err); len(objects) != 8 {
+	if must(t, err); len(objects) != 9 {
 		t.Errorf("read %d objects", len(objects))
 	}
 	_, err = Source{Dir: dir.Path + "/absent"}.read(t.Context())
@@ -155,7 +157,9 @@ func TestInstallAndUninstall(t *testing.T) {
 	}
 	in := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: "lifecycle", Name: name} }
 
-	found, changes, err := i.Uninstall(ctx, source, false)
+	theirs := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "operators"}}
+	must(t, i.typed.Create(ctx, theirs))
+	found, changes, err := i.Uninstall(ctx, Source{URL: url, Version: Pinned}, false)
 	if must(t, err); found.Origin != olm.NotInstalled || changes != nil || asked() != nil {
 		t.Fatalf("a bare cluster has %+v", found)
 	}
@@ -167,7 +171,13 @@ func TestInstallAndUninstall(t *testing.T) {
 	wantError(t, err, false, "ClusterServiceVersion packageserver is new")
 	must(t, i.typed.Delete(ctx, &appsv1.Deployment{ObjectMeta: in("catalog-operator")}))
 	must(t, i.typed.Status().Patch(ctx, &v1alpha1.ClusterServiceVersion{ObjectMeta: in("packageserver")}, client.RawPatch(types.MergePatchType, []byte(`{"status":{"phase":"Succeeded"}}`))))
-	found, changed, err := i.Install(ctx, source)
+	other := testenv.Files(t, "")
+	for name, text := range release(t) {
+		other.Write(name, strings.ReplaceAll(text, "v0.46.0", "v0.47.0"))
+	}
+	_, _, err = i.Install(ctx, Source{Dir: other.Path})
+	wantError(t, err, true, "has OLM v0.46.0, not v0.47.0")
+	found, changed, err := i.Install(ctx, Source{URL: url, Version: Latest})
 	if must(t, err); !changed || found.Origin != olm.Upstream || found.Version != "v0.46.0" || found.Namespace != "lifecycle" || found.CatalogNamespace != "catalogs" {
 		t.Fatalf("the second try gave %+v", found)
 	}
@@ -203,6 +213,10 @@ func TestInstallAndUninstall(t *testing.T) {
 	}
 	if paths := asked(); paths != nil {
 		t.Errorf("downloaded %s", paths)
+	}
+
+	if must(t, i.typed.Get(ctx, client.ObjectKeyFromObject(theirs), theirs)); theirs.DeletionTimestamp != nil {
+		t.Error("a namespace that was there before OLM is being deleted")
 	}
 
 	// OpenShift, with OLM's pods out of sight as under a hosted control plane, and then in their namespace.

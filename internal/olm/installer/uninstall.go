@@ -5,10 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -32,18 +34,33 @@ func reference(apiVersion, kind, namespace, name string) manifest.Object {
 	return o
 }
 
-func record(objects []manifest.Object) manifest.Object {
-	var items []*unstructured.Unstructured
+// record lists the objects, but for a namespace that was there before slipway: others may use it.
+func (i *Installer) record(ctx context.Context, objects []manifest.Object) (manifest.Object, error) {
 	var home string
 	for _, o := range objects {
-		if items = append(items, reference(o.GetAPIVersion(), o.GetKind(), o.GetNamespace(), o.GetName()).Unstructured); o.String() == "Deployment olm-operator" {
+		if o.String() == "Deployment olm-operator" {
 			home = o.GetNamespace()
 		}
+	}
+	earlier, err := i.recorded(ctx, home)
+	if err != nil {
+		return manifest.Object{}, err
+	}
+	items := []*unstructured.Unstructured{reference("v1", "ConfigMap", home, recordName).Unstructured}
+	for _, o := range objects {
+		if o.GetKind() == "Namespace" && !slices.ContainsFunc(earlier, func(e manifest.Object) bool { return e.String() == o.String() }) {
+			if err := i.typed.Get(ctx, client.ObjectKey{Name: o.GetName()}, &corev1.Namespace{}); err == nil {
+				continue
+			} else if !apierrors.IsNotFound(err) {
+				return manifest.Object{}, err
+			}
+		}
+		items = append(items, reference(o.GetAPIVersion(), o.GetKind(), o.GetNamespace(), o.GetName()).Unstructured)
 	}
 	text, _ := json.Marshal(map[string]any{"apiVersion": "v1", "kind": "List", "items": items}) // of strings
 	configMap := reference("v1", "ConfigMap", home, recordName)
 	configMap.Object["data"] = map[string]any{recordKey: string(text)}
-	return configMap
+	return configMap, nil
 }
 
 // recorded returns nil for an OLM that slipway did not install.
@@ -95,17 +112,19 @@ func (i *Installer) Uninstall(ctx context.Context, source Source, force bool) (f
 	return found, changes, err
 }
 
-// toDelete takes the user's manifests, or the record, or those of the installed release. With no OLM and no version it returns nil.
+// toDelete takes the record, or the user's manifests, or those of the installed release. With no trace of OLM it returns nil.
 func (i *Installer) toDelete(ctx context.Context, found olm.Installation, source Source) ([]manifest.Object, error) {
-	if source.Dir == "" {
-		if objects, err := i.recorded(ctx, cmp.Or(found.Namespace, olm.GlobalNamespace)); err != nil || objects != nil {
-			return objects, err
+	if objects, err := i.recorded(ctx, cmp.Or(found.Namespace, olm.GlobalNamespace)); err != nil || objects != nil {
+		return objects, err
+	}
+	if found.Origin == olm.NotInstalled { // its namespaces have common names
+		crd := reference("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", "subscriptions."+v1alpha1.GroupName)
+		if err := i.typed.Get(ctx, client.ObjectKeyFromObject(crd), crd.Unstructured); err != nil || source.Dir+source.Version == "" {
+			return nil, client.IgnoreNotFound(err)
 		}
-		if source.Version = cmp.Or(found.Version, source.Version); source.Version == "" && found.Origin == olm.NotInstalled {
-			return nil, nil
-		} else if source.Version == "" {
-			return nil, finding.Reject(finding.Version, finding.Position{}, "the cluster does not say which version of OLM it has", "name it with --version, or its manifests with --manifests")
-		}
+	}
+	if source.Version = cmp.Or(found.Version, source.Version); source.Dir+source.Version == "" {
+		return nil, finding.Reject(finding.Version, finding.Position{}, "the cluster does not say which version of OLM it has", "name it with --version, or its manifests with --manifests")
 	}
 	return i.read(ctx, source)
 }

@@ -2,8 +2,11 @@ package manage
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -22,7 +25,7 @@ import (
 )
 
 // serve gives the namespace a catalog that holds the bundle alone, and any index, and waits until OLM reads them.
-func (m *Manager) serve(ctx context.Context, s *why.Snapshot, r *release, entry catalog.Entry) error {
+func (m *Manager) serve(ctx context.Context, s *why.Snapshot, r *release, entry catalog.Entry) (err error) {
 	content := catalog.Catalog{
 		Packages: []catalog.Package{{Schema: catalog.PackageSchema, Name: r.Package(), DefaultChannel: r.channel()}},
 		Bundles:  []catalog.Bundle{r.rendered.WithMetadata()},
@@ -54,6 +57,11 @@ func (m *Manager) serve(ctx context.Context, s *why.Snapshot, r *release, entry 
 	if err := m.dropCatalogs(ctx, s, r); err != nil {
 		return err
 	}
+	defer func() {
+		if err != nil { // as would one of these
+			err = errors.Join(err, m.withdraw(ctx, s, slices.Collect(maps.Keys(images))))
+		}
+	}()
 	for name, image := range images {
 		if err := m.putSource(ctx, r, name, image); err != nil {
 			return fmt.Errorf("creating CatalogSource %s: %w", name, err)
@@ -67,6 +75,18 @@ func (m *Manager) serve(ctx context.Context, s *why.Snapshot, r *release, entry 
 		}
 		return d, nil
 	})
+	return err
+}
+
+// withdraw deletes those of the named catalogs that no Subscription follows, even after an interrupt.
+func (m *Manager) withdraw(ctx context.Context, s *why.Snapshot, names []string) (err error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	defer cancel()
+	for _, name := range names {
+		if !slices.ContainsFunc(s.Subscriptions, func(sub v1alpha1.Subscription) bool { return sub.Spec != nil && sub.Spec.CatalogSource == name }) {
+			err = errors.Join(err, client.IgnoreNotFound(m.Client.Delete(ctx, &v1alpha1.CatalogSource{ObjectMeta: m.meta(name)})))
+		}
+	}
 	return err
 }
 

@@ -29,6 +29,11 @@ type Trial struct {
 	SecurityContext v1alpha1.SecurityConfig
 }
 
+// changesCatalogs reports whether a second try has settings that the first may have lacked.
+func (t Trial) changesCatalogs() bool {
+	return t.Index != "" || t.PullSecret != "" || t.SecurityContext != ""
+}
+
 // Run installs a bundle. Run again with the same one, it goes on waiting.
 func (m *Manager) Run(ctx context.Context, t Trial) (d why.Diagnosis, err error) {
 	r, s, err := m.prepare(ctx, t)
@@ -44,7 +49,7 @@ func (m *Manager) Run(ctx context.Context, t Trial) (d why.Diagnosis, err error)
 	if err != nil {
 		return d, err
 	}
-	if sub == nil {
+	if sub == nil || t.changesCatalogs() {
 		if err := m.serve(ctx, s, r, r.Edges()); err != nil {
 			return d, err
 		}
@@ -74,6 +79,15 @@ func (m *Manager) Upgrade(ctx context.Context, t Trial) (d why.Diagnosis, err er
 		return d, refuse("install it with `slipway run bundle`, or name its namespace with -n", "namespace %s has no Subscription to package %s", m.Namespace, r.Package())
 	}
 	if sub.Spec.CatalogSource == r.catalogName() {
+		if installed := s.CSV(sub.Status.InstalledCSV); t.changesCatalogs() && installed != nil && installed.Name != r.CSV.Name {
+			entry, err := m.edgeFrom(installed, r.Bundle)
+			if err == nil {
+				err = m.serve(ctx, s, r, entry)
+			}
+			if err != nil {
+				return d, err
+			}
+		}
 		return m.finish(ctx, "Upgrading to "+r.CSV.Name, r, sub)
 	}
 	// OLM upgrades only from a CSV that runs. A plan that waits for approval would hide the new catalog.

@@ -30,6 +30,7 @@ csv-alone:
   embedded: true
   steps:
   - install: $app.v1
+  - snapshot: installed # until upstream is still, a late pass of the plan would bring the CSV back
   - delete: [ClusterServiceVersion/$app.v1]
   - await: {Subscription/$app: {status.state: UpgradePending}}
   - snapshot: not reinstalled
