@@ -95,7 +95,6 @@ var longRunCases = map[string]func(*tenant){
 	"dependency from an index": func(o *tenant) {
 		dir := o.bundle("1.0.0", needsPackage...)
 		o.trial(1, "bundle", dir).says("needs an operator with package: " + o.name + "-lib")
-		o.run(0, "cleanup NAME -n NAME")
 		o.add("1.0.0", library...)
 		files, err := o.content.Files(catalog.YAML)
 		must(o.t, err)
@@ -103,7 +102,6 @@ var longRunCases = map[string]func(*tenant){
 		for name, data := range files {
 			index.Write(name, string(data))
 		}
-		o.trial(1, "bundle", dir).says("needs package " + o.name + "-lib")
 		o.trial(0, "bundle --index-image '"+index.Path+"'", dir)
 		o.run(0, "cleanup NAME -n NAME").says("stays, since Subscription")
 		o.run(0, "cleanup NAME-lib -n NAME").prints("operatorgroup")

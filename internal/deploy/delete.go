@@ -26,6 +26,7 @@ func (c *Client) Delete(ctx context.Context, objects []manifest.Object, dryRun b
 			live, err := c.live(ctx, o)
 			if err == nil && live != nil && !dryRun {
 				err = client.IgnoreNotFound(c.Objects.Delete(ctx, live, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+				o.SetUID(live.GetUID()) // a controller may make another of that name
 				going = append(going, o)
 			}
 			if err != nil {
@@ -40,7 +41,7 @@ func (c *Client) Delete(ctx context.Context, objects []manifest.Object, dryRun b
 		}
 		if err := Poll(ctx, timeout, func() (string, error) {
 			for ; len(going) > 0; going = going[1:] {
-				if live, err := c.live(ctx, going[0]); err != nil || live != nil {
+				if live, err := c.live(ctx, going[0]); err != nil || live != nil && live.GetUID() == going[0].GetUID() {
 					waitingFor := going[0].String() + " to go" + c.holdUp(ctx, live)
 					detail("waiting for " + waitingFor)
 					return waitingFor, err
