@@ -26,15 +26,14 @@ applied-by-hand:
   - apply: $app.v1
   - phase: {$app.v1: Pending/RequirementsNotMet}
 
+# By hand and with no account, since upstream keeps its first requirementStatus, from before or after a plan's steps.
 requirements-not-met:
-  embedded: true
   bundles:
-    $app.v1: {csv: {spec: {minKubeVersion: 9.0.0}}}
-    $lib.v1: {csv: {spec: {nativeAPIs: [{group: $absent.example.com, version: v1, kind: Thing}]}}}
+    $app.v1: {csv: {spec: {minKubeVersion: 9.0.0, install: {spec: {permissions: [], clusterPermissions: []}}}}}
+    $lib.v1: {csv: {spec: {nativeAPIs: [{group: $absent.example.com, version: v1, kind: Thing}], install: {spec: {permissions: [], clusterPermissions: []}}}}}
   steps:
-  - subscribe: {}
-  - await: {InstallPlan/*: {status.phase: Complete}}
-  - subscribe: {spec: {name: $lib}}
+  - apply: $app.v1
+  - apply: $lib.v1
   - phase: {$app.v1: Pending/RequirementsNotMet, $lib.v1: Pending/RequirementsNotMet}
 
 requirement-lost:
