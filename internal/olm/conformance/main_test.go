@@ -3,6 +3,8 @@ package conformance
 import (
 	"flag"
 	"os"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -28,7 +30,16 @@ func TestMain(m *testing.M) {
 func TestConformance(t *testing.T) {
 	scenarios := loadScenarios(t)
 	c := connect(t)
-	play := func(s source) { t.Run(s.name, func(t *testing.T) { newRun(t, c, s).play() }) }
+	// Every second scenario is left to the long run, unless scenarios or a cluster are named.
+	named := os.Getenv("SLIPWAY_TEST_KUBECONFIG") != "" || strings.Contains(flag.Lookup("test.run").Value.String(), "/")
+	play := func(s source) {
+		t.Run(s.name, func(t *testing.T) {
+			if !named && slices.Index(scenarios, s)%2 == 1 {
+				testenv.Long(t)
+			}
+			newRun(t, c, s).play()
+		})
+	}
 
 	// Not t.Parallel, whose limit is the number of processors: a scenario mostly waits.
 	var running sync.WaitGroup
