@@ -44,7 +44,7 @@ type Image struct {
 // reference names something built for this release.
 func (r *Release) reference(suffix, tagSuffix string) (name.Tag, error) {
 	ref, err := name.NewTag(fmt.Sprintf("%s/%s%s:%s%s%s", cmp.Or(r.destination.Prefix, sandboxPrefix), strings.ToLower(r.shipped.Package()), suffix,
-		r.destination.Tag, bundle.Tag(r.Version), tagSuffix))
+		r.destination.Tag, "v"+bundle.Tag(r.Version), tagSuffix))
 	if err != nil {
 		return ref, finding.Reject(finding.Project, finding.Position{File: r.Project.Dir},
 			fmt.Sprintf("the package name %q cannot name an image", r.shipped.Package()), "use lower-case letters, digits and dashes")

@@ -29,8 +29,10 @@ func (in *inquiry) groups() *Diagnosis {
 			keep = g
 		}
 	}
-	if in.csv != nil && slices.Contains(names, in.csv.Annotations["olm.operatorGroup"]) {
-		keep.Name = in.csv.Annotations["olm.operatorGroup"]
+	for _, g := range in.Groups { // a CSV's own annotation moves to the newcomer
+		if g.Annotations["olm.providedAPIs"] != "" {
+			keep = g
+		}
 	}
 	d := stuck(ManyGroups, "namespace %s has %d OperatorGroups (%s), and OLM does nothing there until it has exactly one", in.Namespace, len(names), strings.Join(names, ", "))
 	return d.fix("delete all but one", in.kubectl("delete operatorgroup", strings.Join(slices.DeleteFunc(names, func(name string) bool { return name == keep.Name }), " ")))
