@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/blang/semver/v4"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
@@ -19,6 +20,8 @@ const (
 	GVKProperty             = "olm.gvk"
 	RequiredPackageProperty = "olm.package.required"
 	RequiredGVKProperty     = "olm.gvk.required"
+	RequiredLabelProperty   = "olm.label.required"
+	ConstraintProperty      = "olm.constraint"
 	ObjectProperty          = "olm.bundle.object"
 	MetadataProperty        = "olm.csv.metadata"
 )
@@ -40,6 +43,17 @@ type GVK struct {
 	Group   string `json:"group"`
 	Kind    string `json:"kind"`
 	Version string `json:"version"`
+}
+
+// CRDAPI is the API of a CRD that a CSV owns or requires.
+func CRDAPI(d v1alpha1.CRDDescription) GVK {
+	_, group, _ := strings.Cut(d.Name, ".")
+	return GVK{Group: group, Version: d.Version, Kind: d.Kind}
+}
+
+// ServiceAPI is the API of an APIService that a CSV owns or requires.
+func ServiceAPI(d v1alpha1.APIServiceDescription) GVK {
+	return GVK{Group: d.Group, Version: d.Version, Kind: d.Kind}
 }
 
 // PackageVersion is the value of olm.package.

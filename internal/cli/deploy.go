@@ -30,12 +30,7 @@ func (c *changer) bind(cmd *cobra.Command, waits bool) *cobra.Command {
 	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "change nothing, and print a diff")
 	if waits {
 		cmd.Flags().DurationVar(&c.timeout, "timeout", deploy.DefaultTimeout, "the longest to wait for the cluster")
-		cmd.PreRunE = func(*cobra.Command, []string) error {
-			if c.timeout <= 0 {
-				return errors.New("--timeout must be positive, such as 5m")
-			}
-			return nil
-		}
+		cmd.PreRunE = func(*cobra.Command, []string) error { return checkTimeout(c.timeout) }
 	}
 	return cmd
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/blang/semver/v4"
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -158,6 +159,13 @@ func refuseEmpty(flags *pflag.FlagSet, names ...string) error {
 		if flags.Changed(name) && flags.Lookup(name).Value.String() == "" {
 			return fmt.Errorf("--%s is empty: give it a value, or leave it out", name)
 		}
+	}
+	return nil
+}
+
+func checkTimeout(timeout time.Duration) error {
+	if timeout <= 0 {
+		return errors.New("--timeout must be positive, such as 5m")
 	}
 	return nil
 }

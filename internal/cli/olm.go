@@ -30,10 +30,7 @@ func (c *changer) olmFlags(cmd *cobra.Command, check func() error) {
 	targetFlags(cmd, &c.choice)
 	cmd.Flags().DurationVar(&c.timeout, "timeout", olmTimeout, "the longest to wait for each step")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if c.timeout <= 0 {
-			return errors.New("--timeout must be positive, such as 5m")
-		}
-		return cmp.Or(refuseEmpty(cmd.Flags(), "kubeconfig", "context", "namespace", "registry", "manifests", "version"), check())
+		return cmp.Or(checkTimeout(c.timeout), refuseEmpty(cmd.Flags(), "kubeconfig", "context", "namespace", "registry", "manifests", "version"), check())
 	}
 }
 

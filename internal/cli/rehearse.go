@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/spf13/cobra"
@@ -149,13 +148,6 @@ func checkRehearseFlags(flags *pflag.FlagSet, o *rehearse.Options) error {
 	}
 	if !flags.Changed("timeout") {
 		o.Timeout = rehearse.DefaultClusterTimeout
-	}
-	return nil
-}
-
-func checkTimeout(timeout time.Duration) error {
-	if timeout <= 0 {
-		return errors.New("--timeout must be positive, such as 5m")
 	}
 	return nil
 }

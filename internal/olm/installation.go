@@ -98,7 +98,7 @@ func FindInstallation(ctx context.Context, c client.Client) (Installation, error
 	if err := c.Get(ctx, client.ObjectKey{Namespace: found.Namespace, Name: PackageServer}, &csv); client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
 		return found, fmt.Errorf("looking for OLM: %w", err)
 	}
-	found.Version = csv.Labels["olm.version"]
+	found.Version = csv.Labels[VersionLabel]
 	found.add(v1alpha1.ClusterServiceVersionKind, PackageServer, csv.Name != "", csv.Status.Phase == v1alpha1.CSVPhaseSucceeded,
 		strings.TrimSuffix(fmt.Sprintf("%s: %s", cmp.Or(csv.Status.Phase, "new"), csv.Status.Message), ": "))
 	return found, nil

@@ -91,11 +91,10 @@ func (c OfferChannel) APIs() (owned, required []catalog.GVK) {
 func APIsOf(crds v1alpha1.CustomResourceDefinitions, services v1alpha1.APIServiceDefinitions) (owned, required []catalog.GVK) {
 	list := func(crds []v1alpha1.CRDDescription, services []v1alpha1.APIServiceDescription) (apis []catalog.GVK) {
 		for _, crd := range crds {
-			_, group, _ := strings.Cut(crd.Name, ".")
-			apis = append(apis, catalog.GVK{Group: group, Version: crd.Version, Kind: crd.Kind})
+			apis = append(apis, catalog.CRDAPI(crd))
 		}
 		for _, service := range services {
-			apis = append(apis, catalog.GVK{Group: service.Group, Version: service.Version, Kind: service.Kind})
+			apis = append(apis, catalog.ServiceAPI(service))
 		}
 		return apis
 	}

@@ -27,8 +27,6 @@ import (
 const (
 	// GlobalNamespace holds the catalogs that every namespace sees.
 	GlobalNamespace = "olm"
-	// WebhookNameLabel holds a webhook configuration's name in its CSV.
-	WebhookNameLabel = "olm.webhook-description-generate-name"
 	// ConditionVariable holds the name of its CSV in each container of an operator.
 	ConditionVariable = "OPERATOR_CONDITION_NAME"
 )
@@ -39,11 +37,6 @@ func Scheme() *runtime.Scheme {
 	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, v1alpha1.AddToScheme, operatorsv1.AddToScheme, operatorsv2.AddToScheme)
 	utilruntime.Must(builder.AddToScheme(scheme))
 	return scheme
-}
-
-// OwnerLabels are the labels of what OLM creates for a CSV.
-func OwnerLabels(namespace, csv string) map[string]string {
-	return map[string]string{"olm.owner": csv, "olm.owner.namespace": namespace, "olm.owner.kind": v1alpha1.ClusterServiceVersionKind}
 }
 
 // Operator is one package in one namespace. Its CatalogSource and Subscription bear the package's
@@ -101,7 +94,7 @@ func (o Operator) ensureGroup(ctx context.Context, targets []string) error {
 	if len(groups.Items) == 0 {
 		group := &operatorsv1.OperatorGroup{ObjectMeta: o.meta(), Spec: operatorsv1.OperatorGroupSpec{TargetNamespaces: targets}}
 		if o.OwnCatalogOnly {
-			group.Annotations = map[string]string{"olm.operatorframework.io/exclude-global-namespace-resolution": "true"}
+			group.Annotations = map[string]string{ExcludeGlobalAnnotation: "true"}
 		}
 		return o.Client.Create(ctx, group)
 	}

@@ -68,13 +68,19 @@ func culprit(plan *v1alpha1.InstallPlan) string {
 	return ""
 }
 
+// IsConnected reports whether OLM is connected to a catalog.
+func IsConnected(source *v1alpha1.CatalogSource) bool {
+	state := source.Status.GRPCConnectionState
+	return state != nil && state.LastObservedState == "READY"
+}
+
 // CatalogTrouble says why OLM cannot read the catalog yet, or returns "". A new one fails to connect until its pod is Ready.
 func (o Operator) CatalogTrouble(ctx context.Context) (string, error) {
 	var source v1alpha1.CatalogSource
 	if err := o.get(ctx, o.Package, &source); err != nil {
 		return "", err
 	}
-	if state := source.Status.GRPCConnectionState; state != nil && state.LastObservedState == "READY" {
+	if IsConnected(&source) {
 		return "", nil
 	}
 	return strings.TrimSuffix(fmt.Sprintf("CatalogSource %s is not READY: %s", source.Name, source.Status.Message), ": "), nil
@@ -113,14 +119,14 @@ func (o Operator) csvProgress(ctx context.Context, name string) (Progress, error
 	p := Progress{Status: describe(name, status.Phase, status.Reason, status.Message)}
 	p.Busy = status.Phase == v1alpha1.CSVPhaseNone || status.Phase == v1alpha1.CSVPhaseInstallReady || status.Reason == v1alpha1.CSVReasonRequirementsUnknown
 	if status.Reason == v1alpha1.CSVReasonRequirementsNotMet {
-		p.Unmet = slices.DeleteFunc(status.RequirementStatus, func(r v1alpha1.RequirementStatus) bool { return r.Status == v1alpha1.RequirementStatusReasonPresent })
+		p.Unmet = Unmet(status.RequirementStatus)
 	}
 	if len(p.Unmet) > 0 {
 		// The plan has made the accounts and their roles, so a status that misses one is older than that.
 		p.Busy = slices.ContainsFunc(p.Unmet, func(r v1alpha1.RequirementStatus) bool { return r.Kind == "ServiceAccount" })
 		return p, nil
 	}
-	if c, ok := lastFailure(status.Conditions); ok {
+	if c, ok := LastFailure(status.Conditions); ok && c.Reason != v1alpha1.CSVReasonComponentUnhealthy && c.Reason != v1alpha1.CSVReasonRequirementsNotMet {
 		return Progress{Refused: true, Status: describe(name, c.Phase, c.Reason, c.Message)}, nil
 	}
 
@@ -141,12 +147,12 @@ func (o Operator) csvProgress(ctx context.Context, name string) (Progress, error
 	return p, nil
 }
 
-// lastFailure looks back through a CSV's history, because one that cannot be installed goes round
+// LastFailure looks back through a CSV's history, because one that cannot be installed goes round
 // through Pending and InstallReady. A start from RequirementsUnknown means that the cause has gone.
-func lastFailure(history []v1alpha1.ClusterServiceVersionCondition) (v1alpha1.ClusterServiceVersionCondition, bool) {
+func LastFailure(history []v1alpha1.ClusterServiceVersionCondition) (v1alpha1.ClusterServiceVersionCondition, bool) {
 	for _, c := range slices.Backward(history) {
 		if c.Phase == v1alpha1.CSVPhaseFailed {
-			return c, c.Reason != v1alpha1.CSVReasonComponentUnhealthy && c.Reason != v1alpha1.CSVReasonRequirementsNotMet
+			return c, true
 		}
 		if c.Phase != v1alpha1.CSVPhasePending && c.Phase != v1alpha1.CSVPhaseInstallReady || c.Reason == v1alpha1.CSVReasonRequirementsUnknown {
 			break
@@ -160,4 +166,14 @@ func describe(csv string, phase v1alpha1.ClusterServiceVersionPhase, reason v1al
 		return fmt.Sprintf("ClusterServiceVersion %s has no phase yet", csv)
 	}
 	return fmt.Sprintf("ClusterServiceVersion %s is %s (%s): %s", csv, phase, reason, message)
+}
+
+// DeploymentFound is as good as Present, for an APIService that the CSV owns.
+const DeploymentFound v1alpha1.StatusReason = "DeploymentFound"
+
+// Unmet returns the requirements that keep a CSV from installing.
+func Unmet(all []v1alpha1.RequirementStatus) []v1alpha1.RequirementStatus {
+	return slices.DeleteFunc(slices.Clone(all), func(r v1alpha1.RequirementStatus) bool {
+		return r.Status == v1alpha1.RequirementStatusReasonPresent || r.Status == DeploymentFound
+	})
 }

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/olm"
 )
 
 const (
@@ -120,7 +121,7 @@ func (f *footprint) existing(ctx context.Context, wanted []*handle) (found []*ha
 // isForeign reports whether an object is older than the rehearsal, or OLM has since installed it for another namespace.
 func (f *footprint) isForeign(h *handle) bool {
 	for key, csv := range h.Annotations {
-		if strings.HasPrefix(key, "operatorframework.io/installed-alongside-") && !strings.HasPrefix(csv, f.namespace+"/") {
+		if strings.HasPrefix(key, olm.AlongsidePrefix) && !strings.HasPrefix(csv, f.namespace+"/") {
 			return true
 		}
 	}
@@ -173,7 +174,7 @@ func (f *footprint) everything(ctx context.Context) ([]*handle, error) {
 		}
 	}
 	for _, gvk := range labelledKinds {
-		objects, failure := f.list(ctx, gvk, client.MatchingLabels{"olm.owner.namespace": f.namespace})
+		objects, failure := f.list(ctx, gvk, client.MatchingLabels{olm.OwnerNamespaceLabel: f.namespace})
 		found, err = append(found, slices.DeleteFunc(objects, f.isForeign)...), errors.Join(err, failure)
 	}
 	rest, failure := f.existing(ctx, slices.Concat(f.made, f.claimed))

@@ -96,7 +96,7 @@ func (d *driver) bypassSimulatedWebhooks(ctx context.Context) error {
 func (d *driver) bypassWebhook(ctx context.Context, name string) error {
 	ignore := client.RawPatch(types.JSONPatchType, []byte(`[{"op":"add","path":"/webhooks/0/failurePolicy","value":"Ignore"}]`))
 	for _, list := range []client.ObjectList{&admissionv1.MutatingWebhookConfigurationList{}, &admissionv1.ValidatingWebhookConfigurationList{}} {
-		if err := d.client.List(ctx, list, client.MatchingLabels{olm.WebhookNameLabel: name, "olm.owner.namespace": d.setup.namespace}); err != nil {
+		if err := d.client.List(ctx, list, client.MatchingLabels{olm.WebhookNameLabel: name, olm.OwnerNamespaceLabel: d.setup.namespace}); err != nil {
 			return err
 		}
 		if err := meta.EachListItem(list, func(o runtime.Object) error {

@@ -50,6 +50,15 @@ func catalogDir(t *testing.T, bundles ...string) string {
 	return testenv.Files(t, "-- catalog.json --\n"+text.String()).Path
 }
 
+// catalogOf reads a publication's catalog back from its image.
+func catalogOf(t *testing.T, p Publication) catalog.Catalog {
+	tree, err := oci.Open("", p.Images[len(p.Images)-1].Content)
+	testenv.Must(t, err)
+	content, err := catalog.Load(tree)
+	testenv.Must(t, err)
+	return content
+}
+
 // archiveOf writes an image whose label says what it was saved as.
 func archiveOf(t *testing.T, ref string) string {
 	img, err := image.FromFiles(map[string][]byte{"program": nil}, map[string]string{"saved-as": ref})
@@ -149,10 +158,8 @@ func TestACatalogSuppliesWhatIsNeeded(t *testing.T) {
 			publications, err := p.Publications()
 			testenv.Must(t, err)
 			last := publications[p.Newest()]
-			content, err := oci.Load("", last.Images[len(last.Images)-1].Content)
-			testenv.Must(t, err)
 			var others []string
-			for _, b := range content.Bundles {
+			for _, b := range catalogOf(t, last).Bundles {
 				if b.Package != "op" {
 					others = append(others, b.Name)
 				}

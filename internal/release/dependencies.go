@@ -11,12 +11,6 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 )
 
-// The properties that only OLM can tell to be met.
-const (
-	constraintProperty    = "olm.constraint"
-	requiredLabelProperty = "olm.label.required"
-)
-
 // Dependency is a bundle of another operator, which the rehearsal's catalogs offer beside the releases.
 type Dependency struct {
 	Bundle *bundle.Bundle
@@ -147,7 +141,7 @@ func preferred(content catalog.Catalog) []catalog.Bundle {
 // supply adds an offer for each thing that a bundle asks for and nothing supplies yet.
 func (p *Plan) supply(b catalog.Bundle, offers []offer) error {
 	wanted := requirements(b.Properties...)
-	for _, c := range catalog.Values[constraint](b.Properties, constraintProperty) {
+	for _, c := range catalog.Values[constraint](b.Properties, catalog.ConstraintProperty) {
 		wanted = append(wanted, c.leaves()...)
 	}
 	for _, r := range wanted {
@@ -172,9 +166,9 @@ func (p *Plan) isSupplied(r requirement, asker catalog.Bundle) bool {
 
 // addDependency adds a bundle, with its entry if it comes from a catalog.
 func (p *Plan) addDependency(files *bundle.Source, entry *catalog.Bundle) error {
-	b, faults := files.Parse()
-	if faults != nil {
-		return finding.Invalid(faults)
+	b, err := files.Bundle()
+	if err != nil {
+		return err
 	}
 	if b.Package() == p.Newest().Bundle.Package() {
 		return finding.Reject(finding.Version, finding.Position{File: files.Name}, "this is a release of "+b.Package()+" itself, and no dependency", "pass an earlier release to --from")
@@ -211,6 +205,7 @@ func (p *Plan) withoutUnmet(entry catalog.Bundle) (_ catalog.Bundle, unmet []str
 	return entry, unmet
 }
 
+// isConstraint reports whether only OLM can tell a property to be met.
 func isConstraint(p catalog.Property) bool {
-	return p.Type == constraintProperty || p.Type == requiredLabelProperty
+	return p.Type == catalog.ConstraintProperty || p.Type == catalog.RequiredLabelProperty
 }

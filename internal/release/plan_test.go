@@ -9,7 +9,6 @@ import (
 
 	"github.com/blang/semver/v4"
 
-	"github.com/slipway-dev/slipway/internal/catalog/oci"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
@@ -90,9 +89,7 @@ func TestEachReleaseGetsItsImageSettingsAndCatalog(t *testing.T) {
 		"proxy slipway.invalid/operators/op:v1.0.1 b [--fast] [] [API example.com/v1 B] [{op.v1.0.0  [] } {op.v1.0.1 op.v1.0.0 [] }]\n",
 	} {
 		r := p.Releases[i]
-		images, containers := publications[r].Images, r.Bundle.Containers()
-		content, err := oci.Load("", images[len(images)-1].Content)
-		testenv.Must(t, err)
+		content, containers := catalogOf(t, publications[r]), r.Bundle.Containers()
 		manager := containers[1]
 		if got := fmt.Sprintln(containers[0].Image, manager.Image, manager.Env[0].Value, manager.Args, r.Manager.Binaries[0].Tags, publications[r].Needs, content.Channels[0].Entries); got != want {
 			t.Errorf("got  %swant %s", got, want)

@@ -101,9 +101,9 @@ func (p *Plan) isRef(source string) bool {
 
 // newPublished makes a release that is tried under a project's settings, though none of the project's files are its own.
 func newPublished(source string, files *bundle.Source, settings *project.Project, o Options) (*Release, error) {
-	b, faults := files.Parse()
-	if faults != nil {
-		return nil, finding.Invalid(faults)
+	b, err := files.Bundle()
+	if err != nil {
+		return nil, err
 	}
 	return &Release{
 		Source: source, Version: b.CSV.Spec.Version.Version, shipped: b,

@@ -70,7 +70,7 @@ func dependencyFault(d bundle.Property) (fix string) {
 		if _, err := catalog.ParseRange(p.Version); err != nil || p.PackageName == "" {
 			return "give its value a packageName, and as version a range such as >=1.0.0"
 		}
-	case "olm.label", "olm.constraint":
+	case "olm.label", catalog.ConstraintProperty:
 		if values := catalog.Values[map[string]any](one, d.Type); values == nil || len(values[0]) == 0 {
 			return "give it a value"
 		}

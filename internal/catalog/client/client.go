@@ -101,7 +101,7 @@ func asProperties(dependencies []*api.Dependency) (properties []catalog.Property
 		for _, wanted := range catalog.Values[catalog.PackageVersion]([]catalog.Property{p}, catalog.PackageProperty) {
 			p = catalog.NewProperty(d.Type, catalog.RequiredPackage{PackageName: wanted.PackageName, VersionRange: wanted.Version})
 		}
-		if p.Type != "olm.constraint" {
+		if p.Type != catalog.ConstraintProperty {
 			p.Type += ".required"
 		}
 		properties = append(properties, p)

@@ -85,12 +85,3 @@ func Open(name string, img v1.Image) (catalog.Tree, error) {
 	files, err := image.ReadFiles(img, dir)
 	return catalog.Files(files).Tree(path.Join(name, dir)), err
 }
-
-// Load reads the catalog in an image.
-func Load(name string, img v1.Image) (catalog.Catalog, error) {
-	tree, err := Open(name, img)
-	if err != nil {
-		return catalog.Catalog{}, err
-	}
-	return catalog.Load(tree)
-}

@@ -118,14 +118,13 @@ func (r *renderer) addAPIs(b *bundle.Bundle) error {
 		}
 	}
 	for _, required := range spec.CustomResourceDefinitions.Required {
-		_, group, _ := strings.Cut(required.Name, ".")
-		r.add(catalog.RequiredGVKProperty, catalog.GVK{Group: group, Kind: required.Kind, Version: required.Version})
+		r.add(catalog.RequiredGVKProperty, catalog.CRDAPI(required))
 	}
 	for _, api := range spec.APIServiceDefinitions.Owned {
-		r.add(catalog.GVKProperty, catalog.GVK{Group: api.Group, Kind: api.Kind, Version: api.Version})
+		r.add(catalog.GVKProperty, catalog.ServiceAPI(api))
 	}
 	for _, api := range spec.APIServiceDefinitions.Required {
-		r.add(catalog.RequiredGVKProperty, catalog.GVK{Group: api.Group, Kind: api.Kind, Version: api.Version})
+		r.add(catalog.RequiredGVKProperty, catalog.ServiceAPI(api))
 	}
 	return nil
 }

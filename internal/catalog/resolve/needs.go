@@ -17,8 +17,7 @@ import (
 
 // The types of property that only the resolver reads.
 const (
-	labelProperty         = "olm.label"
-	requiredLabelProperty = "olm.label.required"
+	labelProperty = "olm.label"
 	// withdrawnProperty keeps a bundle from being chosen, unlike an olm.deprecations entry.
 	withdrawnProperty = "olm.deprecated"
 )
@@ -72,9 +71,9 @@ func needsOf(properties []catalog.Property) (needs []need, err error) {
 			err = json.Unmarshal(p.Value, &c.GVK)
 		case catalog.RequiredPackageProperty:
 			err = json.Unmarshal(p.Value, &c.Package)
-		case constraints.OLMConstraintType:
+		case catalog.ConstraintProperty:
 			c, err = constraints.Parse(p.Value)
-		case requiredLabelProperty:
+		case catalog.RequiredLabelProperty:
 			var wanted label
 			if err = json.Unmarshal(p.Value, &wanted); err == nil {
 				needs = append(needs, need{"with label: " + wanted.Label, func(o *operator) bool { return slices.Contains(o.labels, wanted) }})

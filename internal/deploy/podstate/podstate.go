@@ -56,7 +56,7 @@ func Of(pod *corev1.Pod, warnings []corev1.Event) Trouble {
 		switch exit := cmp.Or(s.State.Terminated, s.LastTerminationState.Terminated); {
 		case exit != nil && s.RestartCount > 0 && s.State.Running == nil && !s.Ready: // some operators restart once on purpose
 			return Exiting(pod, s.Name, exit)
-		case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}, waiting.Reason):
+		case IsPullFailure(waiting.Reason):
 			return Trouble{Kind: Pull, Cause: fmt.Sprintf("image %s cannot be pulled: %s", s.Image, waiting.Message), Fix: "push it to a registry that the cluster can read", Pod: pod.Name}
 		case strings.HasPrefix(waiting.Reason, "CreateContainer"):
 			return Trouble{Cause: fmt.Sprintf("container %s cannot be created: %s", s.Name, waiting.Message), Fix: "supply what it lacks, or change the pod", Final: Grace}
@@ -72,6 +72,18 @@ func Of(pod *corev1.Pod, warnings []corev1.Event) Trouble {
 		return Trouble{Cause: event.Message, Final: -1, Pod: pod.Name, Container: cmp.Or(pod.Annotations["kubectl.kubernetes.io/default-container"], pod.Spec.Containers[0].Name)}
 	}
 	return Trouble{}
+}
+
+// IsReady reports whether a pod has the condition Ready.
+func IsReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// IsPullFailure reports whether a container's reason for waiting is an image that cannot be pulled.
+func IsPullFailure(reason string) bool {
+	return slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}, reason)
 }
 
 // Exiting is the trouble of a container that ends again and again.

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-dev/slipway/internal/olm"
 )
 
 // What upstream gives every APIService.
@@ -43,7 +45,7 @@ func (l *lifecycle) takenAPIService(ctx context.Context, chain installed) (strin
 		var api apiregistrationv1.APIService
 		if err := l.Get(ctx, client.ObjectKey{Name: d.GetName()}, &api); client.IgnoreNotFound(err) != nil {
 			return "", err
-		} else if err == nil && (api.Labels[ownerNamespaceLabel] != l.csv.Namespace || chain.named(api.Labels[ownerLabel]) == nil) {
+		} else if err == nil && (api.Labels[olm.OwnerNamespaceLabel] != l.csv.Namespace || chain.named(api.Labels[olm.OwnerLabel]) == nil) {
 			return api.Name, nil
 		}
 	}

@@ -18,12 +18,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/catalog/server"
+	"github.com/slipway-dev/slipway/internal/deploy/podstate"
+	"github.com/slipway-dev/slipway/internal/olm"
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
 )
 
 const (
-	catalogLabel = "olm.catalogSource"
-	updateLabel  = "catalogsource.operators.coreos.com/update"
 	podHashLabel = "olm.pod-spec-hash"
 	// digestAnnotation holds what a pod's image was when the pod was made.
 	digestAnnotation = "slipway.dev/digest"
@@ -42,16 +42,16 @@ func (c *controllers) runCatalog(ctx context.Context, source *v1alpha1.CatalogSo
 	}
 	wanted := c.catalogPod(source, namespace.Labels[enforceLabel] == "restricted")
 	var pods corev1.PodList
-	if err := c.List(ctx, &pods, client.InNamespace(source.Namespace), client.HasLabels{catalogLabel}); err != nil {
+	if err := c.List(ctx, &pods, client.InNamespace(source.Namespace), client.HasLabels{olm.CatalogLabel}); err != nil {
 		return nil, err
 	}
 	var serving, update *corev1.Pod
 	for _, pod := range pods.Items {
 		switch current := metav1.IsControlledBy(&pod, source) && pod.Labels[podHashLabel] == wanted.Labels[podHashLabel]; {
-		case pod.DeletionTimestamp != nil || pod.Labels[catalogLabel] != source.Name && pod.Labels[updateLabel] != source.Name:
-		case current && pod.Labels[catalogLabel] != "" && serving == nil:
+		case pod.DeletionTimestamp != nil || pod.Labels[olm.CatalogLabel] != source.Name && pod.Labels[olm.UpdateLabel] != source.Name:
+		case current && pod.Labels[olm.CatalogLabel] != "" && serving == nil:
 			serving = &pod
-		case current && pod.Labels[catalogLabel] == "" && update == nil:
+		case current && pod.Labels[olm.CatalogLabel] == "" && update == nil:
 			update = &pod
 		default:
 			if err := c.remove(ctx, &pod); err != nil {
@@ -66,8 +66,8 @@ func (c *controllers) runCatalog(ctx context.Context, source *v1alpha1.CatalogSo
 	case serving == nil:
 		wanted.Annotations[digestAnnotation] = c.digestOf(ctx, source)
 		return wanted, c.Create(ctx, wanted)
-	case update != nil && podReady(update):
-		update.Labels[catalogLabel], update.Labels[updateLabel] = source.Name, ""
+	case update != nil && podstate.IsReady(update):
+		update.Labels[olm.CatalogLabel], update.Labels[olm.UpdateLabel] = source.Name, ""
 		if err := c.remove(ctx, serving); err != nil {
 			return nil, err
 		}
@@ -88,7 +88,7 @@ func (c *controllers) poll(ctx context.Context, source *v1alpha1.CatalogSource, 
 	if update != nil || digest == "" || digest == serving.Annotations[digestAnnotation] {
 		return nil
 	}
-	next.Labels[catalogLabel], next.Labels[updateLabel], next.Annotations[digestAnnotation] = "", source.Name, digest
+	next.Labels[olm.CatalogLabel], next.Labels[olm.UpdateLabel], next.Annotations[digestAnnotation] = "", source.Name, digest
 	return c.Create(ctx, next)
 }
 
@@ -117,7 +117,7 @@ func catalogMeta(source *v1alpha1.CatalogSource, name string) metav1.ObjectMeta 
 
 // catalogObjects are what a catalog has beside its pod. Only the Service is restored while that runs.
 func catalogObjects(source *v1alpha1.CatalogSource, all bool) []client.Object {
-	selector, port := map[string]string{catalogLabel: source.Name, managedLabel: "true"}, intstr.FromInt32(server.Port)
+	selector, port := map[string]string{olm.CatalogLabel: source.Name, managedLabel: "true"}, intstr.FromInt32(server.Port)
 	objects := []client.Object{&corev1.Service{ObjectMeta: catalogMeta(source, serviceName(source)), Spec: corev1.ServiceSpec{
 		Selector: selector, Ports: []corev1.ServicePort{{Name: "grpc", Port: server.Port, TargetPort: port}},
 	}}}
@@ -138,7 +138,7 @@ func catalogObjects(source *v1alpha1.CatalogSource, all bool) []client.Object {
 			PodSelector: metav1.LabelSelector{MatchLabels: selector}, Ingress: []networkingv1.NetworkPolicyIngressRule{{Ports: []networkingv1.NetworkPolicyPort{{Port: &port}}}},
 		}},
 		&networkingv1.NetworkPolicy{ObjectMeta: policy("-unpack-bundles"), Spec: networkingv1.NetworkPolicySpec{
-			PodSelector: metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: unpackLabel, Operator: metav1.LabelSelectorOpExists}}},
+			PodSelector: metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: olm.UnpackLabel, Operator: metav1.LabelSelectorOpExists}}},
 			Egress:      []networkingv1.NetworkPolicyEgressRule{{}},
 		}})
 }
@@ -183,7 +183,7 @@ func (c *controllers) catalogPod(source *v1alpha1.CatalogSource, restricted bool
 	if config.ExtractContent != nil || !c.sandbox.Isolated {
 		pod.Annotations[node.SimulatedAnnotation] = "true"
 	}
-	pod.Labels[catalogLabel], pod.Labels[podHashLabel] = source.Name, hash(pod.Spec, config)
+	pod.Labels[olm.CatalogLabel], pod.Labels[podHashLabel] = source.Name, hash(pod.Spec, config)
 	return pod
 }
 

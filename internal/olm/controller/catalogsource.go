@@ -20,6 +20,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/catalog/oci"
 	"github.com/slipway-dev/slipway/internal/catalog/server"
+	"github.com/slipway-dev/slipway/internal/deploy/podstate"
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
 )
@@ -111,7 +112,7 @@ func (c *controllers) disconnect(source *v1alpha1.CatalogSource, cause error) {
 
 // connect has the source's feed follow its pod, once that is ready.
 func (c *controllers) connect(source *v1alpha1.CatalogSource, pod *corev1.Pod) {
-	if !podReady(pod) {
+	if !podstate.IsReady(pod) {
 		c.disconnect(source, podTrouble(pod))
 		return
 	}
@@ -140,15 +141,6 @@ func (c *controllers) openCatalog(ctx context.Context, ref string, extract *v1al
 		err = fmt.Errorf("%s has no files in %s", ref, extract.CatalogDir)
 	}
 	return catalog.Files(files).Tree(ref + extract.CatalogDir), err
-}
-
-func podReady(pod *corev1.Pod) bool {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodReady {
-			return c.Status == corev1.ConditionTrue
-		}
-	}
-	return false
 }
 
 // podTrouble returns why a pod is not ready, or nil if it is only starting.

@@ -20,10 +20,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-)
 
-// alongsidePrefix starts the annotations that name the CSVs which a CRD came with.
-const alongsidePrefix = "operatorframework.io/installed-alongside-"
+	"github.com/slipway-dev/slipway/internal/olm"
+)
 
 var errTooRestrictive = errors.New("updated validation is too restrictive")
 
@@ -32,7 +31,7 @@ func (e execution) applyCRD(ctx context.Context, o *unstructured.Unstructured, c
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &crd); err != nil {
 		return false, err
 	}
-	metav1.SetMetaDataAnnotation(&crd.ObjectMeta, alongsidePrefix+hash(csv.Namespace, csv.Name), csv.Namespace+"/"+csv.Name)
+	metav1.SetMetaDataAnnotation(&crd.ObjectMeta, olm.AlongsidePrefix+hash(csv.Namespace, csv.Name), csv.Namespace+"/"+csv.Name)
 	err = e.Get(ctx, client.ObjectKeyFromObject(&crd), &current)
 	if apierrors.IsNotFound(err) {
 		if err := e.Create(ctx, &crd); err != nil {
@@ -63,7 +62,7 @@ func (e execution) applyCRD(ctx context.Context, o *unstructured.Unstructured, c
 func cameWith(crd client.Object) map[string]client.ObjectKey {
 	csvs := map[string]client.ObjectKey{}
 	for key, value := range crd.GetAnnotations() {
-		if namespace, name, _ := strings.Cut(value, "/"); strings.HasPrefix(key, alongsidePrefix) && namespace != "" && name != "" {
+		if namespace, name, _ := strings.Cut(value, "/"); strings.HasPrefix(key, olm.AlongsidePrefix) && namespace != "" && name != "" {
 			csvs[key] = client.ObjectKey{Namespace: namespace, Name: name}
 		}
 	}

@@ -157,7 +157,7 @@ func (e execution) applyStep(ctx context.Context, step *v1alpha1.Step, o *unstru
 		labels = merged(labels, componentLabels(csv))
 	}
 	if strings.HasPrefix(kind, "ClusterRole") { // this label alone does not have it removed with the CSV
-		labels[ownerLabel] = csv.Name
+		labels[olm.OwnerLabel] = csv.Name
 	}
 	if o.SetLabels(labels); !namespaced {
 		o.SetNamespace("")

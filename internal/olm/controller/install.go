@@ -71,7 +71,7 @@ func (l *lifecycle) health(ctx context.Context) (health, error) {
 		if client.IgnoreNotFound(err) != nil {
 			return health{}, err
 		}
-		if err != nil || d.Labels[ownerLabel] != l.csv.Name {
+		if err != nil || d.Labels[olm.OwnerLabel] != l.csv.Name {
 			return health{message: "missing deployment with name=" + spec.Name}, nil
 		}
 		// Readiness comes first, as upstream, so no edit reaches a Deployment that is never ready.

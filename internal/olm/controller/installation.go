@@ -25,7 +25,6 @@ import (
 const (
 	// upstreamVersion is the release whose behaviour these controllers follow.
 	upstreamVersion = "0.46.0"
-	packageServer   = "packageserver"
 	configName      = "cluster"
 	enforceLabel    = "pod-security.kubernetes.io/enforce"
 )
@@ -73,20 +72,20 @@ func standIn(name string) appsv1.DeploymentSpec {
 
 // packageServerCSV is where tools read OLM's version.
 func packageServerCSV() *v1alpha1.ClusterServiceVersion {
-	csv := &v1alpha1.ClusterServiceVersion{ObjectMeta: ownName(packageServer), Spec: v1alpha1.ClusterServiceVersionSpec{
+	csv := &v1alpha1.ClusterServiceVersion{ObjectMeta: ownName(olm.PackageServer), Spec: v1alpha1.ClusterServiceVersionSpec{
 		DisplayName: "Package Server (simulated)", Version: version.OperatorVersion{Version: semver.MustParse(upstreamVersion)},
 		InstallModes: []v1alpha1.InstallMode{{Type: v1alpha1.InstallModeTypeOwnNamespace, Supported: true}},
 		InstallStrategy: v1alpha1.NamedInstallStrategy{StrategyName: v1alpha1.InstallStrategyNameDeployment, StrategySpec: v1alpha1.StrategyDetailsDeployment{
-			DeploymentSpecs: []v1alpha1.StrategyDeploymentSpec{{Name: packageServer, Spec: standIn(packageServer)}},
+			DeploymentSpecs: []v1alpha1.StrategyDeploymentSpec{{Name: olm.PackageServer, Spec: standIn(olm.PackageServer)}},
 		}},
 	}}
-	csv.Labels = map[string]string{"olm.version": "v" + upstreamVersion}
+	csv.Labels = map[string]string{olm.VersionLabel: "v" + upstreamVersion}
 	return csv
 }
 
 // servePackages registers the PackageManifest API. Its Service names an address outright, since no pod serves it.
 func (c *controllers) servePackages(ctx context.Context) error {
-	service := &corev1.Service{ObjectMeta: ownName(packageServer + "-service")}
+	service := &corev1.Service{ObjectMeta: ownName(olm.PackageServer + "-service")}
 	address, ca, err := c.sandbox.Extend(service.Name+"."+service.Namespace+".svc", packageserver.Handler(c.feeds.manifests))
 	if err != nil {
 		return err

@@ -16,12 +16,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/olm"
 )
 
-const (
-	managedLabel        = "olm.managed"
-	ownerLabel          = "olm.owner"
-	ownerNamespaceLabel = "olm.owner.namespace"
-	ownerKindLabel      = "olm.owner.kind"
-)
+const managedLabel = "olm.managed"
 
 // ownedMeta is the metadata of an object that belongs to a CSV, in its namespace.
 func ownedMeta(csv *v1alpha1.ClusterServiceVersion, name string) metav1.ObjectMeta {

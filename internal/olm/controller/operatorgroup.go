@@ -19,6 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/slipway-dev/slipway/internal/olm"
 )
 
 func (c *controllers) groupsIn(ctx context.Context, namespace string) ([]operatorsv1.OperatorGroup, error) {
@@ -101,14 +103,14 @@ func (c *controllers) findAccount(ctx context.Context, group *operatorsv1.Operat
 
 // syncGroupRoles keeps three roles for each group, which gather those of its APIs.
 func (c *controllers) syncGroupRoles(ctx context.Context, namespace string, groups []operatorsv1.OperatorGroup, provided sets.Set[string]) error {
-	owned := map[string]string{ownerKindLabel: operatorsv1.OperatorGroupKind, ownerNamespaceLabel: namespace}
+	owned := map[string]string{olm.OwnerKindLabel: operatorsv1.OperatorGroupKind, olm.OwnerNamespaceLabel: namespace}
 	wanted := map[string]bool{}
 	for _, group := range groups {
 		for level := range verbsOf {
 			role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("olm.og.%s.%s-%s", group.Name, level, longHash(namespace, group.Name, level))}}
 			wanted[role.Name] = true
 			if _, err := controllerutil.CreateOrUpdate(ctx, c.Client, role, func() error {
-				role.Labels, role.AggregationRule = merged(owned, map[string]string{ownerLabel: group.Name, managedLabel: "true"}), nil
+				role.Labels, role.AggregationRule = merged(owned, map[string]string{olm.OwnerLabel: group.Name, managedLabel: "true"}), nil
 				for _, api := range sets.List(claimedBy(&group).Union(provided)) {
 					role.AggregationRule = cmp.Or(role.AggregationRule, &rbacv1.AggregationRule{})
 					role.AggregationRule.ClusterRoleSelectors = append(role.AggregationRule.ClusterRoleSelectors, metav1.LabelSelector{MatchLabels: map[string]string{aggregationLabel(api, level): "true"}})

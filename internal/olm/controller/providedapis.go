@@ -13,34 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/olm"
 )
-
-func crdAPI(d v1alpha1.CRDDescription) catalog.GVK {
-	_, group, _ := strings.Cut(d.Name, ".")
-	return catalog.GVK{Group: group, Version: d.Version, Kind: d.Kind}
-}
-
-func serviceAPI(d v1alpha1.APIServiceDescription) catalog.GVK {
-	return catalog.GVK{Group: d.Group, Version: d.Version, Kind: d.Kind}
-}
-
-func apisOf(crds []v1alpha1.CRDDescription, services []v1alpha1.APIServiceDescription) (apis []catalog.GVK) {
-	for _, d := range crds {
-		apis = append(apis, crdAPI(d))
-	}
-	for _, d := range services {
-		apis = append(apis, serviceAPI(d))
-	}
-	return apis
-}
-
-func providedAPIs(csv *v1alpha1.ClusterServiceVersion) []catalog.GVK {
-	return apisOf(csv.Spec.CustomResourceDefinitions.Owned, csv.Spec.APIServiceDefinitions.Owned)
-}
-
-func requiredAPIs(csv *v1alpha1.ClusterServiceVersion) []catalog.GVK {
-	return apisOf(csv.Spec.CustomResourceDefinitions.Required, csv.Spec.APIServiceDefinitions.Required)
-}
 
 // apiName is an API as a group's annotation lists it.
 func apiName(api catalog.GVK) string { return api.Kind + "." + api.Version + "." + api.Group }
@@ -54,7 +28,8 @@ func apiHash(name string) string {
 func providedBy(csvs ...v1alpha1.ClusterServiceVersion) sets.Set[string] {
 	names := sets.New[string]()
 	for _, csv := range csvs {
-		for _, api := range providedAPIs(&csv) {
+		owned, _ := olm.APIsOf(csv.Spec.CustomResourceDefinitions, csv.Spec.APIServiceDefinitions)
+		for _, api := range owned {
 			names.Insert(apiName(api))
 		}
 	}

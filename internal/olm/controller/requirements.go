@@ -20,14 +20,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/olm"
 )
 
 const (
 	present      = v1alpha1.RequirementStatusReasonPresent
 	notPresent   = v1alpha1.RequirementStatusReasonNotPresent
 	notSatisfied = v1alpha1.RequirementStatusReasonPresentNotSatisfied
-	// deploymentFound is as good as present, for an APIService that the CSV owns.
-	deploymentFound v1alpha1.StatusReason = "DeploymentFound"
 )
 
 // checkRequirements records what the CSV needs in its status, and reports whether all of it is there.
@@ -68,7 +67,7 @@ func (c *controllers) checkRequirements(ctx context.Context, csv *v1alpha1.Clust
 		all = append(all, r)
 	}
 	csv.SetRequirementStatus(all)
-	return !slices.ContainsFunc(all, func(r v1alpha1.RequirementStatus) bool { return r.Status != present && r.Status != deploymentFound }), nil
+	return len(olm.Unmet(all)) == 0, nil
 }
 
 func (c *controllers) apiServiceRequirements(ctx context.Context, csv *v1alpha1.ClusterServiceVersion) (all []v1alpha1.RequirementStatus, err error) {
@@ -86,7 +85,7 @@ func (c *controllers) apiServiceRequirements(ctx context.Context, csv *v1alpha1.
 	}
 	for _, d := range csv.GetOwnedAPIServiceDescriptions() {
 		if slices.ContainsFunc(csv.Spec.InstallStrategy.StrategySpec.DeploymentSpecs, func(s v1alpha1.StrategyDeploymentSpec) bool { return s.Name == d.DeploymentName }) {
-			add(d, deploymentFound)
+			add(d, olm.DeploymentFound)
 		} else {
 			add(d, "DeploymentNotFound")
 		}
@@ -156,7 +155,7 @@ func (c *controllers) rulesOf(ctx context.Context, csv *v1alpha1.ClusterServiceV
 		return nil, nil, err
 	}
 	granted := func(labels map[string]string, subjects []rbacv1.Subject, ref rbacv1.RoleRef) []rbacv1.PolicyRule {
-		if !slices.Contains(subjects, account) || cmp.Or(labels[ownerLabel], csv.Name) != csv.Name {
+		if !slices.Contains(subjects, account) || cmp.Or(labels[olm.OwnerLabel], csv.Name) != csv.Name {
 			return nil
 		}
 		if ref.Kind == "Role" {

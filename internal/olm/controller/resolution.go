@@ -17,10 +17,10 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/catalog/resolve"
+	"github.com/slipway-dev/slipway/internal/olm"
 )
 
 const (
-	excludeGlobalAnnotation = "olm.operatorframework.io/exclude-global-namespace-resolution"
 	unpackTimeoutAnnotation = "operatorframework.io/bundle-unpack-timeout"
 	unpackTimeout           = 10 * time.Minute
 	// upgradeGrace is how long an upgrade may take before the namespace is resolved again, which
@@ -134,7 +134,7 @@ func (t *tenant) tellUnpacking(err error) {
 func (t *tenant) resolve() ([]resolve.Choice, error) {
 	ns := resolve.Namespace{Name: t.namespace}
 	for _, source := range t.sources {
-		if _, invalid := invalidSource(source.Spec); invalid != nil || source.Namespace != t.namespace && t.group.Annotations[excludeGlobalAnnotation] == "true" {
+		if _, invalid := invalidSource(source.Spec); invalid != nil || source.Namespace != t.namespace && t.group.Annotations[olm.ExcludeGlobalAnnotation] == "true" {
 			continue
 		}
 		f := t.feeds.of(&source)
@@ -166,13 +166,14 @@ type propertyList struct {
 // propertiesOf returns those that a CSV had in its catalog, or the APIs of one that was applied by hand.
 func propertiesOf(csv *v1alpha1.ClusterServiceVersion) []catalog.Property {
 	var list propertyList
-	if json.Unmarshal([]byte(csv.Annotations[propertiesAnnotation]), &list) == nil {
+	if json.Unmarshal([]byte(csv.Annotations[olm.PropertiesAnnotation]), &list) == nil {
 		return list.Properties
 	}
-	for _, api := range providedAPIs(csv) {
+	owned, required := olm.APIsOf(csv.Spec.CustomResourceDefinitions, csv.Spec.APIServiceDefinitions)
+	for _, api := range owned {
 		list.Properties = append(list.Properties, catalog.NewProperty(catalog.GVKProperty, api))
 	}
-	for _, api := range requiredAPIs(csv) {
+	for _, api := range required {
 		list.Properties = append(list.Properties, catalog.NewProperty(catalog.RequiredGVKProperty, api))
 	}
 	return list.Properties

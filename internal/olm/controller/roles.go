@@ -145,12 +145,12 @@ func (l *lifecycle) openAPIs(ctx context.Context) error {
 	}
 	for _, d := range l.csv.Spec.CustomResourceDefinitions.Owned {
 		plural, _, _ := strings.Cut(d.Name, ".")
-		if err := add(d.Name, metav1.OwnerReference{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: bundle.CRDKind}, crdAPI(d), d.Name, plural); err != nil {
+		if err := add(d.Name, metav1.OwnerReference{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: bundle.CRDKind}, catalog.CRDAPI(d), d.Name, plural); err != nil {
 			return err
 		}
 	}
 	for _, d := range l.csv.Spec.APIServiceDefinitions.Owned {
-		if err := add(d.GetName(), metav1.OwnerReference{APIVersion: apiregistrationv1.SchemeGroupVersion.String(), Kind: "APIService"}, serviceAPI(d), d.Name, d.Name); err != nil {
+		if err := add(d.GetName(), metav1.OwnerReference{APIVersion: apiregistrationv1.SchemeGroupVersion.String(), Kind: "APIService"}, catalog.ServiceAPI(d), d.Name, d.Name); err != nil {
 			return err
 		}
 	}

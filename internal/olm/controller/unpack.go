@@ -30,11 +30,10 @@ import (
 	"github.com/slipway-dev/slipway/internal/catalog/resolve"
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/olm"
 )
 
 const (
-	propertiesAnnotation = "operatorframework.io/properties"
-	unpackLabel          = "operatorframework.io/bundle-unpack-ref"
 	// unpackReuse is how long upstream keeps a finished Job, and so overlooks a bundle pushed again under its tag.
 	unpackReuse = 5 * time.Minute
 )
@@ -87,7 +86,7 @@ func (c *controllers) unpack(ctx context.Context, namespace string, source *v1al
 
 // stamp gives a CSV what its catalog says of it.
 func (u unpacked) stamp(csv *v1alpha1.ClusterServiceVersion) {
-	csv.Spec.Replaces, csv.Annotations = u.Replaces, merged(csv.Annotations, map[string]string{propertiesAnnotation: u.Properties})
+	csv.Spec.Replaces, csv.Annotations = u.Replaces, merged(csv.Annotations, map[string]string{olm.PropertiesAnnotation: u.Properties})
 }
 
 func newStep(choice resolve.Choice, gvk schema.GroupVersionKind, name, manifest string) *v1alpha1.Step {

@@ -105,7 +105,7 @@ func owner(_ context.Context, o client.Object, _ bool) []string {
 	if from := o.GetLabels()[v1alpha1.CopiedLabelKey]; from != "" {
 		return []string{from}
 	}
-	return []string{o.GetNamespace(), o.GetLabels()[ownerNamespaceLabel]}
+	return []string{o.GetNamespace(), o.GetLabels()[olm.OwnerNamespaceLabel]}
 }
 
 func (r route) ifGone(ctx context.Context, o client.Object, gone bool) []string {

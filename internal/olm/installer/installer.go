@@ -94,7 +94,7 @@ func (i *Installer) Install(ctx context.Context, source Source) (found olm.Insta
 		return found, false, err
 	}
 	for _, csv := range manifest.OfKind(objects, "ClusterServiceVersion") {
-		if err := CheckVersion(found, csv.GetLabels()["olm.version"], "slipway does not upgrade OLM: give the manifests of that version, or run `slipway olm uninstall` first"); err != nil {
+		if err := CheckVersion(found, csv.GetLabels()[olm.VersionLabel], "slipway does not upgrade OLM: give the manifests of that version, or run `slipway olm uninstall` first"); err != nil {
 			return found, false, err
 		}
 	}

@@ -169,7 +169,7 @@ func (m *Manager) putSource(ctx context.Context, r *release, name, image string)
 // dropCatalogs deletes those that earlier trials of the package made, unless a Subscription uses them.
 func (m *Manager) dropCatalogs(ctx context.Context, s *why.Snapshot, r *release) error {
 	for _, source := range s.Catalogs {
-		isNeeded := source.Name == r.catalogName() || source.Name == r.sourceName("index") && why.IsReady(&source) ||
+		isNeeded := source.Name == r.catalogName() || source.Name == r.sourceName("index") && olm.IsConnected(&source) ||
 			slices.ContainsFunc(s.Subscriptions, func(sub v1alpha1.Subscription) bool { return sub.Spec.CatalogSource == source.Name })
 		if source.Namespace == m.Namespace && source.Labels[olm.TrialLabel] == r.Package() && !isNeeded {
 			if err := m.Client.Delete(ctx, &source); client.IgnoreNotFound(err) != nil {

@@ -36,10 +36,11 @@ func (m *Manager) Cleanup(ctx context.Context, pkg string, r Removal) (changes [
 	if err != nil {
 		return nil, err
 	}
+	csvs := s.CSVsOf(pkg)
 	// CRDs go before the CSV, while the operator can still finalize their objects.
 	var crds, rest []client.Object
 	if r.CRDs {
-		if crds, err = m.ownCRDs(ctx, s.CSVsOf(pkg)); err != nil {
+		if crds, err = m.ownCRDs(ctx, csvs); err != nil {
 			return nil, err
 		}
 	}
@@ -58,7 +59,7 @@ func (m *Manager) Cleanup(ctx context.Context, pkg string, r Removal) (changes [
 	}
 	isLast := !slices.ContainsFunc(s.Subscriptions, func(sub v1alpha1.Subscription) bool { return sub.Spec.Package != pkg }) &&
 		!slices.ContainsFunc(s.CSVs, func(csv v1alpha1.ClusterServiceVersion) bool {
-			return !csv.IsCopied() && !slices.Contains(s.CSVsOf(pkg), s.CSV(csv.Name))
+			return !csv.IsCopied() && !slices.Contains(csvs, s.CSV(csv.Name))
 		})
 	objects := slices.Concat(subscriptionsOf(s, pkg), crds, csvsOf(s, pkg), rest)
 	for _, group := range s.Groups {

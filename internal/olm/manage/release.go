@@ -72,9 +72,9 @@ func (m *Manager) open(ctx context.Context, t Trial) (r *release, err error) {
 	if err != nil {
 		return nil, err
 	}
-	b, faults := found.Bundle.Parse()
-	if len(faults) > 0 {
-		return nil, finding.Invalid(faults)
+	b, err := found.Bundle.Bundle()
+	if err != nil {
+		return nil, err
 	}
 	r = &release{Bundle: b, trial: t}
 	if t.Registry == "" && found.Image == "" {

@@ -80,11 +80,7 @@ func (m *Manager) Upgrade(ctx context.Context, t Trial) (d why.Diagnosis, err er
 	}
 	if sub.Spec.CatalogSource == r.catalogName() {
 		if installed := s.CSV(sub.Status.InstalledCSV); t.changesCatalogs() && installed != nil && installed.Name != r.CSV.Name {
-			entry, err := m.edgeFrom(installed, r.Bundle)
-			if err == nil {
-				err = m.serve(ctx, s, r, entry)
-			}
-			if err != nil {
+			if err := m.serveUpgrade(ctx, s, r, installed); err != nil {
 				return d, err
 			}
 		}
@@ -103,11 +99,7 @@ func (m *Manager) Upgrade(ctx context.Context, t Trial) (d why.Diagnosis, err er
 	if installed == nil || sub.Status.CurrentCSV != installed.Name {
 		return d, refuse("finish that first: `slipway olm why "+sub.Name+" -n "+m.Namespace+"` says how", "Subscription %s is on its way to %s", sub.Name, sub.Status.CurrentCSV)
 	}
-	entry, err := m.edgeFrom(installed, r.Bundle)
-	if err == nil {
-		err = m.serve(ctx, s, r, entry)
-	}
-	if err != nil {
+	if err := m.serveUpgrade(ctx, s, r, installed); err != nil {
 		return d, err
 	}
 	next := sub.DeepCopy()
@@ -135,6 +127,15 @@ func (m *Manager) prepare(ctx context.Context, t Trial) (r *release, s *why.Snap
 		err = m.needNamespaces(ctx, m.Namespace)
 	}
 	return r, s, err
+}
+
+// serveUpgrade is serve, with an edge from the installed CSV.
+func (m *Manager) serveUpgrade(ctx context.Context, s *why.Snapshot, r *release, installed *v1alpha1.ClusterServiceVersion) error {
+	entry, err := m.edgeFrom(installed, r.Bundle)
+	if err != nil {
+		return err
+	}
+	return m.serve(ctx, s, r, entry)
 }
 
 // edgeFrom returns the bundle's channel entry: with its own edges if one leads from the installed CSV, and otherwise replacing that.

@@ -107,7 +107,7 @@ func (m *Manager) findOffer(ctx context.Context, want Subscription) (s *why.Snap
 		for _, c := range s.Catalogs {
 			if source != "" && !isFrom(source, c.Namespace, c.Name) {
 				continue
-			} else if !why.IsReady(&c) {
+			} else if !olm.IsConnected(&c) {
 				return s.DiagnoseCatalog(c.Namespace, c.Name), nil
 			} else if s.Now.Sub(c.Status.GRPCConnectionState.LastConnectTime.Time) < listingLag && !m.isListed(ctx, &c) {
 				return why.Diagnosis{State: why.Progressing, Message: "the packages of CatalogSource " + c.Name + " are not listed yet"}, nil

@@ -84,7 +84,7 @@ func (c *checker) dependencies() {
 }
 
 func isRequirement(p bundle.Property) bool {
-	return p.Type == catalog.RequiredGVKProperty || p.Type == catalog.RequiredPackageProperty || p.Type == "olm.constraint"
+	return p.Type == catalog.RequiredGVKProperty || p.Type == catalog.RequiredPackageProperty || p.Type == catalog.ConstraintProperty
 }
 
 func (c *checker) deployments() {

@@ -11,13 +11,6 @@ import (
 	"github.com/slipway-dev/slipway/internal/olm"
 )
 
-// The labels of a catalog's pod, of the one that polls for it, and of one that unpacks a bundle.
-const (
-	servingLabel = "olm.catalogSource"
-	pollingLabel = "catalogsource.operators.coreos.com/update"
-	unpackLabel  = "operatorframework.io/bundle-unpack-ref"
-)
-
 func (in *inquiry) source() *v1alpha1.CatalogSource {
 	return named(in.Catalogs, in.sub.Spec.CatalogSourceNamespace, in.sub.Spec.CatalogSource)
 }
@@ -37,7 +30,7 @@ func (in *inquiry) catalogs() *Diagnosis {
 			return d
 		}
 	}
-	ignoresGlobals := in.Groups[0].Annotations["olm.operatorframework.io/exclude-global-namespace-resolution"] == "true"
+	ignoresGlobals := in.Groups[0].Annotations[olm.ExcludeGlobalAnnotation] == "true"
 	for i := range in.Catalogs {
 		source := &in.Catalogs[i]
 		if d := in.catalogFault(source); d != nil && (source.Namespace == in.Namespace || !ignoresGlobals) {
@@ -67,18 +60,12 @@ func (s *Snapshot) DiagnoseCatalog(namespace, name string) Diagnosis {
 	return *s.unlessOLMIsDown(d)
 }
 
-// IsReady reports whether OLM is connected to a catalog.
-func IsReady(source *v1alpha1.CatalogSource) bool {
-	state := source.Status.GRPCConnectionState
-	return state != nil && state.LastObservedState == "READY"
-}
-
 func (s *Snapshot) catalogFault(source *v1alpha1.CatalogSource) *Diagnosis {
-	if IsReady(source) {
+	if olm.IsConnected(source) {
 		return nil
 	}
 	subject, since := fmt.Sprintf("CatalogSource %s/%s does not answer", source.Namespace, source.Name), source.CreationTimestamp.Time
-	for _, pod := range s.podsWith(source.Namespace, servingLabel, source.Name) {
+	for _, pod := range s.podsWith(source.Namespace, olm.CatalogLabel, source.Name) {
 		if t := s.troubleOf(pod); t.Cause != "" && t.Final >= 0 {
 			return s.ofPod(CatalogDown, subject, pod, t)
 		}
@@ -120,14 +107,14 @@ func (in *inquiry) settled() *Diagnosis {
 	if source == nil {
 		return d
 	}
-	for _, pod := range in.podsWith(source.Namespace, pollingLabel, source.Name) {
+	for _, pod := range in.podsWith(source.Namespace, olm.UpdateLabel, source.Name) {
 		if t := in.troubleOf(pod); t.Cause != "" && t.Final >= 0 {
 			return in.ofPod(CatalogDown, fmt.Sprintf("CatalogSource %s/%s serves its old content, because its new pod does not start", source.Namespace, source.Name), pod, t)
 		}
 	}
 	if image := source.Spec.Image; image != "" && !strings.Contains(image, "@") && !source.Poll() && source.Labels[olm.TrialLabel] == "" {
 		d.fix("if you have pushed "+image+" again: the catalog does not poll, so it sees that only when its pod is replaced",
-			fmt.Sprintf("kubectl -n %s delete pod -l %s=%s", source.Namespace, servingLabel, source.Name))
+			fmt.Sprintf("kubectl -n %s delete pod -l %s=%s", source.Namespace, olm.CatalogLabel, source.Name))
 	}
 	return d
 }

@@ -9,6 +9,8 @@ import (
 
 	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+
+	"github.com/slipway-dev/slipway/internal/olm"
 )
 
 // installing explains a CSV that does not run, or whose predecessor has not gone.
@@ -70,7 +72,8 @@ func (in *inquiry) refused(csv *v1alpha1.ClusterServiceVersion) *Diagnosis {
 		}
 		return in.after(since, grace, stuck(Requirements, "%s waits for what the cluster lacks: %s", csv.Name, strings.Join(unmet, "; ")).fix("supply that, and OLM goes on by itself"))
 	}
-	failure, failed := lastFailure(status)
+	present := v1alpha1.ClusterServiceVersionCondition{Phase: status.Phase, Reason: status.Reason, Message: status.Message}
+	failure, failed := olm.LastFailure(append(slices.Clone(status.Conditions), present))
 	if !failed {
 		return nil
 	}
@@ -136,28 +139,12 @@ func (in *inquiry) installMode(csv *v1alpha1.ClusterServiceVersion) *Diagnosis {
 }
 
 func unmetRequirements(status v1alpha1.ClusterServiceVersionStatus) (unmet []string) {
-	for _, r := range status.RequirementStatus {
-		if r.Status != v1alpha1.RequirementStatusReasonPresent {
-			name := strings.TrimSpace(r.Kind + " " + r.Name)
-			if r.Name == "" {
-				name = fmt.Sprintf("API %s/%s %s", r.Group, r.Version, r.Kind)
-			}
-			unmet = append(unmet, fmt.Sprintf("%s (%s)", name, strings.TrimSuffix(string(r.Status)+": "+r.Message, ": ")))
+	for _, r := range olm.Unmet(status.RequirementStatus) {
+		name := strings.TrimSpace(r.Kind + " " + r.Name)
+		if r.Name == "" {
+			name = fmt.Sprintf("API %s/%s %s", r.Group, r.Version, r.Kind)
 		}
+		unmet = append(unmet, fmt.Sprintf("%s (%s)", name, strings.TrimSuffix(string(r.Status)+": "+r.Message, ": ")))
 	}
 	return unmet
-}
-
-// lastFailure looks back through the history, because a CSV that cannot be installed goes round through Pending and InstallReady.
-func lastFailure(status v1alpha1.ClusterServiceVersionStatus) (v1alpha1.ClusterServiceVersionCondition, bool) {
-	now := v1alpha1.ClusterServiceVersionCondition{Phase: status.Phase, Reason: status.Reason, Message: status.Message}
-	for _, c := range slices.Backward(append(slices.Clone(status.Conditions), now)) {
-		if c.Phase == v1alpha1.CSVPhaseFailed {
-			return c, true
-		}
-		if c.Phase != v1alpha1.CSVPhasePending && c.Phase != v1alpha1.CSVPhaseInstallReady || c.Reason == v1alpha1.CSVReasonRequirementsUnknown {
-			break
-		}
-	}
-	return now, false
 }

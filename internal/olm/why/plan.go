@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 )
 
@@ -30,7 +31,7 @@ func (in *inquiry) groups() *Diagnosis {
 		}
 	}
 	for _, g := range in.Groups { // a CSV's own annotation moves to the newcomer
-		if g.Annotations["olm.providedAPIs"] != "" {
+		if g.Annotations[operatorsv1.OperatorGroupProvidedAPIsAnnotationKey] != "" {
 			keep = g
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-dev/slipway/internal/deploy/podstate"
+	"github.com/slipway-dev/slipway/internal/olm"
 )
 
 const (
@@ -33,7 +34,7 @@ func (s *Snapshot) PodsOf(csv string) (pods []*corev1.Pod) {
 
 func (s *Snapshot) replicaSets(csv string) (sets []*appsv1.ReplicaSet) {
 	for _, d := range s.Deployments {
-		if d.Labels["olm.owner"] != csv || d.Status.ObservedGeneration < d.Generation {
+		if d.Labels[olm.OwnerLabel] != csv || d.Status.ObservedGeneration < d.Generation {
 			continue
 		}
 		for i := range s.ReplicaSets {

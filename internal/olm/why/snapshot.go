@@ -108,7 +108,7 @@ func (s *Snapshot) CSVsOf(pkg string) (found []*v1alpha1.ClusterServiceVersion) 
 // PackageOf returns the package from which OLM installed a CSV, or nothing for one that was applied by hand.
 func PackageOf(csv *v1alpha1.ClusterServiceVersion) string {
 	var annotation struct{ Properties []catalog.Property }
-	_ = json.Unmarshal([]byte(csv.Annotations["operatorframework.io/properties"]), &annotation) // then it has none
+	_ = json.Unmarshal([]byte(csv.Annotations[olm.PropertiesAnnotation]), &annotation) // then it has none
 	for _, p := range catalog.Values[catalog.PackageVersion](annotation.Properties, catalog.PackageProperty) {
 		return p.PackageName
 	}
@@ -161,7 +161,7 @@ func (s *Snapshot) lastInput() (last time.Time) {
 	for _, csv := range s.CSVs {
 		see(&csv.CreationTimestamp)
 	}
-	for _, pod := range s.podsWith(s.Namespace, unpackLabel, "") {
+	for _, pod := range s.podsWith(s.Namespace, olm.UnpackLabel, "") {
 		see(&pod.CreationTimestamp)
 	}
 	for _, source := range s.Catalogs {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-dev/slipway/internal/deploy/podstate"
+	"github.com/slipway-dev/slipway/internal/olm"
 )
 
 // unpackPods explains a bundle that is being read. Its pod names the image that cannot be pulled, which the Subscription does not.
@@ -19,7 +20,7 @@ func (in *inquiry) unpackPods() (d *Diagnosis) {
 		return nil
 	}
 	namespace := in.sub.Spec.CatalogSourceNamespace
-	for _, pod := range in.podsWith(namespace, unpackLabel, "") {
+	for _, pod := range in.podsWith(namespace, olm.UnpackLabel, "") {
 		if pod.Status.Phase == corev1.PodSucceeded || !in.mayUnpack(pod) {
 			continue
 		}
@@ -31,7 +32,7 @@ func (in *inquiry) unpackPods() (d *Diagnosis) {
 		}
 		if t.Cause != "" && t.Final >= 0 {
 			d = in.ofPod(Unpack, "OLM cannot unpack a bundle", pod, t)
-			return d.fix(d.Fix+", and have OLM try again", fmt.Sprintf("kubectl -n %s delete job -l %s=%s", namespace, unpackLabel, pod.Labels[unpackLabel]), in.nudge())
+			return d.fix(d.Fix+", and have OLM try again", fmt.Sprintf("kubectl -n %s delete job -l %s=%s", namespace, olm.UnpackLabel, pod.Labels[olm.UnpackLabel]), in.nudge())
 		} else if !isFailed && pod.Status.Phase != corev1.PodFailed {
 			d = progressing("OLM is unpacking the bundle")
 		}
@@ -55,7 +56,7 @@ func (in *inquiry) unpacking() *Diagnosis {
 	if failed, ok := in.condition(v1alpha1.SubscriptionBundleUnpackFailed); ok {
 		return in.after(in.lastInput(), moment, stuck(Unpack, "OLM cannot unpack the bundle: %s", failed.Message).
 			fix("check that the cluster can pull the bundle's image, and that its files are within 1 MiB compressed; then have OLM try again",
-				fmt.Sprintf("kubectl -n %s delete job -l %s", in.sub.Spec.CatalogSourceNamespace, unpackLabel), in.nudge()))
+				fmt.Sprintf("kubectl -n %s delete job -l %s", in.sub.Spec.CatalogSourceNamespace, olm.UnpackLabel), in.nudge()))
 	}
 	unpacking, ok := in.condition(v1alpha1.SubscriptionBundleUnpacking)
 	if ok && strings.Contains(unpacking.Message, "pull failed") && !in.isAtHead() {

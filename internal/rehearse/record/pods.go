@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/slipway-dev/slipway/internal/deploy/podstate"
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
 )
 
@@ -131,15 +132,13 @@ func (r *Record) Simulated() []string {
 
 // Ready reports whether the pod is Ready or has completed.
 func (p Pod) Ready() bool {
-	return p.Status.Phase == corev1.PodSucceeded || slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	return p.Status.Phase == corev1.PodSucceeded || podstate.IsReady(p.Pod)
 }
 
 // PullFailure says why an image of the pod cannot be pulled, or returns "".
 func (p Pod) PullFailure() string {
 	for _, status := range statuses(p.Pod) {
-		if w := status.State.Waiting; w != nil && slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}, w.Reason) {
+		if w := status.State.Waiting; w != nil && podstate.IsPullFailure(w.Reason) {
 			return w.Reason + ": " + w.Message
 		}
 	}
