@@ -32,6 +32,12 @@ const (
 	OLMv1    Rule = "olm-v1"
 )
 
+// Rules about configuration functions.
+const (
+	Function Rule = "function"
+	Script   Rule = "script"
+)
+
 // Rules about the running operator.
 const (
 	RBAC             Rule = "rbac"
