@@ -1,4 +1,4 @@
-// Command slipway-runtime is the program inside a catalog image.
+// Command slipway-runtime is the program inside a catalog's or a function's image.
 package main
 
 import (

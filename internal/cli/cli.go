@@ -162,6 +162,7 @@ func run(ctx context.Context, args []string, s streams) int {
 	addGroup("Run", newDevCommand(s), newClusterCommand(s), newKubectlCommand(s), newRunCommand(s),
 		newInstallCommand(s), newUninstallCommand(s), newDeployCommand(s), newUndeployCommand(s), newOLMCommand(s), newCleanupCommand(s))
 	addGroup("Release", newRehearseCommand(s), newReleaseCommand(s), newImageCommand(s), newBundleCommand(s), newScorecardCommand(s), newCatalogCommand(s))
+	addGroup("Configure", newJKCommand(s))
 	root.AddCommand(newShimsCommand(s), newVersionCommand(s), newTestExecCommand(s))
 	root.SetArgs(args)
 	root.SetOut(s.Out)

@@ -1,4 +1,5 @@
-// Package runtimemain is slipway-runtime. It answers to the two names that OLM calls in a catalog's pod.
+// Package runtimemain is slipway-runtime. It answers to the two names that OLM calls in a catalog's pod,
+// and runs the script of a function's image.
 package runtimemain
 
 import (
@@ -21,6 +22,9 @@ func Main() int {
 	if filepath.Base(os.Args[0]) == "grpc_health_probe" {
 		return probe(os.Args[1:])
 	}
+	if len(os.Args) == 3 && os.Args[1] == "script" {
+		return script(os.Args[2])
+	}
 	if err := serve(os.Args[1:]); err != nil && !errors.Is(err, pflag.ErrHelp) {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
@@ -36,7 +40,7 @@ func serve(args []string) error {
 		return err
 	}
 	if flags.NArg() != 2 || flags.Arg(0) != "serve" {
-		return errors.New("this is slipway-runtime, whose one command is `serve DIR`; `slipway catalog` has opm's others")
+		return errors.New("this is slipway-runtime, whose commands are `serve DIR` and `script PROGRAM`; `slipway catalog` has opm's others")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

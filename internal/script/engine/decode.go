@@ -1,0 +1,136 @@
+package engine
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"path"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/yamljson"
+)
+
+// format is std.Format.
+type format int
+
+const (
+	formatFromExtension format = iota
+	formatJSON
+	formatYAML
+	formatRaw
+	formatYAMLStream
+	formatJSONStream
+	formatHCL
+)
+
+func formatOf(name string) format {
+	switch strings.ToLower(path.Ext(name)) {
+	case ".yaml", ".yml":
+		return formatYAML
+	case ".json":
+		return formatJSON
+	case ".hcl", ".tf":
+		return formatHCL
+	}
+	return formatFromExtension
+}
+
+func (f format) forReading(name string) format {
+	switch {
+	case f == formatFromExtension && (name == "" || formatOf(name) == formatYAML):
+		return formatYAML
+	case f == formatFromExtension || f == formatRaw:
+		return formatJSON
+	}
+	return f
+}
+
+// streamFormat returns the format that gives all of a file's documents.
+func streamFormat(name string, data []byte) format {
+	if f := formatOf(name); f != formatYAML {
+		if text := bytes.TrimSpace(decodeText(data)); f == formatJSON || bytes.HasPrefix(text, []byte("{")) || bytes.HasPrefix(text, []byte("[")) {
+			return formatJSONStream
+		}
+	}
+	return formatYAMLStream
+}
+
+// decodeText returns text as UTF-8 with no byte order mark, and keeps its line ends.
+func decodeText(data []byte) []byte {
+	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
+		return decoded
+	}
+	return data
+}
+
+// decode returns normalized text as JSON. A stream gives an array, and YAML its first document.
+func decode(file string, text []byte, f format) ([]byte, error) {
+	var documents [][]byte
+	var err error
+	switch f {
+	case formatJSON, formatJSONStream:
+		documents, err = jsonDocuments(file, text)
+	case formatYAML, formatYAMLStream:
+		documents, err = yamlDocuments(file, text)
+	default:
+		return nil, refuse("this format cannot be parsed", "choose Format.JSON, YAML, JSONStream or YAMLStream")
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case f == formatJSONStream || f == formatYAMLStream:
+		return append(append([]byte("["), bytes.Join(documents, []byte(","))...), ']'), nil
+	case f == formatJSON && len(documents) != 1:
+		return nil, finding.Reject(finding.Syntax, finding.Position{File: file}, "invalid JSON: the text must hold exactly one value", "read any other number with Format.JSONStream")
+	case len(documents) == 0:
+		return []byte("null"), nil
+	}
+	return documents[0], nil
+}
+
+func jsonDocuments(file string, text []byte) (documents [][]byte, err error) {
+	if json.Valid(text) {
+		return [][]byte{text}, nil
+	}
+	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
+		var value json.RawMessage
+		start := decoder.InputOffset()
+		err := decoder.Decode(&value)
+		if errors.Is(err, io.EOF) {
+			return documents, nil
+		}
+		if err != nil {
+			// A decoder's own offsets leave out the space between values.
+			offset := int64(len(bytes.TrimRight(text, "\n")))
+			if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text[start:], &value)); ok {
+				offset = min(offset, start+max(syntax.Offset-1, 0))
+			}
+			pos := finding.Position{File: file, Line: 1 + bytes.Count(text[:offset], []byte("\n"))}
+			return nil, finding.Reject(finding.Syntax, pos, "invalid JSON: "+err.Error(), "correct the JSON on this line or just above it")
+		}
+		documents = append(documents, value)
+	}
+}
+
+func yamlDocuments(file string, text []byte) (documents [][]byte, err error) {
+	// A ResourceList holds many files, so it may be larger than one can be. Programs write it plainly.
+	if len(text) > manifest.MaxFileSize {
+		if json.Valid(text) {
+			return [][]byte{text}, nil
+		}
+		if value, ok := yamljson.Append(nil, text); ok {
+			return [][]byte{value}, nil
+		}
+	}
+	parsed, err := manifest.Parse(file, text)
+	for _, d := range parsed {
+		documents = append(documents, d.JSON)
+	}
+	return documents, err
+}

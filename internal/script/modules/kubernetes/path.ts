@@ -1,0 +1,3 @@
+export const basename = (path: string): string => path.replace(/^.*\//s, '');
+
+export const dirname = (path: string): string => path.replace(/\/?[^/]*$/, '');

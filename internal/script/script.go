@@ -1,0 +1,22 @@
+// Package script compiles and runs jk's scripts: JavaScript or TypeScript that makes configuration.
+package script
+
+import (
+	"context"
+
+	"github.com/slipway-dev/slipway/internal/script/engine"
+)
+
+// The engine's types, so that most callers need only this package.
+type (
+	Program = engine.Program
+	Options = engine.Options
+	Mount   = engine.Mount
+	Verdict = engine.Verdict
+)
+
+// Run runs a program in a child process. A script that throws, or passes a limit, gives a
+// finding.Invalid. One that ends well but rejects its input gives a Verdict, which wraps one.
+func Run(ctx context.Context, p Program, o Options) error {
+	return engine.Run(ctx, p, o)
+}
