@@ -72,7 +72,7 @@ func (s Source) Compile() (Program, []Import, error) {
 		Plugins: []api.Plugin{{Name: "jk", Setup: r.setup}}, Inject: inject,
 		// goja has no modules. A bundle that exports nothing is the body of a function, where await may stand.
 		Format: api.FormatESModule, Platform: api.PlatformNeutral,
-		Banner: map[string]string{"js": "(async function (__host) {"}, Footer: map[string]string{"js": "})"},
+		Banner: map[string]string{"js": "(async function (" + engine.HostName + ") {"}, Footer: map[string]string{"js": "})"},
 		Target:    api.ES2022,
 		Supported: map[string]bool{"async-generator": false, "for-await": false, "dynamic-import": false, "import-meta": false, "hashbang": false},
 		KeepNames: true, LegalComments: api.LegalCommentsNone,

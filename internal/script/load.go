@@ -65,6 +65,10 @@ func (r *resolver) setup(build api.PluginBuild) {
 			text = strings.Replace(text, "'<module>'", string(ref), 1)
 		}
 		loader := map[string]api.Loader{".ts": api.LoaderTS, ".mts": api.LoaderTS, ".json": api.LoaderJSON}[path.Ext(m.path)]
+		if loader != api.LoaderJSON && strings.Contains(text, "sourceMappingURL") {
+			// The last such comment counts. esbuild would read the file that another names, wherever it is.
+			text += "\n//# sourceMappingURL=data:,"
+		}
 		return api.OnLoadResult{Contents: &text, Loader: cmp.Or(loader, api.LoaderJS)}, err
 	})
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"encoding/gob"
 	"os"
+	"os/signal"
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
@@ -52,6 +53,7 @@ func (p *parent) listen(orders *gob.Decoder) {
 }
 
 func childMain() {
+	signal.Ignore(os.Interrupt) // the parent hears it too, and says why the run ended
 	var j job
 	orders := gob.NewDecoder(os.NewFile(3, "orders"))
 	if orders.Decode(&j) != nil {

@@ -58,29 +58,42 @@ func encode(data []byte, f format, indent int) ([]byte, error) {
 	case formatYAML:
 		return yaml.Marshal(value)
 	case formatJSONStream:
-		return encodeStream(value, json.Marshal, "", "\n")
+		return encodeStream(value, appendJSONLine)
 	case formatYAMLStream:
-		return encodeStream(value, yaml.Marshal, "---\n", "")
+		return encodeStream(value, appendYAMLDocument)
 	}
 	return nil, refuse(fmt.Sprintf("there is no format %d", f), "choose a member of Format")
 }
 
-func encodeStream(value any, marshal func(any) ([]byte, error), between, after string) (out []byte, err error) {
+func encodeStream(value any, add func(stream []byte, document any) ([]byte, error)) (stream []byte, err error) {
 	documents, ok := value.([]any)
 	if !ok {
 		return nil, refuse("a stream is written from an array", "put the value in [ ], or choose Format.YAML or Format.JSON")
 	}
-	for i, document := range documents {
-		text, err := marshal(document)
-		if err != nil {
+	for _, document := range documents {
+		if stream, err = add(stream, document); err != nil {
 			return nil, err
 		}
-		if i > 0 {
-			out = append(out, between...)
-		}
-		out = append(append(out, text...), after...)
 	}
-	return out, nil
+	return stream, nil
+}
+
+func appendJSONLine(stream []byte, document any) ([]byte, error) {
+	line, err := json.Marshal(document)
+	return append(append(stream, line...), '\n'), err
+}
+
+func appendYAMLDocument(stream []byte, document any) ([]byte, error) {
+	separator := "--- " // jk puts a scalar on this line
+	switch document.(type) {
+	case map[string]any, []any:
+		separator = "---\n"
+	}
+	if len(stream) > 0 {
+		stream = append(stream, separator...)
+	}
+	text, err := yaml.Marshal(document)
+	return append(stream, text...), err
 }
 
 func encodeHCL(data []byte, indent int) ([]byte, error) {

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/dop251/goja"
 	"github.com/dop251/goja/parser"
@@ -62,6 +63,7 @@ func (h *host) start() (*goja.Promise, error) {
 	if err != nil {
 		return nil, err
 	}
+	markPositions(reflect.ValueOf(tree))
 	compiled, err := goja.CompileAST(tree, true)
 	if err != nil {
 		return nil, err

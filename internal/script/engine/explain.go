@@ -20,6 +20,7 @@ import (
 const (
 	bundleName = "bundle.js"
 	maxFrames  = 8
+	uncaught   = "correct the script or its input, or catch the error"
 )
 
 func problem(message, fix string) finding.Finding {
@@ -65,11 +66,11 @@ func (j job) stopped(err error) finding.Finding {
 func (h *host) thrown(value goja.Value) finding.Finding {
 	object, isObject := value.(*goja.Object)
 	if !isObject || object.Get("stack") == nil {
-		return h.place(problem("the script threw "+h.show(value), "throw a new Error(...), which keeps its line"), "")
+		return h.place(problem("the script threw "+h.show(value), uncaught), h.lastThrow.stackOf(value))
 	}
 	f, ours := h.refusals[object]
 	if !ours {
-		f = problem(value.String(), "correct the script or its input, or catch the error")
+		f = problem(value.String(), uncaught)
 	}
 	return h.place(f, object.Get("stack").String())
 }

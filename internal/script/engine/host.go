@@ -31,8 +31,9 @@ type host struct {
 	integers integers
 	output   int64
 	// refusals are the findings behind the errors that the host has thrown.
-	refusals map[*goja.Object]finding.Finding
-	verdict  []finding.Finding
+	refusals  map[*goja.Object]finding.Finding
+	lastThrow throw
+	verdict   []finding.Finding
 	// unfinished counts the work that the built-in modules have begun, and must end.
 	unfinished int
 }
@@ -83,7 +84,8 @@ func (h *host) install() goja.Value {
 		"reject": func(file, message, fix string) {
 			h.verdict = append(h.verdict, h.place(problem(message, fix).At(finding.Position{File: file}), ""))
 		},
-		"working": func(change int) { h.unfinished += change },
+		"throwing": h.throwing,
+		"working":  func(change int) { h.unfinished += change },
 	})
 }
 
@@ -92,7 +94,7 @@ func (h *host) check(err error) {
 	if err == nil {
 		return
 	}
-	f := problem(err.Error(), "correct the script or its input, or catch the error")
+	f := problem(err.Error(), uncaught)
 	if findings := finding.From(err); findings != nil {
 		f = findings[0]
 	}
