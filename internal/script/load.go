@@ -19,6 +19,8 @@ const (
 	// entryName is the module that starts a program, and mainName what it calls the user's script.
 	entryName = "<entry>"
 	mainName  = "<main>"
+
+	emptySourceMap = `//# sourceMappingURL=data:application/json,{"version":3,"sources":[],"mappings":""}`
 )
 
 var (
@@ -67,7 +69,7 @@ func (r *resolver) setup(build api.PluginBuild) {
 		loader := map[string]api.Loader{".ts": api.LoaderTS, ".mts": api.LoaderTS, ".json": api.LoaderJSON}[path.Ext(m.path)]
 		if loader != api.LoaderJSON && strings.Contains(text, "sourceMappingURL") {
 			// The last such comment counts. esbuild would read the file that another names, wherever it is.
-			text += "\n//# sourceMappingURL=data:,"
+			text += "\n" + emptySourceMap
 		}
 		return api.OnLoadResult{Contents: &text, Loader: cmp.Or(loader, api.LoaderJS)}, err
 	})

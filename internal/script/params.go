@@ -37,7 +37,8 @@ func (p Parameter) values() (values map[string]any, err error) {
 	if err != nil {
 		return nil, manifest.Unreadable(p.File, err)
 	}
-	return values, document.Decode(finding.Script, &values)
+	err = document.Decode(finding.Script, &values)
+	return values, err
 }
 
 func mergeInto(base, values map[string]any) {

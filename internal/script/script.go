@@ -4,6 +4,7 @@ package script
 import (
 	"context"
 
+	"github.com/slipway-dev/slipway/internal/kubeschema"
 	"github.com/slipway-dev/slipway/internal/script/engine"
 )
 
@@ -18,5 +19,16 @@ type (
 // Run runs a program in a child process. A script that throws, or passes a limit, gives a
 // finding.Invalid. One that ends well but rejects its input gives a Verdict, which wraps one.
 func Run(ctx context.Context, p Program, o Options) error {
+	if o.Validate == nil {
+		o.Validate = validate
+	}
 	return engine.Run(ctx, p, o)
+}
+
+func validate(object []byte) (problems []engine.Problem, known bool) {
+	found, known := kubeschema.Validate(object)
+	for _, p := range found {
+		problems = append(problems, engine.Problem{Path: p.Path, Message: p.Message})
+	}
+	return problems, known
 }

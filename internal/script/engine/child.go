@@ -2,12 +2,14 @@ package engine
 
 import (
 	"encoding/gob"
+	"fmt"
 	"os"
 	"os/signal"
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/dop251/goja"
@@ -16,6 +18,9 @@ import (
 )
 
 const childName = "slipway-script"
+
+// The child collects no garbage until its heap is worth it, and has few threads, each of which takes address space.
+var childEnvironment = []string{"TZ=UTC", "GOGC=off", "GOMAXPROCS=4", "MALLOC_ARENA_MAX=1", "GOTRACEBACK=none"}
 
 // The child does its work here and not in main, so that it never pays for starting the packages
 // that come later, such as Kubernetes' clients. Any program that can call Run can thus be its child.
@@ -64,12 +69,23 @@ func childMain() {
 	// The collector works harder near the limit, so that garbage does not count against a script.
 	debug.SetMemoryLimit(j.Memory / 10 * 9)
 	debug.SetMaxStack(256 << 20)
+	limitAddressSpace(2*uint64(j.Memory) + 512<<20)
 
 	h := newHost(j, p)
 	done := make(chan outcome, 1)
 	go func() { done <- h.execute() }()
 	result := watch(j, h.vm, &h.waiting, done)
 	p.tell(event{Outcome: &result})
+}
+
+// limitAddressSpace has Linux refuse one vast allocation, which might be filled before watch can look.
+func limitAddressSpace(more uint64) {
+	var pages uint64
+	sizes, _ := os.ReadFile("/proc/self/statm")
+	if _, err := fmt.Sscan(string(sizes), &pages); err == nil {
+		limit := pages*uint64(os.Getpagesize()) + more
+		_ = syscall.Setrlimit(syscall.RLIMIT_AS, &syscall.Rlimit{Cur: limit, Max: limit}) // it fails if the limit is lower already
+	}
 }
 
 const (

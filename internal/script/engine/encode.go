@@ -8,7 +8,9 @@ import (
 
 	"github.com/hashicorp/hcl/hcl/printer"
 	hcljson "github.com/hashicorp/hcl/json/parser"
-	"go.yaml.in/yaml/v2"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/rawjson"
 )
 
 func (f format) forWriting(name string) format {
@@ -36,64 +38,51 @@ func unparse(data []byte, f format) ([]byte, error) {
 func decodeValue(data []byte) (value any, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
-	return value, decoder.Decode(&value)
+	err = decoder.Decode(&value)
+	return value, err
 }
 
 // encode writes JSON in a format, with sorted keys but for HCL. With no format, a string is written bare.
 func encode(data []byte, f format, indent int) ([]byte, error) {
-	if f == formatHCL {
-		return encodeHCL(data, indent)
-	}
-	value, err := decodeValue(data)
-	if err != nil {
-		return nil, err
-	}
-	if text, ok := value.(string); ok && f == formatFromExtension {
-		return []byte(text + "\n"), nil
+	if !json.Valid(data) {
+		return nil, finding.Invalid{tooDeep} // nothing else is wrong with what JSON.stringify gives
 	}
 	switch f {
 	case formatFromExtension, formatJSON:
+		value, err := decodeValue(data)
+		if text, ok := value.(string); err != nil || ok && f == formatFromExtension {
+			return []byte(text + "\n"), err
+		}
 		out, err := json.MarshalIndent(value, "", strings.Repeat(" ", indent))
 		return append(out, '\n'), err
 	case formatYAML:
-		return yaml.Marshal(value)
+		return encodeYAML(data)
 	case formatJSONStream:
-		return encodeStream(value, appendJSONLine)
+		return encodeStream(data, appendJSONLine)
 	case formatYAMLStream:
-		return encodeStream(value, appendYAMLDocument)
+		return encodeStream(data, appendYAMLDocument)
+	case formatHCL:
+		return encodeHCL(data, indent)
 	}
 	return nil, refuse(fmt.Sprintf("there is no format %d", f), "choose a member of Format")
 }
 
-func encodeStream(value any, add func(stream []byte, document any) ([]byte, error)) (stream []byte, err error) {
-	documents, ok := value.([]any)
-	if !ok {
+func encodeStream(valid []byte, add func(stream, document []byte) ([]byte, error)) (stream []byte, err error) {
+	c := rawjson.Walk(valid)
+	if c.Peek() != '[' {
 		return nil, refuse("a stream is written from an array", "put the value in [ ], or choose Format.YAML or Format.JSON")
 	}
-	for _, document := range documents {
-		if stream, err = add(stream, document); err != nil {
+	for range c.Elements() {
+		if stream, err = add(stream, c.Value()); err != nil {
 			return nil, err
 		}
 	}
 	return stream, nil
 }
 
-func appendJSONLine(stream []byte, document any) ([]byte, error) {
-	line, err := json.Marshal(document)
+func appendJSONLine(stream, document []byte) ([]byte, error) {
+	line, err := unparse(document, formatJSON)
 	return append(append(stream, line...), '\n'), err
-}
-
-func appendYAMLDocument(stream []byte, document any) ([]byte, error) {
-	separator := "--- " // jk puts a scalar on this line
-	switch document.(type) {
-	case map[string]any, []any:
-		separator = "---\n"
-	}
-	if len(stream) > 0 {
-		stream = append(stream, separator...)
-	}
-	text, err := yaml.Marshal(document)
-	return append(stream, text...), err
 }
 
 func encodeHCL(data []byte, indent int) ([]byte, error) {

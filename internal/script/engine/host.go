@@ -62,11 +62,11 @@ func (h *host) install() goja.Value {
 			return h.vm.NewArrayBuffer(slices.Clone(h.must(h.read(name, module))))
 		},
 		"readText": func(name, module string) string { return string(decodeText(h.must(h.read(name, module)))) },
-		"readValue": func(name, module string, f format) string {
+		"readValue": func(name, module string, f format) goja.Value {
 			return h.parse(h.label(name, module), h.must(h.read(name, module)), f.forReading(name))
 		},
 		"readInput": h.readInput,
-		"parse":     func(text string, f format) string { return h.parse("", []byte(text), f) },
+		"parse":     func(text string, f format) goja.Value { return h.parse("", []byte(text), f) },
 		"unparse":   func(value string, f format) string { return string(h.must(unparse(h.integers.restore(value), f))) },
 		"write": func(value, name string, f format, indent int, mode overwrite) {
 			data := []byte(value)
@@ -115,14 +115,14 @@ func (h *host) must(data []byte, err error) []byte {
 	return data
 }
 
-func (h *host) parse(file string, data []byte, f format) string {
+func (h *host) parse(file string, data []byte, f format) goja.Value {
 	value := h.must(decode(file, manifest.Normalize(data), f))
 	h.integers.remember(value)
-	return string(value)
+	return toValue(h.vm, value)
 }
 
 // readInput returns the format and the documents of one of the Inputs.
-func (h *host) readInput(name string) []any {
+func (h *host) readInput(name string) *goja.Object {
 	if !slices.Contains(h.Inputs, name) {
 		h.check(refuse(name+" is not on the command line", "read it with std.read"))
 	}
@@ -135,7 +135,7 @@ func (h *host) readInput(name string) []any {
 		h.noteRead(name)
 	}
 	f := streamFormat(name, data)
-	return []any{int(f), h.parse(name, data, f)}
+	return h.vm.NewArray(int(f), h.parse(name, data, f))
 }
 
 func (h *host) stdin() ([]byte, error) {

@@ -90,8 +90,7 @@ func supervise(ctx context.Context, j job, o Options) (*outcome, error) {
 	defer orders.Close()
 	var crash bytes.Buffer
 	cmd := exec.CommandContext(ctx, self)
-	// The child turns collection on itself, once the packages before it have started.
-	cmd.Args, cmd.Env = []string{childName}, []string{"TZ=UTC", "GOGC=off", "GOTRACEBACK=none"}
+	cmd.Args, cmd.Env = []string{childName}, childEnvironment
 	cmd.Stdin, cmd.Stderr, cmd.ExtraFiles, cmd.WaitDelay = o.Stdin, &crash, []*os.File{theirs}, time.Second
 	events, err := cmd.StdoutPipe()
 	if err == nil {

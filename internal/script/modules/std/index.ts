@@ -39,7 +39,7 @@ export async function read(path: string | typeof stdin = stdin, options: ReadOpt
   switch (encoding) {
     case Encoding.Bytes: return new Uint8Array(host.readBytes(name, module));
     case Encoding.String: return host.readText(name, module);
-    default: return JSON.parse(host.readValue(name, module, format));
+    default: return host.readValue(name, module, format);
   }
 }
 
@@ -62,7 +62,7 @@ export function log(value: any): void {
 }
 
 export function parse(text: string, format: Format = Format.FromExtension): any {
-  return JSON.parse(host.parse(text, format));
+  return host.parse(text, format);
 }
 
 export function stringify(value: any, format: Format = Format.FromExtension): string {

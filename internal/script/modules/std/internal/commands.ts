@@ -23,7 +23,7 @@ function problems(result: unknown): ValidationError[] {
   });
 }
 
-const describe = (p: ValidationError) => (p.path === undefined ? p.msg : `${p.msg} at ${p.path}`);
+const describe = (p: ValidationError) => (p.path ? `${p.msg} at ${p.path}` : p.msg);
 
 function locate(file: string, { start, end }: ValidationError): string {
   const range = start && [start, end].flatMap((at) => (at ? `${at.line}.${at.column}` : [])).join('-');
@@ -90,8 +90,7 @@ export async function transform(exported: unknown, flags: Flags): Promise<void> 
   const change = asFunction(exported);
   const files: File[] = [];
   for (const path of new Set(host.inputs())) {
-    const [format, text] = host.readInput(path);
-    const documents: unknown[] = JSON.parse(text);
+    const [format, documents] = host.readInput(path);
     // Writing loses comments, so a file that would say the same is left alone.
     const before = flags.inPlace && path !== '-' ? JSON.stringify(documents) : '';
     const value = [];
@@ -112,7 +111,7 @@ export async function validate(exported: unknown, flags: Flags): Promise<void> {
   for (const path of new Set(host.inputs())) {
     const name = path === '-' ? '<stdin>' : path;
     let valid = true;
-    for (const document of JSON.parse(host.readInput(path)[1])) {
+    for (const document of host.readInput(path)[1]) {
       for (const problem of problems(await check(document))) {
         if (flags.strict) host.reject(locate(name, problem), describe(problem), '');
         else log(`${locate(name, problem)}: ${describe(problem)}`);

@@ -1,4 +1,4 @@
-// What the engine offers. Values cross as JSON, and a failure is thrown.
+// What the engine offers. It is given values as JSON, and a failure is thrown.
 // A name of '' is the standard input or output, and a module of '' the input directory.
 interface Host {
   log(value: unknown): void;
@@ -6,9 +6,9 @@ interface Host {
   inputs(): string[];
   readBytes(name: string, module: string): ArrayBuffer;
   readText(name: string, module: string): string;
-  readValue(name: string, module: string, format: number): string;
-  readInput(name: string): [format: number, documents: string];
-  parse(text: string, format: number): string;
+  readValue(name: string, module: string, format: number): any;
+  readInput(name: string): [format: number, documents: unknown[]];
+  parse(text: string, format: number): any;
   unparse(value: string, format: number): string;
   write(value: string, name: string, format: number, indent: number, overwrite: number): void;
   /** Prints JSON as it is, with its keys in their order. */
