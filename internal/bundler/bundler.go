@@ -18,6 +18,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/codegen"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image"
+	"github.com/slipway-dev/slipway/internal/krm/pipeline"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
 )
@@ -75,7 +76,7 @@ func (j *job) note(findings ...finding.Finding) { j.Notes = append(j.Notes, find
 
 // FromObjects makes the bundle of objects that were rendered elsewhere, as operator-sdk does. It
 // takes nothing from the bundle on disk, since Makefiles append to that after each run.
-func FromObjects(p *project.Project, objects []manifest.Object, from string, o Options) (*Result, error) {
+func FromObjects(ctx context.Context, p *project.Project, objects []manifest.Object, from string, o Options) (*Result, error) {
 	j, err := start(p, o)
 	if err != nil {
 		return nil, err
@@ -89,6 +90,9 @@ func FromObjects(p *project.Project, objects []manifest.Object, from string, o O
 			return nil, err
 		}
 		objects = append(objects, csv...)
+	}
+	if objects, j.Notes, err = pipeline.Shape(ctx, p, objects); err != nil {
+		return nil, err
 	}
 	if err := j.generate(objects, j.bundleOptions(from)); err != nil {
 		return nil, err
@@ -111,7 +115,7 @@ func FromProject(ctx context.Context, p *project.Project, o Options) (*Result, e
 	if err := j.updateConfig(ctx); err != nil {
 		return nil, err
 	}
-	rendered, err := p.Render()
+	rendered, err := pipeline.Render(ctx, p)
 	if err != nil {
 		return nil, err
 	}

@@ -159,10 +159,10 @@ func run(ctx context.Context, args []string, s streams) int {
 		}
 	}
 	addGroup("Write", newInitCommand(s), newCreateCommand(s), newEditCommand(s), newGenerateCommand(s), newTestCommand(s))
-	addGroup("Run", newDevCommand(s), newClusterCommand(s), newKubectlCommand(s), newRunCommand(s),
-		newInstallCommand(s), newUninstallCommand(s), newDeployCommand(s), newUndeployCommand(s), newOLMCommand(s), newCleanupCommand(s))
-	addGroup("Release", newRehearseCommand(s), newReleaseCommand(s), newImageCommand(s), newBundleCommand(s), newScorecardCommand(s), newCatalogCommand(s))
-	addGroup("Configure", newJKCommand(s))
+	addGroup("Run", allowExecFlag(newDevCommand(s)), newClusterCommand(s), newKubectlCommand(s), allowExecFlag(newRunCommand(s)),
+		allowExecFlag(newInstallCommand(s)), allowExecFlag(newUninstallCommand(s)), allowExecFlag(newDeployCommand(s)), allowExecFlag(newUndeployCommand(s)), newOLMCommand(s), newCleanupCommand(s))
+	addGroup("Release", allowExecFlag(newRehearseCommand(s)), allowExecFlag(newReleaseCommand(s)), newImageCommand(s), newBundleCommand(s), newScorecardCommand(s), newCatalogCommand(s))
+	addGroup("Configure", newFnCommand(s), newJKCommand(s))
 	root.AddCommand(newShimsCommand(s), newVersionCommand(s), newTestExecCommand(s))
 	root.SetArgs(args)
 	root.SetOut(s.Out)

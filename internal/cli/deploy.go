@@ -74,7 +74,7 @@ func newInstallCommand(s streams) *cobra.Command {
 				if err != nil {
 					return err
 				}
-				crds, err := deploy.CRDs(p)
+				crds, err := deploy.CRDs(cmd.Context(), p)
 				if err != nil {
 					return err
 				}
@@ -100,7 +100,7 @@ func newUndeployCommand(s streams) *cobra.Command {
 	return removes(s, cmd, "Undeploying from", deploy.Everything)
 }
 
-func removes(s streams, cmd *cobra.Command, doing string, objectsOf func(*project.Project) ([]manifest.Object, error)) *cobra.Command {
+func removes(s streams, cmd *cobra.Command, doing string, objectsOf func(context.Context, *project.Project) ([]manifest.Object, error)) *cobra.Command {
 	c := &changer{streams: s}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return s.do(func(out *progress) error {
@@ -108,7 +108,7 @@ func removes(s streams, cmd *cobra.Command, doing string, objectsOf func(*projec
 			if err != nil {
 				return err
 			}
-			objects, err := objectsOf(p)
+			objects, err := objectsOf(cmd.Context(), p)
 			if err != nil {
 				return err
 			}
@@ -160,10 +160,11 @@ start. For a sandbox it builds and loads the image itself, and issues webhook ce
 				if err != nil {
 					return err
 				}
-				m, err := deploy.Load(p)
+				m, err := deploy.Load(cmd.Context(), p)
 				if err != nil {
 					return err
 				}
+				out.Note(m.Notes...)
 				client, err := c.connect(cmd.Context(), "Deploying to")
 				if err != nil {
 					return err

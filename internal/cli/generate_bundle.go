@@ -103,7 +103,7 @@ func generateBundle(ctx context.Context, s streams, out *progress, o generateBun
 	}
 	var result *bundler.Result
 	if from != "" {
-		result, err = bundler.FromObjects(p, objects, from, o.Options)
+		result, err = bundler.FromObjects(ctx, p, objects, from, o.Options)
 	} else {
 		result, err = bundler.FromProject(ctx, p, o.Options)
 	}

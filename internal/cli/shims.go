@@ -14,7 +14,7 @@ import (
 )
 
 // shims are the other names that slipway answers to, with the command that each stands for.
-var shims = map[string][]string{"operator-sdk": {}, "opm": {"catalog"}, "kubectl": {"kubectl"}}
+var shims = map[string][]string{"operator-sdk": {}, "opm": {"catalog"}, "kubectl": {"kubectl"}, "kpt": {}, "jk": {"jk"}}
 
 func newShimsCommand(s streams) *cobra.Command {
 	names := slices.Sorted(maps.Keys(shims))

@@ -2,6 +2,7 @@
 package deploy
 
 import (
+	"context"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/krm/pipeline"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
 )
@@ -27,25 +29,43 @@ type Manifests struct {
 	// Deployment and Manager are the object and the container that run the project's own image, as they were read.
 	Deployment *appsv1.Deployment
 	Manager    *corev1.Container
+	// Notes are the warnings of the project's functions.
+	Notes []finding.Finding
 
 	deployment manifest.Object
 	index      int
 }
 
-// Everything builds config/default.
-func Everything(p *project.Project) ([]manifest.Object, error) {
+// Everything builds config/default, and runs the project's pipeline on it.
+func Everything(ctx context.Context, p *project.Project) ([]manifest.Object, error) {
+	objects, err := build(p)
+	if err == nil {
+		objects, _, err = pipeline.Shape(ctx, p, objects)
+	}
+	return objects, err
+}
+
+func build(p *project.Project) ([]manifest.Object, error) {
 	if !p.Has(defaultDir) {
 		return nil, finding.Reject(finding.Project, finding.Position{File: p.Dir}, "the project has no "+defaultDir, "add a kustomization there that lists the CRDs, the roles and the manager")
 	}
 	return p.ReadObjects([]string{defaultDir})
 }
 
-// Load builds config/default and finds the manager in it.
-func Load(p *project.Project) (*Manifests, error) {
-	objects, err := Everything(p)
+// Load is Everything, with the manager found in it.
+func Load(ctx context.Context, p *project.Project) (*Manifests, error) {
+	objects, err := build(p)
 	if err != nil {
 		return nil, err
 	}
+	objects, notes, err := pipeline.Shape(ctx, p, objects)
+	if err != nil {
+		return nil, err
+	}
+	return withManager(p, objects, notes)
+}
+
+func withManager(p *project.Project, objects []manifest.Object, notes []finding.Finding) (*Manifests, error) {
 	deployments, err := manifest.DecodeKind[appsv1.Deployment](objects, deploymentKind)
 	if err != nil {
 		return nil, err
@@ -56,7 +76,7 @@ func Load(p *project.Project) (*Manifests, error) {
 			containers = append(containers, &d.Spec.Template.Spec.Containers[i])
 		}
 	}
-	m := &Manifests{Objects: objects, Manager: project.FindManager(containers, p.Config.Build.Name, "", p.Name)}
+	m := &Manifests{Objects: objects, Notes: notes, Manager: project.FindManager(containers, p.Config.Build.Name, "", p.Name)}
 	for i, d := range deployments {
 		for j := range d.Spec.Template.Spec.Containers {
 			if &d.Spec.Template.Spec.Containers[j] == m.Manager {
@@ -70,10 +90,13 @@ func Load(p *project.Project) (*Manifests, error) {
 }
 
 // CRDs returns the project's CRDs, as config/default has them: only there are the names of conversion webhooks complete.
-func CRDs(p *project.Project) ([]manifest.Object, error) {
+func CRDs(ctx context.Context, p *project.Project) ([]manifest.Object, error) {
 	for _, dir := range []string{defaultDir, "config/crd"} {
 		if p.Has(dir) {
 			objects, err := p.ReadObjects([]string{dir})
+			if err == nil {
+				objects, _, err = pipeline.Shape(ctx, p, objects)
+			}
 			if crds := manifest.OfKind(objects, crdKind); err != nil || len(crds) > 0 {
 				return crds, err
 			}
@@ -156,7 +179,8 @@ func (m *Manifests) Watched() string {
 // ManagerCommand returns what the manifests run, or nil if they do not load: an image needs none,
 // and a CRD that they list may be about to be generated.
 func ManagerCommand(p *project.Project) []string {
-	m, err := Load(p)
+	objects, _ := build(p)
+	m, err := withManager(p, objects, nil)
 	if err != nil {
 		return nil
 	}

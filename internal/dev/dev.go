@@ -140,7 +140,7 @@ func (l *loop) build(ctx context.Context, p *project.Project) (*deploy.Manifests
 	}
 	var m *deploy.Manifests
 	if err == nil {
-		m, err = deploy.Load(p)
+		m, err = deploy.Load(ctx, p)
 	}
 	switch compileErr := <-compiled; {
 	case err != nil:

@@ -46,7 +46,7 @@ type Options struct {
 // Run compiles the manager, applies its CRDs, and runs it with the user's credentials until it
 // exits or ctx ends. It returns the manager's exit code.
 func Run(ctx context.Context, o Options) (code int, err error) {
-	m, err := deploy.Load(o.Project)
+	m, err := deploy.Load(ctx, o.Project)
 	if err != nil {
 		return 0, err
 	}

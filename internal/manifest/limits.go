@@ -38,6 +38,11 @@ func tooManyAliases(pos finding.Position) error {
 	return limitError{finding.Reject(finding.Syntax, pos, "the aliases expand to more than the limit", "write the values out, or repeat fewer of them")}
 }
 
+// ExpandsTooFar reports whether a tree would be past MaxFileSize with its aliases replaced.
+func ExpandsTooFar(node *yamlnode.Node) bool {
+	return expandedSize(node, map[*yamlnode.Node]int{}) > MaxFileSize
+}
+
 // expandedSize estimates a node's bytes once its aliases are replaced, stopping just past the limit.
 // The YAML decoder's own guard counts nodes, and so lets a long string be repeated without end.
 func expandedSize(node *yamlnode.Node, anchors map[*yamlnode.Node]int) int {

@@ -78,6 +78,17 @@ func Normalize(data []byte) []byte {
 	return data
 }
 
+// SavedLike gives text the line ends and the byte order mark of the original.
+func SavedLike(original, text []byte) []byte {
+	if bytes.Contains(original, []byte("\r\n")) {
+		text = bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n"))
+	}
+	if bytes.HasPrefix(original, []byte("\ufeff")) {
+		text = append([]byte("\ufeff"), text...)
+	}
+	return text
+}
+
 // HasExtension reports whether a file is named as YAML or JSON.
 func HasExtension(name string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
@@ -216,7 +227,7 @@ func (d *Document) fromYAML() ([]byte, error) {
 	var node yamlnode.Node
 	decoder := yamlnode.NewDecoder(bytes.NewReader(d.source))
 	parsed := decoder.Decode(&node) == nil
-	if parsed && expandedSize(&node, map[*yamlnode.Node]int{}) > MaxFileSize {
+	if parsed && ExpandsTooFar(&node) {
 		return nil, tooManyAliases(d.Pos)
 	}
 	data, err := yaml.YAMLToJSON(d.source)

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/krm"
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
@@ -32,6 +33,7 @@ type Config struct {
 	Samples       Samples    `json:"samples"`
 	Timing        Timing     `json:"timing"`
 	Publish       Publish    `json:"publish"`
+	Pipeline      Pipeline   `json:"pipeline"`
 	// Releases replaces settings for earlier releases, by git ref or version.
 	Releases map[string]Sources `json:"releases"`
 
@@ -84,6 +86,21 @@ type Publish struct {
 	// Catalog is a directory.
 	Catalog   string   `json:"catalog"`
 	Platforms []string `json:"platforms"`
+}
+
+// Pipeline is the functions that shape the manifests.
+type Pipeline struct {
+	krm.Pipeline[Function]
+	// Source is the file that lists them.
+	Source manifest.Document `json:"-"`
+}
+
+// Function is an entry of a Kptfile's pipeline, and what slipway adds to that.
+type Function struct {
+	krm.Entry
+	Script string `json:"script"`
+	// Files are put into its config's data.
+	Files []string `json:"files"`
 }
 
 // Generators controls what is generated from the Go source.
@@ -165,7 +182,7 @@ func loadConfig(path string) (c Config, err error) {
 	if err != nil {
 		return c, err
 	}
-	c.Source = source
+	c.Source, c.Pipeline.Source = source, source
 	v := validator{source: source}
 	v.config(c)
 	if v.invalid != nil {

@@ -180,7 +180,7 @@ func (r *rehearsal) readProject(ctx context.Context) (err error) {
 		r.report.Releases = append(r.report.Releases, report.Release{Version: rel.Version.String(), Source: rel.Source})
 	}
 	r.judgeForOLMv1()
-	stale, err := newest.CompareWithConfig()
+	stale, err := newest.CompareWithConfig(ctx)
 	if err != nil {
 		return err
 	}

@@ -88,7 +88,7 @@ func (p *Plan) Load(ctx context.Context, o Options) error {
 	for _, source := range from {
 		old, err := p.loadPublished(ctx, source, newest, o)
 		if old == nil && err == nil {
-			old, err = p.loadOld(source, newest)
+			old, err = p.loadOld(ctx, source, newest)
 		}
 		if err != nil {
 			return err
@@ -147,7 +147,7 @@ func (p *Plan) loadNewest(ctx context.Context, o Options) (r *Release, err error
 	r = &Release{Working: Working{Project: o.Project}, shipped: o.Bundle}
 	if o.Project == nil {
 		if r.Project, err = project.Load(o.Dir); err == nil {
-			err = r.loadBundle()
+			err = r.loadBundle(ctx)
 		}
 	}
 	if err != nil {
@@ -210,7 +210,7 @@ func (p *Plan) defaultFrom(newest *Release) []string {
 	return nil
 }
 
-func (p *Plan) loadOld(source string, newest *Release) (r *Release, err error) {
+func (p *Plan) loadOld(ctx context.Context, source string, newest *Release) (r *Release, err error) {
 	r = &Release{Source: source}
 	dir := source
 	if info, err := os.Stat(source); err != nil || !info.IsDir() {
@@ -239,7 +239,7 @@ func (p *Plan) loadOld(source string, newest *Release) (r *Release, err error) {
 			break
 		}
 	}
-	if err := r.loadBundle(); err != nil {
+	if err := r.loadBundle(ctx); err != nil {
 		return nil, err
 	}
 	if err := samePackage(r, newest); err != nil {

@@ -116,7 +116,7 @@ func TestCorpusProjectsCanBePublished(t *testing.T) {
 			if !p.Newest().RunsManager() {
 				t.Error("found no container for the manager")
 			}
-			if stale, err := p.Newest().CompareWithConfig(); err != nil || len(stale) > 0 {
+			if stale, err := p.Newest().CompareWithConfig(t.Context()); err != nil || len(stale) > 0 {
 				t.Errorf("the bundle is what config/ gives, but got %#v, %v", stale, err)
 			}
 		})

@@ -3,6 +3,7 @@
 package release
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/krm/pipeline"
 	"github.com/slipway-dev/slipway/internal/makefile"
 	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/recipe"
@@ -47,12 +49,12 @@ type Release struct {
 func (r *Release) String() string { return "v" + r.Version.String() }
 
 // loadBundle reads what the project would ship.
-func (r *Release) loadBundle() (err error) {
+func (r *Release) loadBundle(ctx context.Context) (err error) {
 	if dir := r.Project.BundleDir(); dir != "" {
 		r.shipped, err = bundle.Load(dir)
 		return err
 	}
-	if r.rendered, err = r.Project.Render(); err != nil {
+	if r.rendered, err = pipeline.Render(ctx, r.Project); err != nil {
 		return err
 	}
 	r.shipped, r.notes, err = bundle.Generate(r.rendered.Objects, r.bundleOptions(r.Project.Name))

@@ -3,6 +3,7 @@ package release
 import (
 	"context"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
@@ -10,23 +11,24 @@ import (
 	"github.com/slipway-dev/slipway/internal/drift"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/gotool"
+	"github.com/slipway-dev/slipway/internal/krm/pipeline"
 )
 
-// CompareWithConfig warns where a committed bundle lags config/. Broken YAML there is an error,
-// since the next `make bundle` would fail on it.
-func (r *Release) CompareWithConfig() ([]finding.Finding, error) {
+// CompareWithConfig warns where a committed bundle lags config/. Broken YAML there is an error, as is
+// a pipeline that fails, since the next `make bundle` would fail on it.
+func (r *Release) CompareWithConfig(ctx context.Context) ([]finding.Finding, error) {
 	if !r.HasSource() || r.rendered != nil || !r.Project.Has("config") {
 		return nil, nil
 	}
-	findings, err := r.compareWithConfig()
-	if invalid := finding.From(err); len(invalid) > 0 && invalid[0].Rule != finding.Syntax {
+	findings, err := r.compareWithConfig(ctx)
+	if invalid := finding.From(err); len(invalid) > 0 && !slices.Contains([]finding.Rule{finding.Syntax, finding.Function, finding.Script}, invalid[0].Rule) {
 		return []finding.Finding{finding.New(finding.Info, finding.Stale, "the bundle was not compared with config/: %s", invalid[0].Message).At(invalid[0].Position)}, nil
 	}
 	return findings, err
 }
 
-func (r *Release) compareWithConfig() (_ []finding.Finding, err error) {
-	rendered, err := r.Project.Render()
+func (r *Release) compareWithConfig(ctx context.Context) (_ []finding.Finding, err error) {
+	rendered, err := pipeline.Render(ctx, r.Project)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +37,8 @@ func (r *Release) compareWithConfig() (_ []finding.Finding, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return drift.FromConfig(r.shipped, generated)
+	stale, err := drift.FromConfig(r.shipped, generated)
+	return append(stale, slices.DeleteFunc(rendered.Notes, func(f finding.Finding) bool { return f.Rule != finding.Function })...), err
 }
 
 // CompareWithSource warns where committed CRDs and roles lag the Go source's markers.

@@ -32,18 +32,7 @@ func InFile(d manifest.Document, change func([]byte) ([]byte, error)) ([]byte, e
 		return nil, err
 	}
 	changed, err := change(d.Text())
-	return savedLike(file, bytes.Replace(manifest.Normalize(file), d.Text(), changed, 1)), err
-}
-
-// savedLike gives text the line ends and the byte order mark of the original.
-func savedLike(original, text []byte) []byte {
-	if bytes.Contains(original, []byte("\r\n")) {
-		text = bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n"))
-	}
-	if bytes.HasPrefix(original, []byte("\ufeff")) {
-		text = append([]byte("\ufeff"), text...)
-	}
-	return text
+	return manifest.SavedLike(file, bytes.Replace(manifest.Normalize(file), d.Text(), changed, 1)), err
 }
 
 type edit struct {
@@ -71,7 +60,7 @@ func (e edit) apply(document []byte) ([]byte, error) {
 	for _, attempt := range []func([]byte) []byte{e.spliceJSON, e.spliceScalar, e.spliceYAML, e.rewrite} {
 		changed := attempt(text)
 		if got, err := decode(changed); changed != nil && err == nil && reflect.DeepEqual(got, want) {
-			return savedLike(document, changed), nil
+			return manifest.SavedLike(document, changed), nil
 		}
 	}
 	return nil, fmt.Errorf("%s cannot be changed without changing something else, as when an alias repeats it", strings.Join(e.path, "."))

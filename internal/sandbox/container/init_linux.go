@@ -13,18 +13,22 @@ import (
 
 const (
 	reportFD = 3
+	specFD   = 4
+	// exitUnavailable is for systems that allow namespaces, and then nothing in them.
+	exitUnavailable = 2
 	// oldRoot is where the node's files are while the container is set up. Mounting after the
 	// change of root keeps an image's symbolic links from pointing a mount outside it.
 	oldRoot = "/.node"
 )
 
-// Init sets up the container described on standard input and becomes its program.
+// Init sets up the container that start describes to it, and becomes its program.
 // It returns only on failure.
 func Init() int {
 	runtime.LockOSThread() // capabilities belong to a thread
 	unix.CloseOnExec(reportFD)
+	unix.CloseOnExec(specFD)
 	var spec Spec
-	err := json.NewDecoder(os.Stdin).Decode(&spec)
+	err := json.NewDecoder(os.NewFile(specFD, "spec")).Decode(&spec)
 	if err == nil {
 		err = enter(spec)
 	}
@@ -32,18 +36,21 @@ func Init() int {
 		err = execute(spec)
 	}
 	fmt.Fprint(os.NewFile(reportFD, "report"), err)
+	if IsUnavailable(err) {
+		return exitUnavailable
+	}
 	return 1
 }
 
 func enter(spec Spec) error {
 	if err := unix.Sethostname([]byte(spec.Hostname)); err != nil {
-		return fmt.Errorf("setting the host name: %w", err)
+		return unavailable{fmt.Errorf("setting the host name: %w", err)}
 	}
 	if err := changeRoot(spec.Root); err != nil {
 		return fmt.Errorf("changing the root directory: %w", err)
 	}
 	if err := mountSystem(); err != nil {
-		return err
+		return unavailable{err}
 	}
 	mounts := slices.Clone(spec.Mounts)
 	slices.SortStableFunc(mounts, func(a, b Mount) int { return len(a.Target) - len(b.Target) }) // parents first

@@ -31,7 +31,7 @@ type isolatedPod struct{ *network.Namespace }
 func (p isolatedPod) Start(spec Spec, output io.Writer) (Process, error) {
 	process := &isolatedProcess{spec: spec}
 	return process, p.Do(func() (err error) {
-		process.cmd, err = start(spec, output)
+		process.cmd, err = start(spec, func(cmd *exec.Cmd) { cmd.Stdout, cmd.Stderr = output, output })
 		return err
 	})
 }

@@ -4,6 +4,7 @@ package container
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/netip"
@@ -58,3 +59,8 @@ type Process interface {
 	// Limits say, each as a predicate, how it differs from a container in a cluster.
 	Limits() []string
 }
+
+type unavailable struct{ error }
+
+// IsUnavailable reports whether err says that this system gives a user no namespaces to work in.
+func IsUnavailable(err error) bool { return errors.As(err, &unavailable{}) }

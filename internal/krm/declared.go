@@ -1,0 +1,21 @@
+package krm
+
+import "encoding/json"
+
+// Pipeline is the functions that a file lists, each as an Entry or as something that holds one.
+type Pipeline[E any] struct {
+	Mutators   []E `json:"mutators"`
+	Validators []E `json:"validators"`
+}
+
+// Entry is a function as a Kptfile declares it.
+type Entry struct {
+	Name       string `json:"name"`
+	Image      string `json:"image"`
+	Tag        string `json:"tag"`
+	Exec       string `json:"exec"`
+	ConfigPath string `json:"configPath"`
+	// ConfigMap's values are strings, with or without quotes.
+	ConfigMap map[string]json.RawMessage `json:"configMap"`
+	Selection
+}

@@ -1,0 +1,103 @@
+package pipeline
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/shlex"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/krm"
+	"github.com/slipway-dev/slipway/internal/krm/runner"
+	"github.com/slipway-dev/slipway/internal/manifest"
+)
+
+// declared is an entry of a pipeline, and where it stands.
+type declared struct {
+	krm.Entry
+	script string
+	file   manifest.Document
+	path   []string
+}
+
+// entries returns a pipeline's entries in the order in which they run, each with its path in the file.
+func entries[E any](p krm.Pipeline[E], each func(entry E, path []string) error) error {
+	for i, list := range [][]E{p.Mutators, p.Validators} {
+		for n, entry := range list {
+			if err := each(entry, []string{"pipeline", []string{"mutators", "validators"}[i], strconv.Itoa(n)}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (d declared) reject(key, message, fix string) error {
+	return finding.Reject(finding.Function, d.file.At(append(slices.Clip(d.path), key)...), message, fix)
+}
+
+// step checks the entry, and reads its config.
+func (d declared) step() (s Step, err error) {
+	dir := filepath.Dir(d.file.Pos.File)
+	s = Step{Name: d.Name, Selection: d.Selection, Validator: d.path[1] == "validators", Spec: runner.Spec{Image: d.Image, Script: d.script, Dir: dir, Pos: d.file.At(d.path...)}}
+	if len(slices.DeleteFunc([]string{d.Image, d.script, strings.TrimSpace(d.Exec)}, func(text string) bool { return text == "" })) != 1 {
+		return s, d.reject("image", "an entry must name exactly one function", "give it an image, or else a program or a script")
+	}
+	if d.Exec != "" {
+		if s.Exec, err = SplitCommand(d.Exec); err != nil {
+			return s, d.reject("exec", err.Error(), "correct the command")
+		}
+	}
+	if d.Tag != "" {
+		s.Image = WithTag(d.Image, d.Tag)
+	}
+	switch config := filepath.Join(dir, d.ConfigPath); {
+	case d.ConfigPath != "" && d.ConfigMap != nil:
+		return s, d.reject("configPath", "the entry has both configPath and configMap", "keep one of them")
+	case d.ConfigMap != nil:
+		data := map[string]string{}
+		for key, raw := range d.ConfigMap {
+			if raw[0] == '{' || raw[0] == '[' {
+				return s, d.reject("configMap", fmt.Sprintf("%s of configMap is not a string", key), "put it in quotes, or move the config to a file and name that in configPath")
+			} else if string(raw) != "null" {
+				data[key], _ = d.file.Literal(slices.Concat(d.path, []string{"configMap", key})...)
+			} else {
+				data[key] = ""
+			}
+		}
+		s.Config = krm.ConfigMap("ConfigMap", data)
+	case d.ConfigPath == "":
+	case !filepath.IsLocal(d.ConfigPath) || !krm.Inside(dir, config):
+		return s, d.reject("configPath", d.ConfigPath+" is outside the package", "name a file in it, by a relative path")
+	default:
+		item, err := krm.ReadOne(config)
+		if invalid := finding.From(err); invalid != nil && invalid[0].Position.Line == 0 {
+			return s, d.reject("configPath", d.ConfigPath+": "+invalid[0].Message, invalid[0].Fix)
+		} else if err != nil {
+			return s, err
+		}
+		s.Config = item.YNode()
+	}
+	return s, nil
+}
+
+// SplitCommand cuts a command into words as a shell would, and expands nothing.
+func SplitCommand(command string) ([]string, error) {
+	words, err := shlex.Split(command)
+	if err != nil || len(words) == 0 {
+		return nil, fmt.Errorf("the command %q is empty, or has a quote that is not closed", command)
+	}
+	return words, nil
+}
+
+// WithTag returns an image with another tag.
+func WithTag(image, tag string) string {
+	image, _, _ = strings.Cut(image, "@")
+	if colon := strings.LastIndex(image, ":"); colon > strings.LastIndex(image, "/") {
+		image = image[:colon]
+	}
+	return image + ":" + tag
+}

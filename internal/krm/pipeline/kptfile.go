@@ -1,0 +1,136 @@
+package pipeline
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/krm"
+)
+
+type kptfile struct {
+	APIVersion string                  `json:"apiVersion"`
+	Kind       string                  `json:"kind"`
+	Pipeline   krm.Pipeline[krm.Entry] `json:"pipeline"`
+
+	// These are for kpt's other commands.
+	Metadata     json.RawMessage `json:"metadata"`
+	Upstream     json.RawMessage `json:"upstream"`
+	UpstreamLock json.RawMessage `json:"upstreamLock"`
+	Info         json.RawMessage `json:"info"`
+	Inventory    json.RawMessage `json:"inventory"`
+	Status       json.RawMessage `json:"status"`
+}
+
+// kptPackage is a directory that has a Kptfile.
+type kptPackage struct {
+	dir   string
+	steps []Step
+	// configs holds each step's configPath, or "".
+	configs []string
+}
+
+func isKptfile(item krm.Item) bool { return path.Base(item.Path) == krm.Kptfile }
+
+func readKptfile(item krm.Item) (p kptPackage, err error) {
+	var file kptfile
+	if version := item.GetApiVersion(); version != "kpt.dev/v1" || item.GetKind() != krm.Kptfile {
+		return p, finding.Reject(finding.Function, item.At("apiVersion"), fmt.Sprintf("this is a %s of %s, and must be a Kptfile of kpt.dev/v1", item.GetKind(), version),
+			"migrate the package to kpt 1.0's format; `slipway fn run` runs functions that annotations declare")
+	}
+	if err := item.Source.DecodeStrict(finding.Function, &file, "correct its spelling or remove it; docs/functions.md lists the keys"); err != nil {
+		return p, err
+	}
+	p.dir = path.Dir(item.Path)
+	return p, entries(file.Pipeline, func(entry krm.Entry, at []string) error {
+		s, err := declared{Entry: entry, file: item.Source, path: at}.step()
+		p.steps, p.configs = append(p.steps, s), append(p.configs, entry.ConfigPath)
+		return err
+	})
+}
+
+// rootKptfile returns the Kptfile of the package itself.
+func rootKptfile(dir string, items []krm.Item) (krm.Item, error) {
+	if i := slices.IndexFunc(items, func(item krm.Item) bool { return item.Path == krm.Kptfile }); i >= 0 {
+		return items[i], nil
+	}
+	return krm.Item{}, finding.Reject(finding.Function, finding.Position{File: dir}, "this directory has no Kptfile",
+		"add one that lists the functions; or use `slipway fn eval` for one function, or `slipway fn run` for those that annotations declare")
+}
+
+// Save adds a step to the pipeline of the package's Kptfile, in place of one with the same function.
+func Save(p *krm.Package, items []krm.Item, s Step, configPath string) error {
+	file, err := rootKptfile(p.Dir, items)
+	if err != nil {
+		return err
+	}
+	entry := struct {
+		Image         string            `yaml:"image,omitempty"`
+		Exec          string            `yaml:"exec,omitempty"`
+		ConfigPath    string            `yaml:"configPath,omitempty"`
+		ConfigMap     map[string]string `yaml:"configMap,omitempty"`
+		krm.Selection `yaml:",inline"`
+	}{Image: s.Image, Exec: cmp.Or(s.Script, quoted(s.Exec)), ConfigPath: configPath, Selection: s.Selection}
+	if configPath == "" {
+		entry.ConfigMap = krm.Strings(krm.Field(s.Config, "data"))
+	}
+	var node yaml.Node
+	if err := node.Encode(entry); err != nil {
+		return err
+	}
+	list, err := file.Pipe(yaml.LookupCreate(yaml.SequenceNode, "pipeline", map[bool]string{false: "mutators", true: "validators"}[s.Validator]))
+	if err != nil {
+		return err
+	}
+	others := list.YNode().Content
+	at := slices.IndexFunc(others, func(other *yaml.Node) bool {
+		return WithTag(krm.Text(krm.Field(other, "image")), "") == WithTag(entry.Image, "") && krm.Text(krm.Field(other, "exec")) == entry.Exec
+	})
+	if at >= 0 {
+		others[at] = &node
+	} else {
+		list.SetYNode(&yaml.Node{Kind: yaml.SequenceNode, Content: append(others, &node)})
+	}
+	return nil
+}
+
+func quoted(words []string) string {
+	words = slices.Clone(words)
+	for i, word := range words {
+		if word == "" || strings.ContainsAny(word, " \t\n'\"\\#") {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// RecordStatus notes a successful run in the package's Kptfile, as kpt does since 2026. Earlier versions of kpt refuse such a file.
+func (r *Run) RecordStatus(p *krm.Package, items []krm.Item) error {
+	file, err := rootKptfile(p.Dir, items)
+	if err != nil {
+		return err
+	}
+	var steps struct {
+		Mutations   []Outcome `yaml:"mutationSteps,omitempty"`
+		Validations []Outcome `yaml:"validationSteps,omitempty"`
+	}
+	for _, o := range r.Log {
+		if o.step.Validator {
+			steps.Validations = append(steps.Validations, o)
+		} else {
+			steps.Mutations = append(steps.Mutations, o)
+		}
+	}
+	var node yaml.Node
+	status := yaml.NewRNode(krm.Ensure(file.YNode(), "status"))
+	rendered := yaml.MustParse("type: Rendered\nstatus: \"True\"\nreason: RenderSuccess\n")
+	return cmp.Or(node.Encode(steps),
+		status.PipeE(yaml.LookupCreate(yaml.SequenceNode, "conditions"), yaml.ElementSetter{Element: rendered.YNode(), Keys: []string{"type"}, Values: []string{"Rendered"}}),
+		status.SetMapField(yaml.NewRNode(&node), "renderStatus"))
+}

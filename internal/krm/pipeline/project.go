@@ -1,0 +1,82 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/krm"
+	"github.com/slipway-dev/slipway/internal/krm/runner"
+	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/project"
+)
+
+type runnerKey struct{}
+
+// WithRunner returns a context in which Shape has what the user allows. In any other, no executable runs.
+func WithRunner(ctx context.Context, r runner.Runner) context.Context {
+	return context.WithValue(ctx, runnerKey{}, r)
+}
+
+// Shape returns a project's manifests as the pipeline of its slipway.yaml leaves them, and the functions' warnings.
+func Shape(ctx context.Context, p *project.Project, objects []manifest.Object) (_ []manifest.Object, _ []finding.Finding, err error) {
+	var steps []Step
+	if err := entries(p.Config.Pipeline.Pipeline, func(f project.Function, at []string) error {
+		d := declared{Entry: f.Entry, script: f.Script, file: p.Config.Pipeline.Source, path: at}
+		s, err := d.step()
+		if err == nil && f.Files != nil {
+			if s.Config, err = WithFiles(s.Config, s.Dir, f.Files); err != nil {
+				return d.reject("files", err.Error(), "name text files, relative to the project")
+			}
+		}
+		steps = append(steps, s)
+		return err
+	}); err != nil || steps == nil {
+		return objects, nil, err
+	}
+	var notes Notes
+	r := Run{Reporter: &notes}
+	r.Runner, _ = ctx.Value(runnerKey{}).(runner.Runner)
+	items := make([]krm.Item, len(objects))
+	for i, o := range objects {
+		if items[i], err = krm.FromObject(o); err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, s := range steps {
+		if items, err = r.Apply(ctx, s, items); err != nil {
+			return nil, nil, err
+		}
+		for i := range items {
+			if items[i].Path = ""; items[i].Source.Pos.File == "" { // findings about it point at what made it
+				items[i].Source.Pos = s.Pos
+			}
+		}
+	}
+	objects = nil
+	for _, item := range slices.DeleteFunc(items, krm.Item.IsLocal) {
+		o, err := item.Object()
+		if objects = append(objects, o); err != nil {
+			return nil, nil, err
+		}
+	}
+	return objects, slices.DeleteFunc(notes, func(f finding.Finding) bool { return f.Severity == finding.Info }), nil
+}
+
+// Notes is a reporter that shows no steps, and keeps the findings.
+type Notes []finding.Finding
+
+func (n *Notes) Do(_ string, run func(func(string)) error) error { return run(func(string) {}) }
+func (n *Notes) Note(findings ...finding.Finding)                { *n = append(*n, findings...) }
+
+// Render is the project's own Render, followed by Shape.
+func Render(ctx context.Context, p *project.Project) (*project.Rendered, error) {
+	r, err := p.Render()
+	if err != nil {
+		return nil, err
+	}
+	var notes []finding.Finding
+	r.Objects, notes, err = Shape(ctx, p, r.Objects)
+	r.Notes = append(r.Notes, notes...)
+	return r, err
+}
