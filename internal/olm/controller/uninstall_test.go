@@ -2,6 +2,7 @@ package controller_test
 
 import (
 	"testing"
+	"time"
 
 	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
@@ -12,7 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-dev/slipway/internal/deploy"
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/olm"
+	"github.com/slipway-dev/slipway/internal/olm/manage"
+	"github.com/slipway-dev/slipway/internal/target"
 )
 
 func TestWhatUninstallRemovesAndLeaves(t *testing.T) {
@@ -106,4 +111,28 @@ func TestFailingPlanDoesNotBringItsCSVBack(t *testing.T) {
 	f.delete(csv)
 	f.awaitProgress(1, refused, "error getting csv")
 	equal(t, "the CSV exists", f.exists(csv), false)
+}
+
+// meddler is a reporter that does something just before each step.
+type meddler func(title string)
+
+func (m meddler) Note(...finding.Finding) {}
+func (m meddler) Do(title string, run func(func(string)) error) error {
+	m(title)
+	return run(func(string) {})
+}
+
+func TestCleanupTakesAnUpgradeThatBeganAfterItLooked(t *testing.T) {
+	f := start(t)
+	f.install(f.release(1))
+	cluster, err := deploy.Connect(f.ctx, &target.Cluster{Config: f.box.Config()})
+	must(t, err)
+	m, err := manage.New(cluster, f.Namespace, time.Minute, meddler(func(string) {
+		f.publish(f.release(2))
+		f.awaitProgress(2, done)
+	}))
+	must(t, err)
+	_, err = m.Cleanup(f.ctx, f.Package, manage.Removal{})
+	must(t, err)
+	equal(t, "the new CSV exists", f.exists(&v1alpha1.ClusterServiceVersion{ObjectMeta: f.meta(f.csv(2))}), false)
 }

@@ -61,17 +61,21 @@ func (m *Manager) Cleanup(ctx context.Context, pkg string, r Removal) (changes [
 		!slices.ContainsFunc(s.CSVs, func(csv v1alpha1.ClusterServiceVersion) bool {
 			return !csv.IsCopied() && !slices.Contains(csvs, s.CSV(csv.Name))
 		})
-	objects := slices.Concat(subscriptionsOf(s, pkg), crds, csvsOf(s, pkg), rest)
+	found := len(subscriptionsOf(s, pkg))+len(csvs)+len(rest) > 0
 	for _, group := range s.Groups {
-		if r.Group && isLast && (group.Labels[olm.TrialLabel] == pkg || len(objects) > 0 && (group.Labels[olm.TrialLabel] != "" || group.Name == sdkGroup)) {
-			objects = append(objects, &group)
+		if r.Group && isLast && (group.Labels[olm.TrialLabel] == pkg || found && (group.Labels[olm.TrialLabel] != "" || group.Name == sdkGroup)) {
+			rest = append(rest, &group)
 		}
 	}
-	if len(objects) == 0 {
+	if !found && rest == nil {
 		return nil, nil
 	}
 	err = m.report.Do("Removing "+pkg, func(detail func(string)) error {
-		changes, err = m.delete(ctx, objects, detail)
+		if changes, err = m.uninstall(ctx, s, pkg, crds, detail); err != nil {
+			return err
+		}
+		more, err := m.delete(ctx, rest, detail)
+		changes = append(changes, more...)
 		return err
 	})
 	return changes, err
@@ -126,12 +130,48 @@ func csvsOf(s *why.Snapshot, pkg string) (objects []client.Object) {
 	return objects
 }
 
-// remove is delete as a step of its own.
-func (m *Manager) remove(ctx context.Context, objects []client.Object) error {
-	return m.report.Do("Removing what was installed", func(detail func(string)) error {
-		_, err := m.delete(ctx, objects, detail)
+// uninstall deletes a package's Subscriptions, then CRDs, then its CSVs. OLM may have begun an upgrade
+// since s was taken, whose CSV would stay and block any new Subscription, so it looks again.
+func (m *Manager) uninstall(ctx context.Context, s *why.Snapshot, pkg string, crds []client.Object, detail func(string)) (changes []deploy.Change, err error) {
+	remove := func(objects []client.Object) error {
+		more, err := m.delete(ctx, objects, detail)
+		changes = append(changes, more...)
 		return err
-	})
+	}
+	subs := subscriptionsOf(s, pkg)
+	if err := remove(subs); err != nil {
+		return changes, err
+	}
+	if err := m.stopPlans(ctx, subs, detail); err != nil {
+		return changes, err
+	}
+	if err := remove(slices.Concat(crds, csvsOf(s, pkg))); err != nil {
+		return changes, err
+	}
+	if s, err = m.Snapshot(ctx); err != nil {
+		return changes, err
+	}
+	err = remove(csvsOf(s, pkg))
+	return changes, err
+}
+
+// stopPlans deletes the InstallPlans that only these Subscriptions own. The garbage collector would be too late.
+func (m *Manager) stopPlans(ctx context.Context, subs []client.Object, detail func(string)) error {
+	var all v1alpha1.InstallPlanList
+	if err := m.Client.List(ctx, &all, client.InNamespace(m.Namespace)); err != nil {
+		return err
+	}
+	var plans []client.Object
+	for _, plan := range all.Items {
+		isShared := slices.ContainsFunc(plan.OwnerReferences, func(owner metav1.OwnerReference) bool {
+			return !slices.ContainsFunc(subs, func(sub client.Object) bool { return sub.GetUID() == owner.UID })
+		})
+		if len(plan.OwnerReferences) > 0 && !isShared && plan.Status.Phase != v1alpha1.InstallPlanPhaseComplete {
+			plans = append(plans, &plan)
+		}
+	}
+	_, err := m.delete(ctx, plans, detail)
+	return err
 }
 
 // delete removes the objects in order, each once the one before has gone.

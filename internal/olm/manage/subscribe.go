@@ -60,7 +60,10 @@ func (m *Manager) Subscribe(ctx context.Context, want Subscription) (d why.Diagn
 	}
 	group, err := m.planGroup(ctx, s, want.Package, channel.Head, channel.Description.InstallModes, want.Mode)
 	if err == nil && want.Reinstall {
-		err = m.remove(ctx, slices.Concat(subscriptionsOf(s, want.Package), csvsOf(s, want.Package)))
+		err = m.report.Do("Removing what was installed", func(detail func(string)) error {
+			_, err := m.uninstall(ctx, s, want.Package, nil, detail)
+			return err
+		})
 	}
 	if err == nil {
 		err = m.createGroup(ctx, group)
