@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
 
@@ -68,5 +70,8 @@ func TestANamespacedProject(t *testing.T) {
 	running.interrupt()
 	inBackground(t, u.command("dev")).await("Running. "+waitingForSave, "Starting workers")
 	u.run(0, "kubectl get carts -n shop-system").prints("cart-sample")
-	rehearsal(t, u.dir).wantClean()
+	r := rehearsal(t, u.dir)
+	v1 := r.wantFinding(finding.Warning, finding.OLMv1, "does not support the install mode AllNamespaces")
+	r.Findings = slices.DeleteFunc(r.Findings, func(f finding.Finding) bool { return f == v1 })
+	r.wantClean()
 }
