@@ -33,9 +33,10 @@ func readTree(t *testing.T, dir string) map[string]string {
 
 // TestOtherModules lets one `go test ./...` cover the modules that it would pass over.
 func TestOtherModules(t *testing.T) {
-	modules, err := fs.Glob(os.DirFS(testenv.Root(t)), "examples/*")
+	modules, err := fs.Glob(os.DirFS(testenv.Root(t)), "examples/*/go.mod")
 	must(t, err)
-	for _, module := range append(modules, "kube") {
+	for _, module := range append(modules, "kube/go.mod") {
+		module = filepath.Dir(module)
 		t.Run(module, func(t *testing.T) {
 			assets, err := kubebin.Assets(testenv.Kube(t))
 			must(t, err)
@@ -62,6 +63,8 @@ func TestImportsPointDown(t *testing.T) {
 			return []string{"cli", "olm/controller"}
 		case first == "sandbox":
 			return append(top, "olm", "bundle", "catalog", "release", "project")
+		case first == "krm" || first == "script":
+			return append(top, "olm", "bundle", "catalog", "release", "deploy")
 		case slices.Contains([]string{"bundle", "catalog", "image", "project", "release", "codegen", "manifest", "bundler", "publish", "artifact"}, first):
 			return append(top, "sandbox", "olm")
 		}
@@ -98,6 +101,11 @@ func TestDocsAreCurrent(t *testing.T) {
 		{"internal/cli/bundle_validate.go", `VarP?\(&[\w.]+, "([\w-]+)"`, "docs/bundles.md"},
 		{"internal/cli/catalog_edit.go", `VarP?\(&[\w.]+, "([\w-]+)"`, "docs/catalogs.md"},
 		{"internal/catalog/diff.go", `json:"(\w+)`, "docs/catalogs.md"},
+		{"internal/cli/fn.go", `VarP?\(\S+, "([\w-]+)"`, "docs/functions.md"},
+		{"internal/cli/fn_function.go", `VarP?\(\S+, "([\w-]+)"`, "docs/functions.md"},
+		{"internal/cli/fn_output.go", `VarP?\(\S+, "([\w-]+)"`, "docs/functions.md"},
+		{"internal/cli/fn_run.go", `VarP?\(\S+, "([\w-]+)"`, "docs/functions.md"},
+		{"internal/cli/fn_author.go", `VarP?\(\S+, "([\w-]+)"`, "docs/functions.md"},
 		{"internal/cli/release.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/release.md"},
 		{"internal/cli/rehearse.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/rehearse.md"},
 	} {

@@ -30,6 +30,15 @@ func newShimsCommand(s streams) *cobra.Command {
 				if err != nil {
 					return err
 				}
+				// slipway has only part of kpt, and a project that needs neither must not be stopped by them.
+				names := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+					path := filepath.Join(args[0], name)
+					stays := (name == "kpt" || name == "jk") && !isShimOrAbsent(path, self)
+					if stays {
+						fmt.Fprintf(s.Err, "%s is another program, and stays\n", path)
+					}
+					return stays
+				})
 				for _, name := range names {
 					if path := filepath.Join(args[0], name); !force && !isShimOrAbsent(path, self) {
 						return finding.Reject(finding.Project, finding.Position{File: path}, "this is another program", "choose another directory, or replace it with --force")
@@ -50,7 +59,7 @@ func newShimsCommand(s streams) *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&force, "force", false, "replace programs of those names")
+	cmd.Flags().BoolVar(&force, "force", false, "replace programs named operator-sdk, opm and kubectl")
 	return cmd
 }
 
