@@ -123,6 +123,7 @@ func TestAScriptRunsUnderUpstreamsTools(t *testing.T) {
 		t.Run(tool, func(t *testing.T) {
 			u := newUser(t, testenv.Files(t, jkgen).Path)
 			u.give(tool)
+			u.give("git") // kpt does not start without it
 			must(t, os.Chmod(filepath.Join(u.dir, "generate.js"), 0o755))
 			cmd := exec.Command(tool, strings.Fields(args)...)
 			cmd.Dir, cmd.Env = u.dir, u.env
