@@ -21,6 +21,7 @@ type changer struct {
 	streams
 	choice  target.Choice
 	dryRun  bool
+	migrate bool
 	timeout time.Duration
 }
 
@@ -45,7 +46,17 @@ func (c *changer) connect(ctx context.Context, doing string) (*deploy.Client, er
 		doing = "Dry run on"
 	}
 	fmt.Fprintln(c.Err, doing, report.Printable(cluster.String()))
-	return deploy.Connect(ctx, cluster)
+	client, err := deploy.Connect(ctx, cluster)
+	if err == nil {
+		client.Migrate = c.migrate
+	}
+	return client, err
+}
+
+// applies is bind, for a command that writes CRDs.
+func (c *changer) applies(cmd *cobra.Command, waits bool) *cobra.Command {
+	cmd.Flags().BoolVar(&c.migrate, "migrate", false, "rewrite stored objects in their CRD's storage version, so that it can drop older ones")
+	return c.bind(cmd, waits)
 }
 
 // print shows what was done even if the rest then failed.
@@ -66,7 +77,7 @@ func (c *changer) print(changes []deploy.Change, err error) error {
 
 func newInstallCommand(s streams) *cobra.Command {
 	c := &changer{streams: s}
-	return c.bind(&cobra.Command{
+	return c.applies(&cobra.Command{
 		Use: "install", Short: "Apply the project's CRDs", Example: "  slipway install\n  slipway install --dry-run",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return s.do(func(out *progress) error {
@@ -183,5 +194,5 @@ start. For a sandbox it builds and loads the image itself, and issues webhook ce
 	flags.BoolVar(&build.Skip, "no-build", false, "in a sandbox, take the image from the store or the sandbox's registry")
 	flags.BoolVar(&o.SelfSigned, "self-signed", false, "issue the certificates that the project expects from cert-manager")
 	cmd.MarkFlagsMutuallyExclusive("push", "no-build")
-	return c.bind(cmd, true)
+	return c.applies(cmd, true)
 }

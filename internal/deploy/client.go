@@ -2,9 +2,7 @@ package deploy
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -12,11 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/target"
 )
@@ -24,8 +20,6 @@ import (
 const (
 	fieldOwner   = "slipway"
 	pollInterval = 50 * time.Millisecond
-	// crdDelay is how long a new CRD may take to be served.
-	crdDelay = 30 * time.Second
 	// DefaultTimeout bounds the wait for a rollout or a deletion.
 	DefaultTimeout = 3 * time.Minute
 )
@@ -35,6 +29,8 @@ type Client struct {
 	*target.Cluster
 	Objects client.Client
 	Typed   kubernetes.Interface
+	// Migrate lets Apply rewrite stored objects, so that a CRD can drop their version.
+	Migrate bool
 }
 
 // Connect fails if the cluster cannot be reached.
@@ -86,112 +82,6 @@ func (c *Client) live(ctx context.Context, o manifest.Object) (*unstructured.Uns
 		return nil, nil
 	}
 	return found, err
-}
-
-// Apply makes the cluster have the objects, by server-side apply, and waits until its CRDs are served.
-func (c *Client) Apply(ctx context.Context, objects []manifest.Object, dryRun bool) (changes []Change, err error) {
-	if err := c.checkServed(objects); err != nil {
-		return nil, err
-	}
-	for _, o := range inOrder(objects) {
-		change, err := c.apply(ctx, o.Copy(), dryRun)
-		if err == nil && o.GetKind() == crdKind && !dryRun {
-			err = c.awaitServed(ctx, o)
-		}
-		if err != nil {
-			return changes, refusal(o, err)
-		}
-		changes = append(changes, change)
-	}
-	return changes, nil
-}
-
-func (c *Client) apply(ctx context.Context, o manifest.Object, dryRun bool) (Change, error) {
-	before, err := c.live(ctx, o)
-	if err != nil {
-		return Change{}, err
-	}
-	if before != nil && before.GetDeletionTimestamp() != nil {
-		return Change{}, errors.New("it is being deleted: try again when it has gone")
-	}
-	if before != nil && o.GetKind() == crdKind {
-		keepTrust(o, manifest.Object{Unstructured: before})
-	}
-	options := []client.ApplyOption{client.FieldOwner(fieldOwner), client.ForceOwnership}
-	if dryRun {
-		options = append(options, client.DryRunAll)
-	}
-	o.SetResourceVersion("") // it may have been copied out of a cluster
-	o.SetManagedFields(nil)
-	unstructured.RemoveNestedField(o.Object, "status")
-	err = c.Objects.Apply(ctx, client.ApplyConfigurationFromUnstructured(o.Unstructured), options...)
-	// A dry run has not made the namespace or the CRD that a later object needs.
-	if err != nil && (!dryRun || !apierrors.IsNotFound(err) && !meta.IsNoMatchError(err)) {
-		return Change{}, err
-	}
-	change := Change{Object: o, Verb: "configured"}
-	if before == nil {
-		change.Verb = "created"
-	} else if before.GetResourceVersion() == o.GetResourceVersion() && !dryRun {
-		change.Verb = "unchanged"
-	}
-	if dryRun {
-		if change.Diff = diff(qualified(o), before, o.Unstructured); change.Diff == "" {
-			change.Verb = "unchanged"
-		}
-	}
-	return change, nil
-}
-
-// refusal makes a finding of the server's objection to an object.
-func refusal(o manifest.Object, err error) error {
-	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || strings.Contains(err.Error(), "typed patch object") || strings.Contains(err.Error(), "denied the request") {
-		fix := "correct the manifest"
-		if strings.Contains(err.Error(), "immutable") {
-			fix = "restore the field, or delete the object first"
-		}
-		return finding.Reject(finding.Manifest, o.Source.At(), fmt.Sprintf("the cluster refuses %s: %v", o, err), fix)
-	}
-	return fmt.Errorf("applying %s: %w", o, err)
-}
-
-func kindOf(crd manifest.Object) schema.GroupKind {
-	group, _, _ := unstructured.NestedString(crd.Object, "spec", "group")
-	kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind")
-	return schema.GroupKind{Group: group, Kind: kind}
-}
-
-// checkServed fails before anything is changed if the cluster lacks a kind.
-func (c *Client) checkServed(objects []manifest.Object) error {
-	crds := manifest.OfKind(objects, crdKind)
-	for _, o := range objects {
-		kind := o.GroupVersionKind()
-		if slices.ContainsFunc(crds, func(crd manifest.Object) bool { return kindOf(crd) == kind.GroupKind() }) {
-			continue
-		}
-		if _, err := c.Objects.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version); meta.IsNoMatchError(err) {
-			fix := "install its CRD first, or take it out of the kustomization"
-			if kind.Group == certManager {
-				fix = "install cert-manager, or pass --self-signed to have slipway issue the certificates"
-			}
-			return finding.Reject(finding.OptionalAPI, o.Source.At(), fmt.Sprintf("%s does not serve %s (%s)", c.Cluster, kind.Kind, o.GetAPIVersion()), fix)
-		} else if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *Client) awaitServed(ctx context.Context, crd manifest.Object) error {
-	versions, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
-	return Poll(ctx, crdDelay, func() (string, error) {
-		for _, v := range items(versions) {
-			if _, err := c.Objects.RESTMapper().RESTMapping(kindOf(crd), fmt.Sprint(v["name"])); err != nil && v["served"] == true {
-				return "the CRD to be served; another may have its names", nil
-			}
-		}
-		return "", nil
-	})
 }
 
 // Poll calls check until it has nothing to wait for. A timeout says what that was.

@@ -11,8 +11,10 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
@@ -167,7 +169,8 @@ func (c *Client) awaitWebhooks(ctx context.Context, objects []manifest.Object) {
 			trial := manifest.Object{Unstructured: &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{}}}}
 			trial.SetGroupVersionKind(mapping.GroupVersionKind)
 			trial.SetName("slipway-trial")
-			if _, err := c.apply(ctx, trial, true); IsWebhookFailure(err) {
+			trial.SetNamespace(metav1.NamespaceDefault)
+			if IsWebhookFailure(c.Objects.Create(ctx, trial.Unstructured, client.DryRunAll)) {
 				return "the webhooks", nil
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway-dev/slipway/bootstrap"
 	"github.com/slipway-dev/slipway/internal/textdiff"
 )
 
@@ -42,6 +43,10 @@ func shown(o *unstructured.Unstructured) string {
 		unstructured.RemoveNestedField(o.Object, "metadata", field)
 	}
 	unstructured.RemoveNestedField(o.Object, "metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
+	unstructured.RemoveNestedField(o.Object, "metadata", "annotations", bootstrap.HashAnnotation)
+	if len(o.GetAnnotations()) == 0 {
+		o.SetAnnotations(nil)
+	}
 	delete(o.Object, "status")
 	text, _ := yaml.Marshal(o.Object) // it came from JSON
 	return string(text)

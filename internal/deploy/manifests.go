@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/slipway-dev/slipway/bootstrap"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/krm/pipeline"
 	"github.com/slipway-dev/slipway/internal/manifest"
@@ -134,23 +135,11 @@ func items(list any) (objects []map[string]any) {
 	return objects
 }
 
-// inOrder returns objects so that each comes after what it needs. Webhooks come last, since
-// until their server runs they would refuse the rest.
+// inOrder returns objects as they are applied.
 func inOrder(objects []manifest.Object) []manifest.Object {
-	rank := func(o manifest.Object) int {
-		switch o.GetKind() {
-		case "Namespace":
-			return 0
-		case crdKind:
-			return 1
-		case deploymentKind:
-			return 3
-		case mutatingKind, validatingKind:
-			return 4
-		}
-		return 2
-	}
-	return slices.SortedStableFunc(slices.Values(objects), func(a, b manifest.Object) int { return rank(a) - rank(b) })
+	return slices.SortedStableFunc(slices.Values(objects), func(a, b manifest.Object) int {
+		return bootstrap.Compare(bootstrap.Object{Unstructured: a.Unstructured}, bootstrap.Object{Unstructured: b.Unstructured})
+	})
 }
 
 // Env returns those of the manager's variables that are known without a pod, as NAME=VALUE.
