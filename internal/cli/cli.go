@@ -22,6 +22,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/hostproc"
 	"github.com/slipway-dev/slipway/internal/olm/controller"
+	"github.com/slipway-dev/slipway/internal/openshift"
 	"github.com/slipway-dev/slipway/internal/report"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/scaffold"
@@ -132,7 +133,7 @@ func ChildMain() (code int, ok bool) {
 			return code, true
 		}
 	}
-	return sandbox.Main(controller.AddOn)
+	return sandbox.Main(controller.AddOn, openshift.AddOn)
 }
 
 func run(ctx context.Context, args []string, s streams) int {

@@ -68,7 +68,10 @@ func newClusterUpCommand(s streams) *cobra.Command {
 		Example: `  slipway cluster up
 
   # A second one, with an older Kubernetes and three nodes
-  slipway cluster up --name old --kubernetes v1.35.4 --nodes 3`,
+  slipway cluster up --name old --kubernetes v1.35.4 --nodes 3
+
+  # A simulated OpenShift
+  slipway cluster up --name openshift --profile openshift`,
 		PreRunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if cmd.Flags().Changed("nodes") && (o.Nodes < 1 || o.Nodes > node.MaxNodes) {
 				return fmt.Errorf("--nodes must be from 1 to %d", node.MaxNodes)
@@ -81,9 +84,10 @@ func newClusterUpCommand(s streams) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.Kubernetes, "kubernetes", "", "the `version` of Kubernetes, compiled on first use (default "+kubebin.Version+")")
-	flags.IntVar(&o.Nodes, "nodes", 0, "how many simulated nodes to have (default 1)")
+	flags.IntVar(&o.Nodes, "nodes", 0, "how many simulated nodes to have (default 1, or 3 with --profile openshift)")
 	flags.BoolVar(&merge, "merge-kubeconfig", false, "add it to your own kubeconfig too, as the current context")
 	isolationFlag(cmd, &o.Isolation)
+	profileFlag(cmd, &o.Profile, "kubernetes")
 	return named(s, cmd, func(out *progress, name string) error {
 		images, err := store.Default()
 		if err != nil {

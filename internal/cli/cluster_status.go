@@ -17,13 +17,14 @@ type clusterStatus struct {
 	Kubernetes string            `json:"kubernetes"`
 	Nodes      int               `json:"nodes"`
 	Isolation  sandbox.Isolation `json:"isolation"`
+	Profile    sandbox.Profile   `json:"profile"`
 	Server     string            `json:"server"`
 	Registry   string            `json:"registry"`
 	Kubeconfig string            `json:"kubeconfig"`
 }
 
 func statusOf(n sandbox.Named) clusterStatus {
-	status := clusterStatus{Name: n.Name, Status: "stopped", Kubernetes: n.Kubernetes, Nodes: n.Nodes, Isolation: n.Isolation}
+	status := clusterStatus{Name: n.Name, Status: "stopped", Kubernetes: n.Kubernetes, Nodes: n.Nodes, Isolation: n.Isolation, Profile: n.Profile}
 	if n.Running {
 		status.Status, status.Server, status.Registry, status.Kubeconfig = "running", n.Config().Host, n.Address, n.Kubeconfig()
 	}
@@ -40,7 +41,7 @@ func newClusterStatusCommand(s streams) *cobra.Command {
 		}
 		if c := statusOf(n); isJSON() {
 			err = s.printJSON(c)
-		} else if fmt.Fprintf(s.Out, "name:       %s\nstatus:     %s\nkubernetes: %s\nnodes:      %d (simulated)\nisolation:  %s\n", c.Name, c.Status, c.Kubernetes, c.Nodes, c.Isolation); n.Running {
+		} else if fmt.Fprintf(s.Out, "name:       %s\nstatus:     %s\nkubernetes: %s\nnodes:      %d (simulated)\nisolation:  %s\nprofile:    %s\n", c.Name, c.Status, c.Kubernetes, c.Nodes, c.Isolation, c.Profile); n.Running {
 			fmt.Fprintf(s.Out, "server:     %s\nregistry:   %s\nkubeconfig: %s\n", c.Server, c.Registry, c.Kubeconfig)
 		}
 		if err == nil && !n.Running {

@@ -41,12 +41,15 @@ It uses the sandbox that is up and selected. Otherwise it starts one, which ends
 }
 
 func develop(ctx context.Context, s streams, out *progress, isolation sandbox.Isolation) (err error) {
-	if _, err := project.Load("."); err != nil {
+	p, err := project.Load(".")
+	if err != nil {
 		return err
 	}
+	profile := sandbox.Profile(p.Config.Install.Profile)
 	cluster, _ := target.Choice{}.Resolve()
-	if cluster == nil || cluster.Sandbox == nil || isolation != "" && isolation != sandbox.Auto && isolation != cluster.Sandbox.Isolation {
-		box, startErr := throwAway(ctx, out, isolation)
+	if cluster == nil || cluster.Sandbox == nil || isolation != "" && isolation != sandbox.Auto && isolation != cluster.Sandbox.Isolation ||
+		profile != "" && profile != cluster.Sandbox.Profile {
+		box, startErr := throwAway(ctx, out, isolation, profile)
 		if startErr != nil {
 			return startErr
 		}
@@ -76,7 +79,7 @@ func develop(ctx context.Context, s streams, out *progress, isolation sandbox.Is
 	})
 }
 
-func throwAway(ctx context.Context, out *progress, isolation sandbox.Isolation) (box *sandbox.Sandbox, err error) {
+func throwAway(ctx context.Context, out *progress, isolation sandbox.Isolation, profile sandbox.Profile) (box *sandbox.Sandbox, err error) {
 	kube, err := controlPlane(ctx, out)
 	if err != nil {
 		return nil, err
@@ -86,7 +89,7 @@ func throwAway(ctx context.Context, out *progress, isolation sandbox.Isolation) 
 		return nil, err
 	}
 	err = out.Do("Starting a sandbox", func(func(string)) error {
-		box, err = sandbox.Start(ctx, sandbox.Options{Kube: kube, Isolation: isolation, Store: images.Dir})
+		box, err = sandbox.Start(ctx, sandbox.Options{Kube: kube, Isolation: isolation, Profile: profile, Store: images.Dir})
 		return err
 	})
 	return box, err

@@ -169,3 +169,22 @@ func checkTimeout(timeout time.Duration) error {
 	}
 	return nil
 }
+
+// profileValue is empty until it is set.
+type profileValue sandbox.Profile
+
+func (p *profileValue) String() string { return string(*p) }
+func (p *profileValue) Type() string   { return "profile" }
+
+func (p *profileValue) Set(value string) error {
+	if !slices.Contains(project.Profiles, value) {
+		return fmt.Errorf("choose %s", strings.Join(project.Profiles, " or "))
+	}
+	*p = profileValue(value)
+	return nil
+}
+
+func profileFlag(cmd *cobra.Command, profile *sandbox.Profile, fallback string) {
+	cmd.Flags().Var((*profileValue)(profile), "profile", "the kind of cluster: kubernetes, or a simulated openshift (default: "+fallback+")")
+	_ = cmd.RegisterFlagCompletionFunc("profile", cobra.FixedCompletions(project.Profiles, cobra.ShellCompDirectiveNoFileComp))
+}

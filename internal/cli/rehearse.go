@@ -112,6 +112,7 @@ Progress goes to stderr and the result to stdout.
 	flags.BoolVar(&options.Keep, "keep", false, "leave the sandbox up, and print its kubeconfig")
 	flags.DurationVar(&options.Timeout, "timeout", rehearse.DefaultTimeout, "the most time for the stages in the cluster, 30m with --kubeconfig; compiling does not count")
 	isolationFlag(cmd, &options.Isolation)
+	profileFlag(cmd, &options.Profile, "install.profile in slipway.yaml, else kubernetes")
 	return cmd
 }
 
@@ -134,8 +135,8 @@ func checkRehearseFlags(flags *pflag.FlagSet, o *rehearse.Options) error {
 		}
 		return nil
 	}
-	if o.Keep || flags.Changed("isolation") {
-		return errors.New("--keep and --isolation are about the sandbox, so they do not go with --kubeconfig")
+	if o.Keep || flags.Changed("isolation") || o.Profile != "" {
+		return errors.New("--keep, --isolation and --profile are about the sandbox, so they do not go with --kubeconfig")
 	}
 	if o.Registry == "" {
 		return errors.New("--kubeconfig needs --registry, a place for images that the cluster can pull from")

@@ -32,8 +32,10 @@ const (
 	// TrialLabel holds the package for which slipway made a CatalogSource or an OperatorGroup.
 	TrialLabel = "slipway.dev/package"
 
-	olmOperator, catalogOperator          = "olm-operator", "catalog-operator"
-	openShiftNamespace, openShiftCatalogs = "openshift-operator-lifecycle-manager", "openshift-marketplace"
+	olmOperator, catalogOperator = "olm-operator", "catalog-operator"
+	openShiftNamespace           = "openshift-operator-lifecycle-manager"
+	// OpenShiftCatalogs takes the place of GlobalNamespace on OpenShift.
+	OpenShiftCatalogs = "openshift-marketplace"
 )
 
 // Installation is a cluster's OLM.
@@ -114,7 +116,7 @@ func (i *Installation) addHosted(ctx context.Context, c client.Client) error {
 	} else if err != nil {
 		return err
 	}
-	i.Origin, i.Manager, i.Namespace, i.CatalogNamespace = Distribution, "OpenShift", openShiftNamespace, openShiftCatalogs
+	i.Origin, i.Manager, i.Namespace, i.CatalogNamespace = Distribution, "OpenShift", openShiftNamespace, OpenShiftCatalogs
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -33,6 +34,19 @@ func NewCA(name string) (*Pair, error) {
 		KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 		IsCA:     true,
 	}, nil)
+}
+
+// Load returns an authority from the Cert and Key of an earlier one.
+func Load(cert, key []byte) (*Pair, error) {
+	pair, err := tls.X509KeyPair(cert, key)
+	if err != nil {
+		return nil, err
+	}
+	private, ok := pair.PrivateKey.(*ecdsa.PrivateKey)
+	if !ok {
+		return nil, errors.New("the key is not an ECDSA key")
+	}
+	return &Pair{Cert: cert, Key: key, cert: pair.Leaf, key: private}, nil
 }
 
 // Valid reports whether the key is the certificate's, and that has a month left and names every host.

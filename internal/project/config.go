@@ -117,6 +117,7 @@ type Generators struct {
 type Install struct {
 	Namespace string            `json:"namespace"`
 	Mode      string            `json:"mode"`
+	Profile   string            `json:"profile"`
 	Env       map[string]string `json:"env"`
 	Args      []string          `json:"args"`
 }
@@ -165,6 +166,9 @@ func (d Duration) Or(fallback time.Duration) time.Duration {
 // InstallModes are the modes that a rehearsal can use, in order of preference.
 var InstallModes = []string{"AllNamespaces", "OwnNamespace", "SingleNamespace", "MultiNamespace"}
 
+// Profiles are the kinds of cluster that a sandbox can stand for.
+var Profiles = []string{"kubernetes", "openshift"}
+
 // ParseVersion reads a semantic version, with or without a leading v.
 func ParseVersion(s string) (semver.Version, error) { return semver.Parse(strings.TrimPrefix(s, "v")) }
 
@@ -208,6 +212,8 @@ func (v *validator) config(c Config) {
 	v.require(c.Version == "" || err == nil, []string{"version"}, fmt.Sprintf("%q is not a semantic version", c.Version), "write three numbers, such as 1.2.0")
 	v.require(c.Install.Mode == "" || slices.Contains(InstallModes, c.Install.Mode), []string{"install", "mode"},
 		fmt.Sprintf("%q is not an install mode", c.Install.Mode), "choose one of "+strings.Join(InstallModes, ", "))
+	v.require(c.Install.Profile == "" || slices.Contains(Profiles, c.Install.Profile), []string{"install", "profile"},
+		fmt.Sprintf("%q is not a profile", c.Install.Profile), "choose "+strings.Join(Profiles, " or "))
 	v.require(c.Install.Namespace == "" || validation.IsDNS1123Label(c.Install.Namespace) == nil, []string{"install", "namespace"},
 		fmt.Sprintf("%q is not a namespace name", c.Install.Namespace), "use lower-case letters, digits and dashes")
 	for i, d := range []Duration{c.Timing.Quiet, c.Timing.Soak, c.Timing.Patience} {

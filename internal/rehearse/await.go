@@ -79,7 +79,7 @@ func (d *driver) judge(op check.Subject) error {
 	// A panic states its own cause; an exit's is somewhere in the last lines.
 	text := map[finding.Rule]string{finding.Panic: first.Message, finding.Crash: first.Message + "\n" + first.Evidence}[first.Rule]
 	if api, needed := check.MissingAPI(op.Operator); needed && (first.Rule != finding.Panic || strings.Contains(text, "no matches for")) {
-		return missingAPI(api, check.Tail(op.Operator))
+		return d.missingAPI(api, check.Tail(op.Operator))
 	}
 	if cause := d.clusterCause(text); cause != "" {
 		return obstacle(finding.New(finding.Warning, finding.Simulated, "%s; %s", first.Message, cause).WithEvidence(first.Evidence))
@@ -111,9 +111,9 @@ func (d *driver) clusterCause(text string) string {
 	return ""
 }
 
-func missingAPI(api, evidence string) error {
+func (d *driver) missingAPI(api, evidence string) error {
 	return obstacle(finding.New(finding.Warning, finding.OptionalAPI, "the operator needs %s, which the cluster does not serve", api).
-		WithEvidence(evidence).WithFix("list its CRD under prerequisites in slipway.yaml"))
+		WithEvidence(evidence).WithFix("%s", d.orProfile(api+" "+evidence, "list its CRD under prerequisites in slipway.yaml")))
 }
 
 // stalled explains an operator that makes no progress: by a denied request or a missing API if
@@ -127,7 +127,7 @@ func (d *driver) stalled(op check.Subject, f finding.Finding) error {
 	}
 	tail := check.Tail(op.Operator)
 	if api, _ := check.MissingAPI(op.Operator); api != "" && strings.Contains(tail, "no matches for") {
-		return missingAPI(api, tail)
+		return d.missingAPI(api, tail)
 	}
 	if cause := d.clusterCause(f.Evidence + tail); cause != "" {
 		return obstacle(finding.New(finding.Warning, finding.Simulated, "%s; %s", f.Message, cause).WithEvidence(f.Evidence, tail))

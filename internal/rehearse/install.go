@@ -86,7 +86,7 @@ func (d *driver) publish(ctx context.Context) error {
 	}
 	if needs := strings.Join(publication.Needs, ", "); needs != "" {
 		if len(d.setup.prerequisites) == 0 {
-			return obstacle(finding.New(finding.Warning, finding.OptionalAPI, "the bundle depends on %s, which nothing supplies", needs).WithFix(supplyFix))
+			return obstacle(finding.New(finding.Warning, finding.OptionalAPI, "the bundle depends on %s, which nothing supplies", needs).WithFix("%s", d.orProfile(needs, supplyFix)))
 		}
 		d.note(finding.New(finding.Info, finding.Simulated, "the prerequisites stand in for what the bundle depends on: %s", needs))
 	}

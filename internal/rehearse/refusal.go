@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -123,13 +124,13 @@ func (d *driver) refused(p olm.Progress) error {
 			return obstacle(finding.New(finding.Warning, finding.Install, "%s", unmet.Message).At(r.Bundle.Position("spec", "minKubeVersion")))
 		case unmet.Status == v1alpha1.RequirementStatusReasonNotPresent && !r.Bundle.CSV.OwnsCRD(unmet.Name) && unmet.Kind != "ServiceAccount",
 			unmet.Kind == apiServiceKind.Kind && !r.Bundle.CSV.OwnsAPIService(unmet.Name):
-			return missingAPI(cmp.Or(unmet.Name, unmet.Kind), p.Status)
+			return d.missingAPI(cmp.Or(unmet.Name, fmt.Sprintf("%s (%s)", unmet.Kind, path.Join(unmet.Group, unmet.Version))), p.Status)
 		}
 		p.Status += fmt.Sprintf("; %s %s: %s", unmet.Kind, unmet.Name, unmet.Message)
 	}
 	if _, object, ok := strings.Cut(p.Status, "api-server resource not found installing "); ok && !strings.HasPrefix(object, bundle.CRDKind) { // every cluster has dropped v1beta1
 		kind, _, _ := strings.Cut(object, " ")
-		return missingAPI(kind, p.Status)
+		return d.missingAPI(kind, p.Status)
 	}
 	if isSelectorChange(p) {
 		if changes := d.selectorChanges(); len(changes) > 0 {

@@ -50,6 +50,8 @@ type Options struct {
 	Keep      bool
 	Timeout   time.Duration
 	Isolation sandbox.Isolation
+	// Profile, if set, takes the place of slipway.yaml's.
+	Profile sandbox.Profile
 	// Builder knows how to get base images.
 	Builder image.Builder
 	// Progress is called, by one goroutine at a time, as stages begin, advance and end.
@@ -189,6 +191,8 @@ func (r *rehearsal) readProject(ctx context.Context) (err error) {
 	}
 	if r.shared() {
 		r.setup.share(run)
+	} else {
+		r.chooseProfile()
 	}
 	if r.Keep && len(r.setup.modes) > 1 {
 		r.report.Skipped = append(r.report.Skipped, report.Check{Check: stageInstallMode, Reason: "--keep leaves the fresh install in place, so it rules out " + strings.Join(r.setup.modes[1:], ", ")})

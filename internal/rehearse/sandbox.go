@@ -56,7 +56,7 @@ func (r *rehearsal) buildAndStart(ctx context.Context) (box *sandbox.Sandbox, er
 		kube, err := kubebin.Ensure(ctx, kubebin.Version, func(detail string) { r.emit(start, report.Stage{}, "building the control plane, once: "+detail) })
 		if err == nil {
 			r.emit(start, report.Stage{}, "")
-			box, err = sandbox.Start(ctx, sandbox.Options{Kube: kube, Isolation: r.Isolation})
+			box, err = sandbox.Start(ctx, sandbox.Options{Kube: kube, Isolation: r.Isolation, Profile: r.Profile})
 		}
 		if err != nil {
 			return err

@@ -53,6 +53,8 @@ type Report struct {
 	Kubernetes string    `json:"kubernetes"`
 	// Isolation is the sandbox's: namespaces or none. It is empty if none started.
 	Isolation string `json:"isolation"`
+	// Profile is the sandbox's: kubernetes or openshift. It is empty for the user's cluster.
+	Profile string `json:"profile"`
 	// Cluster is the one that the user named. It is empty for a sandbox.
 	Cluster  string            `json:"cluster"`
 	OLMv1    OLMv1             `json:"olmV1"`

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"net/http"
 	"net/netip"
 	"os"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"k8s.io/client-go/rest"
@@ -20,7 +22,9 @@ import (
 
 // AddOn is something that lives as long as the sandbox, inside its supervisor.
 type AddOn struct {
-	// Prepare runs while the control plane starts.
+	// Only, if set, is the one profile that has it.
+	Only Profile
+	// Prepare, if set, runs while the control plane starts.
 	Prepare func()
 	// Start returns once it is ready.
 	Start func(context.Context, Inside) error
@@ -30,6 +34,7 @@ type AddOn struct {
 type Inside struct {
 	Config   *rest.Config
 	Isolated bool
+	Profile  Profile
 	// Pull returns the image that a pod would run.
 	Pull func(ctx context.Context, image string) (v1.Image, error)
 	// Dial connects to a pod or a Service, and to nothing else.
@@ -37,12 +42,14 @@ type Inside struct {
 	// Extend serves an aggregated API, under a host name, to the API server alone.
 	// It returns where, and the authority of its certificate.
 	Extend func(host string, api http.Handler) (address netip.AddrPort, ca []byte, err error)
+	// Admit serves admission webhooks below a URL that cannot be guessed. It returns that, and the authority of its certificate.
+	Admit func(webhooks http.Handler) (url string, ca []byte, err error)
 	// Died reports a failure after Start.
 	Died func(error)
 }
 
 func (p *parts) inside(cfg *rest.Config) Inside {
-	return Inside{Config: cfg, Isolated: p.State.Isolated(), Pull: p.pull, Dial: p.dial, Extend: p.extend, Died: p.died}
+	return Inside{Config: cfg, Isolated: p.State.Isolated(), Profile: p.State.Profile, Pull: p.pull, Dial: p.dial, Extend: p.extend, Admit: admit, Died: p.died}
 }
 
 func (p *parts) dial(ctx context.Context, address string) (net.Conn, error) {
@@ -83,6 +90,28 @@ func extensionTLS(host string) (*tls.Config, []byte, error) {
 	if err != nil || !clients.AppendCertsFromPEM(proxy) {
 		return nil, nil, errors.Join(errors.New("reading the API server's client certificate"), err)
 	}
+	config, ca, err := servingTLS(host)
+	if err == nil {
+		config.ClientCAs, config.ClientAuth = clients, tls.RequireAndVerifyClientCert
+	}
+	return config, ca, err
+}
+
+func admit(webhooks http.Handler) (string, []byte, error) {
+	config, ca, err := servingTLS("127.0.0.1")
+	if err != nil {
+		return "", nil, err
+	}
+	listener, err := hostproc.Listen(0)
+	if err != nil {
+		return "", nil, err
+	}
+	secret := "/" + strings.ToLower(rand.Text())
+	serve(http.StripPrefix(secret, webhooks), tls.NewListener(listener, config))
+	return "https://" + listener.Addr().String() + secret, ca, nil
+}
+
+func servingTLS(host string) (*tls.Config, []byte, error) {
 	ca, err := pki.NewCA(host)
 	if err != nil {
 		return nil, nil, err
@@ -92,5 +121,5 @@ func extensionTLS(host string) (*tls.Config, []byte, error) {
 		return nil, nil, err
 	}
 	certificate, err := tls.X509KeyPair(pair.Cert, pair.Key)
-	return &tls.Config{Certificates: []tls.Certificate{certificate}, ClientCAs: clients, ClientAuth: tls.RequireAndVerifyClientCert}, ca.Cert, err
+	return &tls.Config{Certificates: []tls.Certificate{certificate}}, ca.Cert, err
 }

@@ -26,6 +26,23 @@ const (
 	None Isolation = "none"
 )
 
+// Profile is the kind of cluster that a sandbox stands for. Add-ons give it its meaning.
+type Profile string
+
+// The profiles.
+const (
+	Plain     Profile = "kubernetes"
+	OpenShift Profile = "openshift"
+)
+
+// nodes is how many a sandbox has by default. OpenShift's pools need workers beside the master.
+func (p Profile) nodes() int {
+	if p == OpenShift {
+		return 3
+	}
+	return 1
+}
+
 const (
 	stateFile    = "sandbox.json"
 	stateVersion = 1
@@ -38,6 +55,8 @@ type State struct {
 	Kubernetes    string    `json:"kubernetes"`
 	Nodes         int       `json:"nodes"`
 	Isolation     Isolation `json:"isolation"`
+	// Profile may be absent from the file, and is then Plain.
+	Profile Profile `json:"profile"`
 	// Fallback is why Auto gave None.
 	Fallback string `json:"fallback,omitempty"`
 	// The ports are on the host's loopback.
@@ -60,7 +79,7 @@ type Handle struct {
 }
 
 func load(dir string) (*Handle, error) {
-	h, path := &Handle{Dir: dir}, filepath.Join(dir, stateFile)
+	h, path := &Handle{Dir: dir, State: State{Profile: Plain}}, filepath.Join(dir, stateFile)
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
@@ -107,15 +126,19 @@ func (s State) Context() string {
 // Isolated reports whether containers run in namespaces.
 func (s State) Isolated() bool { return s.Isolation == Namespaces }
 
-// Limits say what a sandbox without isolation cannot show.
-func (s State) Limits() []finding.Finding {
+// Limits say what a profile only simulates, and what a sandbox without isolation cannot show.
+func (s State) Limits() (limits []finding.Finding) {
+	if s.Profile == OpenShift {
+		limits = append(limits, finding.New(finding.Info, finding.Simulated,
+			"OpenShift is simulated: its APIs, without their schemas, the Machine Config Operator, Routes, the service CA and pod admission; docs/openshift.md says how far"))
+	}
 	if s.Isolated() {
-		return nil
+		return limits
 	}
 	f := finding.New(finding.Info, finding.Simulated, "the sandbox has no isolation, so the manager is a process of this machine and every other container is simulated").
 		WithEvidence("not checked: its user, read-only root and mount paths, leader election, cluster DNS and Service addresses")
 	if s.Fallback != "" {
 		f = f.WithEvidence("namespaces are not available: "+s.Fallback, f.Evidence).WithFix("docs/sandbox.md says how to allow them")
 	}
-	return []finding.Finding{f}
+	return append(limits, f)
 }

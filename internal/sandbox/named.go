@@ -115,7 +115,7 @@ func Up(ctx context.Context, name string, o Options, progress func(string)) (h *
 		if err := before.allows(o); err != nil || before.Running {
 			return before.Handle, before.Running, err
 		}
-		o.Kubernetes, o.Isolation, o.Nodes = before.Kubernetes, before.Isolation, cmp.Or(o.Nodes, before.Nodes)
+		o.Kubernetes, o.Isolation, o.Profile, o.Nodes = before.Kubernetes, before.Isolation, before.Profile, cmp.Or(o.Nodes, before.Nodes)
 	}
 	if o.Kube, err = kubebin.Ensure(ctx, cmp.Or(o.Kubernetes, kubebin.Version), func(text string) { progress("building the control plane, once: " + text) }); err != nil {
 		return nil, false, err
@@ -156,6 +156,8 @@ func (n Named) allows(o Options) error {
 		return Conflict(fmt.Sprintf("cluster %s runs Kubernetes %s: %s", n.Name, n.Kubernetes, recreate))
 	case o.Isolation != "" && o.Isolation != Auto && o.Isolation != n.Isolation:
 		return Conflict(fmt.Sprintf("cluster %s has isolation %s: %s", n.Name, n.Isolation, recreate))
+	case o.Profile != "" && o.Profile != n.Profile:
+		return Conflict(fmt.Sprintf("cluster %s has profile %s: %s", n.Name, n.Profile, recreate))
 	case o.Nodes != 0 && o.Nodes != n.Nodes && n.Running:
 		return Conflict(fmt.Sprintf("cluster %s is running with --nodes %d: stop it first, with `slipway cluster down --name %[1]s`", n.Name, n.Nodes))
 	}

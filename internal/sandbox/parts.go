@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -65,8 +66,11 @@ func (p *parts) start(ctx context.Context, addOns []AddOn) (err error) {
 	if err := p.serveHost(); err != nil {
 		return err
 	}
+	addOns = slices.DeleteFunc(slices.Clone(addOns), func(a AddOn) bool { return a.Only != "" && a.Only != p.State.Profile })
 	for _, addOn := range addOns {
-		go addOn.Prepare()
+		if addOn.Prepare != nil {
+			go addOn.Prepare()
+		}
 	}
 	cfg, err := p.plane.Start(ctx)
 	if err != nil {

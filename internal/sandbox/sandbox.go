@@ -45,6 +45,7 @@ type Options struct {
 	Kube, Kubernetes string
 	// Isolation is Auto if empty, unless SLIPWAY_ISOLATION says otherwise.
 	Isolation Isolation
+	Profile   Profile
 	Nodes     int
 	// Store is the directory of an image store, in which the node looks first. It may be empty.
 	Store string
@@ -109,7 +110,7 @@ func Start(ctx context.Context, o Options) (*Sandbox, error) {
 func DefaultIsolation() Isolation { return cmp.Or(Isolation(os.Getenv("SLIPWAY_ISOLATION")), Auto) }
 
 func (s *Sandbox) start(ctx context.Context, o Options) error {
-	s.Kubernetes, s.Nodes = cmp.Or(o.Kubernetes, kubebin.Version), max(o.Nodes, 1)
+	s.Kubernetes, s.Profile, s.Nodes = cmp.Or(o.Kubernetes, kubebin.Version), cmp.Or(o.Profile, Plain), cmp.Or(o.Nodes, o.Profile.nodes())
 	s.RegistryPassword = cmp.Or(s.RegistryPassword, rand.Text())
 	wanted := cmp.Or(o.Isolation, DefaultIsolation())
 	switch s.Isolation = Namespaces; wanted {

@@ -42,6 +42,8 @@ type controllers struct {
 	events      record.EventRecorder
 	kubeVersion semver.Version
 	feeds       *feeds
+	// catalogs is the namespace of the global catalogs, and operators that of the global OperatorGroup.
+	catalogs, operators string
 	// claiming is held while a group claims an API, since its rivals are in other namespaces.
 	claiming sync.Mutex
 }
@@ -68,6 +70,9 @@ func start(ctx context.Context, inside sandbox.Inside) error {
 	c := &controllers{
 		writer: writer{live}, sandbox: inside, discovery: core.Discovery(), feeds: newFeeds(ctx),
 		events: events.NewRecorder(scheme, corev1.EventSource{Component: "operator-lifecycle-manager"}),
+	}
+	if c.catalogs, c.operators = olm.GlobalNamespace, "operators"; inside.Profile == sandbox.OpenShift {
+		c.catalogs, c.operators = olm.OpenShiftCatalogs, "openshift-operators"
 	}
 	info, err := c.discovery.ServerVersion()
 	if err == nil {

@@ -33,7 +33,8 @@ const (
 func (c *controllers) installOLM(ctx context.Context) error {
 	if err := c.createAll(ctx,
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: olm.GlobalNamespace, Labels: map[string]string{enforceLabel: "restricted"}}},
-		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "operators", Labels: map[string]string{enforceLabel: "baseline"}}},
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: c.operators, Labels: map[string]string{enforceLabel: "baseline"}}},
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: c.catalogs}},
 	); err != nil {
 		return err
 	}
@@ -45,10 +46,10 @@ func (c *controllers) installOLM(ctx context.Context) error {
 		}
 		return c.createAll(ctx,
 			&operatorsv1.OLMConfig{ObjectMeta: metav1.ObjectMeta{Name: configName}},
-			&operatorsv1.OperatorGroup{ObjectMeta: metav1.ObjectMeta{Namespace: "operators", Name: "global-operators"}},
+			&operatorsv1.OperatorGroup{ObjectMeta: metav1.ObjectMeta{Namespace: c.operators, Name: "global-operators"}},
 			&operatorsv1.OperatorGroup{ObjectMeta: ownName("olm-operators"), Spec: operatorsv1.OperatorGroupSpec{TargetNamespaces: []string{olm.GlobalNamespace}}},
 			&appsv1.Deployment{ObjectMeta: ownName("olm-operator"), Spec: standIn("olm-operator")},
-			&appsv1.Deployment{ObjectMeta: ownName("catalog-operator"), Spec: standIn("catalog-operator")},
+			&appsv1.Deployment{ObjectMeta: ownName("catalog-operator"), Spec: standIn("catalog-operator", "--namespace", c.catalogs)},
 			packageServerCSV(),
 		)
 	})
@@ -60,9 +61,9 @@ func ownName(name string) metav1.ObjectMeta {
 }
 
 // standIn has a pod with no process, for the scripts that look for OLM's.
-func standIn(name string) appsv1.DeploymentSpec {
+func standIn(name string, args ...string) appsv1.DeploymentSpec {
 	labels := map[string]string{"app": name}
-	pod := corev1.PodSpec{Containers: []corev1.Container{{Name: name, Image: "slipway.invalid/olm:simulated"}}, AutomountServiceAccountToken: new(false)}
+	pod := corev1.PodSpec{Containers: []corev1.Container{{Name: name, Image: "slipway.invalid/olm:simulated", Args: args}}, AutomountServiceAccountToken: new(false)}
 	restrict(&pod)
 	return appsv1.DeploymentSpec{
 		Selector: &metav1.LabelSelector{MatchLabels: labels},
@@ -86,7 +87,7 @@ func packageServerCSV() *v1alpha1.ClusterServiceVersion {
 // servePackages registers the PackageManifest API. Its Service names an address outright, since no pod serves it.
 func (c *controllers) servePackages(ctx context.Context) error {
 	service := &corev1.Service{ObjectMeta: ownName(olm.PackageServer + "-service")}
-	address, ca, err := c.sandbox.Extend(service.Name+"."+service.Namespace+".svc", packageserver.Handler(c.feeds.manifests))
+	address, ca, err := c.sandbox.Extend(service.Name+"."+service.Namespace+".svc", packageserver.Handler(c.feeds.manifests, c.catalogs))
 	if err != nil {
 		return err
 	}

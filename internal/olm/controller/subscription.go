@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/catalog"
-	"github.com/slipway-dev/slipway/internal/olm"
 )
 
 // generatedBy names the plan that made the Subscription of a dependency.
@@ -51,7 +50,7 @@ func (t *tenant) read(ctx context.Context) (err error) {
 		return err
 	}
 	t.plans = plans.Items
-	for _, namespace := range slices.Compact([]string{t.namespace, olm.GlobalNamespace}) {
+	for _, namespace := range slices.Compact([]string{t.namespace, t.catalogs}) {
 		var sources v1alpha1.CatalogSourceList
 		if err := t.List(ctx, &sources, client.InNamespace(namespace)); err != nil {
 			return err

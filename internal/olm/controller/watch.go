@@ -123,7 +123,7 @@ func (r route) ifNewOrGone(ctx context.Context, o client.Object, gone bool) []st
 // holding returns the namespaces with an object of a kind: all of them see what is cluster-scoped, and the global catalogs.
 func (c *controllers) holding(kind client.Object) route {
 	return func(ctx context.Context, o client.Object, _ bool) (namespaces []string) {
-		if namespace := o.GetNamespace(); namespace != "" && namespace != olm.GlobalNamespace {
+		if namespace := o.GetNamespace(); namespace != "" && namespace != c.catalogs {
 			return []string{namespace}
 		}
 		all, _ := c.metadata(ctx, c.cached, kind) // the next event tries again

@@ -18,8 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/duration"
-
-	"github.com/slipway-dev/slipway/internal/olm"
 )
 
 // The API that is served.
@@ -34,12 +32,14 @@ const (
 
 var resource = schema.GroupResource{Group: Group, Resource: "packagemanifests"}
 
-// server returns the manifests of every catalog that is up, each in its catalog's namespace.
-type server func() []Manifest
+type server struct {
+	all    func() []Manifest
+	global string
+}
 
-// Handler serves the manifests that all returns.
-func Handler(all func() []Manifest) http.Handler {
-	s, mux := server(all), http.NewServeMux()
+// Handler serves the manifests that all returns, each in its catalog's namespace. Every namespace sees those of global.
+func Handler(all func() []Manifest, global string) http.Handler {
+	s, mux := server{all, global}, http.NewServeMux()
 	const root = "/apis/" + groupVersion
 	mux.HandleFunc("GET "+root, func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, http.StatusOK, metav1.APIResourceList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"}, GroupVersion: groupVersion, APIResources: []metav1.APIResource{
@@ -65,12 +65,12 @@ func Handler(all func() []Manifest) http.Handler {
 
 // visible returns a namespace's own packages and then the global ones, all shown as its own.
 func (s server) visible(namespace string) []Manifest {
-	all := s()
+	all := s.all()
 	if namespace == metav1.NamespaceAll {
 		return all
 	}
 	var seen []Manifest
-	for _, from := range slices.Compact([]string{namespace, olm.GlobalNamespace}) {
+	for _, from := range slices.Compact([]string{namespace, s.global}) {
 		for _, m := range all {
 			if m.Namespace == from {
 				m.Namespace = namespace

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -47,6 +48,7 @@ func denials(op record.Operator) (all []*denial) {
 		if !isDenied(r) || allowedAt[of(r)].After(r.At) {
 			continue
 		}
+		r = forOwner(r)
 		key := permission{account: r.Account, group: r.Group, resource: resourceOf(r)}
 		d := groups[key]
 		if d == nil {
@@ -65,12 +67,23 @@ func Denial(r record.Request) (f finding.Finding, denied bool) {
 	if !isDenied(r) {
 		return f, false
 	}
+	r = forOwner(r)
 	return (&denial{verbs: []string{r.Verb}, requests: []record.Request{r}}).finding(Subject{}, finding.Warning), true
 }
 
 // isDenied tells RBAC's refusals from those of admission, which have the same code.
 func isDenied(r record.Request) bool {
 	return r.Code == http.StatusForbidden && (strings.Contains(r.Message, `" cannot `) || isEscalation(r))
+}
+
+var ownerDenial = regexp.MustCompile(`cannot set (?:blockOwnerDeletion|an ownerRef).*" cannot (\w+) resource "([^"/]+)/?(\w*)" in API group "([^"]*)"`)
+
+// forOwner turns a request that was refused for its owner reference into the one that the account would have to be allowed.
+func forOwner(r record.Request) record.Request {
+	if m := ownerDenial.FindStringSubmatch(r.Message); m != nil {
+		r.Verb, r.Resource, r.Subresource, r.Group = m[1], m[2], m[3], m[4]
+	}
+	return r
 }
 
 func isEscalation(r record.Request) bool {
@@ -126,6 +139,8 @@ func (d *denial) finding(s Subject, severity finding.Severity) finding.Finding {
 		verbs = slices.Compact(slices.Sorted(slices.Values(append(verbs, "list", "watch")))) // a cache needs both
 	}
 	switch {
+	case ownerDenial.MatchString(last.Message):
+		f.Message, f.Evidence = f.Message+", which an owner reference needs on OpenShift", last.Message
 	case isEscalation(last):
 		f.Message = fmt.Sprintf("ServiceAccount %s may not %s %s, which grants more than it holds", last.Account, last.Verb, strings.TrimSpace(last.Resource+" "+last.Name))
 		f.Evidence = last.Message
