@@ -1,0 +1,4 @@
+resources:
+- bases/node-observability.clusterserviceversion.yaml
+- ../base
+- ../samples
