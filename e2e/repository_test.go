@@ -4,6 +4,7 @@ import (
 	"go/parser"
 	"go/token"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -89,7 +90,10 @@ func TestImportsPointDown(t *testing.T) {
 func TestDocsAreCurrent(t *testing.T) {
 	docs, source := readTree(t, "docs"), readTree(t, "internal")
 	docs["README.md"] = readTree(t, "README.md")["README.md"]
+	maps.Copy(source, readTree(t, "bootstrap"))
 	for _, list := range []struct{ source, pattern, page string }{
+		{"bootstrap/options.go", `(?m)^\t([A-Z]\w+) +(?:string|bool|time)`, "docs/bootstrap.md"},
+		{"bootstrap/object.go", `(Err\w+) = `, "docs/bootstrap.md"},
 		{"internal/finding/rules.go", `Rule = "(.+)"`, "docs/rules.md"},
 		{"internal/project/config.go", `json:"(\w+)"`, "docs/configuration.md"},
 		{"internal/report/report.go", `json:"(\w+)`, "docs/rehearse.md"},

@@ -173,7 +173,7 @@ func (d *driver) notReady(now moment, p olm.Progress) error {
 			if strings.HasPrefix(trouble, record.Unschedulable) && d.shared() {
 				return obstacle(finding.New(finding.Warning, finding.Cluster, "%s", cause))
 			} else if strings.HasPrefix(trouble, record.Unschedulable) {
-				return obstacle(finding.New(finding.Warning, finding.Simulated, "the sandbox has one node, and %s", cause))
+				return obstacle(finding.New(finding.Warning, finding.Simulated, "the sandbox has no node for it, and %s", cause))
 			}
 		}
 	}
