@@ -64,7 +64,7 @@ func (r *run) attempt(ctx context.Context) (err error) {
 	if err := r.locate(ctx); err != nil {
 		return err
 	}
-	if err := each(ctx, r.steps, r.inspect); err != nil {
+	if err := each(ctx, r.steps, r.survey); err != nil {
 		return err
 	}
 	var inv *inventory
@@ -88,7 +88,7 @@ func (r *run) attempt(ctx context.Context) (err error) {
 		}
 	}
 	// One at a time, since a binding may need its role, and a pod its account.
-	for _, s := range r.stepsWith(func(s *step) bool { return !s.Object.isFoundation() }) {
+	for _, s := range where(r.steps, func(s *step) bool { return !s.Object.isFoundation() }) {
 		if err := r.write(ctx, s); err != nil {
 			return s.Object.fail(err)
 		}
@@ -96,15 +96,11 @@ func (r *run) attempt(ctx context.Context) (err error) {
 	return r.conclude(ctx, inv)
 }
 
-func (r *run) stepsWith(keep func(*step) bool) []*step {
-	return slices.DeleteFunc(slices.Clone(r.steps), func(s *step) bool { return !keep(s) })
-}
-
-func (r *run) crds() []*step { return r.stepsWith(func(s *step) bool { return s.crd != nil }) }
+func (r *run) crds() []*step { return where(r.steps, func(s *step) bool { return s.crd != nil }) }
 
 // layFoundations writes the namespaces and the CRDs, and waits until those can be used.
 func (r *run) layFoundations(ctx context.Context) error {
-	if err := each(ctx, r.stepsWith(func(s *step) bool { return s.Object.isFoundation() }), r.write); err != nil {
+	if err := each(ctx, where(r.steps, func(s *step) bool { return s.Object.isFoundation() }), r.write); err != nil {
 		return err
 	}
 	if err := each(ctx, r.crds(), r.establish); err != nil {
@@ -115,7 +111,7 @@ func (r *run) layFoundations(ctx context.Context) error {
 
 // conclude migrates and prunes. A migration comes this late because the set may hold its conversion webhook.
 func (r *run) conclude(ctx context.Context, inv *inventory) error {
-	for _, s := range r.stepsWith(func(s *step) bool { return s.upToDate && r.DryRun }) {
+	for _, s := range where(r.steps, func(s *step) bool { return s.upToDate && r.DryRun }) {
 		s.record(s.live)
 	}
 	if r.Migrate && !r.DryRun {

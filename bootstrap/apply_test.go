@@ -46,7 +46,7 @@ func TestKindsAreAppliedInOrderAndOnlyOnce(t *testing.T) {
 	}
 
 	set[1], set[2], set[3] = cache("v1", "one", "depth: 2"), strings.Replace(secret, "user: a, ", "", 1), crd("Cache", "v1:size,depth")
-	f.apply(none, "unchanged configured configured configured unchanged", set...)
+	f.apply(none, "unchanged configured configured configured created unchanged", append(set, cache("v1", "two", "depth: 3"))...)
 	f.want("map[depth:2]", set[1], "spec")
 	f.want("map[password:Yg==]", secret, "data")
 }
@@ -64,6 +64,18 @@ func TestDriftIsRepaired(t *testing.T) {
 	f.apply(none, "unchanged configured configured created configured", set...)
 	f.want("map[k:v theirs:kept]", set[2], "data")
 	f.want("YQ==", secret, "data", "user")
+}
+
+func TestDriftFromAnEmptyValueIsRepaired(t *testing.T) {
+	f := start(t)
+	const (
+		denyAll = "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: a}, spec: {podSelector: {}, ingress: []}}"
+		account = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: a}, automountServiceAccountToken: false}"
+	)
+	f.apply(none, "created created created", namespace, denyAll, account)
+	f.edit(denyAll, `{"spec":{"ingress":[{}]}}`)
+	f.edit(account, `{"automountServiceAccountToken":null}`)
+	f.apply(none, "configured configured", denyAll, account)
 }
 
 func TestASecretsValuesAreNotHashed(t *testing.T) {
@@ -109,12 +121,13 @@ func TestPruning(t *testing.T) {
 	f := start(t)
 	o := bootstrap.Options{Inventory: "all", Version: "2.0.0"}
 	kept, dropped, replaced, definition := settings("kept", ""), cache("v1", "dropped", ""), settings("replaced", ""), crd("Cache", "v1:size")
-	f.apply(o, "created created created created created", namespace, definition, kept, dropped, replaced)
+	f.apply(o, "created created created created created created", namespace, definition, kept, dropped, replaced, settings("moved", ""))
+	f.apply(bootstrap.Options{Inventory: "other", Version: "2.0.0"}, "configured", settings("moved", ""))
 	must(t, f.client.Delete(t.Context(), f.object(replaced)))
 	must(t, f.client.Create(t.Context(), f.object(replaced)))
 
 	f.refuses(bootstrap.Options{Inventory: "all", Version: "1.0.0"}, bootstrap.ErrDowngrade, "ConfigMap NAME/all", settings("older", ""))
-	f.refuses(bootstrap.Options{Inventory: "kept"}, nil, "it is not an inventory", settings("other", ""))
+	f.refuses(bootstrap.Options{Inventory: "kept", Version: "2.0.0"}, nil, "it is not an inventory", settings("other", ""))
 	f.apply(o, "unchanged pruned orphaned orphaned", kept)
 	f.want("absent", dropped)
 	f.want("replaced", replaced, "metadata", "name")
@@ -131,6 +144,7 @@ func TestADowngradeIsRefused(t *testing.T) {
 	f.apply(bootstrap.Options{Version: "v1.10.0"}, "created", newer)
 	f.refuses(bootstrap.Options{Version: "1.9.0"}, bootstrap.ErrDowngrade, "it was applied by version v1.10.0, and this is 1.9.0", namespace, older)
 	f.refuses(none, bootstrap.ErrDowngrade, "", strings.Replace(older, "metadata: {", "metadata: {annotations: {"+bootstrap.VersionAnnotation+": 1.10.0-rc.1}, ", 1))
+	f.refuses(none, bootstrap.ErrDowngrade, "this has none", older)
 	f.apply(bootstrap.Options{Version: "1.9.0", AllowDowngrade: true}, "configured", older)
 }
 

@@ -41,6 +41,23 @@ func TestCRDsRefusesOtherFiles(t *testing.T) {
 	}
 }
 
+const conversion = "  conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: NAME, name: hook}}}}\n"
+
+func TestAConversionWebhookIsNotLeftOut(t *testing.T) {
+	f := start(t)
+	f.apply(none, "created created created", namespace, crd("Cache", "v1:size"), cache("v1", "a", "size: 1"))
+	both := crd("Cache", "v1:size", "v2:replicas") + conversion
+	f.apply(none, "configured", both)
+	eventually(t, func() bool { return f.field(cache("v2", "a", "")) == "absent" })
+
+	// The object cannot be read until this Deployment serves the webhook.
+	_, err := f.try(bootstrap.Options{RetryFor: -1}, both, cache("v2", "a", "replicas: 1"), deployment)
+	if f.want("web", deployment, "metadata", "name"); err == nil {
+		t.Error("it passed with no webhook")
+	}
+	f.refuses(bootstrap.Options{Migrate: true}, bootstrap.ErrStranded, "drops the conversion webhook", crd("Cache", "v2:replicas"))
+}
+
 // The second account has just what authzed's package needs.
 func TestCRDsKeepsWhatOthersAdded(t *testing.T) {
 	for _, verb := range []string{"patch", "update"} {
@@ -50,7 +67,6 @@ func TestCRDsKeepsWhatOthersAdded(t *testing.T) {
 				"{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: NAME}, rules: [{apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, create, "+verb+"]}]}",
 				"{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: NAME}, subjects: [{kind: User, name: NAME, apiGroup: rbac.authorization.k8s.io}], roleRef: {kind: ClusterRole, name: NAME, apiGroup: rbac.authorization.k8s.io}}")
 			f.config.Impersonate.UserName = f.name
-			const conversion = "  conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: NAME, name: hook}}}}\n"
 			eventually(t, func() bool {
 				return bootstrap.CRDs(t.Context(), f.config, f.files(crd("Cache", "v1:a")+conversion), ".") == nil
 			})
@@ -105,7 +121,7 @@ func TestStoredObjectsAreNotStranded(t *testing.T) {
 	f := start(t)
 	migrate := bootstrap.Options{Migrate: true}
 	f.apply(none, "created created created created", namespace, crd("Cache", "v1alpha1:size"), cache("v1alpha1", "a", "size: 1"), cache("v1alpha1", "b", "size: 2"))
-	f.refuses(none, bootstrap.ErrStranded, "in version v1alpha1", crd("Early", "v1:a"), crd("Cache", "v1:size"))
+	f.refuses(none, bootstrap.ErrNeedsMigration, "in version v1alpha1", crd("Early", "v1:a"), crd("Cache", "v1:size"))
 	f.refuses(migrate, bootstrap.ErrStranded, "its scope is Namespaced", strings.Replace(crd("Cache", "v1alpha1:size"), "Namespaced", "Cluster", 1))
 	f.refuses(migrate, bootstrap.ErrStranded, "Cache NAME/a would lose spec.size", crd("Cache", "v1:replicas"))
 	f.apply(bootstrap.Options{Migrate: true, DryRun: true}, "configured", crd("Cache", "v1:size"))

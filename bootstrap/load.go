@@ -18,7 +18,10 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-const maxFileSize = 32 << 20
+const (
+	maxFileSize = 32 << 20
+	maxLinks    = 8
+)
 
 // file is a manifest's name and content.
 type file struct {
@@ -29,14 +32,22 @@ type file struct {
 // Load parses every .yaml, .yml and .json file at or below root, in the order of their names.
 // It passes over names that start with a dot, such as the inner directories of a ConfigMap volume.
 func Load(fsys fs.FS, root string) ([]Object, error) {
-	files, err := readTree(fsys, root)
+	files, err := readTree(fsys, root, 0)
 	if err != nil {
 		return nil, err
 	}
 	return parseAll(files)
 }
 
-func readTree(fsys fs.FS, root string) (files []file, err error) {
+func isDir(fsys fs.FS, name string) bool {
+	info, err := fs.Stat(fsys, name)
+	return err == nil && info.IsDir()
+}
+
+func readTree(fsys fs.FS, root string, links int) (files []file, err error) {
+	if links > maxLinks {
+		return nil, Object{File: root}.fail(errors.New("symbolic links lead in a circle"))
+	}
 	err = fs.WalkDir(fsys, root, func(name string, entry fs.DirEntry, err error) error {
 		hidden := name != root && strings.HasPrefix(path.Base(name), ".")
 		switch {
@@ -44,6 +55,10 @@ func readTree(fsys fs.FS, root string) (files []file, err error) {
 			return err
 		case entry.IsDir() && hidden:
 			return fs.SkipDir
+		case entry.Type() == fs.ModeSymlink && !hidden && isDir(fsys, name): // as a volume's subdirectories are
+			more, err := readTree(fsys, name, links+1)
+			files = append(files, more...)
+			return err
 		case entry.IsDir() || hidden || name != root && !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name))):
 			return nil
 		}

@@ -71,11 +71,17 @@ func (r *run) checkStorage(ctx context.Context, s *step) error {
 	case live.Spec.Scope != s.crd.Spec.Scope && s.crd.Spec.Scope != "":
 		return fmt.Errorf("%w: its scope is %s, and cannot become %s", ErrStranded, live.Spec.Scope, s.crd.Spec.Scope)
 	case len(dropped) > 0 && !r.Migrate:
-		return fmt.Errorf("%w in version %s: keep that version, or migrate them", ErrStranded, strings.Join(dropped, " and "))
-	case !r.Migrate || !s.needsMigration() || s.crd.Spec.Conversion != nil && s.crd.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter:
+		return fmt.Errorf("%w: some may be in version %s, which it drops", ErrNeedsMigration, strings.Join(dropped, " and "))
+	case !r.Migrate || !s.needsMigration() || hasWebhook(s.crd):
 		return nil
+	case hasWebhook(live):
+		return fmt.Errorf("%w: it drops the conversion webhook that they need: migrate them in a release that still has it", ErrStranded)
 	}
 	return r.checkFields(ctx, live, s.crd)
+}
+
+func hasWebhook(crd *apiextensionsv1.CustomResourceDefinition) bool {
+	return crd.Spec.Conversion != nil && crd.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter
 }
 
 // checkFields refuses a migration without a conversion webhook if the new schema lacks a field that an object has.

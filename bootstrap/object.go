@@ -21,6 +21,8 @@ var (
 	ErrDowngrade = errors.New("refusing a downgrade")
 	// ErrStranded means that a CRD would lose objects which are stored, or their fields. Nothing was changed.
 	ErrStranded = errors.New("stored objects would be stranded")
+	// ErrNeedsMigration is the ErrStranded that Options.Migrate cures.
+	ErrNeedsMigration = fmt.Errorf("%w without a migration", ErrStranded)
 	// ErrTerminating means that an object is being deleted.
 	ErrTerminating = errors.New("it is being deleted: try again when it has gone")
 	// ErrUnknownKind means that neither the cluster nor a CRD of the set has an object's kind.

@@ -14,6 +14,8 @@ const (
 	HashAnnotation = "bootstrap.slipway.dev/hash"
 	// VersionAnnotation holds Options.Version. A manifest may also set it for itself.
 	VersionAnnotation = "bootstrap.slipway.dev/version"
+	// InventoryAnnotation names the inventory that may prune the object, as NAMESPACE/NAME.
+	InventoryAnnotation = "bootstrap.slipway.dev/inventory"
 )
 
 // Options say how to apply. The zero value works.
@@ -25,8 +27,8 @@ type Options struct {
 	// Namespace is for objects that need one and name none, and for the Inventory. The default is "default".
 	Namespace string
 
-	// Version is the semantic version of the program. Objects that a later one has applied are
-	// then not overwritten, unless AllowDowngrade is set.
+	// Version is the semantic version of the program. Objects that a later one has applied are not
+	// overwritten, unless AllowDowngrade is set. Every version is later than none.
 	Version        string
 	AllowDowngrade bool
 	// Migrate rewrites a CRD's objects in its storage version, so that older versions can be dropped.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -27,6 +28,8 @@ type step struct {
 	upToDate     bool
 	// unserved is set when the cluster does not have its API version yet.
 	unserved bool
+	// unread is set when its conversion webhook has kept it from being inspected.
+	unread bool
 }
 
 func newSteps(objects []Object) (steps []*step, err error) {
@@ -45,7 +48,14 @@ func newSteps(objects []Object) (steps []*step, err error) {
 		}
 		steps = append(steps, s)
 	}
-	return steps, nil
+	// The set may hold the webhook that these cannot be read or written without.
+	return slices.Concat(where(steps, func(s *step) bool { return !s.isConverted() }), where(steps, (*step).isConverted)), nil
+}
+
+func (s *step) isConverted() bool { return s.definedBy != nil && hasWebhook(s.definedBy.crd) }
+
+func where(steps []*step, keep func(*step) bool) []*step {
+	return slices.DeleteFunc(slices.Clone(steps), func(s *step) bool { return !keep(s) })
 }
 
 // each does the same to every step, several at once. After a failure it begins no more, and lets those in flight end.
@@ -98,9 +108,19 @@ func (r *run) locate(ctx context.Context) error {
 	return nil
 }
 
+// survey is inspect, before anything has been written.
+func (r *run) survey(ctx context.Context, s *step) error {
+	err := r.inspect(ctx, s)
+	if s.unread = err != nil && s.isConverted() && !r.DryRun && strings.Contains(err.Error(), "conversion webhook"); s.unread {
+		s.upToDate = false
+		return nil
+	}
+	return err
+}
+
 // inspect reads an object from the cluster, and refuses a change that would do harm.
 func (r *run) inspect(ctx context.Context, s *step) (err error) {
-	if s.wanted, err = prepared(s.Object, r.Version); err != nil {
+	if s.wanted, err = r.prepared(s.Object); err != nil {
 		return err
 	}
 	if s.live, err = find(ctx, s.resource, s.Object.GetName()); err != nil {
@@ -120,14 +140,18 @@ func (r *run) inspect(ctx context.Context, s *step) (err error) {
 
 func (r *run) checkVersion(s *step) error {
 	ours, theirs := s.wanted.GetAnnotations()[VersionAnnotation], s.live.GetAnnotations()[VersionAnnotation]
-	if ours == "" || r.AllowDowngrade {
+	last, err := version.ParseSemantic(theirs)
+	if err != nil || r.AllowDowngrade {
 		return nil
+	}
+	if ours == "" {
+		return fmt.Errorf("%w: it was applied by version %s, and this has none", ErrDowngrade, theirs)
 	}
 	next, err := version.ParseSemantic(ours)
 	if err != nil {
 		return fmt.Errorf("annotation %s: %w", VersionAnnotation, err)
 	}
-	if last, err := version.ParseSemantic(theirs); err == nil && next.LessThan(last) {
+	if next.LessThan(last) {
 		return fmt.Errorf("%w: it was applied by version %s, and this is %s", ErrDowngrade, theirs, ours)
 	}
 	return nil
@@ -135,7 +159,7 @@ func (r *run) checkVersion(s *step) error {
 
 // preflight has the API server check every change before the first is made. A first installation has nothing to break.
 func (r *run) preflight(ctx context.Context) error {
-	changes := slices.DeleteFunc(slices.Clone(r.steps), func(s *step) bool { return s.upToDate })
+	changes := where(r.steps, func(s *step) bool { return !s.upToDate })
 	if !r.DryRun && (len(changes) < 2 || !slices.ContainsFunc(r.steps, func(s *step) bool { return s.live != nil })) {
 		return nil
 	}

@@ -31,6 +31,8 @@ type inventory struct {
 	current, stale []entry
 }
 
+func (r *run) inventoryName() string { return r.Namespace + "/" + r.Inventory }
+
 func (r *run) readInventory(ctx context.Context) (*inventory, error) {
 	inv := &inventory{}
 	inv.resource = r.Resource(schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}).Namespace(r.Namespace)
@@ -60,7 +62,7 @@ func (r *run) list(ctx context.Context, inv *inventory, entries []entry) error {
 		return err
 	}
 	inv.Object.Object["data"] = map[string]any{inventoryKey: string(data)}
-	if inv.wanted, err = prepared(inv.Object, r.Version); err != nil {
+	if inv.wanted, err = r.prepared(inv.Object); err != nil {
 		return err
 	}
 	inv.upToDate = upToDate(inv.live, inv.wanted, r.FieldManager)
@@ -81,7 +83,7 @@ func (r *run) prune(ctx context.Context, inv *inventory) error {
 	return nil
 }
 
-// remove leaves alone an object that someone else has made in place of ours.
+// remove leaves alone an object that someone else has made in place of ours, or that has moved to another set.
 func (r *run) remove(ctx context.Context, e entry) (Result, error) {
 	resource, err := r.anyVersion(ctx, schema.GroupKind{Group: e.Group, Kind: e.Kind})
 	if errors.Is(err, ErrUnknownKind) {
@@ -91,7 +93,7 @@ func (r *run) remove(ctx context.Context, e entry) (Result, error) {
 	}
 	client := r.Resource(resource).Namespace(e.Namespace)
 	live, err := find(ctx, client, e.Name)
-	if live == nil || !slices.ContainsFunc(live.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool { return f.Manager == r.FieldManager }) {
+	if live == nil || live.GetAnnotations()[InventoryAnnotation] != r.inventoryName() {
 		return Result{}, err
 	}
 	result := Result{Object: Object{Unstructured: live}, Action: Pruned, Before: live}

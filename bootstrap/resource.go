@@ -52,9 +52,12 @@ func ResourceFromFile[O KubeResourceObject](ctx context.Context, fieldManager st
 			return lastHash, o.invalid(err)
 		}
 	}
+	defaults := Options{}.withDefaults()
+	ctx, cancel := context.WithTimeout(ctx, defaults.Timeout)
+	defer cancel()
 	for _, o := range objects {
-		if err := retry(ctx, Options{}.withDefaults().RetryFor, func() error {
-			return force(ctx, dclient.Resource(gvr).Namespace(o.GetNamespace()), o.Unstructured, fieldManager)
+		if err := retry(ctx, defaults.RetryFor, func() error {
+			return force(ctx, dclient.Resource(gvr).Namespace(o.GetNamespace()), stripped(o), fieldManager)
 		}); err != nil {
 			return lastHash, o.fail(err)
 		}

@@ -25,6 +25,7 @@ func TestResourceFromFile(t *testing.T) {
 	dir, client := testenv.Files(t, ""), dynamic.NewForConfigOrDie(f.config)
 	a := f.expand(settings("a, namespace: NAME", "k: v"))
 	good := "# A comment alone.\n---\nnull\n---\n" + a
+	saved := strings.Replace(a, "name: a,", "name: a, uid: other, resourceVersion: '1',", 1)
 	const last = 42
 	for _, c := range []struct {
 		name, content, err string
@@ -36,6 +37,7 @@ func TestResourceFromFile(t *testing.T) {
 		{name: "a late value of the wrong type", content: a + "---\n" + settings("b", "k: 1"), last: last, hash: last, err: "x.yaml:6: ConfigMap b"},
 		{name: "another kind", content: a + "---\n" + secret, last: last, hash: last, err: "only for configmaps"},
 		{name: "a typo", content: strings.Replace(a, "\ndata:", "\ndate:", 1), last: last, hash: last, writes: 1, err: ".date: field not declared"},
+		{name: "saved from a cluster", content: saved, hash: xxhash.Sum64String(saved), writes: 1},
 		{name: "the same hash", content: good, last: xxhash.Sum64String(good), hash: xxhash.Sum64String(good)},
 		{name: "a new hash", content: good, last: last, hash: xxhash.Sum64String(good), writes: 1},
 	} {

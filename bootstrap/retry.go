@@ -24,7 +24,7 @@ func (l lagging) Unwrap() error { return l.error }
 
 // retry repeats an attempt while its errors may pass. It never gives up a race with another writer.
 func retry(ctx context.Context, patience time.Duration, attempt func() error) error {
-	var failing time.Time
+	var failing, lag time.Time
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		err := attempt()
 		if err == nil {
@@ -34,7 +34,10 @@ func retry(ctx context.Context, patience time.Duration, attempt func() error) er
 			failing = time.Now()
 		}
 		_, isLag := errors.AsType[lagging](err)
-		if waited := time.Since(failing); !lostRace(err) && (!isLag || waited > cacheLag) && (!mayPass(err) || waited > patience) {
+		if isLag && lag.IsZero() {
+			lag = time.Now()
+		}
+		if !lostRace(err) && (!isLag || time.Since(lag) > cacheLag) && (!mayPass(err) || time.Since(failing) > patience) {
 			return err
 		}
 		if sleep(ctx, wait.Jitter(pause, 0.5)) != nil {

@@ -11,16 +11,28 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// prepared returns a copy of a manifest as it is sent: with the annotations, and without what the cluster keeps for itself.
-func prepared(o Object, version string) (*unstructured.Unstructured, error) {
+// stripped returns a copy of a manifest without what the cluster keeps for itself.
+func stripped(o Object) *unstructured.Unstructured {
 	u := o.DeepCopy()
 	delete(u.Object, "status")
 	for _, field := range []string{"resourceVersion", "uid", "generation", "creationTimestamp", "managedFields"} {
 		unstructured.RemoveNestedField(u.Object, "metadata", field)
 	}
+	if u.GetKind() == "ClusterRole" && u.Object["aggregationRule"] != nil {
+		delete(u.Object, "rules")
+	}
+	return u
+}
+
+// prepared returns a manifest as it is sent.
+func (r *run) prepared(o Object) (*unstructured.Unstructured, error) {
+	u := stripped(o)
 	unstructured.RemoveNestedField(u.Object, "metadata", "annotations", HashAnnotation)
-	if version != "" {
-		annotate(u, VersionAnnotation, version)
+	if r.Version != "" {
+		annotate(u, VersionAnnotation, r.Version)
+	}
+	if r.Inventory != "" {
+		annotate(u, InventoryAnnotation, r.inventoryName())
 	}
 	hashed := u
 	if o.kind() == secretKind {
@@ -85,9 +97,9 @@ func contains(live, wanted any) bool {
 		return true
 	case []any:
 		items, _ := live.([]any)
-		return len(wanted) == 0 || slices.EqualFunc(items, wanted, contains)
+		return slices.EqualFunc(items, wanted, contains)
 	}
-	return wanted == nil || live == wanted || live == nil && isEmpty(wanted)
+	return wanted == nil || live == wanted || live == nil && (wanted == "" || wanted == false || wanted == int64(0))
 }
 
 func isEmpty(value any) bool {
@@ -97,7 +109,7 @@ func isEmpty(value any) bool {
 	case []any:
 		return len(value) == 0
 	}
-	return value == nil || value == "" || value == false || value == int64(0)
+	return value == nil
 }
 
 func ownsContent(owned, object map[string]any) bool {

@@ -14,8 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 )
 
 // Watcher applies a file or a directory, and applies it again when it changes. It is a Runnable
@@ -36,21 +36,35 @@ type Watcher struct {
 	// OnApply, if set, is told of each attempt. The error is ErrAbsent if there was nothing to apply.
 	OnApply func([]Result, error)
 
-	failure atomic.Pointer[error]
+	failure   atomic.Pointer[error]
+	succeeded atomic.Bool
 }
 
-// NeedLeaderElection is false: every replica applies, so that each knows whether it is ready.
-func (*Watcher) NeedLeaderElection() bool { return false }
+// NeedLeaderElection is true if it prunes: volumes are not swapped at once, and a replica with the
+// old content would delete what another has added.
+func (w *Watcher) NeedLeaderElection() bool { return w.Options.Inventory != "" }
 
-// Check returns an error until the first attempt has ended, and while the last one has failed.
-func (w *Watcher) Check(*http.Request) error {
+// Err returns the error of the last attempt. Finding nothing that is not Required, or a later release's objects, is none.
+func (w *Watcher) Err() error {
 	if failure := w.failure.Load(); failure != nil {
 		return *failure
 	}
-	return fmt.Errorf("%s has not been applied yet", w.Path)
+	return nil
 }
 
-// Start watches until ctx ends. A failure is logged and tried again, at growing intervals of up to a minute.
+// Check is a readiness check. It passes once an attempt has succeeded, so that a later typo does
+// not take every replica out of service, and while waiting to lead.
+func (w *Watcher) Check(*http.Request) error {
+	if w.succeeded.Load() {
+		return nil
+	}
+	if w.failure.Load() == nil && !w.NeedLeaderElection() {
+		return fmt.Errorf("%s has not been applied yet", w.Path)
+	}
+	return w.Err()
+}
+
+// Start watches until ctx ends. A failure is logged, to ctx's logger or else klog's, and tried again, at growing intervals of up to a minute.
 func (w *Watcher) Start(ctx context.Context) error {
 	if w.Config == nil {
 		return errors.New("bootstrap.Watcher needs a Config")
@@ -95,7 +109,7 @@ func (w *Watcher) look() sight {
 		f, err := readFile(w.Path)
 		return sight{[]file{f}, err}
 	}
-	files, err := readTree(os.DirFS(w.Path), ".")
+	files, err := readTree(os.DirFS(w.Path), ".", 0)
 	for i := range files {
 		files[i].name = filepath.Join(w.Path, files[i].name)
 	}
@@ -111,17 +125,18 @@ func (w *Watcher) apply(ctx context.Context, s sight) error {
 	if ctx.Err() != nil {
 		return nil
 	}
-	failure := err
-	if errors.Is(err, ErrAbsent) {
-		if err = (Object{File: w.Path}).fail(err); w.Required {
-			failure = err
-		} else {
-			failure = nil
-		}
+	absent := errors.Is(err, ErrAbsent)
+	if absent {
+		err = Object{File: w.Path}.fail(err)
 	}
+	failure := err
+	if absent && !w.Required || errors.Is(err, ErrDowngrade) {
+		failure = nil
+	}
+	w.succeeded.CompareAndSwap(false, failure == nil)
 	w.failure.Store(&failure)
 
-	log := logr.FromContextOrDiscard(ctx).WithValues("path", w.Path)
+	log := klog.FromContext(ctx).WithValues("path", w.Path)
 	for _, r := range results {
 		if r.Action != Unchanged {
 			log.Info("Applied a manifest", "object", r.Object.String(), "action", r.Action)

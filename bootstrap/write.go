@@ -15,7 +15,7 @@ import (
 // try is a dry run of one change. It passes over what an earlier object of the set may cure.
 func (r *run) try(ctx context.Context, s *step) error {
 	after, err := s.wanted, error(nil)
-	if !s.unserved && (s.definedBy == nil || s.definedBy.upToDate) {
+	if !s.unserved && !s.unread && (s.definedBy == nil || s.definedBy.upToDate) {
 		after, err = r.send(ctx, s, s.bridge(), []string{metav1.DryRunAll})
 	}
 	denied := err != nil && strings.Contains(err.Error(), "denied the request")
@@ -32,14 +32,16 @@ func (r *run) try(ctx context.Context, s *step) error {
 
 // write makes the cluster have the object.
 func (r *run) write(ctx context.Context, s *step) error {
+	if s.unread {
+		if err := r.inspect(ctx, s); err != nil {
+			return err
+		}
+	}
 	if s.upToDate {
 		s.record(s.live)
 		return nil
 	}
 	after, err := r.send(ctx, s, s.bridge(), nil)
-	if err != nil && s.definedBy != nil && s.definedBy.Action != Unchanged && (isMalformed(err) || apierrors.IsNotFound(err)) {
-		return lagging{err}
-	}
 	if err == nil {
 		s.record(after)
 	}
@@ -89,6 +91,9 @@ func (r *run) send(ctx context.Context, s *step, body *unstructured.Unstructured
 	after, err := s.resource.Patch(ctx, body.GetName(), types.ApplyPatchType, data, metav1.PatchOptions{
 		FieldManager: r.FieldManager, Force: new(!r.NoForce), DryRun: dryRun, FieldValidation: metav1.FieldValidationStrict,
 	})
+	if s.definedBy != nil && (isMalformed(err) || apierrors.IsNotFound(err)) { // this replica or another may just have written its CRD
+		return nil, lagging{err}
+	}
 	if apierrors.IsForbidden(err) && r.orUpdate {
 		return r.replace(ctx, s, body.DeepCopy(), dryRun)
 	}

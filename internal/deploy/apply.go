@@ -41,7 +41,11 @@ func (c *Client) Apply(ctx context.Context, objects []manifest.Object, dryRun bo
 		return manifest.Object{Unstructured: o.Unstructured, Source: sources[finding.Position{File: o.File, Line: o.Line}]}
 	}
 
-	results, err := bootstrap.ApplyObjects(ctx, c.Config, set, bootstrap.Options{FieldManager: fieldOwner, DryRun: dryRun, Migrate: c.Migrate, RetryFor: -1})
+	options := bootstrap.Options{FieldManager: fieldOwner, DryRun: dryRun, AllowDowngrade: true, Migrate: c.Migrate, RetryFor: -1}
+	if c.Migrate {
+		options.RetryFor = DefaultTimeout // for the conversion webhook to start
+	}
+	results, err := bootstrap.ApplyObjects(ctx, c.Config, set, options)
 	for _, r := range results {
 		change := Change{Object: withSource(r.Object), Verb: string(r.Action)}
 		if change.Object.Unstructured = r.After; dryRun {
@@ -59,9 +63,11 @@ func (c *Client) Apply(ctx context.Context, objects []manifest.Object, dryRun bo
 func refusal(o manifest.Object, err error) error {
 	fix := "correct the manifest"
 	switch text := err.Error(); {
-	case errors.Is(err, bootstrap.ErrStranded) && strings.Contains(text, "migrate them"):
-		fix = "pass --migrate to `slipway install` or `slipway deploy`"
-	case errors.Is(err, bootstrap.ErrStranded), strings.Contains(text, "immutable"):
+	case errors.Is(err, bootstrap.ErrNeedsMigration):
+		fix = "keep that version, or pass --migrate to `slipway install` or `slipway deploy`"
+	case errors.Is(err, bootstrap.ErrStranded):
+		fix = "keep what the stored objects need in the CRD"
+	case strings.Contains(text, "immutable"):
 		fix = "restore the field, or delete the object first"
 	case !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) && !strings.Contains(text, "typed patch object") && !strings.Contains(text, "denied the request") &&
 		!errors.Is(err, bootstrap.ErrInvalid):
