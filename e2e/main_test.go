@@ -114,11 +114,11 @@ func (r result) wantClean() {
 	}
 }
 
-// wantFinding returns the finding of a rule whose position and message hold all the words.
+// wantFinding returns the finding of a rule whose position, message and fix hold all the words.
 func (r result) wantFinding(severity finding.Severity, rule finding.Rule, words ...string) finding.Finding {
 	r.t.Helper()
 	for _, f := range r.of(severity) {
-		if f.Rule == rule && !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(f.String(), word) }) {
+		if f.Rule == rule && !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(f.String()+f.Fix, word) }) {
 			return f
 		}
 	}

@@ -70,6 +70,17 @@ func TestNodeObservability(t *testing.T) {
 		m.await("degrades", reasons, "Enabled Ready")
 	})
 
+	m.run("a node that degrades once it is cordoned", func() {
+		m.annotate("Node/sandbox-2", hold, "true")
+		m.enable("a", "kubernetes.io/hostname: sandbox-2")
+		m.await("Node/sandbox-2", nodeState, "Working")
+		m.annotate("Node/sandbox-2", fault, "drain failed")
+		m.await("a", reasons+" {.status.conditions[0].message}", "Blocked Failed rolling back: node sandbox-2 is degraded.*uncordon it")
+		m.patch("Node/sandbox-2", "spec: {unschedulable: null}")
+		m.await("a", reasons, "Disabled Failed")
+		m.patch("Node/sandbox-2", "metadata: {annotations: {"+hold+": null, "+fault+": null}}")
+	})
+
 	m.run("a narrowed selector, and a node that joins", func() {
 		m.enable("a", "zone: a")
 		m.awaitProfiled("2 3")
@@ -176,9 +187,19 @@ func TestNodeObservability(t *testing.T) {
 			"kind: NodeObservabilityMachineConfig, name: a, uid: %s, controller: true, blockOwnerDeletion: true}]}\n", mcoPrefix, m.read("a", "{.metadata.uid}"))
 		m.create(profilingMC, metadata+`spec: {config: {ignition: {version: 3.2.0, security: {tls: {}}}, passwd: {}, systemd: {units: [{name: crio.service,
   dropins: [{name: 10-mco-profile-unix-socket.conf, contents: "[Service]\nEnvironment=\"ENABLE_PROFILE_UNIX_SOCKET=true\""}]}]}}}`)
+		m.create(profilingPool, metadata+"spec: {nodeSelector: {matchLabels: {"+profilingLabel+": ''}}, "+
+			"machineConfigSelector: {matchExpressions: [{key: "+mcoPrefix+"role, operator: In, values: [worker, nodeobservability]}]}}")
+		for _, n := range []string{"2", "3"} {
+			m.patch("Node/sandbox-"+n, "metadata: {labels: {"+profilingLabel+": ''}}")
+		}
+		m.awaitProfiled("2 3")
+		untouched := m.read("Node/sandbox-2", "{.metadata.resourceVersion}")
 		m.restart()
 		m.await("a", reasons+" {.metadata.finalizers[*]}", "Enabled Ready nodeobservability.olm.openshift.io/machine-config")
 		m.want(profilingMC, "{.metadata.generation}{.metadata.ownerReferences}", "1")
+		m.want(profilingPool, "{.metadata.ownerReferences}", "")
+		m.want("Node/sandbox-2", "{.metadata.resourceVersion}", untouched)
+		m.delete("a", client.PropagationPolicy(metav1.DeletePropagationForeground))
 	})
 
 	m.run("workers that profile already", func() {

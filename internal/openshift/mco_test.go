@@ -98,6 +98,8 @@ func TestAPoolsLife(t *testing.T) {
 
 	// A pool takes its rendered configs with it, and a node that still has one degrades.
 	steer(4, "hold", `"true"`)
+	label("null", 4)
+	f.await(node(4), progress, "Workingtrue")
 	f.delete(custom)
-	f.await(node(4), progress, "Degraded")
+	f.await(node(4), progress, "Degradedtrue")
 }

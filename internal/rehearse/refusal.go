@@ -1,7 +1,6 @@
 package rehearse
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -124,7 +123,10 @@ func (d *driver) refused(p olm.Progress) error {
 			return obstacle(finding.New(finding.Warning, finding.Install, "%s", unmet.Message).At(r.Bundle.Position("spec", "minKubeVersion")))
 		case unmet.Status == v1alpha1.RequirementStatusReasonNotPresent && !r.Bundle.CSV.OwnsCRD(unmet.Name) && unmet.Kind != "ServiceAccount",
 			unmet.Kind == apiServiceKind.Kind && !r.Bundle.CSV.OwnsAPIService(unmet.Name):
-			return d.missingAPI(cmp.Or(unmet.Name, fmt.Sprintf("%s (%s)", unmet.Kind, path.Join(unmet.Group, unmet.Version))), p.Status)
+			if unmet.Kind != bundle.CRDKind && unmet.Kind != apiServiceKind.Kind { // one of nativeAPIs
+				unmet.Name = fmt.Sprintf("%s (%s)", unmet.Kind, path.Join(unmet.Group, unmet.Version))
+			}
+			return d.missingAPI(unmet.Name, p.Status)
 		}
 		p.Status += fmt.Sprintf("; %s %s: %s", unmet.Kind, unmet.Name, unmet.Message)
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/slipway-dev/slipway/examples/node-observability/internal/mco"
 )
 
-// AddToScheme registers the kinds that the reconciler uses.
+// AddToScheme registers the kinds that the reconciler uses. It has its own types for the MCO's, so the scheme must have no others for them.
 func AddToScheme(s *runtime.Scheme) error {
 	return errors.Join(corev1.AddToScheme(s), v1alpha2.AddToScheme(s), mco.AddToScheme(s))
 }

@@ -86,8 +86,8 @@ func (c *cluster) departure(g goal) state {
 		if !n.needsPool() || g.members.Has(n.Name) {
 			continue
 		}
-		if left++; n.degraded() && !renderedForPool.MatchString(n.Annotations[mco.DesiredConfig]) {
-			return state{v1alpha2.ReasonBlocked, fmt.Sprintf("node %s cannot leave the pool: %s", n.Name, n.Annotations[mco.Reason])}
+		if left++; n.degraded() {
+			return state{v1alpha2.ReasonBlocked, fmt.Sprintf("node %s is degraded (%s), and has yet to leave the pool; if it stays cordoned, uncordon it", n.Name, n.Annotations[mco.Reason])}
 		}
 	}
 	if left > 0 {

@@ -13,7 +13,7 @@ import (
 
 // The annotations with which a user steers a node's update.
 const (
-	// FaultAnnotation makes every update fail before it has changed anything, with its value as the reason.
+	// FaultAnnotation makes every update fail, with its value as the reason. One that is under way leaves the node cordoned.
 	FaultAnnotation = "slipway.dev/mco-fault"
 	// HoldAnnotation set to "true" keeps an update from getting past the cordon.
 	HoldAnnotation = "slipway.dev/mco-hold"
@@ -68,14 +68,14 @@ func (p *pass) advance(ctx context.Context, n machine) error {
 		return p.boot(ctx, n)
 	}
 	if fault := p.fault(n); fault != "" && (n.state() != working || n.ready().Reason != rebooting) {
-		return p.edit(ctx, n, func() { n.enter(degraded, fault, n.state() == working) })
+		return p.edit(ctx, n, func() { n.enter(degraded, fault) })
 	}
 	switch stage := n.ready().Reason; {
 	case n.state() != working && n.current() == n.desired():
-		return p.edit(ctx, n, func() { n.enter(done, "", false) })
+		return p.edit(ctx, n, func() { n.enter(done, "") })
 	case n.state() != working:
 		return p.edit(ctx, n, func() {
-			n.enter(working, "", false)
+			n.enter(working, "")
 			n.Spec.Unschedulable = true
 		})
 	case n.Annotations[HoldAnnotation] == "true":
@@ -89,15 +89,15 @@ func (p *pass) advance(ctx context.Context, n machine) error {
 		return err
 	}
 	return p.edit(ctx, n, func() {
-		n.enter(done, "", true)
+		n.enter(done, "")
+		n.Spec.Unschedulable = false
 		n.set(currentConfig, n.desired())
 	})
 }
 
-func (n machine) enter(state, reason string, uncordon bool) {
+func (n machine) enter(state, reason string) {
 	n.set(stateKey, state)
 	n.set(reasonKey, reason)
-	n.Spec.Unschedulable = n.Spec.Unschedulable && !uncordon
 }
 
 // fault says why the node cannot go on, or returns "".
@@ -128,7 +128,7 @@ func (p *pass) boot(ctx context.Context, n machine) error {
 	return p.edit(ctx, n, func() {
 		n.set(currentConfig, first.target())
 		n.set(desiredConfig, first.target())
-		n.enter(done, "", false)
+		n.enter(done, "")
 	})
 }
 
