@@ -18,7 +18,7 @@ func TestCRDsReadsEveryDocument(t *testing.T) {
 	list := "{apiVersion: v1, kind: List, items: [" + `{"apiVersion":"apiextensions.k8s.io/v1","kind":"CustomResourceDefinition","metadata":{"name":"cs.NAME.example.com"},` +
 		`"spec":{"group":"NAME.example.com","scope":"Cluster","names":{"kind":"C","plural":"cs"},"versions":[{"name":"v1","served":true,"storage":true,"schema":{"openAPIV3Schema":{"type":"object"}}}]}}]}`
 	fsys := f.files("-- crds/README.md --\nWords.\n-- crds/empty.yaml --\n-- crds/two.yaml --\n# A licence.", crd("A", "v1:a"), crd("B", "v1:b")+"-- crds/below/list.YML --\n"+list)
-	must(t, bootstrap.CRD(f.config, fsys, "crds")) //nolint:staticcheck // it must keep working
+	must(t, bootstrap.CRD(f.config, fsys, "crds"))
 	for _, kind := range []string{"A", "B", "C"} {
 		f.want(kind, crd(kind), "status", "acceptedNames", "kind")
 	}

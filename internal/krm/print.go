@@ -121,9 +121,10 @@ func patch(text, base, next []byte) []byte {
 				instead[i] = from[i : i+1]
 			}
 		}
-		if op.Tag == 'i' {
+		switch op.Tag {
+		case 'i':
 			before[op.I1] = to[op.J1:op.J2]
-		} else if op.Tag == 'r' {
+		case 'r':
 			instead[op.I1] = to[op.J1:op.J2]
 		}
 	}

@@ -8,11 +8,14 @@ import (
 	"github.com/slipway-dev/slipway/internal/script/engine"
 )
 
-// The engine's types, so that most callers need only this package.
 type (
+	// Program is a bundled script. This and the others are the engine's, so that most callers need only this package.
 	Program = engine.Program
+	// Options say how to run one.
 	Options = engine.Options
-	Mount   = engine.Mount
+	// Mount is a directory that it may read.
+	Mount = engine.Mount
+	// Verdict is its rejection of its input.
 	Verdict = engine.Verdict
 )
 
