@@ -80,6 +80,7 @@ func snapshot(t testing.TB, dir string) map[string]time.Time {
 // The chain goes from no webhooks to admission and conversion webhooks, and then keeps them.
 func TestChainWithWebhooks(t *testing.T) {
 	t.Parallel()
+	testenv.Long(t)
 	project := testenv.Example(t)
 	project.Commit("v1.0.0")
 	addWebhooks(t, project)

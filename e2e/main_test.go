@@ -28,6 +28,10 @@ func TestMain(m *testing.M) {
 	if code, ok := cli.ChildMain(); ok {
 		os.Exit(code)
 	}
+	// Under a shim's name it is slipway too, and must not run the tests again.
+	if slices.Contains(cli.Shims(), filepath.Base(os.Args[0])) {
+		os.Exit(cli.Main())
+	}
 	klog.SetLogger(logr.Discard())
 	ctrllog.SetLogger(logr.Discard())
 	testscript.Main(m, map[string]func(){

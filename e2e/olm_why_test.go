@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/slipway-dev/slipway/internal/olm/why"
+	"github.com/slipway-dev/slipway/internal/testenv"
 )
 
 // Edits of the stand-in's bundle.
@@ -21,6 +22,7 @@ var (
 // TestWhy brings about each way to be stuck, and recovers with the commands that the diagnosis gives.
 func TestWhy(t *testing.T) {
 	t.Parallel()
+	testenv.Long(t)
 	cases := map[string]func(*tenant){
 		"no group, then two, then none": func(o *tenant) {
 			o.release("1.0.0")

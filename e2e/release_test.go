@@ -72,6 +72,7 @@ func resolved(t *testing.T, u *user, project string) string {
 
 func TestRelease(t *testing.T) {
 	t.Parallel()
+	testenv.Long(t)
 	r, project := newFaultyRegistry(t), testenv.Example(t)
 	u, repo := newUser(t, project.Path), r.host+"/rw"
 	u.fails(1, "release 0.0.1", "nothing says where to push")

@@ -16,8 +16,11 @@ import (
 // shims are the other names that slipway answers to, with the command that each stands for.
 var shims = map[string][]string{"operator-sdk": {}, "opm": {"catalog"}, "kubectl": {"kubectl"}, "kpt": {}, "jk": {"jk"}}
 
+// Shims returns those names, sorted.
+func Shims() []string { return slices.Sorted(maps.Keys(shims)) }
+
 func newShimsCommand(s streams) *cobra.Command {
-	names := slices.Sorted(maps.Keys(shims))
+	names := Shims()
 	var force bool
 	cmd := &cobra.Command{
 		Use: "shims DIR", Short: "Make links named " + strings.Join(names, ", ") + ", for Makefiles and scripts that call those",
