@@ -50,6 +50,10 @@ type Finding struct {
 	Position Position `json:"position"`
 	Evidence string   `json:"evidence"`
 	Fix      string   `json:"fix"`
+	// Earlier is set for a fault of a release before the one under test.
+	Earlier bool `json:"earlier,omitempty"`
+	// Accepted is the user's reason for living with it.
+	Accepted string `json:"accepted,omitempty"`
 }
 
 // New returns a finding with a formatted message.

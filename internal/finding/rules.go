@@ -38,8 +38,25 @@ const (
 	Script   Rule = "script"
 )
 
-// Rules about the running operator.
+// Rules about the ways in which releases break, and about the running operator.
 const (
+	OwnerRBAC        Rule = "owner-rbac"
+	Leader           Rule = "leader"
+	HotLoop          Rule = "hot-loop"
+	RemovedAPI       Rule = "removed-api"
+	Memory           Rule = "memory"
+	InstallMode      Rule = "install-mode"
+	WebhookCert      Rule = "webhook-cert"
+	CEL              Rule = "cel"
+	Pruned           Rule = "pruned"
+	StoredVersion    Rule = "stored-version"
+	Restart          Rule = "restart"
+	Size             Rule = "size"
+	Schema           Rule = "schema"
+	Conversion       Rule = "conversion"
+	WatchScope       Rule = "watch-scope"
+	PodSecurity      Rule = "pod-security"
+	Assertion        Rule = "assertion"
 	RBAC             Rule = "rbac"
 	Panic            Rule = "panic"
 	Selector         Rule = "selector"

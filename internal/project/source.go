@@ -11,7 +11,11 @@ import (
 )
 
 // FindInSource returns where text first appears in the project's own Go code, tests aside.
-func (p *Project) FindInSource(text string) (pos finding.Position) {
+func (p *Project) FindInSource(text string) finding.Position {
+	return p.find(text, func(string) bool { return true })
+}
+
+func (p *Project) find(text string, in func(file string) bool) (pos finding.Position) {
 	if p.Module == "" { // Dir is then only where the settings are
 		return pos
 	}
@@ -21,7 +25,7 @@ func (p *Project) FindInSource(text string) (pos finding.Position) {
 			return nil // the position is a courtesy
 		case d.IsDir() && path != p.Dir && (d.Name() == "vendor" || strings.HasPrefix(d.Name(), ".")):
 			return filepath.SkipDir
-		case !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go"):
+		case !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") || !in(path):
 			return nil
 		}
 		data, _ := os.ReadFile(path)

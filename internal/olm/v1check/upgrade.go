@@ -3,19 +3,17 @@ package v1check
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/bundle/static"
+	"github.com/slipway-dev/slipway/internal/crdschema"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
-
-// shown is how many changes of one kind a finding lists. An embedded pod template can bring hundreds.
-const shown = 8
 
 // Upgrade returns what OLM v1's CRD upgrade safety check would refuse on a cluster where old was the first
 // release installed: a warning for each CRD and kind of change. CRDs that Bundle objects to are left out.
@@ -38,11 +36,7 @@ func Upgrade(old, next *bundle.Bundle) (findings []finding.Finding) {
 				return same
 			})
 			f := finding.New(finding.Warning, finding.OLMv1, "OLM v1 would not upgrade from %s: CRD %s: %s", old.CSV.Name, crd.Name, first)
-			if more := alike[1:]; len(more) > 0 {
-				f.Message += fmt.Sprintf(", and %d more like it", len(more))
-				f = f.WithEvidence(more[:min(shown, len(more))]...)
-			}
-			findings = append(findings, f.At(crd.source.At(first.at...)).WithFix("%s", first.fix))
+			findings = append(findings, static.WithMore(f, alike).At(crd.source.At(first.at...)).WithFix("%s", first.fix))
 		}
 	}
 	return findings
@@ -118,10 +112,6 @@ func (d definition) betweenVersions() (changes []change) {
 }
 
 // root returns the schema of one of the versions.
-func (d definition) root(i int) node {
-	n := node{at: []string{"spec", "versions", strconv.Itoa(i), "schema", "openAPIV3Schema"}}
-	if s := d.Spec.Versions[i].Schema; s != nil {
-		n.schema = s.OpenAPIV3Schema
-	}
-	return n
+func (d definition) root(i int) crdschema.Node {
+	return crdschema.Root(&d.CustomResourceDefinition, d.Spec.Versions[i].Name)
 }

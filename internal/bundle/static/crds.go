@@ -1,0 +1,133 @@
+package static
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/operator-framework/api/pkg/encoding"
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation"
+
+	"github.com/slipway-dev/slipway/internal/crdschema"
+	"github.com/slipway-dev/slipway/internal/finding"
+)
+
+// IsCost reports whether the API server's refusal of a CRD is about the cost of its CEL rules.
+func IsCost(refusal string) bool {
+	return strings.Contains(refusal, "cost") && (strings.Contains(refusal, "exceeds budget") || strings.Contains(refusal, "cost limit"))
+}
+
+// costlyRules asks the API server's own validation. It gives one finding for each CRD, since one rule can cause several refusals.
+func (r *Release) costlyRules() (found []finding.Finding) {
+	for _, d := range r.crds {
+		type rule struct {
+			text, field string
+			at          []string
+		}
+		var rules []rule
+		for _, v := range d.Spec.Versions {
+			crdschema.Root(d.CustomResourceDefinition, v.Name).Walk(func(field string, n crdschema.Node) {
+				for i, validation := range n.Schema.XValidations {
+					rules = append(rules, rule{validation.Rule, field, slices.Concat(n.At, []string{"x-kubernetes-validations", fmt.Sprint(i)})})
+				}
+			})
+		}
+		if len(rules) == 0 {
+			continue
+		}
+		defaulted, crd := d.DeepCopy(), &apiextensions.CustomResourceDefinition{}
+		apiextensionsv1.SetDefaults_CustomResourceDefinition(defaulted)
+		if apiextensionsv1.Convert_v1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition(defaulted, crd, nil) != nil {
+			continue
+		}
+		for _, refusal := range validation.ValidateCustomResourceDefinition(context.Background(), crd) {
+			if !IsCost(refusal.Detail) {
+				continue
+			}
+			// The server's path has the same steps below the version, some of them in brackets.
+			_, path, _ := strings.Cut(strings.NewReplacer("[", ".", "]", "").Replace(refusal.Field), "openAPIV3Schema.")
+			culprit := rules[max(0, slices.IndexFunc(rules, func(c rule) bool { return strings.HasPrefix(path, strings.Join(c.at[5:], ".")+".") }))]
+			pos := d.object.Source.At(culprit.at...)
+			if r.InSource != nil && r.InSource(culprit.text).File != "" {
+				pos = r.InSource(culprit.text)
+			}
+			found = append(found, finding.New(finding.Error, finding.CEL, "the API server refuses CRD %s: a CEL rule on %s could cost too much", d.Name, strings.TrimPrefix("the object"+culprit.field, "the object.")).
+				At(pos).WithEvidence("rule: "+culprit.text, refusal.Detail).
+				WithFix("bound the lists, maps and strings that it reads and lies in, with +kubebuilder:validation:MaxItems, MaxProperties and MaxLength"))
+			break
+		}
+	}
+	return found
+}
+
+// bareMetadata finds embedded templates whose metadata has no schema, as controller-gen writes them by default.
+func (r *Release) bareMetadata() (found []finding.Finding) {
+	for _, d := range r.crds {
+		var fields []string
+		var pos finding.Position
+		for _, v := range d.Spec.Versions {
+			crdschema.Root(d.CustomResourceDefinition, v.Name).Walk(func(field string, n crdschema.Node) {
+				metadata, has := n.Schema.Properties["metadata"]
+				// Every embedded Volume has a claim template, which few operators mean to offer.
+				if !v.Served || !has || !strings.HasPrefix(field, ".spec") || n.Schema.XEmbeddedResource || strings.HasSuffix(field, ".ephemeral.volumeClaimTemplate") ||
+					metadata.Type != "object" || len(metadata.Properties) > 0 || crdschema.KeepsAnything(&metadata) {
+					return
+				}
+				if fields = append(fields, fmt.Sprintf("%s.metadata (%s)", field[1:], v.Name)); len(fields) == 1 {
+					pos = r.fieldPosition(d, v.Name, field[1:], slices.Concat(n.At, []string{"properties", "metadata"}))
+				}
+			})
+		}
+		if len(fields) > 0 {
+			f := finding.New(finding.Warning, finding.Pruned, "CRD %s silently drops the labels and annotations that users put in %s", d.Name, fields[0])
+			found = append(found, WithMore(f, fields).At(pos).WithFix("set generators.embeddedMetadata in slipway.yaml, or give controller-gen crd:generateEmbeddedObjectMeta=true"))
+		}
+	}
+	return found
+}
+
+const (
+	// maxBundle is what fits the ConfigMap that OLM unpacks a bundle into.
+	maxBundle = 1 << 20
+	// maxObject is etcd's default limit on a request.
+	maxObject = 3 << 19
+	sizeFix   = "set generators.trimDescriptions in slipway.yaml, or give controller-gen crd:maxDescLen=0"
+)
+
+func (r *Release) size() (found []finding.Finding) {
+	files, err := r.Files()
+	if err != nil {
+		return nil
+	}
+	plain, packed := 0, 0
+	for _, data := range files {
+		plain += len(data)
+	}
+	if plain < maxBundle {
+		return nil
+	}
+	for name, data := range files {
+		if strings.HasPrefix(name, "manifests/") {
+			compressed, _ := encoding.GzipBase64Encode(data) // to memory
+			packed += len(compressed)
+		}
+	}
+	largest, pos := 0, r.Position()
+	for _, o := range r.Objects {
+		data, _ := json.Marshal(o.Object) // it was read from JSON
+		if len(data) > largest {
+			largest, pos = len(data), o.Source.At()
+		}
+		if len(data) > maxObject {
+			found = append(found, finding.New(finding.Error, finding.Size, "%s is %d KiB as JSON, and etcd takes at most %d", o, len(data)>>10, maxObject>>10).At(o.Source.At()).WithFix(sizeFix))
+		}
+	}
+	if packed > maxBundle && found == nil {
+		found = append(found, finding.New(finding.Error, finding.Size, "the bundle is %d KiB compressed, and OLM unpacks at most %d", packed>>10, maxBundle>>10).At(pos).WithFix(sizeFix))
+	}
+	return found
+}

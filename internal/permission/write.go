@@ -1,0 +1,31 @@
+package permission
+
+import (
+	"bytes"
+	"os"
+	"slices"
+
+	"github.com/slipway-dev/slipway/internal/atomicfile"
+	"github.com/slipway-dev/slipway/internal/finding"
+)
+
+// Insert adds markers to a Go file, above the marker at a position. It adds none that the file has already.
+func Insert(at finding.Position, markers []Marker) error {
+	data, err := os.ReadFile(at.File)
+	if err != nil {
+		return err
+	}
+	lines := slices.Collect(bytes.Lines(data))
+	line := lines[at.Line-1]
+	indent, ending := line[:len(line)-len(bytes.TrimLeft(line, " \t"))], "\n"
+	if bytes.HasSuffix(line, []byte("\r\n")) {
+		ending = "\r\n"
+	}
+	var added [][]byte
+	for _, m := range markers {
+		if text := []byte(m.String() + ending); !bytes.Contains(data, text) {
+			added = append(added, slices.Concat(indent, text))
+		}
+	}
+	return atomicfile.Write(at.File, bytes.Join(slices.Insert(lines, at.Line-1, added...), nil), 0o644)
+}
