@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/internal/artifact"
+	"github.com/slipway-dev/slipway/internal/bundle/static"
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/catalog/draw"
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -16,13 +17,18 @@ import (
 
 func catalogDir(args []string) (string, error) { return argOr(args, (*project.Project).CatalogDir) }
 
-// readCatalog returns the catalog that the arguments name, or else the project's: all of it, or only its outline.
-func (r *remoteFlags) readCatalog(ctx context.Context, args []string, whole bool) (catalog.Catalog, error) {
+// openCatalog returns the catalog that the arguments name, or else the project's.
+func (r *remoteFlags) openCatalog(ctx context.Context, args []string) (tree catalog.Tree, err error) {
 	ref, err := catalogDir(args)
 	if err != nil {
-		return catalog.Catalog{}, err
+		return tree, err
 	}
-	tree, err := artifact.Opener{Remote: r.get()}.OpenCatalog(ctx, ref)
+	return artifact.Opener{Remote: r.get()}.OpenCatalog(ctx, ref)
+}
+
+// readCatalog returns all of that catalog, or only its outline.
+func (r *remoteFlags) readCatalog(ctx context.Context, args []string, whole bool) (catalog.Catalog, error) {
+	tree, err := r.openCatalog(ctx, args)
 	switch {
 	case err != nil:
 		return catalog.Catalog{}, err
@@ -47,8 +53,11 @@ func newCatalogValidateCommand(s streams, remote *remoteFlags) *cobra.Command {
 	output := choiceFlag(cmd, "output", "o", "the result's `form`", "text", "json", "yaml")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return s.do(func(out *progress) error {
-			content, err := remote.readCatalog(cmd.Context(), args, false)
-			findings := append(finding.From(err), content.Validate()...)
+			tree, err := remote.openCatalog(cmd.Context(), args)
+			findings := finding.From(err)
+			if err == nil {
+				findings, err = static.Catalog(tree)
+			}
 			if err != nil && finding.From(err) == nil {
 				return err
 			}

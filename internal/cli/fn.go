@@ -36,7 +36,7 @@ func newFnCommand(s streams) *cobra.Command {
 
 // allowExecFlag is for a command that runs the pipeline of slipway.yaml.
 func allowExecFlag(cmd *cobra.Command) *cobra.Command {
-	allowed := cmd.Flags().Bool("allow-exec", false, "let the pipeline of slipway.yaml run executables")
+	allowed := cmd.Flags().Bool("allow-exec", false, "let slipway.yaml run executables")
 	cmd.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
 		cmd.SetContext(pipeline.WithRunner(cmd.Context(), runner.Runner{AllowExec: *allowed, Prefix: builtin.Catalog, Remote: registries(), Engine: os.Getenv(engineVariable)}))
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/slipway-dev/slipway/internal/explain"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/krm"
 	"github.com/slipway-dev/slipway/internal/manifest"
@@ -32,6 +33,8 @@ type Config struct {
 	Prerequisites []string   `json:"prerequisites"`
 	Samples       Samples    `json:"samples"`
 	Timing        Timing     `json:"timing"`
+	Assertions []Assertion `json:"assertions"`
+	Accept []Acceptance `json:"accept"`
 	Publish       Publish    `json:"publish"`
 	Pipeline      Pipeline   `json:"pipeline"`
 	// Releases replaces settings for earlier releases, by git ref or version.
@@ -137,6 +140,29 @@ func (s Samples) Excludes(o manifest.Object) bool {
 	return slices.Contains(s.Exclude, o.GetKind()) || slices.Contains(s.Exclude, o.GetKind()+"/"+o.GetName())
 }
 
+// Assertion is something that must hold once the samples have settled: a CEL expression about objects, or a command.
+type Assertion struct {
+	APIVersion string `json:"apiVersion"`
+	Kind string `json:"kind"`
+	// Name is empty for every object of the kind, and Namespace for that of the samples.
+	Name string `json:"name"`
+	Namespace string `json:"namespace"`
+	CEL string `json:"cel"`
+	Command []string `json:"command"`
+}
+
+// Acceptance lets the findings of a rule pass, or only those whose message has a text.
+type Acceptance struct {
+	Rule finding.Rule `json:"rule"`
+	Match string `json:"match"`
+	Reason string `json:"reason"`
+}
+
+// Covers reports whether it is about a finding.
+func (a Acceptance) Covers(f finding.Finding) bool {
+	return f.Rule == a.Rule && strings.Contains(f.Message, a.Match)
+}
+
 // Timing holds the waits of a rehearsal.
 type Timing struct {
 	Quiet    Duration `json:"quiet"`
@@ -219,6 +245,17 @@ func (v *validator) config(c Config) {
 	for i, d := range []Duration{c.Timing.Quiet, c.Timing.Soak, c.Timing.Patience} {
 		v.require(d == "" || d.Or(0) > 0, []string{"timing", []string{"quiet", "soak", "patience"}[i]},
 			fmt.Sprintf("%q is not a positive duration", d), "write a number and a unit, such as 30s or 2m")
+	}
+	for i, a := range c.Assertions {
+		at := []string{"assertions", strconv.Itoa(i)}
+		v.require((a.CEL == "") != (len(a.Command) == 0), at, "needs either cel or command", "give one of them")
+		v.require(a.CEL == "" || a.APIVersion != "" && a.Kind != "", at, "does not say which objects it is about", "give their apiVersion and kind")
+	}
+	for i, a := range c.Accept {
+		at := []string{"accept", strconv.Itoa(i)}
+		_, known := explain.Rule(string(a.Rule))
+		v.require(known, append(at, "rule"), fmt.Sprintf("%q is not a rule", a.Rule), "give the name in brackets after the finding; `slipway explain` lists them")
+		v.require(strings.TrimSpace(a.Reason) != "", at, "has no reason", "say under reason why the release may go out with it")
 	}
 	v.sources(c.Sources)
 	for _, ref := range slices.Sorted(maps.Keys(c.Releases)) {

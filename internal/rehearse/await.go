@@ -31,7 +31,7 @@ type moment struct {
 }
 
 func (d *driver) subject(all *record.Record) check.Subject {
-	return check.Subject{Operator: all.Operator(d.csv(), d.installed), Rules: d.rules, Locate: d.locate}
+	return check.Subject{Operator: all.Operator(d.csv(), d.installed), Rules: d.rules, Locate: d.locate, InSource: d.inSource}
 }
 
 // await polls until poll has nothing to wait for, poll fails, or the operator shows a fault.
@@ -87,6 +87,9 @@ func (d *driver) judge(op check.Subject) error {
 	if len(faults) == 0 {
 		return nil
 	}
+	if m := missingCertificate.FindStringSubmatch(text); m != nil && d.servesWebhooks() {
+		return fault(d.certificateFault(faults[0], "the manager looks for "+m[1]+", which OLM does not give it"))
+	}
 	return fault(faults...)
 }
 
@@ -105,13 +108,16 @@ func (d *driver) clusterCause(text string) string {
 		return "it could not renew its Lease in time, as happens when the cluster is overloaded"
 	case !d.cluster.Isolated() && needsPod.MatchString(text):
 		return "it needs a port or a path that a sandbox without isolation cannot give it"
-	case missingFile.MatchString(text) && d.step.release.Manager.Partial && !strings.Contains(text, "serving-certs"):
+	case missingFile.MatchString(text) && d.step.release.Manager.Partial && !strings.Contains(text, "serving-certs") && (!d.servesWebhooks() || !missingCertificate.MatchString(text)):
 		return "the rehearsed image lacks part of what the Dockerfile gives it (see build.files in slipway.yaml)"
 	}
 	return ""
 }
 
 func (d *driver) missingAPI(api, evidence string) error {
+	if f, removed := check.Removed(check.Subject{InSource: d.inSource}, api); removed {
+		return fault(f.WithEvidence(evidence))
+	}
 	return obstacle(finding.New(finding.Warning, finding.OptionalAPI, "the operator needs %s, which the cluster does not serve", api).
 		WithEvidence(evidence).WithFix("%s", d.orProfile(api+" "+evidence, "list its CRD under prerequisites in slipway.yaml")))
 }

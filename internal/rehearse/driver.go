@@ -48,6 +48,11 @@ type driver struct {
 	// worked holds the samples that the fresh install reconciled, by which further modes are judged.
 	worked     map[string]bool
 	redirected map[types.UID]bool
+	// restless is the release whose hot loop has been reported, and outOfScope is set once its watches have been.
+	restless *release.Release
+	outOfScope bool
+	// inventedImages are those that only derived objects asked for.
+	inventedImages []string
 }
 
 func (r *rehearsal) runStages(ctx context.Context, cluster Cluster) (err error) {
@@ -69,7 +74,12 @@ func (r *rehearsal) runStages(ctx context.Context, cluster Cluster) (err error) 
 		return err
 	}
 	go func() { cancel(cluster.Audit(ctx, d.recorder.Audit)) }()
-	defer func() { r.report.Simulated = d.recorder.Snapshot().Simulated() }()
+	r.secrets = d.recorder.Secrets
+	defer func() {
+		all := d.recorder.Snapshot()
+		r.report.Simulated = slices.DeleteFunc(all.Simulated(), func(image string) bool { return slices.Contains(d.inventedImages, image) })
+		r.describeRuns(all)
+	}()
 
 	newest := r.plan.Newest()
 	if err := d.upgradePath(ctx); err != nil {
@@ -153,6 +163,14 @@ func (d *driver) csv() string { return d.step.release.Bundle.CSV.Name }
 func (d *driver) targets() []string { return d.setup.targets(d.mode) }
 
 func (d *driver) note(findings ...finding.Finding) { d.report.Add(d.step.name, findings...) }
+
+// inSource returns where the Go code of the stage's release first has a text.
+func (d *driver) inSource(text string) finding.Position {
+	if !d.step.release.HasSource() {
+		return finding.Position{}
+	}
+	return d.step.release.Project.FindInSource(text)
+}
 
 // locate maps a file of a stack trace, as -trimpath writes it, to the project's file.
 func (d *driver) locate(frame string) string {

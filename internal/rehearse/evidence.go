@@ -95,6 +95,11 @@ func (d *driver) examine(ctx context.Context, now moment, s *sample, e evidence)
 			return blocked(true, "its pod is not Ready: %s", trouble), nil
 		}
 	}
+	if refusal := refusedPod(now.Record, related); refusal != "" {
+		v := blocked(true, "its pods are refused")
+		v.fault = new(finding.New(finding.Error, finding.PodSecurity, "the cluster refuses the pods of %s", s).At(d.inSource("corev1.PodSpec{")).WithEvidence(refusal).WithFix(podSecurityFix))
+		return v, nil
+	}
 	if unmet := d.unmetCondition(s, handles[0]); unmet != "" {
 		return blocked(true, "%s%s", unmet, soughtObject(now, related)), nil
 	}

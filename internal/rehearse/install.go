@@ -34,17 +34,6 @@ func (d *driver) install(ctx context.Context) (err error) {
 	return d.awaitOperator(ctx)
 }
 
-// upgrade publishes the stage's release, and waits until it has taken over the samples.
-func (d *driver) upgrade(ctx context.Context) error {
-	if err := d.publish(ctx); err != nil {
-		return err
-	}
-	if err := d.awaitOperator(ctx); err != nil {
-		return err
-	}
-	return d.settle(ctx, d.installed)
-}
-
 // freshInstall installs the newest release as a new user would, and tries each round of its samples.
 func (d *driver) freshInstall(ctx context.Context) error {
 	if err := d.reset(ctx, false); err != nil {
@@ -57,6 +46,9 @@ func (d *driver) freshInstall(ctx context.Context) error {
 	var hindered error
 	for i, round := range all {
 		err := d.trySamples(ctx, round)
+		if i == 0 && err == nil {
+			err = d.assert(ctx)
+		}
 		if h, ok := errors.AsType[*hindrance](err); err != nil && (!ok || !h.passable) {
 			return err
 		}
@@ -68,6 +60,9 @@ func (d *driver) freshInstall(ctx context.Context) error {
 				return err
 			}
 		}
+	}
+	if err := d.tryInvented(ctx); err != nil {
+		return err
 	}
 	return hindered
 }

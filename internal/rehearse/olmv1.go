@@ -1,8 +1,6 @@
 package rehearse
 
 import (
-	"slices"
-
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/olm/v1check"
 	"github.com/slipway-dev/slipway/internal/report"
@@ -29,10 +27,3 @@ func (r *rehearsal) judgeForOLMv1() {
 	}
 }
 
-// failForOLMv1 marks the stage that found the errors of --olm v1, once no other stage can take that for its cause.
-func (r *rehearsal) failForOLMv1() {
-	i := slices.IndexFunc(r.report.Findings, func(f finding.Finding) bool { return f.Rule == finding.OLMv1 && f.Severity == finding.Error })
-	if project := &r.report.Stages[0]; i >= 0 && project.Status == report.Passed {
-		project.Status, project.Reason = report.Failed, r.report.Findings[i].Message
-	}
-}

@@ -29,6 +29,11 @@ func (d *driver) prepare(ctx context.Context) error {
 	if err := d.prepareScraper(ctx); err != nil {
 		return fmt.Errorf("creating an account that reads metrics: %w", err)
 	}
+	if d.Survey {
+		if err := d.liftDenials(ctx); err != nil {
+			return err
+		}
+	}
 	if err := d.createPrerequisites(ctx); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package rehearse
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -10,11 +11,11 @@ import (
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/olm"
+	"github.com/slipway-dev/slipway/internal/rehearse/check"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 )
 
@@ -130,34 +131,15 @@ func (d *driver) refused(p olm.Progress) error {
 		}
 		p.Status += fmt.Sprintf("; %s %s: %s", unmet.Kind, unmet.Name, unmet.Message)
 	}
+	if faults := d.explainRefusal(p.Status); faults != nil {
+		return fault(faults...)
+	}
 	if _, object, ok := strings.Cut(p.Status, "api-server resource not found installing "); ok && !strings.HasPrefix(object, bundle.CRDKind) { // every cluster has dropped v1beta1
 		kind, _, _ := strings.Cut(object, " ")
 		return d.missingAPI(kind, p.Status)
 	}
-	if isSelectorChange(p) {
-		if changes := d.selectorChanges(); len(changes) > 0 {
-			return fault(changes...)
-		}
-	}
 	return fault(finding.New(finding.Error, finding.Install, "OLM cannot install %s: %s", r, p.Status).At(r.Bundle.Position()).
 		WithFix("change the bundle; upstream OLM refuses it for the same reason"))
-}
-
-func (d *driver) selectorChanges() (found []finding.Finding) {
-	r := d.step.release
-	previous := d.plan.Releases[max(0, slices.Index(d.plan.Releases, r)-1)]
-	for _, next := range r.Bundle.Deployments() {
-		for _, old := range previous.Bundle.Deployments() {
-			was, is := metav1.FormatLabelSelector(old.Spec.Selector), metav1.FormatLabelSelector(next.Spec.Selector)
-			if old.Name == next.Name && was != is {
-				found = append(found, finding.New(finding.Error, finding.Selector, "the selector of Deployment %s has changed, so the upgrade from %s never completes", next.Name, previous).
-					At(r.Bundle.DeploymentPosition(next.Name, "spec", "selector")).
-					WithEvidence(fmt.Sprintf("%s: %s", previous, was), fmt.Sprintf("%s: %s", r, is), "OLM: InstallComponentFailed: spec.selector: field is immutable").
-					WithFix("restore the selector, or give the Deployment a new name too"))
-			}
-		}
-	}
-	return found
 }
 
 // notReady explains an install that has stopped short of Succeeded.
@@ -189,6 +171,14 @@ func (d *driver) notReady(now moment, p olm.Progress) error {
 	if deployments := b.Deployments(); len(deployments) > 0 {
 		pos = b.DeploymentPosition(deployments[0].Name, "spec", "template")
 	}
-	return d.stalled(now.op, finding.New(finding.Error, finding.NotReady, "%s does not become ready: %s", d.step.release, cause).At(pos).
-		WithEvidence(p.Status).WithFix("if it only needs longer, raise timing.patience in slipway.yaml; if it needs an object, list that under prerequisites"))
+	f := finding.New(finding.Error, finding.NotReady, "%s does not become ready: %s", d.step.release, cause).At(pos).
+		WithEvidence(p.Status).WithFix("if it only needs longer, raise timing.patience in slipway.yaml; if it needs an object, list that under prerequisites")
+	if deadlock, found := check.Leader(now.Record, now.op); found {
+		f = deadlock.At(cmp.Or(deadlock.Position, pos))
+	} else if isPodSecurity(cause) {
+		f.Rule, f.Fix = finding.PodSecurity, podSecurityFix
+	} else if unmounted, found := d.unmountedCertificate(now, cause); found {
+		f = unmounted
+	}
+	return d.stalled(now.op, f)
 }

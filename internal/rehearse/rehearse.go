@@ -21,6 +21,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image"
+	"github.com/slipway-dev/slipway/internal/redact"
 	"github.com/slipway-dev/slipway/internal/release"
 	"github.com/slipway-dev/slipway/internal/report"
 	"github.com/slipway-dev/slipway/internal/sandbox"
@@ -47,6 +48,12 @@ type Options struct {
 	InstallModes []string
 	// OLMv1 makes errors of what OLM v1 would refuse.
 	OLMv1     bool
+	// Static stops once the files are checked. LookUpImages asks registries for the images that the new release names.
+	Static, LookUpImages bool
+	// FailOnWarning makes a warning about the new release decide the verdict.
+	FailOnWarning bool
+	// Survey denies the operator nothing, and reports the permissions that it would have lacked.
+	Survey bool
 	Keep      bool
 	Timeout   time.Duration
 	Isolation sandbox.Isolation
@@ -91,6 +98,14 @@ type rehearsal struct {
 	footprint *footprint
 	// unproven is why the verdict is incomplete even if every stage that ran has passed.
 	unproven string
+	began time.Time
+	// foreseen is what the files show to be wrong with the new release. It is reported last, unless a stage shows it too.
+	foreseen []finding.Finding
+	// charged is an error that the stage under way has gone on past.
+	charged string
+	// operandImages are those of the new release's operands that were simulated.
+	operandImages []string
+	secrets func() []string
 
 	mu         sync.Mutex // guards the report while stages run side by side
 	report     *report.Report
@@ -100,9 +115,11 @@ type rehearsal struct {
 // Run rehearses a project. Whatever goes wrong is in the report: bad input and faults of the
 // operator as findings, anything else as the reason why it is incomplete.
 func Run(ctx context.Context, o Options) *report.Report {
-	began := time.Now()
-	r := &rehearsal{Options: o, report: report.New()}
-	if !r.shared() {
+	r := &rehearsal{Options: o, report: report.New(), began: time.Now(), secrets: func() []string { return nil }}
+	if r.report.Static = o.Static; o.FailOnWarning {
+		r.report.FailOn = finding.Warning
+	}
+	if !r.shared() && !r.Static {
 		r.report.Kubernetes = kubebin.Version
 	}
 	dir, err := workdir.New(ctx, "rehearse")
@@ -115,12 +132,14 @@ func Run(ctx context.Context, o Options) *report.Report {
 	}
 	r.report.Reason = cmp.Or(r.report.Reason, r.unproven)
 	r.skipRest()
-	r.failForOLMv1()
+	r.addForeseen()
+	r.applyGate()
+	r.report.Redact(redact.New(r.secrets()))
 	for i := range r.report.Findings {
 		file := &r.report.Findings[i].Position.File
 		*file = r.plan.Describe(*file)
 	}
-	r.report.Seconds = secondsSince(began)
+	r.report.Seconds = secondsSince(r.began)
 	r.report.Conclude()
 	return r.report
 }
@@ -133,7 +152,14 @@ func (r *rehearsal) run(ctx context.Context) error {
 	if err := r.stage(ctx, step{name: stageProject, title: title}, r.readProject); err != nil {
 		return err
 	}
-	if r.shared() {
+	if r.LookUpImages {
+		defer r.lookUpImages(ctx)
+	}
+	switch {
+	case r.Static:
+		r.report.Add(stageProject, r.plan.Newest().CompareWithSource(ctx, r.scratch)...)
+		return context.Cause(ctx)
+	case r.shared():
 		return r.onSharedCluster(ctx)
 	}
 	return r.inSandbox(ctx)
@@ -189,18 +215,25 @@ func (r *rehearsal) readProject(ctx context.Context) (err error) {
 	if r.setup, err = readSetup(&r.plan, r.InstallModes); err != nil {
 		return err
 	}
+	if r.setup.assertions, err = readAssertions(ctx, newest.Project.Config, !r.Static && !r.Survey); err != nil {
+		return err
+	} else if r.Survey {
+		r.setup.assertions = nil
+	}
+	r.foreseen = r.foresee(newest)
+	r.describeReleases()
 	if r.shared() {
 		r.setup.share(run)
-	} else {
+	} else if !r.Static {
 		r.chooseProfile()
 	}
 	if r.Keep && len(r.setup.modes) > 1 {
 		r.report.Skipped = append(r.report.Skipped, report.Check{Check: stageInstallMode, Reason: "--keep leaves the fresh install in place, so it rules out " + strings.Join(r.setup.modes[1:], ", ")})
 		r.setup.modes = r.setup.modes[:1]
 	}
-	r.report.Add(stageProject, slices.Concat(r.plan.Notes, stale, retiredImages(newest))...)
+	r.report.Add(stageProject, slices.Concat(r.plan.Notes, stale)...)
 	for _, rel := range slices.Backward(r.plan.Releases) {
-		if !rel.RunsManager() && (rel.HasSource() || r.BundleSource == "") {
+		if !r.Static && !rel.RunsManager() && (rel.HasSource() || r.BundleSource == "") {
 			return obstacle(finding.New(finding.Warning, finding.Simulated, "no container of %s runs the image that the project builds, so its manager would only be simulated", rel).
 				At(rel.Bundle.DeploymentPosition("")).WithFix("set build.name in slipway.yaml to the manager's image, as the manifests write it"))
 		}

@@ -155,16 +155,6 @@ func (d *driver) createSample(ctx context.Context, original manifest.Object) (re
 	return refusal, err
 }
 
-// awaitWebhook gives a webhook time to come up, since a pod is often Ready before it listens.
-func (d *driver) awaitWebhook(now moment, o manifest.Object, failure error) (string, error) {
-	if now.waited < d.setup.patience {
-		return "the webhook of " + o.String(), nil
-	}
-	return "", d.stalled(now.op, finding.New(finding.Error, finding.Webhook, "a webhook for %s does not work: %v", o, failure).
-		At(d.step.release.Bundle.Position("spec", "webhookdefinitions")).
-		WithFix("serve it on the definition's targetPort and path, with the certificate that OLM mounts at /tmp/k8s-webhook-server/serving-certs"))
-}
-
 func (d *driver) recordRefusal(o manifest.Object, refusal error) {
 	outcome := report.Invalid
 	if meta.IsNoMatchError(refusal) || deploy.IsWebhookFailure(refusal) || d.lacksDefaults() {
@@ -179,7 +169,7 @@ func (d *driver) recordOutcome(o manifest.Object, outcome report.Outcome, detail
 		Stage: d.step.name, Version: d.step.release.Version.String(), InstallMode: d.mode, Outcome: outcome, Detail: detail,
 	})
 	switch {
-	case d.step.earlier, d.simulated && outcome == report.Blocked, d.step.name == stageInstallMode && !d.worked[versionedID(o)]:
+	case d.step.earlier, d.simulated && outcome == report.Blocked, d.step.name == stageInstallMode && (d.outOfScope || !d.worked[versionedID(o)]):
 	case d.step.name == stageInstallMode && outcome != report.Reconciled:
 		d.note(finding.New(finding.Warning, finding.Sample, "%s", d.step.qualify(fmt.Sprintf("sample %s is %s: %s", o, outcome, detail))).At(o.Source.At()).
 			WithFix("have the operator watch each namespace in the annotation olm.targetNamespaces, or stop declaring this mode"))

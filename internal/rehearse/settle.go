@@ -41,6 +41,10 @@ func (d *driver) settle(ctx context.Context, since time.Time) error {
 			return "the operator to stay up", nil
 		}
 		overdue := now.waited > d.setup.patience+soak
+		if !overdue && d.restless == d.step.release { // it has been seen not to stop
+			_, overdue = check.HotLoop(now.Record, now.op.Operator, time.Now())
+			overdue = overdue && now.waited > check.LoopWindow
+		}
 		if waiting = d.commotion(now); waiting != "" && !overdue {
 			return waiting, nil
 		}
@@ -67,12 +71,14 @@ func (d *driver) settle(ctx context.Context, since time.Time) error {
 			}
 			verdicts = append(verdicts, v)
 		}
-		if waiting != "" && !d.step.earlier {
-			d.note(finding.New(finding.Warning, finding.Unsettled, "the cluster did not settle: still waiting for %s", waiting).
-				WithFix("write only what has changed; if it just needs longer, raise timing.patience in slipway.yaml"))
+		if waiting != "" {
+			d.judgeCommotion(ctx, now, waiting)
 		}
 		return "", nil
 	})
+	if err == nil {
+		err = d.judgeConduct(ctx)
+	}
 	if err != nil {
 		return err
 	}

@@ -45,6 +45,7 @@ type setup struct {
 	samples       map[*release.Release][]manifest.Object
 	crds          map[*release.Release][]apiextensionsv1.CustomResourceDefinition
 	ready         map[string]string
+	assertions []assertion
 
 	timing                project.Timing
 	quiet, soak, patience time.Duration
@@ -116,16 +117,3 @@ func listed(p *project.Project, files []string, key ...string) ([]manifest.Objec
 	return p.ReadObjects(files)
 }
 
-// retiredImages warns of images that the sandbox would simulate, and that no cluster can pull any more.
-func retiredImages(r *release.Release) (found []finding.Finding) {
-	for _, d := range r.Bundle.Deployments() {
-		for _, c := range slices.Concat(d.Spec.Template.Spec.InitContainers, d.Spec.Template.Spec.Containers) {
-			if strings.HasPrefix(c.Image, "gcr.io/kubebuilder/") {
-				found = append(found, finding.New(finding.Warning, finding.Image, "container %s runs %s, from a registry that has been retired", c.Name, c.Image).
-					At(r.Bundle.DeploymentPosition(d.Name, "spec", "template", "spec", "containers")).
-					WithFix("take the image from its maintainers' registry, or protect metrics with controller-runtime's own filter"))
-			}
-		}
-	}
-	return found
-}

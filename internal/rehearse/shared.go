@@ -34,6 +34,9 @@ var unaudited = []report.Check{
 	{Check: string(finding.RBAC), Reason: "with no audit stream, a denied request is seen only if the operator logs it"},
 	{Check: string(finding.NotReconciled), Reason: "with no audit stream, it is not known which kinds the operator watches"},
 	{Check: string(finding.OperandImmutable), Reason: "with no audit stream, a refused update shows only as a failing reconcile"},
+	{Check: string(finding.HotLoop), Reason: "with no audit stream, it is not known who changes an object, so a loop shows only as unsettled"},
+	{Check: string(finding.WatchScope), Reason: "with no audit stream, it is not known where the operator watches"},
+	{Check: string(finding.Memory), Reason: "with no audit stream, it is not known what the operator caches"},
 	{Check: "leftovers", Reason: "with no audit stream, what the operator makes without an owner is not cleared between installs, nor at all outside the rehearsal's namespaces"},
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/redact"
 	"github.com/slipway-dev/slipway/internal/release"
 	"github.com/slipway-dev/slipway/internal/report"
 )
@@ -28,7 +29,9 @@ const (
 
 func (r *rehearsal) stageOrder() []string {
 	inCluster := []string{stageInstall, stageSamples, stageUpgrade, stageUninstall, stageFreshInstall, stageInstallMode}
-	if r.shared() {
+	if r.Static {
+		return []string{stageProject}
+	} else if r.shared() {
 		return slices.Concat([]string{stageProject, stageCluster, stageBuild}, inCluster, []string{stageCleanup})
 	}
 	return slices.Concat([]string{stageProject, stageBuild, stageSandbox}, inCluster)
@@ -48,6 +51,12 @@ type step struct {
 func (s step) excuses(err error) bool {
 	faults := finding.From(err)
 	return s.earlier && faults != nil && faults[0].Rule != finding.Config
+}
+
+// excuse returns an earlier release's fault as a warning.
+func (s step) excuse(f finding.Finding) finding.Finding {
+	f.Severity, f.Earlier, f.Message = finding.Warning, true, "in the earlier release "+s.release.String()+", "+f.Message
+	return f
 }
 
 // qualify says in which mode something happened, if it did not in the first.
@@ -89,7 +98,7 @@ func (r *rehearsal) stage(ctx context.Context, s step, run func(context.Context)
 		hindered.passable = true
 	}
 
-	result := report.Stage{Name: s.name, InstallMode: s.mode, Status: report.Skipped, Seconds: secondsSince(began)}
+	result := report.Stage{Name: s.name, InstallMode: s.mode, Status: report.Skipped, Seconds: secondsSince(began), Began: began.Sub(r.began)}
 	if s.release != nil {
 		result.Version = s.release.Version.String()
 	}
@@ -100,8 +109,7 @@ func (r *rehearsal) stage(ctx context.Context, s step, run func(context.Context)
 	case s.excuses(err):
 		result.Reason = "the earlier release has a fault: " + faults[0].Message
 		for _, f := range faults {
-			f.Severity, f.Message = finding.Warning, "in the earlier release "+s.release.String()+", "+f.Message
-			r.report.Add(s.name, f)
+			r.report.Add(s.name, s.excuse(f))
 		}
 	case faults != nil:
 		for i := range faults {
@@ -121,6 +129,12 @@ func (r *rehearsal) stage(ctx context.Context, s step, run func(context.Context)
 			r.report.Reason = result.Reason
 		}
 	}
+	if r.charged != "" {
+		if result.Status != report.Failed {
+			result.Status, result.Reason = report.Failed, r.charged
+		}
+		r.charged = ""
+	}
 	r.report.Stages = append(r.report.Stages, result)
 	r.mu.Unlock()
 	r.emit(s, result, "")
@@ -134,6 +148,8 @@ func (r *rehearsal) emit(s step, result report.Stage, detail string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if result.Name = s.name; r.Progress != nil {
+		hide := redact.New(r.secrets())
+		result.Reason, detail = hide(result.Reason), hide(detail)
 		r.Progress(Event{Stage: result, Title: s.title, Detail: detail, Kubeconfig: r.kubeconfig})
 	}
 }

@@ -33,7 +33,10 @@ func (d *driver) uninstall(ctx context.Context) error {
 		return err
 	}
 	d.addWarnings()
-	return d.removeOperator(ctx)
+	if err := d.removeOperator(ctx); err != nil {
+		return err
+	}
+	return d.judgeConversions(ctx)
 }
 
 func (d *driver) deleteSamples(ctx context.Context) error {
@@ -67,7 +70,7 @@ func (d *driver) deleteSamples(ctx context.Context) error {
 			}
 		}
 		if explain == nil {
-			return "", nil
+			return "", d.survey(ctx)
 		}
 		// A finalizer may take long while it gets somewhere, but not for ever.
 		if _, changed := now.LastChange(); now.waited > d.setup.patience && time.Since(changed) > d.setup.patience/2 || now.waited > 3*d.setup.patience {

@@ -127,10 +127,19 @@ func (p *Plan) Load(ctx context.Context, o Options) error {
 	return p.loadDependencies(ctx, o)
 }
 
-// checkEdges says so if a given bundle's own edges would not make the upgrade that is rehearsed.
+// checkEdges says so if the new bundle's own edges would not make the upgrade that is rehearsed.
 func (p *Plan) checkEdges() {
-	newest, previous := p.Newest(), p.Releases[len(p.Releases)-2].shipped.CSV
-	if edges := newest.shipped.Edges(); !newest.HasSource() && !p.SameSource && !edges.Upgrades(previous.Name, previous.Spec.Version.Version) {
+	newest, before := p.Newest(), p.Releases[len(p.Releases)-2]
+	edges, previous, version := newest.shipped.Edges(), before.shipped.CSV, newest.shipped.CSV.Spec.Version.Version
+	if p.SameSource || edges.Upgrades(previous.Name, previous.Spec.Version.Version) || edges.Upgrades(before.Bundle.CSV.Name, before.Version) {
+		return
+	}
+	// Edges count only if they were written for this release, and not left over from the one before.
+	if declared := edges.Replaces != "" || edges.SkipRange != "" || len(edges.Skips) > 0; declared && version.EQ(newest.Version) {
+		p.Notes = append(p.Notes, finding.New(finding.Warning, finding.Graph, "the bundle declares upgrades, but none from %s, whose users would be stranded", before.Bundle.CSV.Name).
+			At(newest.shipped.Position("spec", "replaces")).WithEvidence(fmt.Sprintf("replaces: %q, skips: %q, skipRange: %q", edges.Replaces, edges.Skips, edges.SkipRange)).
+			WithFix("name it in spec.replaces or spec.skips, or widen olm.skipRange; if the catalog has that edge, accept this finding"))
+	} else if !newest.HasSource() {
 		p.Notes = append(p.Notes, finding.New(finding.Info, finding.Graph, "the bundle declares no upgrade from %s, so the rehearsal's catalog adds that edge", previous.Name).
 			At(newest.shipped.Position("spec", "replaces")).WithFix("see that the published catalog has it too"))
 	}

@@ -109,6 +109,9 @@ func (r *Release) prepare(replaces string, settings project.Install) (err error)
 	return err
 }
 
+// Shipped is the bundle as the project has or generates it, with its own version, images and edges.
+func (r *Release) Shipped() *bundle.Bundle { return r.shipped }
+
 // HasSource reports whether the release is built from a project.
 func (r *Release) HasSource() bool { return r.published == nil }
 

@@ -16,20 +16,20 @@ import (
 
 type bundleID struct{ pkg, name string }
 
-// Catalog outlines a catalog, and checks the upgrades into the head of each channel as far as its bundles
-// tell: all for those that hold their manifests, install modes for the rest. The findings are warnings, since opm accepts such a catalog.
-func Catalog(tree catalog.Tree) (content catalog.Catalog, found []finding.Finding, err error) {
+// Catalog validates a catalog. If that finds no error, it checks the upgrades into the head of each channel as far as its bundles
+// tell: all for those that hold their manifests, install modes for the rest. Those findings are warnings, since opm accepts such a catalog.
+func Catalog(tree catalog.Tree) (found []finding.Finding, err error) {
 	var mu sync.Mutex
 	modes, whole := map[bundleID][]byte{}, map[bundleID]bool{}
-	content, err = catalog.Outline(tree, func(b catalog.Bundle, object []byte) {
+	content, err := catalog.Outline(tree, func(b catalog.Bundle, object []byte) {
 		list := installModesOf(object)
 		holdsManifests := list == nil && bytes.Contains(object, []byte(`"`+catalog.ObjectProperty+`"`))
 		mu.Lock()
 		defer mu.Unlock()
 		modes[bundleID{b.Package, b.Name}], whole[bundleID{b.Package, b.Name}] = list, holdsManifests
 	})
-	if err != nil {
-		return content, nil, err
+	if found = append(finding.From(err), content.Validate()...); err != nil || finding.Errors(found) != nil {
+		return found, err
 	}
 	paths := pathsIntoHeads(content)
 	releases, wanted := map[bundleID]*Release{}, map[bundleID]bool{}
@@ -53,6 +53,7 @@ func Catalog(tree catalog.Tree) (content catalog.Catalog, found []finding.Findin
 			}
 		})
 	}
+	told := map[string]bool{}
 	for _, p := range paths {
 		var chain []*Release
 		for _, id := range p.ids {
@@ -62,13 +63,13 @@ func Catalog(tree catalog.Tree) (content catalog.Catalog, found []finding.Findin
 			continue
 		}
 		for _, f := range chain[len(chain)-1].After(chain[:len(chain)-1]...) {
-			if !slices.ContainsFunc(found, func(o finding.Finding) bool { return o.Message == f.Message }) {
-				f.Severity = finding.Warning
+			if !told[f.Message] {
+				told[f.Message], f.Severity = true, finding.Warning
 				found = append(found, f.At(p.channel.EntryAt(p.ids[len(p.ids)-1].name)))
 			}
 		}
 	}
-	return content, found, err
+	return found, err
 }
 
 // installModesOf cuts the list out of a bundle's olm.csv.metadata. Decoding all of that would take longer than the rest of validation.

@@ -64,32 +64,6 @@ func (r *Release) costlyRules() (found []finding.Finding) {
 	return found
 }
 
-// bareMetadata finds embedded templates whose metadata has no schema, as controller-gen writes them by default.
-func (r *Release) bareMetadata() (found []finding.Finding) {
-	for _, d := range r.crds {
-		var fields []string
-		var pos finding.Position
-		for _, v := range d.Spec.Versions {
-			crdschema.Root(d.CustomResourceDefinition, v.Name).Walk(func(field string, n crdschema.Node) {
-				metadata, has := n.Schema.Properties["metadata"]
-				// Every embedded Volume has a claim template, which few operators mean to offer.
-				if !v.Served || !has || !strings.HasPrefix(field, ".spec") || n.Schema.XEmbeddedResource || strings.HasSuffix(field, ".ephemeral.volumeClaimTemplate") ||
-					metadata.Type != "object" || len(metadata.Properties) > 0 || crdschema.KeepsAnything(&metadata) {
-					return
-				}
-				if fields = append(fields, fmt.Sprintf("%s.metadata (%s)", field[1:], v.Name)); len(fields) == 1 {
-					pos = r.fieldPosition(d, v.Name, field[1:], slices.Concat(n.At, []string{"properties", "metadata"}))
-				}
-			})
-		}
-		if len(fields) > 0 {
-			f := finding.New(finding.Warning, finding.Pruned, "CRD %s silently drops the labels and annotations that users put in %s", d.Name, fields[0])
-			found = append(found, WithMore(f, fields).At(pos).WithFix("set generators.embeddedMetadata in slipway.yaml, or give controller-gen crd:generateEmbeddedObjectMeta=true"))
-		}
-	}
-	return found
-}
-
 const (
 	// maxBundle is what fits the ConfigMap that OLM unpacks a bundle into.
 	maxBundle = 1 << 20

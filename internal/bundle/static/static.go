@@ -20,6 +20,8 @@ type Release struct {
 	// InSource returns where the Go source has a text, and Field where it declares a field. Either may be nil, or find nothing.
 	InSource func(text string) finding.Position
 	Field    func(kind, version, path string) finding.Position
+	// Samples start as the bundle's examples.
+	Samples []manifest.Object
 
 	crds []definition
 }
@@ -30,9 +32,10 @@ type definition struct {
 	object manifest.Object
 }
 
-// Of prepares a bundle for the checks. A CRD that cannot be decoded is left out: validation reports it.
+// Of prepares a bundle for the checks. CRDs and examples that cannot be decoded are left out: validation reports them.
 func Of(b *bundle.Bundle, name string) *Release {
 	r := &Release{Bundle: b, Name: name}
+	r.Samples, _ = b.Examples()
 	for _, o := range manifest.OfKind(b.Objects, bundle.CRDKind) {
 		if d := (definition{&apiextensionsv1.CustomResourceDefinition{}, o}); o.Decode(d.CustomResourceDefinition) == nil {
 			r.crds = append(r.crds, d)
@@ -44,7 +47,7 @@ func Of(b *bundle.Bundle, name string) *Release {
 // Alone returns what is wrong with a release, whatever came before it.
 func (r *Release) Alone() []finding.Finding {
 	return slices.Concat(r.retiredImages(), r.misplacedRules(), r.removedAPIs(), r.undeclaredAPIs(), r.conversions(), r.certificates(),
-		r.podSecurity(), r.costlyRules(), r.bareMetadata(), r.size())
+		r.podSecurity(), r.costlyRules(), r.prunedFields(), r.size())
 }
 
 // After returns what would break the upgrade to a release along a chain of earlier ones, oldest first.

@@ -39,10 +39,7 @@ func (r *Release) modes() (supported []string) {
 
 func (r *Release) installModes(previous *Release) []finding.Finding {
 	kept := r.modes()
-	dropped := slices.DeleteFunc(previous.modes(), func(mode string) bool {
-		// OLM lets a CSV that can watch any one namespace watch its own only if it says so, but one for several takes a single one too.
-		return slices.Contains(kept, mode) || mode == string(v1alpha1.InstallModeTypeSingleNamespace) && slices.Contains(kept, string(v1alpha1.InstallModeTypeMultiNamespace))
-	})
+	dropped := slices.DeleteFunc(previous.modes(), func(mode string) bool { return slices.Contains(kept, mode) })
 	if len(dropped) == 0 {
 		return nil
 	}
@@ -83,7 +80,7 @@ func (r *Release) storedVersions(earlier []*Release) (found []finding.Finding) {
 	return found
 }
 
-// schemas gives warnings only: whether a stored object has such a value shows in a cluster.
+// schemas gives warnings, unless a sample shows the loss: whether a stored object has such a value shows in a cluster.
 func (r *Release) schemas(previous *Release) (found []finding.Finding) {
 	for _, next := range r.crds {
 		old, had := previous.crd(next.Name)
@@ -100,6 +97,10 @@ func (r *Release) schemas(previous *Release) (found []finding.Finding) {
 		} {
 			var all []string
 			var pos finding.Position
+			if kind.effect == crdschema.Removed && len(r.lostFields(previous, next)) > 0 {
+				found = append(found, r.lostFields(previous, next)...)
+				continue
+			}
 			for _, v := range old.Spec.Versions {
 				for _, c := range crdschema.Compare(crdschema.Root(old.CustomResourceDefinition, v.Name), crdschema.Root(next.CustomResourceDefinition, v.Name)) {
 					if c.Effect != kind.effect || !v.Served || c.Effect == crdschema.Removed && strings.HasPrefix(c.Field, "status.") {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/bundle/static"
 	"github.com/slipway-dev/slipway/internal/finding"
 )
 
@@ -66,6 +67,7 @@ func Bundle(s bundle.Source, o Options) []finding.Finding {
 	c.objects()
 	c.static()
 	c.upstream(finding.Error, finding.Bundle, nil, validation.DefaultBundleValidators...)
+	c.releaseFaults()
 	var skipped []string
 	for _, optional := range Optionals {
 		switch selected := o.Selector != nil && o.Selector.Matches(optional.Labels()); {
@@ -83,6 +85,31 @@ func Bundle(s bundle.Source, o Options) []finding.Finding {
 		c.add(finding.New(finding.Info, finding.Listing, "skipped the validators %s", strings.Join(skipped, ", ")).WithFix("--select-optional name=NAME runs one"))
 	}
 	return c.sorted()
+}
+
+// releaseFaults adds what would break the release. They are warnings, so that the verdict stays upstream's.
+func (c *checker) releaseFaults() {
+	for _, f := range static.Of(c.Bundle, c.CSV.Name).Alone() {
+		told := upstreamSays[f.Rule]
+		if i := slices.IndexFunc(c.findings, func(o finding.Finding) bool { return told != nil && told(o.Message) }); i >= 0 {
+			if f.Severity = c.findings[i].Severity; f.Rule == finding.CEL { // one rule can cause several refusals
+				c.findings = slices.DeleteFunc(c.findings, func(o finding.Finding) bool { return o.Rule == finding.Bundle && o.Position.File == f.Position.File && told(o.Message) })
+				c.add(f)
+			} else {
+				c.findings[i].Rule = f.Rule
+			}
+			continue
+		}
+		f.Severity = finding.Warning
+		c.add(f)
+	}
+}
+
+// upstreamSays recognises the messages of upstream's validators about the same faults.
+var upstreamSays = map[finding.Rule]func(message string) bool{
+	finding.CEL:         static.IsCost,
+	finding.InstallMode: func(message string) bool { return strings.Contains(message, "conversionCRDs") },
+	finding.Size:        func(message string) bool { return strings.Contains(message, "maximum bundle compressed size") },
 }
 
 // Default returns what the scorecard's validation finds: the faults of the format, and those of upstream's default validators.

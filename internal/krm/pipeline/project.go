@@ -18,6 +18,12 @@ func WithRunner(ctx context.Context, r runner.Runner) context.Context {
 	return context.WithValue(ctx, runnerKey{}, r)
 }
 
+// AllowsExec reports whether the user lets slipway.yaml run executables.
+func AllowsExec(ctx context.Context) bool {
+	r, _ := ctx.Value(runnerKey{}).(runner.Runner)
+	return r.AllowExec
+}
+
 // Shape returns a project's manifests as the pipeline of its slipway.yaml leaves them, and the functions' warnings.
 func Shape(ctx context.Context, p *project.Project, objects []manifest.Object) (_ []manifest.Object, _ []finding.Finding, err error) {
 	var steps []Step

@@ -122,8 +122,18 @@ const changeLag = 100 * time.Millisecond
 
 var (
 	noMatchForKind  = regexp.MustCompile(`no matches for kind \\*"([\w.]+)\\*" in (?:version|group) \\*"([\w./-]+)`)
-	noMatchForGroup = regexp.MustCompile(`(?:complete list of server APIs|API group resources|no matches for):? ([a-z][\w-]*\.[\w.-]+/v\w+)`)
+	noMatchForGroup = regexp.MustCompile(`(?:complete list of server APIs|API group resources|no matches for):? ([a-z][\w.-]*/v\d\w*)`)
 )
+
+// unmatchedAPI returns the API that an error says the cluster lacks, or "".
+func unmatchedAPI(text string) string {
+	if m := noMatchForKind.FindStringSubmatch(text); m != nil {
+		return fmt.Sprintf("%s (%s)", m[1], m[2])
+	} else if m := noMatchForGroup.FindStringSubmatch(text); m != nil {
+		return m[1]
+	}
+	return ""
+}
 
 // MissingAPI names an API that the operator's log says the cluster lacks. It is needed if the
 // operator cannot start without it; otherwise it may only have been probed for.
@@ -133,13 +143,11 @@ func MissingAPI(op record.Operator) (api string, needed bool) {
 			if !strings.Contains(line.Text, "no matches for") && !strings.Contains(line.Text, "list of server APIs") {
 				continue
 			}
-			if m := noMatchForKind.FindStringSubmatch(line.Text); m != nil {
-				api = fmt.Sprintf("%s (%s)", m[1], m[2])
-			} else if m := noMatchForGroup.FindStringSubmatch(line.Text); m != nil {
-				api = m[1]
-			} else {
+			named := unmatchedAPI(line.Text)
+			if named == "" {
 				continue
 			}
+			api = named
 			lastWords := run.Exit != nil && !run.Ordered && !slices.ContainsFunc(run.Log[i+1:], func(l record.Line) bool { return l.At.Sub(line.At) > changeLag })
 			if lastWords && run.Ended.Sub(line.At) < time.Second || strings.Contains(line.Text, "if kind is a CRD") || strings.Contains(line.Text, "failed to get informer from cache") {
 				return api, true

@@ -18,12 +18,24 @@ type Subject struct {
 	Rules finding.Position
 	// Locate maps a file in a stack trace to one of the project's, or to "".
 	Locate func(frame string) string
+	// InSource returns where the project's Go code first has a text. It may be nil.
+	InSource func(text string) finding.Position
+}
+
+// find returns the place of the first of some texts that the source has.
+func (s Subject) find(texts ...string) (pos finding.Position) {
+	for _, text := range texts {
+		if s.InSource != nil && pos.File == "" {
+			pos = s.InSource(text)
+		}
+	}
+	return pos
 }
 
 // Faults returns what has gone wrong beyond doubt. One cause gives one finding, so the first
 // check that finds anything is the last to run.
 func Faults(s Subject) []finding.Finding {
-	for _, check := range []func(Subject) []finding.Finding{Panic, hurtingDenials, crashes} {
+	for _, check := range []func(Subject) []finding.Finding{Panic, neededRemovals, hurtingDenials, crashes} {
 		if found := check(s); len(found) > 0 {
 			return found
 		}
@@ -33,7 +45,7 @@ func Faults(s Subject) []finding.Finding {
 
 // Warnings returns what went wrong without stopping the operator.
 func Warnings(s Subject) []finding.Finding {
-	return slices.Concat(shruggedDenials(s), restarts(s))
+	return slices.Concat(shruggedDenials(s), restarts(s), probedRemovals(s))
 }
 
 const (

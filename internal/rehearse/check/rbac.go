@@ -45,7 +45,7 @@ func denials(op record.Operator) (all []*denial) {
 	}
 	groups := map[permission]*denial{}
 	for _, r := range op.Requests {
-		if !isDenied(r) || allowedAt[of(r)].After(r.At) {
+		if _, removed := removalOf(r); removed || !isDenied(r) || allowedAt[of(r)].After(r.At) {
 			continue
 		}
 		r = forOwner(r)
@@ -140,7 +140,7 @@ func (d *denial) finding(s Subject, severity finding.Severity) finding.Finding {
 	}
 	switch {
 	case ownerDenial.MatchString(last.Message):
-		f.Message, f.Evidence = f.Message+", which an owner reference needs on OpenShift", last.Message
+		f.Rule, f.Message, f.Evidence = finding.OwnerRBAC, f.Message+", which an owner reference needs on OpenShift", last.Message
 	case isEscalation(last):
 		f.Message = fmt.Sprintf("ServiceAccount %s may not %s %s, which grants more than it holds", last.Account, last.Verb, strings.TrimSpace(last.Resource+" "+last.Name))
 		f.Evidence = last.Message

@@ -78,7 +78,7 @@ func (r *Recorder) reviewClaims(ctx context.Context) {
 		for _, c := range claims {
 			if p := c.permission(); !asked[p] {
 				asked[p] = true
-				if ok, err := r.allows(ctx, p); err == nil {
+				if ok, err := r.Allows(ctx, p.namespace, p.account, p.ResourceAttributes, "system:serviceaccounts:"+p.namespace); err == nil {
 					allowed[p] = ok
 				}
 			}
@@ -96,11 +96,12 @@ func (r *Recorder) reviewClaims(ctx context.Context) {
 	}
 }
 
-func (r *Recorder) allows(ctx context.Context, p permission) (bool, error) {
+// Allows asks the API server what a ServiceAccount may do, as a member of the groups that all accounts are in, and of any others given.
+func (r *Recorder) Allows(ctx context.Context, namespace, account string, request authorizationv1.ResourceAttributes, groups ...string) (bool, error) {
 	review, err := r.client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		User:               "system:serviceaccount:" + p.namespace + ":" + p.account,
-		Groups:             []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + p.namespace},
-		ResourceAttributes: &p.ResourceAttributes,
+		User:               "system:serviceaccount:" + namespace + ":" + account,
+		Groups:             append([]string{"system:authenticated", "system:serviceaccounts"}, groups...),
+		ResourceAttributes: &request,
 	}}, metav1.CreateOptions{})
 	return err == nil && review.Status.Allowed, err
 }

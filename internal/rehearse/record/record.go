@@ -45,6 +45,8 @@ type Object struct {
 	UID     types.UID
 	Owners  []metav1.OwnerReference
 	Changed time.Time
+	// Changes are the times of its latest changes, oldest first.
+	Changes []time.Time
 
 	resourceVersion string
 }

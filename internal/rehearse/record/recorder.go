@@ -52,12 +52,13 @@ type Recorder struct {
 	mu     sync.Mutex
 	record Record
 	claims []claim
+	secrets map[string]bool
 }
 
 // Start begins to record pods and events, until ctx ends. Call Discover to follow other objects.
 func Start(ctx context.Context, cfg *rest.Config, scope Scope) (r *Recorder, err error) {
 	r = &Recorder{
-		scope: scope, watches: map[schema.GroupVersionResource]context.CancelFunc{},
+		scope: scope, secrets: map[string]bool{}, watches: map[schema.GroupVersionResource]context.CancelFunc{},
 		record: Record{Pods: map[types.UID]Pod{}, Objects: map[Key]Object{}},
 	}
 	if r.client, err = kubernetes.NewForConfig(cfg); err != nil {
@@ -74,6 +75,15 @@ func Start(ctx context.Context, cfg *rest.Config, scope Scope) (r *Recorder, err
 		if err := handle(r, factory.Core().V1().Events().Informer(), func(event *corev1.Event, gone bool) {
 			if kind := event.InvolvedObject.Kind; !gone && (kind == "Pod" || event.Reason == "FailedCreate") {
 				r.record.Events = append(r.record.Events, *event)
+			}
+		}); err != nil {
+			return nil, err
+		}
+		if err := handle(r, factory.Core().V1().Secrets().Informer(), func(secret *corev1.Secret, _ bool) {
+			for key, value := range secret.Data {
+				if secret.Type != corev1.SecretTypeServiceAccountToken || key != corev1.ServiceAccountNamespaceKey {
+					r.secrets[string(value)] = true
+				}
 			}
 		}); err != nil {
 			return nil, err
@@ -103,6 +113,13 @@ func (r *Recorder) Snapshot() *Record {
 		Requests: slices.Clip(r.record.Requests), Events: slices.Clip(r.record.Events), Reviewing: len(r.claims) > 0,
 		Runs: slices.Clone(r.record.Runs), Pods: maps.Clone(r.record.Pods), Objects: maps.Clone(r.record.Objects),
 	}
+}
+
+// Secrets returns every value that a Secret has had, so that it can be kept out of reports.
+func (r *Recorder) Secrets() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Keys(r.secrets))
 }
 
 // Audit adds an event of the API server's audit stream.
@@ -174,6 +191,9 @@ func (r *Recorder) Discover(ctx context.Context, renew ...string) error {
 	return nil
 }
 
+// maxChanges is how many of an object's changes are remembered.
+const maxChanges = 64
+
 func (r *Recorder) objectChanged(resource schema.GroupVersionResource, o *metav1.PartialObjectMetadata, gone bool) {
 	key := Key{resource.GroupResource(), o.Namespace, o.Name}
 	before, now := r.record.Objects[key], time.Now()
@@ -188,6 +208,7 @@ func (r *Recorder) objectChanged(resource schema.GroupVersionResource, o *metav1
 		r.record.Objects[key] = Object{Version: resource.Version, UID: o.UID, Owners: o.OwnerReferences, Changed: now, resourceVersion: o.ResourceVersion}
 	case before.resourceVersion != o.ResourceVersion && !isLock: // a write that changes nothing keeps the version
 		before.Owners, before.Changed, before.resourceVersion = o.OwnerReferences, now, o.ResourceVersion
+		before.Changes = append(before.Changes[max(0, len(before.Changes)-maxChanges+1):], now)
 		r.record.Objects[key] = before
 	}
 }

@@ -1,0 +1,53 @@
+package check
+
+import (
+	"net/http"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/slipway-dev/slipway/internal/permission"
+	"github.com/slipway-dev/slipway/internal/rehearse/record"
+)
+
+// Needs returns the permissions that the operator's requests for resources took.
+func Needs(op record.Operator) (all []permission.Need) {
+	for _, r := range op.Requests {
+		if r.Resource == "" {
+			continue
+		}
+		n := permission.Need{Account: r.Account, Group: r.Group, Resource: resourceOf(r), Verb: r.Verb, Namespace: r.Namespace, Name: r.Name}
+		if r.Verb == "create" && r.Subresource == "" { // it is authorized before its name is read
+			n.Name = ""
+		}
+		all = append(all, n)
+		switch {
+		case r.Verb == "watch": // a cache lists first, on a server that cannot stream the list
+			n.Verb = "list"
+			all = append(all, n)
+		case r.Verb == "patch" && r.Code == http.StatusCreated: // a server-side apply
+			n.Verb = "create"
+			all = append(all, n)
+		}
+	}
+	return all
+}
+
+// OwnerNeeds returns the permissions that OpenShift asks for the owner references of what the operator has created.
+func OwnerNeeds(all *record.Record, op record.Operator) (needs []permission.Need) {
+	keys := map[types.UID]record.Key{}
+	for key, o := range all.Objects {
+		keys[o.UID] = key
+	}
+	for _, r := range op.Requests {
+		if r.Code != http.StatusCreated || r.Subresource != "" {
+			continue
+		}
+		for _, ref := range all.Objects[r.Key].Owners {
+			if owner, exists := keys[ref.UID]; exists && ptr.Deref(ref.BlockOwnerDeletion, false) {
+				needs = append(needs, permission.Need{Account: r.Account, Group: owner.Group, Resource: owner.Resource + "/finalizers", Verb: "update", Namespace: owner.Namespace, Name: owner.Name})
+			}
+		}
+	}
+	return needs
+}

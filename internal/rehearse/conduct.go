@@ -1,0 +1,165 @@
+package rehearse
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-dev/slipway/internal/bundle/static"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/permission"
+	"github.com/slipway-dev/slipway/internal/rehearse/check"
+	"github.com/slipway-dev/slipway/internal/rehearse/record"
+	"github.com/slipway-dev/slipway/internal/sandbox"
+)
+
+// judgeConduct reports what an operator with settled samples does that works here, and would not everywhere.
+func (d *driver) judgeConduct(ctx context.Context) error {
+	if d.step.earlier {
+		return nil
+	}
+	all := d.recorder.Snapshot()
+	op := d.subject(all)
+	if f, found := check.Memory(op); found {
+		d.charge(f)
+	}
+	var own []schema.GroupResource
+	for _, crd := range d.setup.crds[d.step.release] {
+		if crd.Spec.Scope == apiextensionsv1.NamespaceScoped {
+			own = append(own, resourceOf(&crd))
+		}
+	}
+	if f, found := check.Scope(all, op, own, d.targets()); found && !d.outOfScope {
+		if d.outOfScope = f.Severity == finding.Error; d.outOfScope {
+			f.Message = d.step.qualify(f.Message)
+		}
+		d.charge(f)
+	}
+	if d.step.name == stageFreshInstall { // after an upgrade, they may be as the old release made them
+ d.judgeOperands(all)
+}
+	if d.Survey {
+		return d.survey(ctx)
+	}
+	return d.judgeOwners(ctx, all, op)
+}
+
+// judgeOperands looks at the pods that the samples own.
+func (d *driver) judgeOperands(all *record.Record) {
+	for _, s := range d.samples {
+		for _, key := range all.Owned(s.GetUID()) {
+			pod, isPod := all.Pods[all.Objects[key].UID]
+			if !isPod {
+				continue
+			}
+			d.noteImages(all, pod)
+			if reasons := static.Unrestricted(&pod.ObjectMeta, &pod.Spec); len(reasons) > 0 {
+				d.charge(finding.New(finding.Warning, finding.PodSecurity, "a namespace that enforces the restricted level would refuse the pods of a %s", s.GetKind()).
+					At(d.inSource("corev1.PodSpec{")).WithEvidence(reasons...).WithFix(static.SecurityFix))
+			}
+		}
+	}
+}
+
+// noteImages keeps the images of an operand that nothing supplied.
+func (d *driver) noteImages(all *record.Record, pod record.Pod) {
+	simulated := all.Simulated()
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		if slices.Contains(simulated, c.Image) && !slices.Contains(d.operandImages, c.Image) {
+			d.operandImages = append(d.operandImages, c.Image)
+		}
+	}
+}
+
+// judgeOwners asks on plain Kubernetes what only OpenShift enforces.
+func (d *driver) judgeOwners(ctx context.Context, all *record.Record, op check.Subject) error {
+	if d.Profile != sandbox.Plain {
+		return nil
+	}
+	severity := finding.Warning
+	if d.step.release.Bundle.Annotations[versionsAnnotation] != "" {
+		severity = finding.Error
+	}
+	lacking, err := d.lacking(ctx, check.OwnerNeeds(all, op.Operator), "system:serviceaccounts:"+d.setup.namespace)
+	for _, m := range permission.Markers(lacking) {
+		d.charge(finding.New(severity, finding.OwnerRBAC, "ServiceAccount %s may not update %s, which an owner reference needs on OpenShift", m.Account, m.Resource).At(d.rules).
+			WithEvidence("it creates objects with blockOwnerDeletion, which plain Kubernetes lets pass").WithFix("add `%s` and regenerate the manifests", m))
+	}
+	return err
+}
+
+// read returns a recorded object whole, or nil if it cannot be had.
+func (d *driver) read(ctx context.Context, all *record.Record, key record.Key) *unstructured.Unstructured {
+	kind, err := d.client.RESTMapper().KindFor(key.WithVersion(all.Objects[key].Version))
+	live := &unstructured.Unstructured{}
+	if live.SetGroupVersionKind(kind); err != nil || d.client.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: key.Name}, live) != nil {
+		return nil
+	}
+	return live
+}
+
+// loopSample is the time between two readings of an object that keeps changing.
+const loopSample = 150 * time.Millisecond
+
+// judgeCommotion explains a cluster that does not settle.
+func (d *driver) judgeCommotion(ctx context.Context, now moment, waiting string) {
+	key, hot := check.HotLoop(now.Record, now.op.Operator, time.Now())
+	if !hot {
+		if !d.step.earlier && d.restless != d.step.release {
+			d.note(finding.New(finding.Warning, finding.Unsettled, "the cluster did not settle: still waiting for %s", waiting).
+				WithFix("write only what has changed; if it just needs longer, raise timing.patience in slipway.yaml"))
+		}
+		return
+	}
+	if d.restless == d.step.release {
+		return
+	}
+	d.restless = d.step.release
+	f := finding.New(finding.Error, finding.HotLoop, "the operator never stops changing %s %s", key.GroupResource, key.Name).
+		WithFix("write only what has changed, and nothing that differs on every pass, such as the time")
+	evidence := []string{fmt.Sprintf("%d changes or more in %s, %s", check.LoopChanges, check.LoopWindow, after(now.waited))}
+	before := d.read(ctx, now.Record, key)
+	for tries := 0; before != nil && len(evidence) == 1 && tries < 10 && sleep(ctx, loopSample); tries++ {
+		later := cmp.Or(d.read(ctx, now.Record, key), before)
+		for i, difference := range check.Differences("", before.Object, later.Object) {
+			if i == 0 && d.step.release.HasSource() {
+				f.Position = d.step.release.Project.FindField(before.GetKind(), before.GroupVersionKind().Version, difference.Field)
+			}
+			if key.Resource == "secrets" {
+				evidence = append(evidence, difference.Field)
+			} else if i < shownFields {
+				evidence = append(evidence, difference.String())
+			}
+		}
+	}
+	d.charge(f.WithEvidence(evidence...))
+}
+
+// shownFields is how many differences a finding lists.
+const shownFields = 5
+
+// refusedPod returns why a workload among some objects has no pod, if pod security is the cause.
+func refusedPod(all *record.Record, related []record.Key) string {
+	for _, event := range slices.Backward(all.Events) {
+		if uid := event.InvolvedObject.UID; event.Reason == "FailedCreate" && isPodSecurity(event.Message) &&
+			slices.ContainsFunc(related, func(k record.Key) bool { return all.Objects[k].UID == uid }) &&
+			!slices.ContainsFunc(all.Owned(uid), func(k record.Key) bool { return k.Resource == "pods" }) {
+			return event.Message
+		}
+	}
+	return ""
+}
+
+const podSecurityFix = "set no fixed user, and " + static.SecurityFix
+
+func isPodSecurity(refusal string) bool {
+	return strings.Contains(refusal, "violates PodSecurity") || strings.Contains(refusal, "security context constraint")
+}
