@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/slipway-dev/slipway/internal/atomicfile"
 	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/rehearse"
 	"github.com/slipway-dev/slipway/internal/release"
@@ -23,9 +25,10 @@ var verdictCodes = map[report.Verdict]exitCode{report.Pass: exitOK, report.Fail:
 
 func newRehearseCommand(s streams) *cobra.Command {
 	options := rehearse.Options{Options: release.Options{Dir: "."}}
-	var version string
+	var version, page string
+	var format, failOn *string
 	var remote remoteFlags
-	var isJSON, isOLMv1 func() bool
+	var isOLMv1 func() bool
 	cmd := &cobra.Command{
 		Use:   "rehearse [DIR]",
 		Short: "Install, upgrade and uninstall an operator in a throw-away cluster",
@@ -45,6 +48,12 @@ Progress goes to stderr and the result to stdout.
 
   # Check uncommitted changes against the last commit
   slipway rehearse --from HEAD
+
+  # Check the files alone, in a second
+  slipway rehearse --static
+
+  # Write a page for people, and test results for a CI job
+  slipway rehearse --html report.html --format junit > report.xml
 
   # Follow a chain of releases, and write the result for a CI job
   slipway rehearse --from v1.0.0 --from v1.1.0 --version 1.2.0 --format json
@@ -71,7 +80,10 @@ Progress goes to stderr and the result to stdout.
 			if err := checkRehearseFlags(cmd.Flags(), &options); err != nil {
 				return err
 			}
-			options.OLMv1 = isOLMv1()
+			if err := checkPage(page); err != nil {
+				return err
+			}
+			options.OLMv1, options.FailOnWarning, options.LookUpImages = isOLMv1(), *failOn == "warning", options.Online
 
 			if cmd.Flags().Changed("kubeconfig") {
 				// Ctrl-C also ends the rest of a pipeline, and a broken pipe must not cut the clean-up short.
@@ -83,11 +95,11 @@ Progress goes to stderr and the result to stdout.
 			options.Progress = progress.show
 			result := rehearse.Run(cmd.Context(), options)
 			progress.stop()
-			write := result.WriteText
-			if isJSON() {
-				write = result.WriteJSON
+			err = map[string]func(io.Writer) error{"text": result.WriteText, "json": result.WriteJSON, "junit": result.WriteJUnit, "sarif": result.WriteSARIF}[*format](s.Out)
+			if page != "" {
+				err = errors.Join(err, atomicfile.Stream(page, 0o644, result.WriteHTML))
 			}
-			if err := write(s.Out); err != nil {
+			if err != nil {
 				fmt.Fprintln(s.Err, "slipway: writing the report:", err)
 				return exitCode(exitIncomplete)
 			}
@@ -96,29 +108,38 @@ Progress goes to stderr and the result to stdout.
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&version, "version", "", "the new release's `version` (default: from the project and its tags)")
-	flags.StringArrayVar(&options.From, "from", nil, "an earlier `release`: a git ref, a project, or a bundle or catalog as a directory or an image; repeat it, oldest first, for a chain")
 	flags.StringVar(&options.BundleSource, "bundle", "", "the new release as a `bundle`'s directory or image, in place of a project")
-	flags.StringArrayVar(&options.Archives, "image-archive", nil, "a tar `file` with an image that should really run; may be repeated")
-	flags.StringArrayVar(&options.Dependencies, "dependency", nil, "a bundle or catalog, as a directory or an image, that is a `source` of operators which this one depends on; may be repeated")
-	flags.BoolVar(&options.Online, "online", false, "pull what a bundle or catalog names from any registry, not only from its own")
-	flags.StringSliceVar(&options.InstallModes, "install-mode", nil, "the install `modes` to try, with commas (default: install.mode in slipway.yaml, else each that the bundle supports)")
-	_ = cmd.RegisterFlagCompletionFunc("install-mode", cobra.FixedCompletions(project.InstallModes, cobra.ShellCompDirectiveNoFileComp))
+	flags.BoolVar(&options.Online, "online", false, "pull what a bundle or catalog names from any registry, and check that the images of the new release exist")
 	isOLMv1 = olmFlag(cmd)
 	flags.StringVar(&options.Target.Kubeconfig, "kubeconfig", "", "use the cluster of this `file` in place of a sandbox; KUBECONFIG is never used")
 	flags.StringVar(&options.Target.Context, "context", "", "that file's `context`")
 	flags.StringVar(&options.Registry, "registry", "", "with --kubeconfig, the `prefix` to push images under, such as quay.io/acme")
 	remote.add(flags)
-	isJSON = formatFlag(cmd)
+	stageFlags(cmd, &options)
+	flags.BoolVar(&options.Static, "static", false, "check only what the files show, and start nothing")
+	failOn = choiceFlag(cmd, "fail-on", "", "the least `severity` that fails the release", "error", "warning")
+	format = choiceFlag(cmd, "format", "", "the result's `form`", "text", "json", "junit", "sarif")
+	flags.StringVar(&page, "html", "", "also write the report as a page, to this `file`")
 	flags.BoolVar(&options.Keep, "keep", false, "leave the sandbox up, and print its kubeconfig")
+	return cmd
+}
+
+// stageFlags are those of every command that rehearses a project.
+func stageFlags(cmd *cobra.Command, options *rehearse.Options) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&options.From, "from", nil, "an earlier `release`: a git ref, a project, or a bundle or catalog as a directory or an image; repeat it, oldest first, for a chain")
+	flags.StringArrayVar(&options.Archives, "image-archive", nil, "a tar `file` with an image that should really run; may be repeated")
+	flags.StringArrayVar(&options.Dependencies, "dependency", nil, "a bundle or catalog, as a directory or an image, that is a `source` of operators which this one depends on; may be repeated")
+	flags.StringSliceVar(&options.InstallModes, "install-mode", nil, "the install `modes` to try, with commas (default: install.mode in slipway.yaml, else each that the bundle supports)")
+	_ = cmd.RegisterFlagCompletionFunc("install-mode", cobra.FixedCompletions(project.InstallModes, cobra.ShellCompDirectiveNoFileComp))
 	flags.DurationVar(&options.Timeout, "timeout", rehearse.DefaultTimeout, "the most time for the stages in the cluster, 30m with --kubeconfig; compiling does not count")
 	isolationFlag(cmd, &options.Isolation)
 	profileFlag(cmd, &options.Profile, "install.profile in slipway.yaml, else kubernetes")
-	return cmd
 }
 
 // checkRehearseFlags refuses values and combinations that cannot be meant, and completes the options.
 func checkRehearseFlags(flags *pflag.FlagSet, o *rehearse.Options) error {
-	if err := refuseEmpty(flags, "version", "bundle", "kubeconfig", "context", "registry"); err != nil {
+	if err := refuseEmpty(flags, "version", "bundle", "kubeconfig", "context", "registry", "html"); err != nil {
 		return err
 	}
 	for _, mode := range o.InstallModes {
@@ -128,6 +149,9 @@ func checkRehearseFlags(flags *pflag.FlagSet, o *rehearse.Options) error {
 	}
 	if err := checkTimeout(o.Timeout); err != nil {
 		return err
+	}
+	if o.Static && (o.Keep || o.Target.Kubeconfig != "") {
+		return errors.New("--static starts nothing, so it does not go with --keep or --kubeconfig")
 	}
 	if o.Target.Kubeconfig == "" {
 		if o.Registry != "" || o.Target.Context != "" {
@@ -149,6 +173,14 @@ func checkRehearseFlags(flags *pflag.FlagSet, o *rehearse.Options) error {
 	}
 	if !flags.Changed("timeout") {
 		o.Timeout = rehearse.DefaultClusterTimeout
+	}
+	return nil
+}
+
+// checkPage refuses a directory before the rehearsal, and not after it.
+func checkPage(path string) error {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return fmt.Errorf("--html %s is a directory: name a file, such as report.html", path)
 	}
 	return nil
 }

@@ -28,15 +28,15 @@ type Config struct {
 	Version   string `json:"version"`
 	TagPrefix string `json:"tagPrefix"`
 	Sources
-	Generators    Generators `json:"generators"`
-	Install       Install    `json:"install"`
-	Prerequisites []string   `json:"prerequisites"`
-	Samples       Samples    `json:"samples"`
-	Timing        Timing     `json:"timing"`
-	Assertions []Assertion `json:"assertions"`
-	Accept []Acceptance `json:"accept"`
-	Publish       Publish    `json:"publish"`
-	Pipeline      Pipeline   `json:"pipeline"`
+	Generators    Generators   `json:"generators"`
+	Install       Install      `json:"install"`
+	Prerequisites []string     `json:"prerequisites"`
+	Samples       Samples      `json:"samples"`
+	Timing        Timing       `json:"timing"`
+	Assertions    []Assertion  `json:"assertions"`
+	Accept        []Acceptance `json:"accept"`
+	Publish       Publish      `json:"publish"`
+	Pipeline      Pipeline     `json:"pipeline"`
 	// Releases replaces settings for earlier releases, by git ref or version.
 	Releases map[string]Sources `json:"releases"`
 
@@ -143,19 +143,19 @@ func (s Samples) Excludes(o manifest.Object) bool {
 // Assertion is something that must hold once the samples have settled: a CEL expression about objects, or a command.
 type Assertion struct {
 	APIVersion string `json:"apiVersion"`
-	Kind string `json:"kind"`
+	Kind       string `json:"kind"`
 	// Name is empty for every object of the kind, and Namespace for that of the samples.
-	Name string `json:"name"`
-	Namespace string `json:"namespace"`
-	CEL string `json:"cel"`
-	Command []string `json:"command"`
+	Name      string   `json:"name"`
+	Namespace string   `json:"namespace"`
+	CEL       string   `json:"cel"`
+	Command   []string `json:"command"`
 }
 
 // Acceptance lets the findings of a rule pass, or only those whose message has a text.
 type Acceptance struct {
-	Rule finding.Rule `json:"rule"`
-	Match string `json:"match"`
-	Reason string `json:"reason"`
+	Rule   finding.Rule `json:"rule"`
+	Match  string       `json:"match"`
+	Reason string       `json:"reason"`
 }
 
 // Covers reports whether it is about a finding.

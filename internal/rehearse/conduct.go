@@ -44,8 +44,8 @@ func (d *driver) judgeConduct(ctx context.Context) error {
 		d.charge(f)
 	}
 	if d.step.name == stageFreshInstall { // after an upgrade, they may be as the old release made them
- d.judgeOperands(all)
-}
+		d.judgeOperands(all)
+	}
 	if d.Survey {
 		return d.survey(ctx)
 	}

@@ -49,7 +49,7 @@ type driver struct {
 	worked     map[string]bool
 	redirected map[types.UID]bool
 	// restless is the release whose hot loop has been reported, and outOfScope is set once its watches have been.
-	restless *release.Release
+	restless   *release.Release
 	outOfScope bool
 	// inventedImages are those that only derived objects asked for.
 	inventedImages []string

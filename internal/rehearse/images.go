@@ -41,7 +41,9 @@ func (r *rehearsal) lookUpImages(ctx context.Context) {
 		_, err = remote.Digest(asking, ref)
 		cancel()
 		if store.IsAbsent(err) {
-			r.foreseen = slices.DeleteFunc(r.foreseen, func(f finding.Finding) bool { return f.Rule == finding.Image && strings.Contains(f.Message, image.Name) })
+			r.foreseen = slices.DeleteFunc(r.foreseen, func(f finding.Finding) bool {
+				return f.Rule == finding.Image && strings.Contains(f.Message, image.Name)
+			})
 			if image.At.File == "" && newest.HasSource() {
 				image.At = newest.Project.FindInSource(image.Name)
 			}

@@ -26,4 +26,3 @@ func (r *rehearsal) judgeForOLMv1() {
 		r.report.OLMv1.Upgrade = status(v1check.Upgrade(releases[len(releases)-2].Bundle, r.plan.Newest().Bundle))
 	}
 }
-

@@ -47,13 +47,13 @@ type Options struct {
 	// InstallModes are those to try, in place of slipway.yaml's one or all that the new release supports.
 	InstallModes []string
 	// OLMv1 makes errors of what OLM v1 would refuse.
-	OLMv1     bool
+	OLMv1 bool
 	// Static stops once the files are checked. LookUpImages asks registries for the images that the new release names.
 	Static, LookUpImages bool
 	// FailOnWarning makes a warning about the new release decide the verdict.
 	FailOnWarning bool
 	// Survey denies the operator nothing, and reports the permissions that it would have lacked.
-	Survey bool
+	Survey    bool
 	Keep      bool
 	Timeout   time.Duration
 	Isolation sandbox.Isolation
@@ -98,14 +98,14 @@ type rehearsal struct {
 	footprint *footprint
 	// unproven is why the verdict is incomplete even if every stage that ran has passed.
 	unproven string
-	began time.Time
+	began    time.Time
 	// foreseen is what the files show to be wrong with the new release. It is reported last, unless a stage shows it too.
 	foreseen []finding.Finding
 	// charged is an error that the stage under way has gone on past.
 	charged string
 	// operandImages are those of the new release's operands that were simulated.
 	operandImages []string
-	secrets func() []string
+	secrets       func() []string
 
 	mu         sync.Mutex // guards the report while stages run side by side
 	report     *report.Report

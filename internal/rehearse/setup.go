@@ -45,7 +45,7 @@ type setup struct {
 	samples       map[*release.Release][]manifest.Object
 	crds          map[*release.Release][]apiextensionsv1.CustomResourceDefinition
 	ready         map[string]string
-	assertions []assertion
+	assertions    []assertion
 
 	timing                project.Timing
 	quiet, soak, patience time.Duration
@@ -116,4 +116,3 @@ func listed(p *project.Project, files []string, key ...string) ([]manifest.Objec
 	}
 	return p.ReadObjects(files)
 }
-

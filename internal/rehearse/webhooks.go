@@ -19,7 +19,9 @@ import (
 
 var missingCertificate = regexp.MustCompile(`(?:open|stat) (\S+\.(?:crt|key|pem)): no such file`)
 
-func (d *driver) servesWebhooks() bool { return len(d.step.release.Bundle.CSV.Spec.WebhookDefinitions) > 0 }
+func (d *driver) servesWebhooks() bool {
+	return len(d.step.release.Bundle.CSV.Spec.WebhookDefinitions) > 0
+}
 
 // certificateFault returns f as a fault in where the manager has its certificate from.
 func (d *driver) certificateFault(f finding.Finding, message string) finding.Finding {

@@ -107,6 +107,11 @@ func (p *Plan) mentions(a *archive) bool {
 	})
 }
 
+// Supplies reports whether an archive stands for an image.
+func (p *Plan) Supplies(ref name.Reference) bool {
+	return slices.ContainsFunc(p.archives, func(a *archive) bool { return a.sharesRepository(ref.String()) })
+}
+
 // spareArchives are those that hold no release's manager.
 func (p *Plan) spareArchives() []*archive {
 	return slices.DeleteFunc(slices.Clone(p.archives), func(a *archive) bool {

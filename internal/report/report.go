@@ -1,4 +1,4 @@
-// Package report is the result of a rehearsal, and its forms as text and JSON. docs/rehearse.md
+// Package report is the result of a rehearsal, and its forms as text, JSON, JUnit, SARIF and HTML. docs/rehearse.md
 // describes the JSON, which only ever gains fields.
 package report
 
@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/slipway-dev/slipway/internal/finding"
 )
@@ -66,6 +67,11 @@ type Report struct {
 	Skipped   []Check  `json:"skipped"`
 	Seconds   float64  `json:"seconds"`
 	Kept      *Sandbox `json:"kept,omitempty"`
+	// Static is set if only the files were checked.
+	Static bool `json:"static"`
+	// FailOn is the least severity that fails the release.
+	FailOn  finding.Severity `json:"failOn"`
+	Details Details          `json:"-"`
 }
 
 // OLMv1 is what OLM v1 would make of the new release, as its files show.
@@ -97,6 +103,8 @@ type Stage struct {
 	// Version is the release that ran, if any.
 	Version     string `json:"version,omitempty"`
 	InstallMode string `json:"installMode,omitempty"`
+	// Began is counted from the start of the rehearsal.
+	Began time.Duration `json:"-"`
 }
 
 // Sample is the outcome of one object in one stage.
@@ -122,7 +130,7 @@ type Sandbox struct {
 // New returns an empty report, whose lists are written as [].
 func New() *Report {
 	return &Report{
-		FormatVersion: 1, OLMv1: OLMv1{Skipped, Skipped},
+		FormatVersion: 1, FailOn: finding.Error, OLMv1: OLMv1{Skipped, Skipped},
 		Releases: []Release{}, Stages: []Stage{}, Findings: []finding.Finding{}, Samples: []Sample{}, Simulated: []string{}, Skipped: []Check{},
 	}
 }
@@ -155,6 +163,8 @@ func (r *Report) Conclude() {
 		r.Verdict, r.Reason = Fail, ""
 	case r.Reason != "":
 		r.Verdict = Incomplete
+	case r.FailOn == finding.Warning && slices.ContainsFunc(r.Findings, func(f finding.Finding) bool { return f.Severity == finding.Warning && !f.Earlier }):
+		r.Verdict = Fail
 	default:
 		r.Verdict = Pass
 	}
@@ -170,9 +180,11 @@ func (r *Report) count(severity finding.Severity) (n int) {
 }
 
 // WriteJSON writes the report as one document.
-func (r *Report) WriteJSON(w io.Writer) error {
+func (r *Report) WriteJSON(w io.Writer) error { return writeJSON(w, r) }
+
+func writeJSON(w io.Writer, value any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(r)
+	return encoder.Encode(value)
 }

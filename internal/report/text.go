@@ -48,7 +48,9 @@ func writeFinding(out io.Writer, f finding.Finding) {
 	for line := range strings.Lines(f.Evidence) {
 		fmt.Fprintln(out, "    "+strings.TrimSuffix(line, "\n"))
 	}
-	if f.Fix != "" {
+	if f.Accepted != "" {
+		fmt.Fprintln(out, "    accepted: "+f.Accepted)
+	} else if f.Fix != "" {
 		fmt.Fprintln(out, "    fix: "+f.Fix)
 	}
 }
@@ -104,7 +106,7 @@ func (r *Report) writeOLMv1(out io.Writer) {
 	}
 }
 
-func (r *Report) summary() string {
+func (r *Report) subject() string {
 	var versions []string
 	for _, release := range r.Releases {
 		versions = append(versions, "v"+release.Version)
@@ -113,13 +115,21 @@ func (r *Report) summary() string {
 	if r.SameSource {
 		subject += " (same source)"
 	}
-	parts := []string{strings.ToUpper(string(r.Verdict)), subject}
-	switch r.Verdict {
-	case Pass:
+	return subject
+}
+
+func (r *Report) summary() string {
+	parts := []string{strings.ToUpper(string(r.Verdict)), r.subject()}
+	switch {
+	case r.Verdict == Pass && r.Static:
+		parts = append(parts, "the files show no error, and nothing was run")
+	case r.Verdict == Pass:
 		parts[1] += " installs, upgrades and uninstalls"
-	case Incomplete:
+	case r.Verdict == Incomplete:
 		parts = append(parts, r.Reason)
-	case Fail:
+	case r.count(finding.Error) == 0:
+		parts = append(parts, "--fail-on warning is set")
+	default:
 		parts = append(parts, plural(r.count(finding.Error), "error"))
 	}
 	line := strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ": ")

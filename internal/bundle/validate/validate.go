@@ -93,7 +93,9 @@ func (c *checker) releaseFaults() {
 		told := upstreamSays[f.Rule]
 		if i := slices.IndexFunc(c.findings, func(o finding.Finding) bool { return told != nil && told(o.Message) }); i >= 0 {
 			if f.Severity = c.findings[i].Severity; f.Rule == finding.CEL { // one rule can cause several refusals
-				c.findings = slices.DeleteFunc(c.findings, func(o finding.Finding) bool { return o.Rule == finding.Bundle && o.Position.File == f.Position.File && told(o.Message) })
+				c.findings = slices.DeleteFunc(c.findings, func(o finding.Finding) bool {
+					return o.Rule == finding.Bundle && o.Position.File == f.Position.File && told(o.Message)
+				})
 				c.add(f)
 			} else {
 				c.findings[i].Rule = f.Rule

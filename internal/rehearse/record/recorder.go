@@ -49,9 +49,9 @@ type Recorder struct {
 	// watches holds how to stop the watches on each resource.
 	watches map[schema.GroupVersionResource]context.CancelFunc
 
-	mu     sync.Mutex
-	record Record
-	claims []claim
+	mu      sync.Mutex
+	record  Record
+	claims  []claim
 	secrets map[string]bool
 }
 

@@ -1,0 +1,59 @@
+package explain
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+var update = flag.Bool("update", false, "rewrite docs/rules.md")
+
+const introduction = "<!-- Generated from internal/explain/rules.yaml by go generate. -->\n# Rules\n\n" +
+	"Every finding names its rule in brackets, and `slipway explain RULE` prints its section of this page. The names are stable.\n" + `
+- An **error** means that users of the release would be hurt, or that the input cannot be used. It comes with evidence and a fix.
+- A **warning** is advice, a fault of an earlier release, or the reason why a rehearsal is incomplete.
+- An **info** line says what slipway assumed, dropped or simulated, or is a finding that you have [accepted](rehearse.md#the-gate).
+`
+
+func TestThePageIsCurrent(t *testing.T) {
+	const page = "../../docs/rules.md"
+	var want strings.Builder
+	want.WriteString(introduction)
+	for _, g := range Groups() {
+		fmt.Fprintf(&want, "\n## %s\n", g.Title)
+		for _, e := range g.Rules {
+			fmt.Fprintf(&want, "\n### `%s`\n\n%s", e.Rule, e.Markdown())
+		}
+	}
+	if *update {
+		if err := os.WriteFile(page, []byte(want.String()), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got, _ := os.ReadFile(page); string(got) != want.String() {
+		t.Error("docs/rules.md is stale: run go generate ./internal/explain")
+	}
+}
+
+func TestEveryRuleIsExplained(t *testing.T) {
+	text, err := os.ReadFile("../finding/rules.go")
+	if err != nil {
+		t.Fatal(err)
+	}
+	rules := regexp.MustCompile(`Rule = "(.+)"`).FindAllStringSubmatch(string(text), -1)
+	for _, rule := range rules {
+		if e, _ := Rule(rule[1]); e.Summary == "" || e.Cause == "" || e.Example == "" || e.Cure == "" {
+			t.Errorf("%s is not explained in full: %+v", rule[1], e)
+		}
+	}
+	entries := 0
+	for _, g := range Groups() {
+		entries += len(g.Rules)
+	}
+	if entries != len(rules) {
+		t.Errorf("%d entries for %d rules", entries, len(rules))
+	}
+}

@@ -1,0 +1,286 @@
+# After a change, run go generate to rewrite docs/rules.md.
+- title: How releases break
+  rules:
+  - rule: image
+    summary: An image is missing, or is not the one released
+    cause: 'It is an error if an image cannot be found or loaded, or if `--online` shows that its registry does not have it. It is a warning if its registry has been retired or refuses a rehearsal''s push, or if its tag is still the previous release''s version. As info: which image stood for another.'
+    example: A sidecar from `gcr.io/kubebuilder/kube-rbac-proxy`.
+    cure: Correct the name or tag, or push the image before the release.
+  - rule: owner-rbac
+    summary: An owner reference lacks its permission
+    cause: OpenShift lets an account set `blockOwnerDeletion` only if it may update the owner's `finalizers`. It is an error with `--profile openshift` or for a bundle that names OpenShift versions, and otherwise a warning.
+    example: The reconciler calls `SetControllerReference`, and the `/finalizers` marker was deleted.
+    cure: Add the marker that the finding gives, and regenerate the manifests.
+  - rule: graph
+    summary: The upgrade graph strands users, or has the wrong head
+    cause: 'It is an error if a channel has no head or several, a cycle, or a stranded entry. It is a warning if opm accepts it but OLM would never upgrade some version, or if a new bundle''s place looks like a slip. As info: which edges were chosen.'
+    example: v3 replaces v1, and nothing replaces or skips v2.
+    cure: Give every published version a path to the head. `slipway catalog graph` draws them.
+  - rule: selector
+    summary: The selector of the operator's Deployment has changed
+    cause: The field is immutable, so the upgrade never completes.
+    example: A newer scaffold adds a label to `selector.matchLabels`.
+    cure: Restore the selector, or give the Deployment a new name too.
+  - rule: operand-immutable
+    summary: An immutable field of an operand has changed
+    cause: The new release keeps trying to change a field of an object that the old one created, and the API server keeps refusing.
+    example: A StatefulSet gets another `serviceName`.
+    cure: Keep the stored value, or delete the object and create it again.
+  - rule: leader
+    summary: The rollout deadlocks on leader election
+    cause: The new pod is not Ready until it leads, and the old one leads until the new one is Ready.
+    example: A readiness check that waits for `mgr.Elected()`.
+    cure: Have the check pass without leadership, or give the Deployment the strategy `Recreate`.
+  - rule: rbac
+    summary: A permission is missing, or in the wrong scope
+    cause: It is an error when a cache cannot fill, a write or lease keeps being refused, or the operator stalls or exits over a denial. A denial that it shrugs off is a warning, as is a cluster-wide resource under `permissions`.
+    example: A ConfigMap is read through the cached client with only `get`, which also needs `list` and `watch`.
+    cure: Add the marker that the finding gives. `slipway rbac --write` adds all that are missing.
+  - rule: hot-loop
+    summary: The operator never stops writing
+    cause: It changes one object 15 times or more in 5 seconds, after the samples have had their time to settle. A periodic refresh is far slower.
+    example: Each reconcile writes the current time into the status, which causes the next.
+    cure: Write only what has changed.
+  - rule: panic
+    summary: The manager panics
+    cause: It is an error whether or not controller-runtime recovers. The position is the first frame in the project.
+    example: A new pointer field is used unchecked, and objects stored before the upgrade do not have it.
+    cure: Handle every object that the schema allows, or has ever allowed.
+  - rule: removed-api
+    summary: Kubernetes has removed an API
+    cause: It is an error if the bundle holds such an object, or if the operator cannot work without it. A failed write that it shrugs off is a warning.
+    example: A watch on `policy/v1beta1` PodDisruptionBudgets.
+    cure: Use the version that the finding names.
+  - rule: optional-api
+    summary: An API is assumed, but not declared
+    cause: The operator or its bundle needs an API that the cluster does not serve. In a rehearsal that is a warning, which makes the verdict `incomplete` if the operator cannot go on; so is a dependency that nothing supplies.
+    example: A ServiceMonitor in the bundle, or an unconditional watch on Routes.
+    cure: Ask discovery first, or declare the API in the bundle. To rehearse with it, list its CRD under `prerequisites`, or pass `--dependency`.
+  - rule: memory
+    summary: The memory limit is too low for a real cluster
+    cause: The operator caches every Secret or ConfigMap in the cluster, with a limit below 512Mi. It is an estimate, so a warning.
+    example: '`Owns(&corev1.Secret{})` with the scaffold''s 128Mi.'
+    cure: Give the cache a label selector, watch only metadata, or read them uncached.
+  - rule: install-mode
+    summary: An install mode is dropped, or cannot work
+    cause: Installs in a dropped mode cannot upgrade. OLM takes a conversion webhook only if AllNamespaces is the one supported mode.
+    example: 'v2 sets OwnNamespace to `supported: false`.'
+    cure: Keep the mode, or publish the release in a new channel.
+  - rule: webhook-cert
+    summary: A webhook's certificate is not where the process looks
+    cause: OLM mounts only `tls.crt` and `tls.key`, in `/tmp/k8s-webhook-server/serving-certs`. It is an error if the manager fails over that. A mounted certificate Secret that nothing in the bundle creates is a warning.
+    example: The manager reads `ca.crt`, or keeps a volume that cert-manager used to fill.
+    cure: Serve with those two files, and remove the volume.
+  - rule: cel
+    summary: A CRD's CEL rule could cost too much
+    cause: The API server refuses the CRD. Its estimate is that of the Kubernetes in the sandbox, and other versions can differ.
+    example: A nested loop over a list with no `maxItems`.
+    cure: Bound the lists, maps and strings that the rule reads, with `MaxItems`, `MaxProperties` and `MaxLength` markers.
+  - rule: pruned
+    summary: The API server silently drops users' fields
+    cause: It is an error if a sample loses the metadata of an embedded template, or loses a field in the upgrade. It is a warning if only the schema shows it, or if a sample has a field that its kind never had.
+    example: An embedded PodTemplateSpec whose labels vanish.
+    cure: Set `generators.embeddedMetadata`, and keep a deprecated field in the schema.
+  - rule: stored-version
+    summary: A CRD drops a version that was once stored
+    cause: 'The version stays in `status.storedVersions`, so OLM refuses the upgrade on any cluster that ever ran that release. Give `--from` for each release of the chain: the last step alone passes.'
+    example: v1 stores v1alpha1, v2 stores v1beta1, and v3 removes v1alpha1.
+    cure: 'Keep it with `served: false`, until a release has migrated the objects and `status.storedVersions`.'
+  - rule: restart
+    summary: The upgrade restarts users' workloads
+    cause: An operand's pod template changes though no user changed anything. That is often meant, so it is a warning.
+    example: The operator's version in a pod label.
+    cure: Keep what differs between releases out of the pod template, or accept the finding.
+  - rule: finalizer
+    summary: An uninstall hangs on a finalizer
+    cause: A sample that is deleted while the operator runs stays.
+    example: The reconciler adds a finalizer, and returns early for an object that is being deleted.
+    cure: Remove the finalizer once the clean-up is done, also if there is nothing to clean up.
+  - rule: size
+    summary: The bundle or a CRD is too large
+    cause: OLM unpacks at most 1 MiB of compressed manifests, and etcd takes at most 1.5 MiB for one object.
+    example: Several embedded PodTemplateSpecs, with their descriptions.
+    cure: Set `generators.trimDescriptions`, or give controller-gen `crd:maxDescLen=0`.
+  - rule: schema
+    summary: A schema has been tightened
+    cause: OLM checks every stored object against the new CRD, and one misfit stops the upgrade. It is an error if a sample, or a minimal object that the old release takes, does not fit. Any other tightening is a warning.
+    example: An optional field becomes required.
+    cure: Keep the schema as loose as it was, and refuse new values with a CEL rule or a webhook.
+  - rule: conversion
+    summary: A conversion webhook outlives the operator
+    cause: After the uninstall, objects can be neither listed in every version nor deleted. It is a warning from the files, and an error once seen.
+    example: A CRD names a conversion Service, and the ClusterServiceVersion (CSV) does not declare the webhook.
+    cure: Declare it as a `ConversionWebhook`, which OLM removes with the operator.
+  - rule: watch-scope
+    summary: The operator watches other namespaces than OLM gave it
+    cause: It is an error if it ignores one of its namespaces. Watching all where it was given some is a warning.
+    example: '`WATCH_NAMESPACE` comes from the pod''s own namespace.'
+    cure: Take it from the pod's annotation `olm.targetNamespaces`, or stop declaring the install mode.
+  - rule: pod-security
+    summary: Pod security refuses a pod
+    cause: It is an error if the operator's or an operand's pod is refused in the rehearsal. It is a warning if only the restricted level would refuse it, unless it asks for privileges on purpose.
+    example: A container with no `securityContext`.
+    cure: 'Set `runAsNonRoot`, `allowPrivilegeEscalation: false`, `capabilities.drop: [ALL]` and a `seccompProfile`, and no fixed user.'
+- title: The rest of a rehearsal
+  rules:
+  - rule: crash
+    summary: A container keeps exiting, or cannot start
+    cause: 'Any exit code counts. One exit is a warning: some operators restart once on purpose.'
+    example: The Deployment passes a flag that the manager no longer has.
+    cure: Follow the log lines in the finding. `install.env` and `install.args` supply what it lacks.
+  - rule: not-ready
+    summary: The operator's pod is never created, or never Ready
+    cause: The finding gives the pod's condition or event.
+    example: The readiness probe names the wrong port.
+    cure: Make the Deployment and the manager agree.
+  - rule: not-reconciled
+    summary: The manager is Ready, but does not do its work
+    cause: It never leads, never watches its kind, ignores a sample that an earlier release acted on, or keeps failing on one that an earlier release reconciled.
+    example: '`SetupWithManager` is no longer called.'
+    cure: Register the controller, and handle the objects that earlier releases left.
+  - rule: install
+    summary: OLM refuses the bundle
+    cause: 'It is an error unless a more exact rule applies. As a warning: it needs a newer Kubernetes than the cluster''s, or OLM refuses a dependency. As info: a note from an OLM command.'
+    example: The CSV owns a CRD that the bundle does not hold.
+    cure: Follow OLM's reason in the finding. On a cluster, `slipway olm why` finds it.
+  - rule: webhook
+    summary: One of the operator's webhooks does not work
+    cause: 'It is an error if it cannot be reached, or refuses the deletion of a sample. Otherwise: `run` has turned webhooks off, or no longer serves them.'
+    example: The manager listens on another port than the definition's `targetPort`.
+    cure: Serve it on that port and path.
+  - rule: assertion
+    summary: One of your assertions does not hold
+    cause: An entry of `assertions` in `slipway.yaml` is false, or its command fails.
+    example: '`self.status.readyReplicas > 0` for a Deployment that never scales up.'
+    cure: Correct the operator or the assertion. `--keep` leaves the cluster up to look at.
+  - rule: sample
+    summary: A sample is invalid or blocked, or there is none
+    cause: It is a warning. With no reconciled sample, the verdict is `incomplete`.
+    example: A sample names a Secret that nobody created.
+    cure: Correct the sample, or supply what it needs under `prerequisites`.
+  - rule: unsettled
+    summary: The cluster did not settle
+    cause: Objects kept changing, more slowly than in a hot loop, or `--timeout` was reached. It is a warning.
+    example: A status refresh twice a second.
+    cure: Write only what has changed, or raise `timing.patience`.
+  - rule: cluster
+    summary: The cluster kept the rehearsal from a verdict
+    cause: It has no OLM, has the operator's CRDs already, cannot pull an image or start a pod, or its OLM gets no further. Or something could not be removed from it. It is a warning.
+    example: The nodes cannot pull from `--registry`.
+    cure: Use a cluster for trials, with OLM and without this operator.
+  - rule: simulated
+    summary: The sandbox left something out
+    cause: As a warning, that kept the rehearsal from a verdict.
+    example: A bundle is rehearsed with no image for its manager.
+    cure: Supply the image with `--image-archive`, or name it in `build.name`.
+- title: The input
+  rules:
+  - rule: project
+    summary: The directory is no Go operator project, or has no manifests
+    cause: 'As info: which variant of `config/manifests` was used.'
+    example: slipway runs in the parent of the project.
+    cure: Run it where `PROJECT` or `go.mod` is, or set `manifests` in `slipway.yaml`.
+  - rule: config
+    summary: A setting is wrong
+    cause: 'There is a mistake in `slipway.yaml`, a prerequisite cannot be created, or an existing cluster cannot take a flag. As info: an entry of `accept` matched nothing.'
+    example: '`timing.soak: 30`, with no unit.'
+    cure: Correct the line. `docs/configuration.md` lists the keys.
+  - rule: syntax
+    summary: A file cannot be read
+    cause: It is not YAML or JSON, is past a limit of `docs/configuration.md`, or is in a catalog and saved so that opm cannot read it.
+    example: A tab in the indentation.
+    cure: Correct the line.
+  - rule: manifest
+    summary: An object cannot be used
+    cause: It is malformed, kustomize cannot build its directory, the objects do not make a bundle, or the cluster refuses one.
+    example: A kustomization lists a file that was deleted.
+    cure: Correct the object or the kustomization.
+  - rule: compile
+    summary: The Go source does not compile
+    cause: The finding is the compiler's.
+    example: A type that was renamed in one file only.
+    cure: Correct the line.
+  - rule: build
+    summary: An image's recipe cannot be followed
+    cause: It is an error if no main package is found. Otherwise, part of the Dockerfile or Makefile was left out.
+    example: The program is built by a script.
+    cure: Set `build.main` and the other keys of `build` in `slipway.yaml`.
+  - rule: dropped
+    summary: Something has no place in a bundle
+    cause: An object or a setting is left out, or a hand edit to a generated bundle is lost. It is a warning, but info for a Namespace and for cert-manager's objects, whose job OLM does.
+    example: A Job in `config/default`.
+    cure: Have the operator create it, or make the edit in the base CSV.
+  - rule: stale
+    summary: A generated file is out of date
+    cause: A committed CRD, role or bundle differs in meaning from the Go source or `config/`. The committed file is what is rehearsed or deployed. It is an error only for `--check`.
+    example: A field was added to a type, and the CRD not regenerated.
+    cure: Run `slipway generate`, or `slipway generate bundle`.
+  - rule: version
+    summary: The releases cannot be chosen
+    cause: '`--from` names nothing usable, or versions are out of order. As info: how the versions were chosen.'
+    example: A shallow clone has no tags.
+    cure: Fetch the tags, or give `--from` and `--version`.
+  - rule: scaffold
+    summary: '`init`, `create` or `edit` objects'
+    cause: It refuses a name, a flag or the directory, or has something to say about what it wrote.
+    example: A kind in lower case.
+    cure: Follow the fix in the finding.
+  - rule: generate
+    summary: A generator objects
+    cause: It refuses a marker, a type or an option, or slipway leaves out part of what the Makefile does.
+    example: A `float64` field in an API type.
+    cure: Correct the line, or set `generators.commands`.
+  - rule: marker
+    summary: A marker does not do what it seems to
+    cause: A CSV marker cannot be read, a marker has no effect, or generating removes a rule that was added to `role.yaml` by hand.
+    example: An RBAC marker inside a function's doc comment.
+    cure: Correct or move the marker.
+- title: Bundles and catalogs
+  rules:
+  - rule: bundle
+    summary: A bundle is invalid
+    cause: 'Upstream''s default validators find a fault, or there is one in the layout, the annotations, the dependencies or an object''s kind. slipway adds one error: a webhook with no Deployment. It warns of a placeholder image, no Deployment, a binding to a fixed namespace, a PodMonitor, and edges that make no sense.'
+    example: An owned CRD version that the CRD does not have.
+    cure: Correct the source of the line, and generate the bundle again.
+  - rule: listing
+    summary: A bundle would look wrong in a catalog
+    cause: An optional validator finds this. It is an error only if that validator is selected.
+    example: A category that OperatorHub does not have.
+    cure: Correct the base CSV.
+  - rule: catalog
+    summary: An object of a catalog is invalid
+    cause: 'It is malformed, doubled, or names one that is not there. As a warning: a bundle is added with no image.'
+    example: A channel's entry with no `olm.bundle`.
+    cure: Add or remove the object. `slipway catalog add` writes both.
+  - rule: property
+    summary: A bundle's property is of no use
+    cause: OLM cannot use it, though opm accepts it, or a channel's head has no display metadata.
+    example: A required package with a range that does not parse.
+    cure: Correct the bundle, and render it again.
+  - rule: template
+    summary: A catalog's template is invalid
+    cause: 'It is malformed. As info: it has a list that opm would not know.'
+    example: A semver template with no bundles.
+    cure: Correct the line.
+  - rule: release
+    summary: A release cannot go out
+    cause: 'It would change or remove a published version, or has nowhere to go. Otherwise: what it left out.'
+    example: The version is in the catalog already, with other content.
+    cure: Release a new version.
+  - rule: olm-v1
+    summary: OLM v1 would refuse the bundle, or its change to a CRD
+    cause: It is a warning, or an error with `--olm v1`.
+    example: A bundle that depends on another package.
+    cure: Do without the feature, or release for OLM v0 alone.
+- title: Configuration functions
+  rules:
+  - rule: function
+    summary: A function fails
+    cause: It is declared wrongly, may not run, fails, or gives output that cannot be used. A function's own results have this rule too.
+    example: An `exec` function without `--allow-exec`.
+    cure: Follow the function's message.
+  - rule: script
+    summary: A script fails
+    cause: It does not compile, throws, passes a limit, or reaches outside its directories.
+    example: '`read(''../../secret.txt'')`.'
+    cure: Correct the line, or give the script the directory.
