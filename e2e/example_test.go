@@ -82,6 +82,7 @@ func TestChainWithWebhooks(t *testing.T) {
 	t.Parallel()
 	testenv.Long(t)
 	project := testenv.Example(t)
+	allNamespacesOnly(project)
 	project.Commit("v1.0.0")
 	addWebhooks(t, project)
 	project.Commit("v1.1.0")
@@ -115,7 +116,10 @@ func addWebhooks(t *testing.T, project testenv.Dir) {
 	must(t, err)
 	project.Add(string(archive))
 	project.Replace("cmd/main.go", "\treturn mgr.Start(", "\tserveWebhooks(mgr)\n\treturn mgr.Start(")
-	for _, mode := range []string{"OwnNamespace", "SingleNamespace", "MultiNamespace"} {
-		project.Replace(baseCSV, mode+", supported: true", mode+", supported: false")
-	}
+	allNamespacesOnly(project)
+}
+
+// allNamespacesOnly leaves the one install mode that a conversion webhook allows.
+func allNamespacesOnly(project testenv.Dir) {
+	project.Write(baseCSV, strings.ReplaceAll(project.Read(baseCSV), "Namespace, supported: true", "Namespace, supported: false"))
 }

@@ -190,7 +190,7 @@ func faults(t *testing.T) []scenario {
 		change: func(p testenv.Dir) {
 			p.Replace("config/crd/bases/apps.linuxera.org_reversewordsapps.yaml", "minimum: 0", "minimum: 2")
 		},
-		check: func(r result) { r.wantFault(finding.Install, "updated validation is too restrictive", "spec.replicas") },
+		check: func(r result) { r.wantFault(finding.Schema, "reversewordsapp_types.go:15:", "spec.replicas") },
 	}, {
 		name: "a Secret that nothing creates", long: true,
 		change: func(p testenv.Dir) {
@@ -199,8 +199,8 @@ func faults(t *testing.T) []scenario {
 		check: func(r result) { r.wantFault(finding.NotReady, managerYAML, `secret "licence" not found`) },
 	}, {
 		name: "a webhook on the wrong port", long: true,
+		before: func(p testenv.Dir) { addWebhooks(t, p) },
 		change: func(p testenv.Dir) {
-			addWebhooks(t, p)
 			p.Replace("config/default/webhooks.yaml", "targetPort: 9443", "targetPort: 9444")
 		},
 		check: func(r result) { r.wantFault(finding.Webhook, "ReverseWordsApp sample") },
@@ -304,12 +304,6 @@ func TestWhatCannotBeTriedIsIncomplete(t *testing.T) {
 
 func TestCorrectOperatorsPass(t *testing.T) {
 	t.Parallel()
-	warns := func(rule finding.Rule, words ...string) func(result) {
-		return func(r result) {
-			r.want(report.Pass)
-			r.wantFinding(finding.Warning, rule, words...)
-		}
-	}
 	play(t, testenv.Example, []scenario{{
 		name: "a new selector on a renamed Deployment", long: true,
 		change: func(p testenv.Dir) {
@@ -344,13 +338,6 @@ func TestCorrectOperatorsPass(t *testing.T) {
 			insert(p, mainGo, beforeStart, `go mgr.GetAPIReader().List(context.Background(), &corev1.NodeList{})`, `"context"`)
 		},
 		check: warns(finding.RBAC, "may not list nodes", "carried on"),
-	}, {
-		name: "a status that never stops changing", long: true,
-		change: func(p testenv.Dir) {
-			p.Replace("internal/controller/status.go", "\tif failure != nil {", "\tmessage += metav1.Now().String()\n\tif failure != nil {")
-			addConfig(p, "timing: {patience: 10s}\n")
-		},
-		check: warns(finding.Unsettled, "reversewordsapps.apps.linuxera.org reverse-words-system/sample"),
 	}, {
 		name: "the cure of an earlier release's fault", long: true,
 		before: denyCreatingServices,

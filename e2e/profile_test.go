@@ -34,13 +34,13 @@ func TestFaultsThatOnlyOpenShiftShows(t *testing.T) {
 		project := testenv.Example(t)
 		project.Replace("config/rbac/role.yaml", "reversewordsapps/finalizers", "reversewordsapps/status")
 		addConfig(project, "generators: {disabled: true}\n")
-		rehearsal(t, project.Path, "--profile", "openshift").wantFault(finding.RBAC, "which an owner reference needs", "resources=reversewordsapps/finalizers,verbs=update")
+		rehearsal(t, project.Path, "--profile", "openshift").wantFault(finding.OwnerRBAC, "which an owner reference needs", "resources=reversewordsapps/finalizers,verbs=update")
 	})
 	t.Run("a fixed user", func(t *testing.T) {
 		t.Parallel()
 		project := testenv.Example(t)
 		project.Replace(managerYAML, "runAsNonRoot: true", "runAsUser: 65532")
-		rehearsal(t, project.Path, "--profile", "openshift").wantFault(finding.NotReady, "65532: must be in the ranges")
+		rehearsal(t, project.Path, "--profile", "openshift").wantFault(finding.PodSecurity, "65532: must be in the ranges")
 	})
 	t.Run("none", func(t *testing.T) {
 		t.Parallel()

@@ -140,12 +140,6 @@ func TestInstallModes(t *testing.T) {
 		change: func(p testenv.Dir) {
 			p.Replace(mainGo, split, `strings.SplitSeq(namespaces[strings.LastIndex(namespaces, ",")+1:], ",")`)
 		},
-		check: func(r result) {
-			r.want(report.Pass)
-			r.wantFinding(finding.Warning, finding.Sample, "in install mode MultiNamespace", "no controller watches")
-			if stages := r.stages(); stages[len(stages)-1] != "install-mode MultiNamespace skipped" {
-				r.t.Errorf("stages = %q", stages)
-			}
-		},
+		check: fails(finding.WatchScope, "in install mode MultiNamespace", "watches nothing in namespace watched"),
 	}})
 }

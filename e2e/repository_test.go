@@ -110,6 +110,7 @@ func TestDocsAreCurrent(t *testing.T) {
 		{"internal/cli/fn_output.go", `VarP?\(\S+, "([\w-]+)"`, "docs/functions.md"},
 		{"internal/cli/fn_run.go", `VarP?\(\S+, "([\w-]+)"`, "docs/functions.md"},
 		{"internal/cli/fn_author.go", `VarP?\(\S+, "([\w-]+)"`, "docs/functions.md"},
+		{"internal/cli/rbac.go", `json:"(\w+)`, "docs/rehearse.md"},
 		{"internal/cli/release.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/release.md"},
 		{"internal/cli/rehearse.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/rehearse.md"},
 	} {
@@ -131,7 +132,7 @@ func TestDocsAreCurrent(t *testing.T) {
 		}
 	}
 	for page, text := range docs {
-		if page != "README.md" && !strings.Contains(docs["README.md"], "("+page+")") {
+		if page != "README.md" && strings.HasSuffix(page, ".md") && !strings.Contains(docs["README.md"], "("+page+")") {
 			t.Errorf("the README does not link to %s", page)
 		}
 		for _, link := range regexp.MustCompile(`\]\(([\w./-]+)[#)]`).FindAllStringSubmatch(text, -1) {

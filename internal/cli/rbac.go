@@ -50,12 +50,11 @@ A missing permission counts as an error, unless --write adds it.
 			}
 			options.Remote = registries()
 			options.Builder.Base = options.Remote.Base
-			return s.do(func(p *progress) error {
-				options.Progress = p.show
-				rehearsal := rehearse.Run(cmd.Context(), options)
-				p.stop()
-				return s.reportPermissions(rehearsal, write, isJSON())
-			})
+			progress := newProgress(s.Err)
+			options.Progress = progress.show
+			rehearsal := rehearse.Run(cmd.Context(), options)
+			progress.stop()
+			return progress.explain(s.reportPermissions(rehearsal, write, isJSON()))
 		},
 	}
 	flags := cmd.Flags()

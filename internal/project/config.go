@@ -20,6 +20,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
+//go:generate go test -run TestTheSchemaIsCurrent . -update-schema
+
 // ConfigFile is the name of slipway's own settings in a project. docs/configuration.md describes them.
 const ConfigFile = "slipway.yaml"
 
