@@ -24,6 +24,9 @@ var updateSchema = flag.Bool("update-schema", false, "rewrite "+schemaFile)
 
 func schemaOf(t reflect.Type, path string, meanings map[string]string) map[string]any {
 	s := map[string]any{}
+	if t == reflect.TypeFor[json.RawMessage]() {
+		return s
+	}
 	switch t.Kind() {
 	case reflect.Pointer:
 		return schemaOf(t.Elem(), path, meanings)
