@@ -162,7 +162,7 @@ func run(ctx context.Context, args []string, s streams) int {
 	addGroup("Write", newInitCommand(s), newCreateCommand(s), newEditCommand(s), newGenerateCommand(s), newTestCommand(s))
 	addGroup("Run", allowExecFlag(newDevCommand(s)), newClusterCommand(s), newKubectlCommand(s), allowExecFlag(newRunCommand(s)),
 		allowExecFlag(newInstallCommand(s)), allowExecFlag(newUninstallCommand(s)), allowExecFlag(newDeployCommand(s)), allowExecFlag(newUndeployCommand(s)), newOLMCommand(s), newCleanupCommand(s))
-	addGroup("Release", allowExecFlag(newRehearseCommand(s)), allowExecFlag(newRBACCommand(s)), newExplainCommand(s), allowExecFlag(newReleaseCommand(s)), newImageCommand(s), newBundleCommand(s), newScorecardCommand(s), newCatalogCommand(s))
+	addGroup("Release", allowExecFlag(newRehearseCommand(s)), allowExecFlag(newRBACCommand(s)), newReportCommand(s), newExplainCommand(s), allowExecFlag(newReleaseCommand(s)), newImageCommand(s), newBundleCommand(s), newScorecardCommand(s), newCatalogCommand(s))
 	addGroup("Configure", newFnCommand(s), newJKCommand(s))
 	root.AddCommand(newShimsCommand(s), newVersionCommand(s), newTestExecCommand(s))
 	root.SetArgs(args)

@@ -3,10 +3,10 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -14,19 +14,19 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/slipway-dev/slipway/internal/atomicfile"
 	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/rehearse"
 	"github.com/slipway-dev/slipway/internal/release"
 	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
 )
-
-var verdictCodes = map[report.Verdict]exitCode{report.Pass: exitOK, report.Fail: exitFindings, report.Incomplete: exitIncomplete}
 
 func newRehearseCommand(s streams) *cobra.Command {
 	options := rehearse.Options{Options: release.Options{Dir: "."}}
-	var version, page string
-	var format, failOn *string
+	var version, shard string
+	var failOn *string
+	var forms reportFlags
+	var matrix rehearse.Matrix
 	var remote remoteFlags
 	var isOLMv1 func() bool
 	cmd := &cobra.Command{
@@ -58,6 +58,9 @@ Progress goes to stderr and the result to stdout.
   # Follow a chain of releases, and write the result for a CI job
   slipway rehearse --from v1.0.0 --from v1.1.0 --version 1.2.0 --format json
 
+  # Try every edge on two versions of Kubernetes, on the second of three machines
+  slipway rehearse --all-edges --kubernetes v1.35.4,v1.37 --shard 2/3 --format json
+
   # Upgrade from what is published, with no source of it
   slipway rehearse --from quay.io/acme/operator-catalog:latest
 
@@ -80,7 +83,7 @@ Progress goes to stderr and the result to stdout.
 			if err := checkRehearseFlags(cmd.Flags(), &options); err != nil {
 				return err
 			}
-			if err := checkPage(page); err != nil {
+			if err := errors.Join(forms.check(cmd), checkMatrix(cmd.Flags(), shard, &matrix, &options)); err != nil {
 				return err
 			}
 			options.OLMv1, options.FailOnWarning, options.LookUpImages = isOLMv1(), *failOn == "warning", options.Online
@@ -93,17 +96,14 @@ Progress goes to stderr and the result to stdout.
 			options.Builder.Base = options.Remote.Base
 			progress := newProgress(s.Err)
 			options.Progress = progress.show
-			result := rehearse.Run(cmd.Context(), options)
+			if matrix.Several() {
+				all := rehearse.RunMatrix(cmd.Context(), options, matrix, func(name string) { fmt.Fprintln(progress.above(s.Err), "==", report.Printable(name)) })
+				progress.stop()
+				return forms.write(s, all, all.Verdict)
+			}
+			one := rehearse.Run(cmd.Context(), options)
 			progress.stop()
-			err = map[string]func(io.Writer) error{"text": result.WriteText, "json": result.WriteJSON, "junit": result.WriteJUnit, "sarif": result.WriteSARIF}[*format](s.Out)
-			if page != "" {
-				err = errors.Join(err, atomicfile.Stream(page, 0o644, result.WriteHTML))
-			}
-			if err != nil {
-				fmt.Fprintln(s.Err, "slipway: writing the report:", err)
-				return exitCode(exitIncomplete)
-			}
-			return verdictCodes[result.Verdict]
+			return forms.write(s, one, one.Verdict)
 		},
 	}
 	flags := cmd.Flags()
@@ -118,8 +118,12 @@ Progress goes to stderr and the result to stdout.
 	stageFlags(cmd, &options)
 	flags.BoolVar(&options.Static, "static", false, "check only what the files show, and start nothing")
 	failOn = choiceFlag(cmd, "fail-on", "", "the least `severity` that fails the release", "error", "warning")
-	format = choiceFlag(cmd, "format", "", "the result's `form`", "text", "json", "junit", "sarif")
-	flags.StringVar(&page, "html", "", "also write the report as a page, to this `file`")
+	forms.add(cmd)
+	flags.BoolVar(&options.Suggest, "suggest", false, "print the settings that would take the rehearsal further")
+	flags.StringVar(&options.Cover, "cover", "", "measure how much of the manager's code runs, and write Go's profile to this `file`")
+	flags.BoolVar(&matrix.AllEdges, "all-edges", false, "rehearse each upgrade edge into the new release, and the path from the oldest one")
+	flags.StringSliceVar(&matrix.Kubernetes, "kubernetes", nil, "the `versions` of Kubernetes, with commas, each compiled on first use (default "+kubebin.Version+")")
+	flags.StringVar(&shard, "shard", "", "run only this `part` of those rehearsals, such as 2/3")
 	flags.BoolVar(&options.Keep, "keep", false, "leave the sandbox up, and print its kubeconfig")
 	return cmd
 }
@@ -129,6 +133,7 @@ func stageFlags(cmd *cobra.Command, options *rehearse.Options) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&options.From, "from", nil, "an earlier `release`: a git ref, a project, or a bundle or catalog as a directory or an image; repeat it, oldest first, for a chain")
 	flags.StringArrayVar(&options.Archives, "image-archive", nil, "a tar `file` with an image that should really run; may be repeated")
+	flags.StringArrayVar(&options.Pulls, "pull-image", nil, "an operand's `image` that should really run, from the store or its registry; may be repeated")
 	flags.StringArrayVar(&options.Dependencies, "dependency", nil, "a bundle or catalog, as a directory or an image, that is a `source` of operators which this one depends on; may be repeated")
 	flags.StringSliceVar(&options.InstallModes, "install-mode", nil, "the install `modes` to try, with commas (default: install.mode in slipway.yaml, else each that the bundle supports)")
 	_ = cmd.RegisterFlagCompletionFunc("install-mode", cobra.FixedCompletions(project.InstallModes, cobra.ShellCompDirectiveNoFileComp))
@@ -139,7 +144,7 @@ func stageFlags(cmd *cobra.Command, options *rehearse.Options) {
 
 // checkRehearseFlags refuses values and combinations that cannot be meant, and completes the options.
 func checkRehearseFlags(flags *pflag.FlagSet, o *rehearse.Options) error {
-	if err := refuseEmpty(flags, "version", "bundle", "kubeconfig", "context", "registry", "html"); err != nil {
+	if err := refuseEmpty(flags, "version", "bundle", "kubeconfig", "context", "registry", "cover"); err != nil {
 		return err
 	}
 	for _, mode := range o.InstallModes {
@@ -149,6 +154,16 @@ func checkRehearseFlags(flags *pflag.FlagSet, o *rehearse.Options) error {
 	}
 	if err := checkTimeout(o.Timeout); err != nil {
 		return err
+	}
+	for _, image := range o.Pulls {
+		if _, err := name.ParseReference(image); err != nil {
+			return fmt.Errorf("--pull-image %q is not an image, such as docker.io/library/memcached:1.6", image)
+		}
+	}
+	if o.Cover != "" && (o.Static || o.Keep || o.BundleSource != "" || o.Target.Kubeconfig != "") {
+		return errors.New("--cover builds the manager and sees it end in a sandbox, so it does not go with --static, --keep, --bundle or --kubeconfig")
+	} else if info, err := os.Stat(o.Cover); err == nil && info.IsDir() {
+		return fmt.Errorf("--cover %s is a directory: name a file, such as cover.out", o.Cover)
 	}
 	if o.Static && (o.Keep || o.Target.Kubeconfig != "") {
 		return errors.New("--static starts nothing, so it does not go with --keep or --kubeconfig")
@@ -177,13 +192,33 @@ func checkRehearseFlags(flags *pflag.FlagSet, o *rehearse.Options) error {
 	return nil
 }
 
-// checkPage refuses a directory before the rehearsal, and not after it.
-func checkPage(path string) error {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return fmt.Errorf("--html %s is a directory: name a file, such as report.html", path)
+// checkMatrix completes the matrix, and the options if that has one Kubernetes.
+func checkMatrix(flags *pflag.FlagSet, shard string, m *rehearse.Matrix, o *rehearse.Options) (err error) {
+	if flags.Changed("shard") {
+		part, parts, _ := strings.Cut(shard, "/")
+		m.Shard, _ = strconv.Atoi(part) // what is no number is 0
+		if m.Shards, _ = strconv.Atoi(parts); m.Shard < 1 || m.Shard > m.Shards || m.Shards > maxShards {
+			return fmt.Errorf("--shard %q is not a part of a whole: write 1/3, 2/3 or 3/3, with at most %d parts", shard, maxShards)
+		}
+	}
+	given := m.Kubernetes
+	m.Kubernetes = nil
+	for _, text := range given {
+		if o.Kubernetes, err = kubebin.ParseVersion(strings.TrimSpace(text)); err != nil {
+			return fmt.Errorf("--kubernetes: %w", err)
+		} else if !slices.Contains(m.Kubernetes, o.Kubernetes) {
+			m.Kubernetes = append(m.Kubernetes, o.Kubernetes)
+		}
+	}
+	if len(given) > 0 && (o.Static || o.Target.Kubeconfig != "") {
+		return errors.New("--kubernetes is about the sandbox, so it does not go with --static or --kubeconfig")
+	} else if m.Several() && (o.Keep || o.Cover != "") {
+		return errors.New("--keep and --cover are about one rehearsal, so they do not go with --all-edges, --shard or several --kubernetes")
 	}
 	return nil
 }
+
+const maxShards = 1000
 
 // olmFlag returns whether the user releases for OLM v1 too.
 func olmFlag(cmd *cobra.Command) (isV1 func() bool) {

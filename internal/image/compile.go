@@ -35,6 +35,9 @@ func (b *Builder) Compile(ctx context.Context, dir string, binary recipe.Binary,
 	if len(binary.Tags) > 0 {
 		args = append(args, "-tags", strings.Join(binary.Tags, ","))
 	}
+	if binary.Cover {
+		args = append(args, "-cover")
+	}
 	overlay, err := b.overlayFlags()
 	if err != nil {
 		return err

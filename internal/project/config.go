@@ -33,6 +33,7 @@ type Config struct {
 	Generators    Generators   `json:"generators"`
 	Install       Install      `json:"install"`
 	Prerequisites []string     `json:"prerequisites"`
+	Simulate      []string     `json:"simulate"`
 	Samples       Samples      `json:"samples"`
 	Timing        Timing       `json:"timing"`
 	Assertions    []Assertion  `json:"assertions"`
@@ -197,6 +198,9 @@ var InstallModes = []string{"AllNamespaces", "OwnNamespace", "SingleNamespace", 
 // Profiles are the kinds of cluster that a sandbox can stand for.
 var Profiles = []string{"kubernetes", "openshift"}
 
+// CertManager is the one entry that Config.Simulate takes.
+const CertManager = "cert-manager"
+
 // ParseVersion reads a semantic version, with or without a leading v.
 func ParseVersion(s string) (semver.Version, error) { return semver.Parse(strings.TrimPrefix(s, "v")) }
 
@@ -247,6 +251,9 @@ func (v *validator) config(c Config) {
 	for i, d := range []Duration{c.Timing.Quiet, c.Timing.Soak, c.Timing.Patience} {
 		v.require(d == "" || d.Or(0) > 0, []string{"timing", []string{"quiet", "soak", "patience"}[i]},
 			fmt.Sprintf("%q is not a positive duration", d), "write a number and a unit, such as 30s or 2m")
+	}
+	for i, what := range c.Simulate {
+		v.require(what == CertManager, []string{"simulate", strconv.Itoa(i)}, fmt.Sprintf("%q cannot be simulated", what), "write "+CertManager+"; list other CRDs under prerequisites")
 	}
 	for i, a := range c.Assertions {
 		at := []string{"assertions", strconv.Itoa(i)}

@@ -45,6 +45,8 @@ type Binary struct {
 	Tags []string
 	// Stamps are the arguments of the linker's -X, as NAME=VALUE.
 	Stamps []string
+	// Cover builds it to count the statements of its module that run.
+	Cover bool
 }
 
 // Release is what a build may stamp into a binary.

@@ -80,6 +80,13 @@ func (r *rehearsal) runStages(ctx context.Context, cluster Cluster) (err error) 
 		r.report.Simulated = slices.DeleteFunc(all.Simulated(), func(image string) bool { return slices.Contains(d.inventedImages, image) })
 		r.describeRuns(all)
 	}()
+	if r.Cover != "" { // the counters are written as the manager ends
+		defer func() {
+			if stopped := d.removeOperator(ctx); err == nil {
+				err = stopped
+			}
+		}()
+	}
 
 	newest := r.plan.Newest()
 	if err := d.upgradePath(ctx); err != nil {

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/certmanager"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
@@ -36,6 +37,11 @@ func (d *driver) prepare(ctx context.Context) error {
 	}
 	if err := d.createPrerequisites(ctx); err != nil {
 		return err
+	}
+	if d.setup.certManager {
+		if err := certmanager.Start(ctx, d.cluster.Config()); err != nil {
+			return err
+		}
 	}
 	if err := d.copyPrerequisites(ctx); err != nil {
 		return err

@@ -2,10 +2,13 @@ package rehearse
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
+	"github.com/slipway-dev/slipway/internal/certmanager"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/openshift"
+	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 )
 
@@ -40,10 +43,21 @@ func (r *rehearsal) chooseProfile() {
 	}
 }
 
-// orProfile puts the other profile before a fix, if that serves an API which the text names.
+// chooseSimulations makes prerequisites of the APIs that slipway.yaml wants simulated. A real cluster has to have them.
+func (r *rehearsal) chooseSimulations() {
+	config := r.plan.Newest().Project.Config
+	if r.setup.certManager = slices.Contains(config.Simulate, project.CertManager) && !r.shared() && !r.Static; r.setup.certManager {
+		r.setup.prerequisites = append(r.setup.prerequisites, certmanager.CRDs()...)
+		r.report.Add(stageProject, finding.New(finding.Info, finding.Simulated, "cert-manager is simulated: every issuer signs at once, and nothing is validated or renewed").At(config.Source.At("simulate")))
+	}
+}
+
+// orProfile puts the other profile or a simulation before a fix, if that serves an API which the text names.
 func (r *rehearsal) orProfile(text, fix string) string {
 	if r.Profile == sandbox.Plain && openshift.Serves(text) {
 		return profileFix + "; or " + fix
+	} else if !r.shared() && !r.setup.certManager && strings.Contains(text, project.CertManager) {
+		return "list cert-manager under simulate in slipway.yaml; or " + fix
 	}
 	return fix
 }

@@ -26,6 +26,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/report"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
+	"github.com/slipway-dev/slipway/internal/sandbox/node"
+	"github.com/slipway-dev/slipway/internal/suggest"
 	"github.com/slipway-dev/slipway/internal/target"
 	"github.com/slipway-dev/slipway/internal/workdir"
 )
@@ -57,6 +59,12 @@ type Options struct {
 	Keep      bool
 	Timeout   time.Duration
 	Isolation sandbox.Isolation
+	// Cover, if set, is the file for a Go coverage profile of the new release's manager.
+	Cover string
+	// Suggest adds to the report the settings that would take the rehearsal further.
+	Suggest bool
+	// Kubernetes is the sandbox's version, if not the default.
+	Kubernetes string
 	// Profile, if set, takes the place of slipway.yaml's.
 	Profile sandbox.Profile
 	// Builder knows how to get base images.
@@ -119,9 +127,7 @@ func Run(ctx context.Context, o Options) *report.Report {
 	if r.report.Static = o.Static; o.FailOnWarning {
 		r.report.FailOn = finding.Warning
 	}
-	if !r.shared() && !r.Static {
-		r.report.Kubernetes = kubebin.Version
-	}
+	r.report.Kubernetes = o.sandboxVersion()
 	dir, err := workdir.New(ctx, "rehearse")
 	if err == nil {
 		r.scratch = dir.Path
@@ -138,6 +144,9 @@ func Run(ctx context.Context, o Options) *report.Report {
 	for i := range r.report.Findings {
 		file := &r.report.Findings[i].Position.File
 		*file = r.plan.Describe(*file)
+	}
+	if r.Suggest {
+		r.report.Suggestion = new(suggest.For(r.report))
 	}
 	r.report.Seconds = secondsSince(r.began)
 	r.report.Conclude()
@@ -166,7 +175,15 @@ func (r *rehearsal) run(ctx context.Context) error {
 }
 
 // shared reports whether the cluster is the user's, and not a sandbox of the rehearsal's own.
-func (r *rehearsal) shared() bool { return r.Target.Kubeconfig != "" }
+func (o *Options) shared() bool { return o.Target.Kubeconfig != "" }
+
+// sandboxVersion is empty if no sandbox is started.
+func (o *Options) sandboxVersion() string {
+	if o.shared() || o.Static {
+		return ""
+	}
+	return cmp.Or(o.Kubernetes, kubebin.Version)
+}
 
 var errTimeout = errors.New("reached the timeout")
 
@@ -222,11 +239,15 @@ func (r *rehearsal) readProject(ctx context.Context) (err error) {
 	}
 	r.foreseen = r.foresee(newest)
 	r.describeReleases()
+	if r.Cover != "" {
+		newest.Cover(node.KeptVolume)
+	}
 	if r.shared() {
 		r.setup.share(run)
 	} else if !r.Static {
 		r.chooseProfile()
 	}
+	r.chooseSimulations()
 	if r.Keep && len(r.setup.modes) > 1 {
 		r.report.Skipped = append(r.report.Skipped, report.Check{Check: stageInstallMode, Reason: "--keep leaves the fresh install in place, so it rules out " + strings.Join(r.setup.modes[1:], ", ")})
 		r.setup.modes = r.setup.modes[:1]
@@ -241,4 +262,6 @@ func (r *rehearsal) readProject(ctx context.Context) (err error) {
 	return nil
 }
 
-func secondsSince(t time.Time) float64 { return math.Round(time.Since(t).Seconds()*100) / 100 }
+func secondsSince(t time.Time) float64 { return seconds(time.Since(t)) }
+
+func seconds(d time.Duration) float64 { return math.Round(d.Seconds()*100) / 100 }

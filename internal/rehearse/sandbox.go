@@ -31,7 +31,10 @@ func (r *rehearsal) inSandbox(ctx context.Context) (err error) {
 	running, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() { cancel(fmt.Errorf("%w: %w", errSandbox, box.Wait())) }()
-	return r.runIn(running, box)
+	if err = r.runIn(running, box); r.Cover != "" && running.Err() == nil {
+		err = errors.Join(err, r.collectCoverage(ctx, box.KeptDir()))
+	}
+	return err
 }
 
 // buildAndStart compiles the operator while the control plane starts. If either fails, it stops the other.
@@ -45,18 +48,19 @@ func (r *rehearsal) buildAndStart(ctx context.Context) (box *sandbox.Sandbox, er
 			cancel(errStopped)
 		}
 	}
-	start := step{name: stageSandbox, title: "Starting Kubernetes " + kubebin.Version + " and OLM"}
-	if _, ok := kubebin.Find(kubebin.Version); ok {
+	version := r.sandboxVersion()
+	start := step{name: stageSandbox, title: "Starting Kubernetes " + version + " and OLM"}
+	if _, ok := kubebin.Find(version); ok {
 		go build()
 	} else if build(); ctx.Err() != nil { // a compile error should not wait for minutes of other compiling
 		return nil, <-built
 	}
 
 	err = r.stage(ctx, start, func(ctx context.Context) error {
-		kube, err := kubebin.Ensure(ctx, kubebin.Version, func(detail string) { r.emit(start, report.Stage{}, "building the control plane, once: "+detail) })
+		kube, err := kubebin.Ensure(ctx, version, func(detail string) { r.emit(start, report.Stage{}, "building the control plane, once: "+detail) })
 		if err == nil {
 			r.emit(start, report.Stage{}, "")
-			box, err = sandbox.Start(ctx, sandbox.Options{Kube: kube, Isolation: r.Isolation, Profile: r.Profile})
+			box, err = sandbox.Start(ctx, sandbox.Options{Kube: kube, Kubernetes: version, Isolation: r.Isolation, Profile: r.Profile})
 		}
 		if err != nil {
 			return err

@@ -57,6 +57,9 @@ func (d *driver) settle(ctx context.Context, since time.Time) error {
 		if counters != nil && counters.Busy > 0 && !overdue {
 			return "a reconcile to finish", nil
 		}
+		if counters != nil && d.step.release == d.plan.Newest() {
+			d.report.Count(counters.Reconciles)
+		}
 		verdicts = nil
 		for _, s := range d.samples {
 			if d.crdOf(s.Object) == nil || d.step.name == stageInstallMode && !d.worked[versionedID(s.Object)] {

@@ -46,6 +46,7 @@ type setup struct {
 	crds          map[*release.Release][]apiextensionsv1.CustomResourceDefinition
 	ready         map[string]string
 	assertions    []assertion
+	certManager   bool
 
 	timing                project.Timing
 	quiet, soak, patience time.Duration

@@ -98,7 +98,7 @@ func (r *rehearsal) stage(ctx context.Context, s step, run func(context.Context)
 		hindered.passable = true
 	}
 
-	result := report.Stage{Name: s.name, InstallMode: s.mode, Status: report.Skipped, Seconds: secondsSince(began), Began: began.Sub(r.began)}
+	result := report.Stage{Name: s.name, InstallMode: s.mode, Status: report.Skipped, Seconds: secondsSince(began), Began: seconds(began.Sub(r.began))}
 	if s.release != nil {
 		result.Version = s.release.Version.String()
 	}

@@ -65,12 +65,37 @@ func (p *Plan) Build(ctx context.Context, builder *image.Builder) (err error) {
 		}
 	}
 	archived, err := p.archivedImages(builder.Platform)
+	if err == nil {
+		var pulled []Image
+		pulled, err = p.pulledImages(ctx, builder.Platform)
+		archived = append(archived, pulled...)
+	}
 	for _, r := range p.Releases {
 		if r.Images = append(r.Images, archived...); err == nil && r.destination.Prefix != "" {
 			err = r.relocate()
 		}
 	}
 	return err
+}
+
+// pulledImages returns those that the user has named. One that is named with no tag stands for all of its repository.
+func (p *Plan) pulledImages(ctx context.Context, platform v1.Platform) (images []Image, err error) {
+	for _, text := range p.pulls {
+		ref, err := name.ParseReference(text)
+		if err != nil {
+			return nil, err
+		}
+		image := Image{Further: true}
+		if image.Content, err = p.remote.Base(ctx, text, platform); err != nil {
+			return nil, err
+		}
+		tag, tagged := ref.(name.Tag)
+		if image.Name, image.AnyTag = tag, !tagged || !bundle.HasTagOrDigest(text); image.AnyTag {
+			image.Name = ref.Context().Tag(name.DefaultTag)
+		}
+		images = append(images, image)
+	}
+	return images, nil
 }
 
 // relocate names the further images after the destination, in the bundle too.

@@ -26,6 +26,8 @@ type Options struct {
 	Version *semver.Version
 	// From are the earlier releases, oldest first: git refs, projects, or bundles and catalogs as directories or images.
 	From []string
+	// Picks, if set, has for each of From the bundle to take from a catalog, or "" for the one that users have.
+	Picks []string
 	// Remote gets their images. Unless Online, it asks only loopback and the registries that From names.
 	Remote store.Remote
 	Online bool
@@ -36,6 +38,8 @@ type Options struct {
 	BundleSource string
 	// Archives are files that hold images: of managers that have no source, or further ones.
 	Archives []string
+	// Pulls are further images, to be had from the store or from their registries.
+	Pulls []string
 	// Dependencies are bundles and catalogs of the operators that the releases depend on.
 	Dependencies []string
 	Destination  Destination
@@ -53,6 +57,8 @@ type Plan struct {
 	Dependencies []Dependency
 
 	archives []*archive
+	pulls    []string
+	remote   store.Remote
 	scratch  string
 	repo     *gitrepo.Repo
 	history  history
@@ -76,7 +82,7 @@ func (p *Plan) Bundles() (all []*bundle.Bundle) {
 
 // Load reads the project and its earlier releases, and compiles nothing.
 func (p *Plan) Load(ctx context.Context, o Options) error {
-	p.scratch, p.exported = o.Scratch, map[string]string{}
+	p.scratch, p.exported, p.pulls, p.remote = o.Scratch, map[string]string{}, o.Pulls, o.Remote
 	newest, err := p.loadNewest(ctx, o)
 	if err != nil {
 		return err
@@ -85,8 +91,12 @@ func (p *Plan) Load(ctx context.Context, o Options) error {
 	if len(from) == 0 && newest.HasSource() {
 		from = p.defaultFrom(newest)
 	}
-	for _, source := range from {
-		old, err := p.loadPublished(ctx, source, newest, o)
+	for i, source := range from {
+		pick := ""
+		if i < len(o.Picks) {
+			pick = o.Picks[i]
+		}
+		old, err := p.loadPublished(ctx, source, pick, newest, o)
 		if old == nil && err == nil {
 			old, err = p.loadOld(ctx, source, newest)
 		}

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -58,30 +59,34 @@ func (p *Plan) loadGiven(ctx context.Context, o Options) (*Release, error) {
 	return r, err
 }
 
-// loadPublished reads an earlier release. It returns nil if source is no bundle or catalog, but a project or a git ref.
-func (p *Plan) loadPublished(ctx context.Context, source string, newest *Release, o Options) (r *Release, err error) {
-	opener := o.opener(source)
+// open returns the bundle or the catalog that a source is. It returns neither for a project or a git ref.
+func (p *Plan) open(ctx context.Context, source string, o Options) (found artifact.Artifact, content catalog.Catalog, err error) {
 	info, missing := os.Stat(source)
 	isDir := missing == nil && info.IsDir()
 	if _, isImage := artifact.ParseImage(source); isDir && project.Is(source) || !isDir && (!isImage || p.isRef(source)) {
-		return nil, nil
+		return found, content, nil
 	}
-	found, err := opener.Open(ctx, source)
-	if err != nil {
+	if found, err = o.opener(source).Open(ctx, source); err != nil || found.Catalog == nil {
+		return found, content, err
+	}
+	if content, err = catalog.Load(*found.Catalog); isDir && (err != nil || len(content.Bundles) == 0) {
+		return artifact.Artifact{}, catalog.Catalog{}, nil
+	}
+	return found, content, err
+}
+
+// loadPublished reads an earlier release. It returns nil if source is no bundle or catalog.
+func (p *Plan) loadPublished(ctx context.Context, source, pick string, newest *Release, o Options) (r *Release, err error) {
+	found, content, err := p.open(ctx, source, o)
+	if err != nil || found.Bundle == nil && found.Catalog == nil {
 		return nil, err
 	}
 	if found.Catalog != nil {
-		content, err := catalog.Load(*found.Catalog)
-		if isDir && (err != nil || len(content.Bundles) == 0) {
-			return nil, nil
-		} else if err != nil {
-			return nil, err
-		}
-		previous, ok := previousIn(content, newest)
+		previous, ok := content.Bundle(newest.shipped.Package(), cmp.Or(pick, previousIn(content, newest)))
 		if !ok {
 			return nil, finding.Reject(finding.Version, finding.Position{File: found.Catalog.Name}, "this catalog has no release of package "+newest.shipped.Package(), "pass a catalog that has one to --from")
 		}
-		if found.Bundle, err = filesOf(ctx, opener, *found.Catalog, previous); err != nil {
+		if found.Bundle, err = filesOf(ctx, o.opener(source), *found.Catalog, previous); err != nil {
 			return nil, err
 		}
 	}
@@ -112,21 +117,26 @@ func newPublished(source string, files *bundle.Source, settings *project.Project
 	}, nil
 }
 
-// previousIn returns the bundle that users of the new release's channel have: the highest below it, or else the head.
-func previousIn(content catalog.Catalog, newest *Release) (catalog.Bundle, bool) {
+// channelOf returns a catalog's channel of the new release, or else the package's default.
+func channelOf(content catalog.Catalog, newest *Release) catalog.Channel {
 	pkg, _ := content.Package(newest.shipped.Package())
 	channel, ok := content.Channel(pkg.Name, newest.shipped.Channel())
 	if !ok {
 		channel, _ = content.Channel(pkg.Name, pkg.DefaultChannel)
 	}
-	g := content.Graph(channel)
+	return channel
+}
+
+// previousIn names the bundle that users of that channel have: the highest below the new release, or else the head.
+func previousIn(content catalog.Catalog, newest *Release) string {
+	g := content.Graph(channelOf(content, newest))
 	chosen := g.Head
 	for _, e := range g.Ascending() {
 		if g.Versions[e.Name].LT(newest.Version) {
 			chosen = e.Name
 		}
 	}
-	return content.Bundle(pkg.Name, chosen)
+	return chosen
 }
 
 // filesOf returns a catalog's bundle: the manifests that the catalog holds, or else those of its image.

@@ -27,7 +27,7 @@ func hostile() *report.Report {
 	r.Package, r.Seconds, r.Simulated = markup, 10, []string{markup}
 	r.Releases = []report.Release{{Version: "1.0.0", Source: markup}, {Version: "1.1.0"}}
 	r.Stages = []report.Stage{
-		{Name: "install", Status: report.Passed, Seconds: 5}, {Name: "upgrade", Version: "1.1.0", Status: report.Failed, Reason: markup, Began: 5 * time.Second, Seconds: 5},
+		{Name: "install", Status: report.Passed, Seconds: 5}, {Name: "upgrade", Version: "1.1.0", Status: report.Failed, Reason: markup, Began: 5, Seconds: 5},
 		{Name: "uninstall", Status: report.Skipped, Reason: markup},
 	}
 	r.Samples = []report.Sample{{Kind: "App", Name: markup, Outcome: report.Blocked, Detail: markup}}

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/slipway-dev/slipway/internal/explain"
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -19,10 +18,18 @@ import (
 //go:embed page.html
 var pageSource string
 
-// page is what page.html shows.
+// document is what page.html shows. Matrix is nil for a single rehearsal.
+type document struct {
+	Title, Summary string
+	Matrix         *Matrix
+	Pages          []page
+}
+
+// page is one rehearsal's part of it.
 type page struct {
 	*Report
 	Subject, Summary, OLM string
+	Reach                 []string
 	Grave, Notes          []finding.Finding
 	Bars                  []bar
 	Columns               []column
@@ -58,6 +65,19 @@ type upgradeStep struct {
 
 // WriteHTML writes one page that needs no other file and runs no script.
 func (r *Report) WriteHTML(w io.Writer) error {
+	return document{Title: string(r.Verdict) + ": " + r.subject(), Pages: []page{r.page()}}.write(w)
+}
+
+// WriteHTML writes a table of the runs, and below it the page of each.
+func (m *Matrix) WriteHTML(w io.Writer) error {
+	d := document{Title: m.summary(), Summary: m.summary(), Matrix: m}
+	for _, run := range m.Runs {
+		d.Pages = append(d.Pages, run.page())
+	}
+	return d.write(w)
+}
+
+func (d document) write(w io.Writer) error {
 	t, err := template.New("page").Funcs(template.FuncMap{
 		"printable": Printable,
 		"rule":      func(rule finding.Rule) explain.Entry { e, _ := explain.Rule(string(rule)); return e },
@@ -70,7 +90,11 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	p := page{Report: r, Subject: r.subject(), Summary: r.summary(), Columns: r.columns(), Calls: r.calls()}
+	return t.Execute(w, d)
+}
+
+func (r *Report) page() page {
+	p := page{Report: r, Subject: r.subject(), Summary: r.summary(), Reach: r.reach(), Columns: r.columns(), Calls: r.calls()}
 	var olm strings.Builder
 	r.writeOLMv1(&olm)
 	p.OLM = olm.String()
@@ -82,7 +106,7 @@ func (r *Report) WriteHTML(w io.Writer) error {
 		}
 	}
 	for _, s := range r.Stages {
-		p.Bars = append(p.Bars, bar{s, s.title(), 100 * r.share(s.Began), 100 * r.share(time.Duration(s.Seconds*float64(time.Second)))})
+		p.Bars = append(p.Bars, bar{s, s.title(), 100 * r.share(s.Began), 100 * r.share(s.Seconds)})
 	}
 	for _, release := range r.Releases {
 		step := upgradeStep{release, Skipped}
@@ -91,12 +115,12 @@ func (r *Report) WriteHTML(w io.Writer) error {
 		}
 		p.Steps = append(p.Steps, step)
 	}
-	return t.Execute(w, p)
+	return p
 }
 
 // share returns a time as a part of the whole rehearsal.
-func (r *Report) share(d time.Duration) float64 {
-	return min(1, max(0, d.Seconds()/max(r.Seconds, 0.01)))
+func (r *Report) share(seconds float64) float64 {
+	return min(1, max(0, seconds/max(r.Seconds, 0.01)))
 }
 
 // refused leaves out the answers that every controller lives with.
@@ -111,7 +135,7 @@ func (r *Report) columns() []column {
 	}
 	columns, tallest := make([]column, count), 0.0
 	for _, q := range r.Details.Requests {
-		c := &columns[min(count-1, int(count*r.share(q.At)))]
+		c := &columns[min(count-1, int(count*r.share(q.At.Seconds())))]
 		switch {
 		case q.refused():
 			c.Refused++

@@ -34,8 +34,21 @@ type junitOutcome struct {
 }
 
 // WriteJUnit writes a test case for each stage, and one for the verdict. That is an error if it is Incomplete, so that no CI shows it as green.
-func (r *Report) WriteJUnit(w io.Writer) error {
-	suite := junitSuite{Name: "slipway rehearse " + r.subject(), Time: r.Seconds}
+func (r *Report) WriteJUnit(w io.Writer) error { return writeSuites(w, r.suite(r.subject())) }
+
+// WriteJUnit writes a suite for each run, and one for the verdict of them all.
+func (m *Matrix) WriteJUnit(w io.Writer) error {
+	var suites []junitSuite
+	for _, run := range m.Runs {
+		suites = append(suites, run.suite(run.Name))
+	}
+	whole := junitSuite{Name: "slipway rehearse"}
+	whole.conclude(junitCase{Name: "verdict", Class: "matrix"}, m.Verdict, m.summary())
+	return writeSuites(w, append(suites, whole)...)
+}
+
+func (r *Report) suite(name string) junitSuite {
+	suite := junitSuite{Name: "slipway rehearse " + name, Time: r.Seconds}
 	for _, s := range r.Stages {
 		c := junitCase{Name: s.title(), Class: r.Package, Time: s.Seconds}
 		switch s.Status {
@@ -55,12 +68,12 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 		}
 		suite.Cases = append(suite.Cases, c)
 	}
-	var text strings.Builder
-	if err := r.WriteText(&text); err != nil {
-		return err
-	}
-	verdict := junitCase{Name: "verdict", Class: r.Package, Output: text.String()}
-	switch outcome := (&junitOutcome{Message: Printable(r.summary())}); r.Verdict {
+	suite.conclude(junitCase{Name: "verdict", Class: r.Package, Output: r.text()}, r.Verdict, r.summary())
+	return suite
+}
+
+func (suite *junitSuite) conclude(verdict junitCase, v Verdict, summary string) {
+	switch outcome := (&junitOutcome{Message: Printable(summary)}); v {
 	case Fail:
 		verdict.Failure = outcome
 		suite.Failures++
@@ -71,10 +84,13 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 	}
 	suite.Cases = append(suite.Cases, verdict)
 	suite.Tests = len(suite.Cases)
+}
+
+func writeSuites(w io.Writer, suites ...junitSuite) error {
 	data, err := xml.MarshalIndent(struct {
-		XMLName xml.Name   `xml:"testsuites"`
-		Suite   junitSuite `xml:"testsuite"`
-	}{Suite: suite}, "", "  ")
+		XMLName xml.Name     `xml:"testsuites"`
+		Suites  []junitSuite `xml:"testsuite"`
+	}{Suites: suites}, "", "  ")
 	if err == nil {
 		_, err = io.WriteString(w, xml.Header+string(data)+"\n")
 	}

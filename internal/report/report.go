@@ -6,10 +6,12 @@ import (
 	"encoding/json"
 	"io"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/slipway-dev/slipway/internal/finding"
 )
+
+const formatVersion = 1
 
 // Verdict is the answer to "may this be released?".
 type Verdict string
@@ -70,8 +72,37 @@ type Report struct {
 	// Static is set if only the files were checked.
 	Static bool `json:"static"`
 	// FailOn is the least severity that fails the release.
-	FailOn  finding.Severity `json:"failOn"`
-	Details Details          `json:"-"`
+	FailOn finding.Severity `json:"failOn"`
+	// Controllers are the new release's, as its metrics name them.
+	Controllers []Controller `json:"controllers"`
+	Coverage    *Coverage    `json:"coverage,omitempty"`
+	// Suggestion is YAML. It is nil unless one was asked for.
+	Suggestion *string `json:"suggestion,omitempty"`
+	Details    Details `json:"-"`
+}
+
+// Controller has the most reconciles that one stage saw it count.
+type Controller struct {
+	Name       string `json:"name"`
+	Reconciles int    `json:"reconciles"`
+}
+
+// Coverage is how much of the manager's own module ran.
+type Coverage struct {
+	Statements int    `json:"statements"`
+	Covered    int    `json:"covered"`
+	Profile    string `json:"profile"`
+}
+
+// Count notes the reconciles of controllers, by name.
+func (r *Report) Count(reconciles map[string]int) {
+	for name, n := range reconciles {
+		i, known := slices.BinarySearchFunc(r.Controllers, name, func(c Controller, name string) int { return strings.Compare(c.Name, name) })
+		if !known {
+			r.Controllers = slices.Insert(r.Controllers, i, Controller{Name: name})
+		}
+		r.Controllers[i].Reconciles = max(n, r.Controllers[i].Reconciles)
+	}
 }
 
 // OLMv1 is what OLM v1 would make of the new release, as its files show.
@@ -103,8 +134,8 @@ type Stage struct {
 	// Version is the release that ran, if any.
 	Version     string `json:"version,omitempty"`
 	InstallMode string `json:"installMode,omitempty"`
-	// Began is counted from the start of the rehearsal.
-	Began time.Duration `json:"-"`
+	// Began is in seconds from the start of the rehearsal.
+	Began float64 `json:"began"`
 }
 
 // Sample is the outcome of one object in one stage.
@@ -130,8 +161,8 @@ type Sandbox struct {
 // New returns an empty report, whose lists are written as [].
 func New() *Report {
 	return &Report{
-		FormatVersion: 1, FailOn: finding.Error, OLMv1: OLMv1{Skipped, Skipped},
-		Releases: []Release{}, Stages: []Stage{}, Findings: []finding.Finding{}, Samples: []Sample{}, Simulated: []string{}, Skipped: []Check{},
+		FormatVersion: formatVersion, FailOn: finding.Error, OLMv1: OLMv1{Skipped, Skipped},
+		Releases: []Release{}, Stages: []Stage{}, Findings: []finding.Finding{}, Samples: []Sample{}, Simulated: []string{}, Skipped: []Check{}, Controllers: []Controller{},
 	}
 }
 

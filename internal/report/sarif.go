@@ -70,10 +70,23 @@ var sarifLevels = map[finding.Severity]string{finding.Error: "error", finding.Wa
 
 // WriteSARIF writes the errors, the warnings and the accepted findings.
 func (r *Report) WriteSARIF(w io.Writer) error {
-	run := sarifRun{Invocations: []sarifInvocation{{r.Verdict != Incomplete, r.summary()}}, Results: []sarifResult{}}
+	return writeSARIF(w, r.Findings, r.Verdict, r.summary())
+}
+
+// WriteSARIF writes those of all runs, each once, since GitHub takes one run of a tool in an upload.
+func (m *Matrix) WriteSARIF(w io.Writer) error {
+	all := New()
+	for _, run := range m.Runs {
+		all.Add("", run.Findings...)
+	}
+	return writeSARIF(w, all.Findings, m.Verdict, m.summary())
+}
+
+func writeSARIF(w io.Writer, findings []finding.Finding, verdict Verdict, summary string) error {
+	run := sarifRun{Invocations: []sarifInvocation{{verdict != Incomplete, summary}}, Results: []sarifResult{}}
 	driver := &run.Tool.Driver
 	driver.Name, driver.Rules = "slipway", []sarifRule{}
-	for _, f := range r.Findings {
+	for _, f := range findings {
 		if f.Severity == finding.Info && f.Accepted == "" {
 			continue
 		}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"regexp"
@@ -15,6 +16,11 @@ import (
 // WriteText writes the report for a person, with the gravest findings and the verdict last,
 // where a terminal leaves them in view.
 func (r *Report) WriteText(w io.Writer) error {
+	_, err := io.WriteString(w, r.text())
+	return err
+}
+
+func (r *Report) text() string {
 	var out strings.Builder
 	for _, severity := range []finding.Severity{finding.Info, finding.Warning, finding.Error} {
 		for _, f := range r.Findings {
@@ -28,12 +34,14 @@ func (r *Report) WriteText(w io.Writer) error {
 		}
 	}
 	r.writeOLMv1(&out)
+	if r.Suggestion != nil {
+		fmt.Fprintf(&out, "\n%s\n", cmp.Or(*r.Suggestion, "No setting is known that would take this rehearsal further.\n"))
+	}
 	if r.Kept != nil {
 		fmt.Fprintf(&out, "The sandbox is still up.\n    use it:  export KUBECONFIG=%s\n    stop it: kill %d\n", ShellQuote(r.Kept.Kubeconfig), r.Kept.PID)
 	}
 	fmt.Fprintln(&out, r.summary())
-	_, err := io.WriteString(w, Printable(out.String()))
-	return err
+	return Printable(out.String())
 }
 
 // Text is a finding as a person reads it.
@@ -91,9 +99,30 @@ func (r *Report) writeCoverage(out io.Writer) {
 	if len(modes) > 0 {
 		fmt.Fprintln(out, "install modes:", strings.Join(modes, ", "))
 	}
+	for _, line := range r.reach() {
+		fmt.Fprintln(out, line)
+	}
 	for _, c := range r.Skipped {
 		fmt.Fprintf(out, "skipped: %s: %s\n", c.Check, c.Reason)
 	}
+}
+
+// reach says how much of the operator's code was tried.
+func (r *Report) reach() (lines []string) {
+	names := map[bool][]string{}
+	for _, c := range r.Controllers {
+		names[c.Reconciles > 0] = append(names[c.Reconciles > 0], c.Name)
+	}
+	if len(names[true]) > 0 {
+		lines = append(lines, "controllers that reconciled: "+strings.Join(names[true], ", "))
+	}
+	if len(names[false]) > 0 {
+		lines = append(lines, "controllers that never reconciled: "+strings.Join(names[false], ", "))
+	}
+	if c := r.Coverage; c != nil {
+		lines = append(lines, fmt.Sprintf("coverage: %.1f%% of %s, in %s", 100*float64(c.Covered)/float64(max(1, c.Statements)), plural(c.Statements, "statement"), c.Profile))
+	}
+	return lines
 }
 
 func (r *Report) writeOLMv1(out io.Writer) {

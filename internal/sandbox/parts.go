@@ -51,7 +51,7 @@ type parts struct {
 
 func (p *parts) start(ctx context.Context, addOns []AddOn) (err error) {
 	p.plane = controlplane.Plane{Program: p.Kube, Durable: p.State.Name != "", Died: p.died}
-	p.node = node.Options{Dir: filepath.Join(p.Dir, "node"), Nodes: p.State.Nodes, Version: p.State.Kubernetes, Pull: p.pull}
+	p.node = node.Options{Dir: filepath.Join(p.Dir, nodeDir), Nodes: p.State.Nodes, Version: p.State.Kubernetes, Pull: p.pull}
 	p.nodeUp = make(chan struct{})
 	layOut := p.shareHostNetwork
 	if p.State.Isolated() {

@@ -22,12 +22,14 @@ import (
 	"github.com/slipway-dev/slipway/internal/hostproc"
 	"github.com/slipway-dev/slipway/internal/sandbox/controlplane"
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
+	"github.com/slipway-dev/slipway/internal/sandbox/node"
 	"github.com/slipway-dev/slipway/internal/workdir"
 )
 
 const (
 	supervisorName = "slipway-sandbox"
 	supervisorLog  = "supervisor.log"
+	nodeDir        = "node"
 )
 
 // The files that the supervisor inherits, after the standard three.
@@ -105,6 +107,9 @@ func Start(ctx context.Context, o Options) (*Sandbox, error) {
 	}
 	return s, nil
 }
+
+// KeptDir holds what pods have written to node.KeptVolume.
+func (s *Sandbox) KeptDir() string { return filepath.Join(s.Dir, nodeDir, node.KeptVolume) }
 
 // DefaultIsolation is Auto, or what SLIPWAY_ISOLATION says.
 func DefaultIsolation() Isolation { return cmp.Or(Isolation(os.Getenv("SLIPWAY_ISOLATION")), Auto) }

@@ -80,11 +80,16 @@ func (v *volumes) projectOne(ctx context.Context, volume corev1.Volume) error {
 	return nil
 }
 
+// KeptVolume names a volume that all pods share, and that outlives them as a directory of that name in Options.Dir.
+const KeptVolume = "slipway-kept"
+
 // path is a volume's directory. A hostPath is a directory of the sandbox, never of the host.
 func (v *volumes) path(volume corev1.Volume) string {
 	switch {
 	case volume.HostPath != nil:
 		return filepath.Join(v.node.Dir, "host", filepath.Clean("/"+volume.HostPath.Path))
+	case volume.Name == KeptVolume:
+		return filepath.Join(v.node.Dir, KeptVolume)
 	case volume.PersistentVolumeClaim != nil:
 		return filepath.Join(v.node.Dir, "claims", v.pod.Namespace, filepath.Base(volume.PersistentVolumeClaim.ClaimName))
 	}

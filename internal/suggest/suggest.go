@@ -1,0 +1,161 @@
+// Package suggest reads what held a rehearsal up, and proposes the settings that would take it further.
+package suggest
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-dev/slipway/internal/certmanager"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/openshift"
+	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/report"
+)
+
+const (
+	// File is where the proposed objects go.
+	File        = "hack/slipway-prerequisites.yaml"
+	placeholder = "CHANGE-ME"
+)
+
+// settings are the keys of slipway.yaml that can be proposed.
+type settings struct {
+	Simulate []string `json:"simulate,omitempty"`
+	Install  struct {
+		Profile string            `json:"profile,omitempty"`
+		Env     map[string]string `json:"env,omitempty"`
+	} `json:"install,omitzero"`
+	Prerequisites []string `json:"prerequisites,omitempty"`
+	Images        []stub   `json:"images,omitempty"`
+	Samples       struct {
+		Exclude []string `json:"exclude"`
+	} `json:"samples,omitzero"`
+	Timing struct {
+		Patience string `json:"patience"`
+	} `json:"timing,omitzero"`
+}
+
+type stub struct {
+	Name string `json:"name"`
+	Main string `json:"main"`
+}
+
+var (
+	missingKind   = regexp.MustCompile(`needs (\w+) \(([\w.-]+\.\w+)(?:/(\w+))?\), which the cluster does not serve`)
+	missingObject = regexp.MustCompile(`(?i)\b(secret|configmap)s? \\*"([\w.-]+)\\*" not found|looking for (secret|configmap)s (?:[\w-]+/)?([\w.-]+)`)
+	missingKey    = regexp.MustCompile(`couldn't find key ([\w.-]+) in (Secret|ConfigMap) [\w-]+/([\w.-]+)`)
+	missingEnv    = regexp.MustCompile(`\b([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)\b\W{0,3}(?:env\w* )?(?:var\w* )?(?:must be (?:set|specified)|(?:is|was) (?:required|empty|missing|unset|not set)|not (?:set|found))|(?:missing|unset|empty)(?: required)? env\w*(?: var\w*)?\W{1,4}([A-Z][A-Z0-9_]+)`)
+	refusedInside = regexp.MustCompile(`dial tcp (10|127)\.(96|245)\.\S+ connect: connection refused|no process serves port`)
+)
+
+// proposal grows as a report is read.
+type proposal struct {
+	settings
+	// objects are by kind and name.
+	objects map[string]*unstructured.Unstructured
+}
+
+// For returns the additions to slipway.yaml, and then the objects that they name, as YAML documents. It is empty if there are none.
+func For(r *report.Report) string {
+	p := &proposal{objects: map[string]*unstructured.Unstructured{}}
+	slow := false
+	for _, f := range r.Findings {
+		if f.Severity != finding.Info {
+			p.read(r, f.Message+"\n"+f.Evidence)
+			slow = slow || strings.Contains(f.Fix, "raise timing.patience")
+		}
+	}
+	someWork := slices.ContainsFunc(r.Samples, func(s report.Sample) bool { return s.Outcome == report.Reconciled })
+	for _, s := range r.Samples {
+		name := s.Kind + "/" + s.Name
+		works := slices.ContainsFunc(r.Samples, func(o report.Sample) bool { return o.Kind+"/"+o.Name == name && o.Outcome == report.Reconciled })
+		if !works && !p.read(r, s.Detail) && someWork && !slices.Contains(p.Samples.Exclude, name) {
+			p.Samples.Exclude = append(p.Samples.Exclude, name)
+		}
+	}
+	if len(p.objects) > 0 {
+		p.Prerequisites = []string{File}
+	}
+	if text(p.settings) == "{}\n" {
+		if !slow {
+			return ""
+		}
+		p.Timing.Patience = "2m"
+	}
+	out := "# Add to " + project.ConfigFile + "\n" + text(p.settings)
+	for i, key := range slices.Sorted(maps.Keys(p.objects)) {
+		if out += "---\n"; i == 0 {
+			out += "# Save as " + File + "\n"
+		}
+		out += text(p.objects[key].Object)
+	}
+	return out
+}
+
+func text(value any) string {
+	data, _ := yaml.Marshal(value) // it holds only JSON's types
+	return string(data)
+}
+
+// read proposes a cure for each need that a text names, and reports whether there was one.
+func (p *proposal) read(r *report.Report, text string) (cured bool) {
+	each := func(pattern *regexp.Regexp, cure func(m []string)) {
+		for _, m := range pattern.FindAllStringSubmatch(text, -1) {
+			cured = true
+			cure(m)
+		}
+	}
+	switch needs := strings.Contains(text, "does not serve") || strings.Contains(text, "nothing supplies") || strings.Contains(text, "no matches for"); {
+	case needs && r.Cluster == "" && strings.Contains(text, project.CertManager) && !strings.Contains(text, "acme."+certmanager.Group):
+		p.Simulate, cured = []string{project.CertManager}, true
+	case needs && r.Profile == "kubernetes" && openshift.Serves(text):
+		p.Install.Profile, cured = "openshift", true
+	default:
+		each(missingKind, func(m []string) {
+			p.objects["CRD "+m[1]] = manifest.OpenCRD(schema.GroupVersionKind{Group: m[2], Version: cmp.Or(m[3], "v1"), Kind: m[1]}, "Namespaced").Unstructured
+		})
+	}
+	each(missingObject, func(m []string) { p.hold(m[1]+m[3], m[2]+m[4], "") })
+	each(missingKey, func(m []string) { p.hold(m[2], m[3], m[1]) })
+	each(missingEnv, func(m []string) {
+		if p.Install.Env == nil {
+			p.Install.Env = map[string]string{}
+		}
+		p.Install.Env[m[1]+m[2]] = placeholder
+	})
+	if refusedInside.MatchString(text) && len(r.Simulated) > 0 {
+		p.Images, cured = nil, true
+		for _, image := range r.Simulated {
+			image, _, _ = strings.Cut(image, "@") // a name with no tag stands for every digest too
+			p.Images = append(p.Images, stub{image, "./hack/stub"})
+		}
+	}
+	return cured
+}
+
+// hold proposes a Secret or a ConfigMap, with a key if that is known.
+func (p *proposal) hold(kind, name, key string) {
+	field := "stringData"
+	if strings.EqualFold(kind, "secret") {
+		kind = "Secret"
+	} else {
+		kind, field = "ConfigMap", "data"
+	}
+	o := p.objects[kind+" "+name]
+	if o == nil {
+		o = &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": kind, field: map[string]any{}}}
+		o.SetName(name)
+		p.objects[kind+" "+name] = o
+	}
+	if key != "" {
+		_ = unstructured.SetNestedField(o.Object, placeholder, field, key) // field is a map
+	}
+}

@@ -1,0 +1,44 @@
+package suggest_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/suggest"
+)
+
+func TestEachNeedGetsItsCure(t *testing.T) {
+	for cause, want := range map[string]string{
+		"the operator needs Certificate (cert-manager.io/v1), which the cluster does not serve": "simulate:\n- cert-manager\n",
+		"the operator needs Route (route.openshift.io/v1), which the cluster does not serve":    "profile: openshift",
+		"the operator needs Policy (acme.example/v2), which the cluster does not serve":         "name: policies.acme.example",
+		`Secret \"db\" not found`:                            "kind: Secret\nmetadata:\n  name: db\n",
+		"(the operator keeps looking for configmaps a/b)":    "kind: ConfigMap\nmetadata:\n  name: b\n",
+		"couldn't find key token in Secret a/db":             "token: CHANGE-ME",
+		"OPERAND_IMAGE must be set":                          "OPERAND_IMAGE: CHANGE-ME",
+		`missing environment variable "REGION"`:              "REGION: CHANGE-ME",
+		"dial tcp 10.96.0.7:80: connect: connection refused": "name: example.com/db:1",
+		"lookup db.example.invalid: no such host":            "",
+	} {
+		r := report.New()
+		r.Profile, r.Simulated = "kubernetes", []string{"example.com/db:1"}
+		r.Add("install", finding.New(finding.Warning, finding.Sample, "%s", cause))
+		if got := suggest.For(r); !strings.Contains(got, want) || (want == "") != (got == "") {
+			t.Errorf("%s: got\n%s\nwant %q", cause, got, want)
+		}
+	}
+}
+
+func TestASampleIsLeftOutOnlyBesideOneThatWorks(t *testing.T) {
+	r := report.New()
+	r.Samples = []report.Sample{{Kind: "Backup", Name: "s3", Outcome: report.Blocked, Detail: "no such host"}}
+	if got := suggest.For(r); got != "" {
+		t.Errorf("with no sample left, nothing would be tried:\n%s", got)
+	}
+	r.Samples = append(r.Samples, report.Sample{Kind: "Database", Name: "small", Outcome: report.Reconciled})
+	if got := suggest.For(r); !strings.HasSuffix(got, "exclude:\n  - Backup/s3\n") {
+		t.Errorf("got\n%s", got)
+	}
+}
