@@ -19,7 +19,7 @@ func TestTheGate(t *testing.T) {
 	u, config := newUser(t, p.Path), p.Read("slipway.yaml")
 
 	p.Replace(crdYAML, "minimum: 0", "minimum: 1")
-	u.run(0, "rehearse --static").prints("[schema]", "PASS: reverse-words v0.0.1 → v0.0.2: the files show no error, and nothing was run, 1 warning")
+	u.run(0, "rehearse --static").prints("[schema]", "PASS: reverse-words v0.0.1 → v0.0.2: the files show no error, and nothing was run, 2 warnings")
 	u.run(1, "rehearse --static --fail-on warning").prints("FAIL: ", "--fail-on warning is set")
 
 	p.Replace(baseCSV, "OwnNamespace, supported: true", "OwnNamespace, supported: false")
@@ -32,7 +32,7 @@ func TestTheGate(t *testing.T) {
 
 	p.Write("slipway.yaml", config+"accept:\n- {rule: install-mode, match: SingleNamespace, reason: unused}\n")
 	u.run(1, "rehearse --static")
-	p.Write("slipway.yaml", config+"accept:\n- {rule: install-mode, match: OwnNamespace, reason: nobody has it}\n- {rule: schema, reason: 0 never worked}\n")
+	p.Write("slipway.yaml", config+"accept:\n- {rule: install-mode, match: OwnNamespace, reason: nobody has it}\n- {rule: schema, reason: 0 never worked}\n- {rule: olm-v1, reason: not a target}\n")
 	u.run(0, "rehearse --static --fail-on warning").prints("accepted: nobody has it", "accepted: 0 never worked")
 	p.Write("slipway.yaml", config+"accept:\n- {rule: instal-mode}\n")
 	u.run(1, "rehearse --static").prints("slipway.yaml:8:", `"instal-mode" is not a rule`, "has no reason")

@@ -259,7 +259,7 @@ func TestFaultsThatOnlyARunShows(t *testing.T) {
 			kept := slices.DeleteFunc(strings.Split("\n"+definitions, "\n  - ")[1:], func(d string) bool { return strings.Contains(d, "ConversionWebhook") })
 			p.Write(csv, head+"  webhookdefinitions:\n  - "+kept[0]+"\n")
 		},
-		check: fails(finding.Conversion, "after the uninstall"),
+		check: fails(finding.Conversion, "OLM does not know of the webhook"),
 	}, {
 		name: "watch-scope", args: oneMode,
 		change: func(p testenv.Dir) { p.Replace(mainGo, `os.Getenv("WATCH_NAMESPACE")`, `"reverse-words-system"`) },

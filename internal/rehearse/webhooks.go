@@ -3,11 +3,13 @@ package rehearse
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -39,7 +41,11 @@ func (d *driver) awaitWebhook(now moment, o manifest.Object, failure error) (str
 	}
 	f := finding.New(finding.Error, finding.Webhook, "a webhook for %s does not work: %v", o, failure).At(d.step.release.Bundle.Position("spec", "webhookdefinitions")).
 		WithFix("serve it on the definition's targetPort and path, with the certificate that OLM mounts at %s", static.CertificateDir)
-	if strings.Contains(failure.Error(), "x509: ") || strings.Contains(failure.Error(), "tls: ") {
+	declared := slices.ContainsFunc(d.step.release.Bundle.CSV.Spec.WebhookDefinitions, func(w v1alpha1.WebhookDescription) bool { return w.Type == v1alpha1.ConversionWebhook })
+	if !declared && strings.Contains(failure.Error(), "conversion webhook") {
+		f.Rule, f.Message = finding.Conversion, fmt.Sprintf("%s cannot be converted, as OLM does not know of the webhook: %v", o, failure)
+		f = f.WithFix("declare it in the ClusterServiceVersion, as a webhookdefinition of type ConversionWebhook")
+	} else if strings.Contains(failure.Error(), "x509: ") || strings.Contains(failure.Error(), "tls: ") {
 		f = d.certificateFault(f, f.Message)
 	}
 	return "", d.stalled(now.op, f)
