@@ -102,9 +102,10 @@ func (d *driver) assert(ctx context.Context) error {
 // evaluate says why an expression does not hold, or returns "".
 func (d *driver) evaluate(ctx context.Context, a assertion) string {
 	namespace := a.Namespace
-	if namespace == "" {
+	switch namespace {
+	case "":
 		namespace = d.sampleNamespace()
-	} else if namespace == d.setup.home {
+	case d.setup.home:
 		namespace = d.setup.namespace
 	}
 	list := &unstructured.UnstructuredList{}

@@ -95,7 +95,7 @@ func (d *driver) awaitSurvival(ctx context.Context, tried []manifest.Object) err
 		}
 		distinct := map[string]bool{}
 		for _, r := range op.Requests {
-			distinct[r.Verb+" "+r.Key.String()] = true
+			distinct[r.Verb+" "+r.String()] = true
 		}
 		if len(distinct) > known {
 			active, known = time.Now(), len(distinct)
