@@ -257,5 +257,7 @@ func TestAPipelineShapesWhatRuns(t *testing.T) {
 	u.run(0, "undeploy").prints("reverse-words-controller-manager")
 
 	project.Replace("slipway.yaml", "1.30.0", "9.0.0")
-	rehearsal(t, project.Path, "--install-mode", "AllNamespaces").want(report.Fail)
+	r := rehearsal(t, project.Path, "--install-mode", "AllNamespaces")
+	r.want(report.Incomplete)
+	wantIn(t, r.Reason, "minKubeVersion (9.0.0)")
 }
