@@ -123,7 +123,7 @@ func TestCorpusBundlesGetOnlyTrueErrors(t *testing.T) {
 			}
 		}
 		got := u.run(code, "bundle validate "+row["directory"]).says(says)
-		if all, placed := regexp.MustCompile(`(error|warning): .*\n`), regexp.MustCompile(`(?m)^bundles/\S+:\d+(:\d+)?: (error|warning): .*\n    fix: `); len(all.FindAllString(got.stderr, -1)) != len(placed.FindAllString(got.stderr, -1)) {
+		if all, placed := regexp.MustCompile(`(error|warning): .*\n`), regexp.MustCompile(`(?m)^bundles/\S+:\d+(:\d+)?: (error|warning): .*\n(    .*\n)*    fix: `); len(all.FindAllString(got.stderr, -1)) != len(placed.FindAllString(got.stderr, -1)) {
 			t.Errorf("a finding has no file, line or fix:\n%s", got.stderr)
 		}
 	}
