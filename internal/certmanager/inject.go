@@ -2,7 +2,6 @@ package certmanager
 
 import (
 	"context"
-	"encoding/base64"
 	"reflect"
 	"strings"
 
@@ -10,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
 const (
@@ -29,20 +30,7 @@ func (s *simulator) inject(ctx context.Context, o *unstructured.Unstructured) er
 		return err
 	}
 	before := o.DeepCopy()
-	trust := func(holder any, path ...string) {
-		fields, _ := holder.(map[string]any)
-		found, _, _ := unstructured.NestedFieldNoCopy(fields, path...)
-		if config, ok := found.(map[string]any); ok {
-			config["caBundle"] = base64.StdEncoding.EncodeToString(authority)
-		}
-	}
-	if trust(o.Object, "spec", "conversion", "webhook", "clientConfig"); o.GetKind() == "APIService" {
-		trust(o.Object, "spec")
-	}
-	webhooks, _ := o.Object["webhooks"].([]any)
-	for _, webhook := range webhooks {
-		trust(webhook, "clientConfig")
-	}
+	manifest.SetCABundle(o, authority)
 	if reflect.DeepEqual(before, o) {
 		return nil
 	}

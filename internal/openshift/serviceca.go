@@ -3,7 +3,6 @@ package openshift
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"reflect"
 
@@ -16,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/pki"
 	"github.com/slipway-dev/slipway/internal/sandbox/network"
 )
@@ -99,27 +99,13 @@ func (s *simulator) issue(ctx context.Context, service *unstructured.Unstructure
 // inject puts the authority into an object that asks for it.
 func (s *simulator) inject(ctx context.Context, o *unstructured.Unstructured) error {
 	before, ca := o.DeepCopy(), string(s.serviceCA.Cert)
-	trust := func(holder any, path ...string) {
-		fields, _ := holder.(map[string]any)
-		found, _, _ := unstructured.NestedFieldNoCopy(fields, path...)
-		if config, ok := found.(map[string]any); ok {
-			config["caBundle"] = base64.StdEncoding.EncodeToString(s.serviceCA.Cert)
-		}
-	}
 	switch asked := annotation(o, injectAnnotation) == "true"; {
 	case o.GetKind() == configMapKind.Kind && asked:
 		o.Object["data"] = map[string]any{serviceCAKey: ca} // OpenShift drops the other keys too
 	case o.GetKind() == configMapKind.Kind && o.GetLabels()[trustedLabel] == "true":
 		o.Object["data"] = map[string]any{"ca-bundle.crt": ca}
-	case !asked:
-	case o.GetKind() == "APIService":
-		trust(o.Object, "spec")
-	default:
-		trust(o.Object, "spec", "conversion", "webhook", "clientConfig")
-		webhooks, _ := o.Object["webhooks"].([]any)
-		for _, webhook := range webhooks {
-			trust(webhook, "clientConfig")
-		}
+	case asked:
+		manifest.SetCABundle(o, s.serviceCA.Cert)
 	}
 	if reflect.DeepEqual(before, o) {
 		return nil
