@@ -226,6 +226,6 @@ func (d *driver) leftovers(all *record.Record) (keys []record.Key) {
 		}
 		return 0
 	}
-	slices.SortFunc(keys, func(a, b record.Key) int { return cmp.Or(rank(a)-rank(b), strings.Compare(a.String(), b.String())) })
+	slices.SortFunc(keys, func(a, b record.Key) int { return cmp.Or(rank(a)-rank(b), a.Compare(b)) })
 	return keys
 }

@@ -50,7 +50,7 @@ func (d *driver) podTemplates(ctx context.Context) map[record.Key]any {
 }
 
 func (d *driver) judgeRestarts(before, after map[record.Key]any) {
-	for _, key := range slices.SortedFunc(maps.Keys(after), func(a, b record.Key) int { return strings.Compare(a.String(), b.String()) }) {
+	for _, key := range slices.SortedFunc(maps.Keys(after), record.Key.Compare) {
 		var evidence []string
 		for _, difference := range check.Differences("spec.template", before[key], after[key]) {
 			// On a shared cluster, it is the rehearsal that gives each release's images other names.

@@ -40,7 +40,7 @@ func AtWork(all *record.Record, op record.Operator) (since time.Time, waiting st
 			held[r.Key] = at
 		}
 	}
-	for _, lease := range slices.SortedFunc(maps.Keys(held), func(a, b record.Key) int { return strings.Compare(a.String(), b.String()) }) {
+	for _, lease := range slices.SortedFunc(maps.Keys(held), record.Key.Compare) {
 		at := held[lease]
 		if at.IsZero() {
 			return at, "the operator to take Lease " + lease.Name

@@ -31,7 +31,7 @@ func HotLoop(all *record.Record, op record.Operator, now time.Time) (hottest rec
 		}
 	}
 	most := LoopChanges - 1
-	for _, key := range slices.SortedFunc(maps.Keys(writes), func(a, b record.Key) int { return strings.Compare(a.String(), b.String()) }) {
+	for _, key := range slices.SortedFunc(maps.Keys(writes), record.Key.Compare) {
 		changes := creations[key] // a write may change nothing
 		for _, at := range all.Objects[key].Changes {
 			if recent(at) {

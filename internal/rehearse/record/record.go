@@ -39,6 +39,9 @@ type Key struct {
 
 func (k Key) String() string { return k.GroupResource.String() + " " + path.Join(k.Namespace, k.Name) }
 
+// Compare orders keys as they are printed.
+func (k Key) Compare(other Key) int { return strings.Compare(k.String(), other.String()) }
+
 // Object is what is known of an object without reading it.
 type Object struct {
 	Version string
@@ -158,7 +161,7 @@ func (r *Record) Owned(owner types.UID) (owned []Key) {
 				seen[o.UID], level, next = true, append(level, key), append(next, o.UID)
 			}
 		}
-		slices.SortFunc(level, func(a, b Key) int { return strings.Compare(a.String(), b.String()) })
+		slices.SortFunc(level, Key.Compare)
 		owned, owners = append(owned, level...), next
 	}
 	return owned
