@@ -55,9 +55,10 @@ func (d *driver) tryInvented(ctx context.Context) error {
 	}
 	d.addWarnings()
 	before := d.recorder.Snapshot()
+	op, simulated := d.subject(before).Operator, before.Simulated()
 	var tried []manifest.Object
 	for _, crd := range d.setup.crds[d.step.release] {
-		if !check.Watches(d.subject(before).Operator, resourceOf(&crd), "") {
+		if !check.Watches(op, resourceOf(&crd), "") {
 			continue
 		}
 		for _, o := range slices.Concat(d.invent(&crd, crdschema.Minimal, "minimal"), d.invent(&crd, crdschema.Full, "full")) {
@@ -75,7 +76,7 @@ func (d *driver) tryInvented(ctx context.Context) error {
 	if err == nil && d.Survey {
 		err = d.survey(ctx)
 	}
-	d.inventedImages = slices.DeleteFunc(d.recorder.Snapshot().Simulated(), func(image string) bool { return slices.Contains(before.Simulated(), image) })
+	d.inventedImages = slices.DeleteFunc(d.recorder.Snapshot().Simulated(), func(image string) bool { return slices.Contains(simulated, image) })
 	d.installed = time.Now() // nothing else that it did over them is held against it
 	return err
 }

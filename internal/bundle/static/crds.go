@@ -1,6 +1,7 @@
 package static
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -52,8 +53,8 @@ func (r *Release) costlyRules() (found []finding.Finding) {
 			_, path, _ := strings.Cut(strings.NewReplacer("[", ".", "]", "").Replace(refusal.Field), "openAPIV3Schema.")
 			culprit := rules[max(0, slices.IndexFunc(rules, func(c rule) bool { return strings.HasPrefix(path, strings.Join(c.at[5:], ".")+".") }))]
 			pos := d.object.Source.At(culprit.at...)
-			if r.InSource != nil && r.InSource(culprit.text).File != "" {
-				pos = r.InSource(culprit.text)
+			if r.InSource != nil {
+				pos = cmp.Or(r.InSource(culprit.text), pos)
 			}
 			found = append(found, finding.New(finding.Error, finding.CEL, "the API server refuses CRD %s: a CEL rule on %s could cost too much", d.Name, strings.TrimPrefix("the object"+culprit.field, "the object.")).
 				At(pos).WithEvidence("rule: "+culprit.text, refusal.Detail).

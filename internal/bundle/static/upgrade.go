@@ -87,6 +87,7 @@ func (r *Release) schemas(previous *Release) (found []finding.Finding) {
 		if !had {
 			continue
 		}
+		lost := r.lostFields(previous, next)
 		for _, kind := range []struct {
 			effect      crdschema.Effect
 			rule        finding.Rule
@@ -95,12 +96,12 @@ func (r *Release) schemas(previous *Release) (found []finding.Finding) {
 			{crdschema.Tightened, finding.Schema, "one stored object that does not fit stops the upgrade", "keep the schema as loose as it was, and refuse new values with a CEL rule or a webhook"},
 			{crdschema.Removed, finding.Pruned, "stored objects lose data", "keep the field, and say in its description that it is deprecated"},
 		} {
-			var all []string
-			var pos finding.Position
-			if kind.effect == crdschema.Removed && len(r.lostFields(previous, next)) > 0 {
-				found = append(found, r.lostFields(previous, next)...)
+			if kind.effect == crdschema.Removed && len(lost) > 0 {
+				found = append(found, lost...)
 				continue
 			}
+			var all []string
+			var pos finding.Position
 			for _, v := range old.Spec.Versions {
 				for _, c := range crdschema.Compare(crdschema.Root(old.CustomResourceDefinition, v.Name), crdschema.Root(next.CustomResourceDefinition, v.Name)) {
 					if c.Effect != kind.effect || !v.Served || c.Effect == crdschema.Removed && strings.HasPrefix(c.Field, "status.") {
