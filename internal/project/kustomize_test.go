@@ -71,6 +71,7 @@ func TestRenderNamesTheFileAtFault(t *testing.T) {
 		{"no name", accountFile + "apiVersion: v1\nkind: Secret\nmetadata: {}", "account.yaml:3: the Secret has no metadata.name"},
 		{"comma in a name", accountFile + strings.Replace(account, "manager", "a,b", 1), `account.yaml:4: the name "a,b" has a comma`},
 		{"missing file", list + "resources:\n- account.yaml\n- role.yaml # later", "rbac/kustomization.yaml:3: the kustomization names role.yaml, which does not exist"},
+		{"missing remote base", list + "resources:\n- file:///nowhere/repo//base?ref=v1", "rbac/kustomization.yaml:2: the kustomization names file:///nowhere/repo//base?ref=v1, which could not be fetched"},
 		{
 			"missing file after a template", list + "configMapGenerator: [{name: a, files: [t.yaml]}]\npatches:\n- path: p.yaml\n-- config/rbac/t.yaml --\na: {{ .A }}",
 			"rbac/kustomization.yaml:3: the kustomization names p.yaml",

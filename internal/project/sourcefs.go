@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,6 +25,9 @@ metadata:
   annotations: {alm-examples: "[]"}
 spec: {version: 0.0.0}
 `
+
+// remoteBase matches what kustomize fetches, once it has found no such file.
+var remoteBase = regexp.MustCompile(`^([a-z]+://|git@|git::|github\.com[/:])`)
 
 // sourceFS is the disk as kustomize sees it. It notes what was read, because kustomize's
 // objects and errors do not say which file and line they came from.
@@ -129,10 +133,14 @@ func (s *sourceFS) explain(err error, top string) error {
 		for i, line := range strings.Split(k.text, "\n") {
 			entry, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimLeft(line, " -"), "path:"), " #")
 			entry = strings.Trim(entry, ` "'`)
-			if entry != "" && filepath.Join(filepath.Dir(k.path), entry) == s.missing {
-				return finding.Reject(finding.Manifest, finding.Position{File: k.path, Line: i + 1},
-					fmt.Sprintf("the kustomization names %s, which does not exist", entry), "add the file, or remove this line")
+			if entry == "" || filepath.Join(filepath.Dir(k.path), entry) != s.missing {
+				continue
 			}
+			cause, fix := "does not exist", "add the file, or remove this line"
+			if remoteBase.MatchString(entry) {
+				cause, fix = "could not be fetched", "see that git is installed and can reach it, or copy its files into the project"
+			}
+			return finding.Reject(finding.Manifest, finding.Position{File: k.path, Line: i + 1}, fmt.Sprintf("the kustomization names %s, which %s", entry, cause), fix)
 		}
 	}
 	if s.invalid != nil {
