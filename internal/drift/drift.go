@@ -55,7 +55,8 @@ func (c *comparison) compare(what string, pos finding.Position, committed, fresh
 func (c *comparison) compareCRDs(committed, fresh []manifest.Object, describe func(crd *apiextensionsv1.CustomResourceDefinition) facts) error {
 	for _, o := range manifest.OfKind(committed, bundle.CRDKind) {
 		for _, other := range manifest.OfKind(fresh, bundle.CRDKind) {
-			if o.GetName() != other.GetName() {
+			// A v1beta1 CRD has its schema elsewhere, and is refused for its API version anyway.
+			if o.GetName() != other.GetName() || o.GetAPIVersion() != other.GetAPIVersion() {
 				continue
 			}
 			var have, want apiextensionsv1.CustomResourceDefinition

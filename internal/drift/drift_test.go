@@ -55,6 +55,8 @@ func TestOnlyDifferencesInMeaningCount(t *testing.T) {
 		{name: "grouping of rules", from: "verbs: [get, list]}", to: `verbs: [list]}, {apiGroups: [""], resources: [pods], verbs: [get]}`},
 		{name: "image and value of an argument", from: `"op:1", args: [--level=1]`, to: `"op:2", args: [--level=2]`},
 		{name: "CRD of someone else's", from: "caches.example.com", to: "others.example.com"},
+		{name: "CRD of another API version", from: "k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: caches.example.com}\nspec:\n  versions:\n  - name: v1\n    schema:",
+			to: "k8s.io/v1beta1\nkind: CustomResourceDefinition\nmetadata: {name: caches.example.com}\nspec:\n  versions: [{name: v1}]\n  validation:"},
 		{"new verb", "[get, list]", "[get, list, watch]", "only in the Go source: watch pods", "only in config/: watch pods cluster-wide for default"},
 		{"new field", "size: {", "ttl: {type: string}, size: {", "only in the Go source: field v1.spec.ttl (string)", "field v1.spec.ttl"},
 		{"limit", "maximum: 5", "maximum: 6", "only here: maximum of v1.spec.size is 5", "maximum of v1.spec.size is 6"},
