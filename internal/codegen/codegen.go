@@ -45,7 +45,11 @@ func Manifests(ctx context.Context, module gotool.Module, paths ...string) (obje
 	}
 	for _, root := range runtime.Roots {
 		for _, problem := range root.Errors {
-			if problem.Kind != packages.TypeError { // only part of each package is type-checked
+			switch {
+			case problem.Kind == packages.TypeError: // only part of each package is type-checked
+			case problem.Pos == "" || problem.Pos == "-":
+				return nil, errors.New(problem.Msg)
+			default:
 				return nil, problem
 			}
 		}
