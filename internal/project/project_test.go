@@ -50,7 +50,7 @@ func TestLoadRejects(t *testing.T) {
 }
 
 func TestFindInSource(t *testing.T) {
-	p := load(t, "-- PROJECT --\n-- .git/a.go --\nneedle\n-- a_test.go --\nneedle\n-- vendor/a.go --\nneedle\n-- z/a.go --\npackage z\n// needle")
+	p := load(t, "-- PROJECT --\n-- .git/a.go --\nneedle\n-- a_test.go --\nneedle\n-- internal/test/a.go --\nneedle\n-- vendor/a.go --\nneedle\n-- z/a.go --\npackage z\n// needle")
 	if got, want := p.FindInSource("needle").String(), p.Path("z/a.go")+":2"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

@@ -5,10 +5,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/slipway-dev/slipway/internal/finding"
 )
+
+// notTheProgram names the directories whose Go code is not the operator's own.
+var notTheProgram = []string{"vendor", "test", "tests", "testdata", "e2e", "hack"}
 
 // FindInSource returns where text first appears in the project's own Go code, tests aside.
 func (p *Project) FindInSource(text string) finding.Position {
@@ -23,7 +27,7 @@ func (p *Project) find(text string, in func(file string) bool) (pos finding.Posi
 		switch {
 		case err != nil:
 			return nil // the position is a courtesy
-		case d.IsDir() && path != p.Dir && (d.Name() == "vendor" || strings.HasPrefix(d.Name(), ".")):
+		case d.IsDir() && path != p.Dir && (slices.Contains(notTheProgram, d.Name()) || strings.HasPrefix(d.Name(), ".")):
 			return filepath.SkipDir
 		case !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") || !in(path):
 			return nil
