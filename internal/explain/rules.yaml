@@ -113,7 +113,7 @@
     cure: Declare it as a `ConversionWebhook`, which OLM removes with the operator.
   - rule: watch-scope
     summary: The operator watches other namespaces than OLM gave it
-    cause: It is an error if it ignores one of its namespaces. Watching all where it was given some is a warning.
+    cause: It is an error if it ignores one of its namespaces. Watching all where it was given some is a warning. So is watching only its own where it was given all, if a sample names that namespace.
     example: '`WATCH_NAMESPACE` comes from the pod''s own namespace.'
     cure: Take it from the pod's annotation `olm.targetNamespaces`, or stop declaring the install mode.
   - rule: pod-security

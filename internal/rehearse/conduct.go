@@ -15,6 +15,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/bundle/static"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/permission"
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
@@ -38,6 +39,10 @@ func (d *driver) judgeConduct(ctx context.Context) error {
 		}
 	}
 	if f, found := check.Scope(all, op, own, d.targets()); found && !d.outOfScope {
+		// Samples that name the operator's namespace tell users to keep their objects there.
+		if len(d.targets()) == 0 && slices.ContainsFunc(d.setup.samples[d.step.release], func(o manifest.Object) bool { return o.GetNamespace() == d.setup.namespace }) {
+			f.Severity = finding.Warning
+		}
 		if d.outOfScope = f.Severity == finding.Error; d.outOfScope {
 			f.Message = d.step.qualify(f.Message)
 		}
