@@ -190,6 +190,11 @@ func TestFaultsThatOnlyARunShows(t *testing.T) {
 		addWebhooks(t, p)
 		addConfig(p, hasty)
 	}
+	storedOnly := func(p testenv.Dir) {
+		webhooks(p)
+		p.Replace("config/samples/kustomization.yaml", ", more.yaml", "")
+		newUser(t, p.Path).run(0, "generate bundle")
+	}
 	play(t, testenv.Example, []scenario{{
 		name: "owner-rbac", args: oneMode, before: ungenerated,
 		change: func(p testenv.Dir) { p.Replace(role, "reversewordsapps/finalizers", "reversewordsapps/status") },
@@ -247,24 +252,32 @@ func TestFaultsThatOnlyARunShows(t *testing.T) {
 		},
 		check: fails(finding.Schema, "without spec.colour"),
 	}, {
-		name: "conversion",
+		name: "conversion", before: storedOnly, change: undeclareConversion, check: fails(finding.Conversion, "OLM does not know of the webhook"),
+	}, {
+		name: "conversion, which the manager registers itself", change: undeclareConversion, check: fails(finding.Conversion, "after the uninstall"),
 		before: func(p testenv.Dir) {
-			webhooks(p)
-			p.Replace("config/samples/kustomization.yaml", ", more.yaml", "")
-			newUser(t, p.Path).run(0, "generate bundle")
+			grant(p, "apiextensions.k8s.io", "customresourcedefinitions", "patch")
+			whenLeading(p, `cert, _ := os.ReadFile("/tmp/k8s-webhook-server/serving-certs/tls.crt")
+				crd := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}}
+				crd.SetName("reversewordsapps.apps.linuxera.org")
+				patch := fmt.Sprintf("{'spec': {'conversion': {'strategy': 'Webhook', 'webhook': {'conversionReviewVersions': ['v1'], 'clientConfig': {'caBundle': %q, "+
+					"'service': {'namespace': 'reverse-words-system', 'name': 'reverse-words-controller-manager-service', 'path': '/convert'}}}}}}", base64.StdEncoding.EncodeToString(cert))
+				_ = mgr.GetClient().Patch(context.Background(), crd, client.RawPatch("application/merge-patch+json", []byte(strings.ReplaceAll(patch, "'", "\""))))`,
+				`"context"`, `"encoding/base64"`, `"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"`)
+			storedOnly(p)
 		},
-		change: func(p testenv.Dir) {
-			const csv = "bundle/manifests/reverse-words.clusterserviceversion.yaml"
-			head, definitions, _ := strings.Cut(p.Read(csv), "  webhookdefinitions:\n")
-			kept := slices.DeleteFunc(strings.Split("\n"+definitions, "\n  - ")[1:], func(d string) bool { return strings.Contains(d, "ConversionWebhook") })
-			p.Write(csv, head+"  webhookdefinitions:\n  - "+kept[0]+"\n")
-		},
-		check: fails(finding.Conversion, "OLM does not know of the webhook"),
 	}, {
 		name: "watch-scope", args: oneMode,
 		change: func(p testenv.Dir) { p.Replace(mainGo, `os.Getenv("WATCH_NAMESPACE")`, `"reverse-words-system"`) },
 		check:  fails(finding.WatchScope, mainGo+":", "ignores objects in any but its own"),
 	}})
+}
+
+func undeclareConversion(p testenv.Dir) {
+	const csv = "bundle/manifests/reverse-words.clusterserviceversion.yaml"
+	head, definitions, _ := strings.Cut(p.Read(csv), "  webhookdefinitions:\n")
+	kept := slices.DeleteFunc(strings.Split("\n"+definitions, "\n  - ")[1:], func(d string) bool { return strings.Contains(d, "ConversionWebhook") })
+	p.Write(csv, head+"  webhookdefinitions:\n  - "+kept[0]+"\n")
 }
 
 func readyWhenLeading(p testenv.Dir) {
@@ -301,6 +314,28 @@ func TestNearMissesOfARun(t *testing.T) {
 			}`)
 			p.Write(reconciler, p.Read(reconciler)+"\nvar attempts int\n")
 			insert(p, operandsGo, "\t\td.Spec.Replicas =", `d.Labels["operator"] = "v2"`)
+		},
+	}, {
+		name: "an operator that works only in its own namespace, as its sample says", args: oneMode, check: warns(finding.WatchScope, "ignores objects in any but its own"),
+		change: func(p testenv.Dir) {
+			p.Replace(mainGo, `os.Getenv("WATCH_NAMESPACE")`, `"reverse-words-system"`)
+			p.Replace(sampleYAML, "  name: sample\n", "  name: sample\n  namespace: reverse-words-system\n")
+		},
+	}, {
+		name: "two samples of a kind that another program serves", args: oneMode,
+		before: func(p testenv.Dir) {
+			ungenerated(p)
+			addObject(p, `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: words.apps.linuxera.org}, spec: {group: apps.linuxera.org, scope: Namespaced,
+  names: {kind: Word, plural: words}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
+			for _, name := range []string{"one", "two"} {
+				p.Write(sampleYAML, p.Read(sampleYAML)+"---\napiVersion: apps.linuxera.org/v1\nkind: Word\nmetadata: {name: "+name+"}\n")
+			}
+		},
+		check: func(r result) {
+			warns(finding.Sample, "Word one is blocked: no controller watches its kind", "and 1 more like it")(r)
+			if blocked := slices.DeleteFunc(r.Findings, func(f finding.Finding) bool { return f.Rule != finding.Sample }); len(blocked) != 1 {
+				r.t.Errorf("one cause gave %v", blocked)
+			}
 		},
 	}, {
 		name: "a status refresh every few seconds, and an invented value that is refused", args: oneMode, check: result.wantClean,

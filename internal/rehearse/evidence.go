@@ -74,7 +74,11 @@ func (d *driver) examine(ctx context.Context, now moment, s *sample, e evidence)
 
 	key := d.keyOf(s)
 	if !d.shared() && !check.Watches(now.op.Operator, key.GroupResource, key.Namespace) {
-		return blocked(now.waited < steadyAfter, "no controller watches %s in namespace %s", s.GetKind(), cmp.Or(key.Namespace, "(all)")), nil
+		cause := "no controller watches its kind"
+		if key.Namespace != "" {
+			cause += " in namespace " + key.Namespace
+		}
+		return blocked(now.waited < steadyAfter, "%s", cause), nil
 	}
 	related := append([]record.Key{key}, now.Owned(s.GetUID())...)
 	var changed time.Time

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-dev/slipway/internal/bundle/static"
 	"github.com/slipway-dev/slipway/internal/deploy"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
@@ -177,7 +179,28 @@ func (d *driver) recordOutcome(o manifest.Object, outcome report.Outcome, detail
 		d.note(finding.New(finding.Warning, finding.Sample, "sample %s is invalid, and was skipped: %s", o, detail).At(o.Source.At("spec")).
 			WithFix("correct the sample, or give others under samples.files in slipway.yaml"))
 	case outcome == report.Blocked:
-		d.note(finding.New(finding.Warning, finding.Sample, "sample %s is blocked: %s", o, detail).At(o.Source.At()).
-			WithFix("list what it needs under prerequisites in slipway.yaml, or exclude it under samples.exclude"))
+		d.noteBlocked(o, detail)
 	}
+}
+
+// noteBlocked keeps one warning for each cause, however many samples and stages it holds up.
+func (d *driver) noteBlocked(o manifest.Object, cause string) {
+	all := d.blocked[cause]
+	if i := slices.IndexFunc(all, func(other manifest.Object) bool { return id(other) == id(o) }); i >= 0 {
+		all[i] = o // the newer release's file is the one to change
+	} else {
+		all = append(all, o)
+	}
+	d.blocked[cause] = all
+
+	names := make([]string, len(all))
+	for i, other := range all {
+		names[i] = other.String()
+	}
+	f := finding.New(finding.Warning, finding.Sample, "sample %s is blocked: %s", all[0], cause).At(all[0].Source.At()).
+		WithFix("list what it needs under prerequisites in slipway.yaml, or exclude it under samples.exclude")
+	d.report.Findings = slices.DeleteFunc(d.report.Findings, func(old finding.Finding) bool {
+		return old.Severity == f.Severity && (old.Message == f.Message || strings.HasPrefix(old.Message, f.Message+", and "))
+	})
+	d.note(static.WithMore(f, names))
 }
