@@ -338,6 +338,12 @@ func TestNearMissesOfARun(t *testing.T) {
 			}
 		},
 	}, {
+		name: "a CRD whose deletion stalls", args: oneMode, check: result.wantClean,
+		before: func(p testenv.Dir) {
+			ungenerated(p)
+			p.Replace(crdYAML, "\nmetadata:\n", "\nmetadata:\n  finalizers: [example.com/keep]\n")
+		},
+	}, {
 		name: "a status refresh every few seconds, and an invented value that is refused", args: oneMode, check: result.wantClean,
 		change: func(p testenv.Dir) {
 			p.Replace("internal/controller/status.go", "\tif failure != nil {", "\tmessage += fmt.Sprint(metav1.Now().Unix() / 3)\n\tif failure != nil {")

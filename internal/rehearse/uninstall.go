@@ -27,6 +27,9 @@ import (
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 )
 
+// crdDeletion is how long the API server gets to remove a CRD that has no objects.
+const crdDeletion = 3 * time.Second
+
 // uninstall removes the samples while the operator can still finalize them, and then the operator.
 func (d *driver) uninstall(ctx context.Context) error {
 	if err := d.deleteSamples(ctx); err != nil {
@@ -162,12 +165,14 @@ func (d *driver) reset(ctx context.Context, keepCRDs bool) error {
 		leftovers := slices.DeleteFunc(d.leftovers(now.Record), func(key record.Key) bool { return keepCRDs && key.GroupResource == crdResource })
 		for _, key := range leftovers {
 			o := now.Objects[key]
-			if deleted[o.UID] {
+			// A CRD's finalizer deletes its objects. With those gone it has nothing to do, yet can stall.
+			stalled := leftovers[0].GroupResource == crdResource && now.waited > crdDeletion && !d.shared()
+			if deleted[o.UID] && !stalled {
 				continue
 			}
 			// The operator that would finalize these has gone. Whatever stays is named below.
 			resource := objects.Resource(key.WithVersion(o.Version)).Namespace(key.Namespace)
-			if key.GroupResource != crdResource && key.GroupResource != csvResource {
+			if stalled || key.GroupResource != crdResource && key.GroupResource != csvResource {
 				_, _ = resource.Patch(ctx, key.Name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
 			}
 			deleted[o.UID] = client.IgnoreNotFound(resource.Delete(ctx, key.Name, metav1.DeleteOptions{})) == nil
