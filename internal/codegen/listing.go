@@ -45,8 +45,7 @@ func newListing(request packages.DriverRequest, patterns []string) listing {
 
 // recall returns the answer, if its files are still there.
 func (l listing) recall() (response []byte, ok bool) {
-	data, _ := os.ReadFile(cacheFile(l.subject))
-	rest, ok := strings.CutPrefix(string(data), l.key)
+	rest, ok := strings.CutPrefix(string(kept(l.subject)), l.key)
 	dirs, answer, _ := strings.Cut(rest, "\n")
 	for dir := range strings.SplitSeq(dirs, "\x00") {
 		if _, err := os.Stat(dir); !ok || err != nil {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/gob"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -43,13 +44,22 @@ func cacheFile(subject string) string {
 
 func keep(subject string, data []byte) {
 	if file := cacheFile(subject); file != "" {
-		_ = atomicfile.Write(file, data, 0o600)
+		_ = atomicfile.Write(file, fmt.Appendf(nil, "%08x%s", crc32.ChecksumIEEE(data), data), 0o600)
 	}
+}
+
+// kept returns what keep was given, or nil if that is gone or damaged.
+func kept(subject string) []byte {
+	data, _ := os.ReadFile(cacheFile(subject))
+	if len(data) < 8 || string(data[:8]) != fmt.Sprintf("%08x", crc32.ChecksumIEEE(data[8:])) {
+		return nil
+	}
+	return data[8:]
 }
 
 func recall(p *project.Project, part Part) *memo {
 	m := &memo{}
-	if data, err := os.ReadFile(cacheFile(p.Dir + "\x00" + string(part))); err != nil || gob.NewDecoder(bytes.NewReader(data)).Decode(m) != nil {
+	if gob.NewDecoder(bytes.NewReader(kept(p.Dir+"\x00"+string(part)))).Decode(m) != nil {
 		return &memo{}
 	}
 	return m

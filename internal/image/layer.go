@@ -19,6 +19,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/slipway-dev/slipway/internal/image/store"
 )
 
 // maxContent is the most that ReadFiles takes from an image.
@@ -140,7 +142,7 @@ func ReadFiles(img v1.Image, dir string) (map[string][]byte, error) {
 	defer stream.Close()
 	prefix := strings.TrimSuffix(path.Clean("/"+dir), "/") + "/"
 	files, total := map[string][]byte{}, int64(0)
-	for archive := tar.NewReader(stream); ; {
+	for archive := store.NewLimitedTar(stream); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			return files, nil

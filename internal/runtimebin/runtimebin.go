@@ -31,35 +31,37 @@ var module []byte
 // Load returns the program: slipway-runtime-linux-ARCH beside this one, or else the cache's.
 func Load(ctx context.Context, platform v1.Platform, progress func(string)) ([]byte, error) {
 	suffix := strings.ReplaceAll(platform.String(), "/", "-")
-	if self, err := os.Executable(); err == nil {
-		if data, err := os.ReadFile(filepath.Join(filepath.Dir(self), program+"-"+suffix)); err == nil {
-			return data, nil
-		}
+	if path, ok := workdir.Beside(program + "-" + suffix); ok {
+		return os.ReadFile(path)
 	}
 	archive, err := source()
 	if err != nil {
 		return nil, err
 	}
-	sum := sha256.Sum256(txtar.Format(archive))
-	dir, err := workdir.Cache("runtime", fmt.Sprintf("%s-%x", suffix, sum[:6]))
+	dir, err := workdir.Cache("runtime", suffix+stamp(archive))
 	if err != nil {
 		return nil, err
 	}
-	lock, err := workdir.Lock(ctx, dir, func() { progress("waiting for another slipway that is building the server") })
-	if err != nil {
-		return nil, err
-	}
-	defer lock.Close()
 	path := filepath.Join(dir, program)
-	if data, err := os.ReadFile(path); err == nil {
-		return data, nil
-	}
-	progress("compiling the server for " + platform.String() + ", once")
-	if err := build(ctx, archive, platform, path); err != nil {
+	if err := workdir.Make(ctx, path, progress, func(scratch, out string) error {
+		progress("compiling the server for " + platform.String() + ", once")
+		return build(ctx, archive, platform, scratch, out)
+	}); err != nil {
 		// Not wrapped: a finding about this source must not pass for one about the user's.
 		return nil, errors.New("building " + program + ": " + err.Error())
 	}
 	return os.ReadFile(path)
+}
+
+// IsCurrent reports whether this slipway would use the cache's directory of that name, for some platform.
+func IsCurrent(name string) bool {
+	archive, err := source()
+	return err == nil && strings.HasSuffix(name, stamp(archive))
+}
+
+func stamp(archive *txtar.Archive) string {
+	sum := sha256.Sum256(txtar.Format(archive))
+	return fmt.Sprintf("-%x", sum[:6])
 }
 
 func source() (*txtar.Archive, error) {
@@ -74,13 +76,8 @@ func source() (*txtar.Archive, error) {
 	})
 }
 
-func build(ctx context.Context, archive *txtar.Archive, platform v1.Platform, target string) error {
-	dir, err := workdir.New(ctx, "runtime")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = dir.Remove() }()
-	m := gotool.Module{Dir: filepath.Join(dir.Path, "src"), Scratch: dir.Path, OS: platform.OS, Arch: platform.Architecture, Variant: platform.Variant}
+func build(ctx context.Context, archive *txtar.Archive, platform v1.Platform, scratch, out string) error {
+	m := gotool.Module{Dir: filepath.Join(scratch, "src"), Scratch: scratch, OS: platform.OS, Arch: platform.Architecture, Variant: platform.Variant}
 	files, err := txtar.FS(archive)
 	if err != nil {
 		return err
@@ -88,9 +85,5 @@ func build(ctx context.Context, archive *txtar.Archive, platform v1.Platform, ta
 	if err := os.CopyFS(m.Dir, files); err != nil {
 		return err
 	}
-	out := filepath.Join(dir.Path, program)
-	if err := m.Build(ctx, "-ldflags", "-s -w", "-o", out, "./cmd/"+program); err != nil {
-		return err
-	}
-	return os.Rename(out, target)
+	return m.Build(ctx, "-ldflags", "-s -w", "-o", out, "./cmd/"+program)
 }

@@ -3,6 +3,7 @@ package script
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -32,13 +33,13 @@ func Library(ctx context.Context, remote store.Remote, ref name.Reference, cache
 	defer lock.Close()
 	note := filepath.Join(cache, "names", fmt.Sprintf("%x", sha256.Sum256([]byte(ref.Name()))))
 	if seen, err := os.ReadFile(note); err == nil && !remote.Pull && !isStored(ref) {
-		if dir = filepath.Join(cache, string(seen)); exists(dir) {
+		if dir = filepath.Join(cache, string(seen)); workdir.Intact(dir) {
 			return dir, nil
 		}
 	}
 	err = remote.Read(ctx, ref, func(img v1.Image) error {
 		digest, err := img.Digest()
-		if dir = filepath.Join(cache, digest.Hex); err != nil || exists(dir) {
+		if dir = filepath.Join(cache, digest.Hex); err != nil || workdir.Intact(dir) {
 			return err
 		}
 		return unpack(img, ref, dir)
@@ -57,11 +58,6 @@ func isStored(ref name.Reference) bool {
 	return err == nil
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
 func unpack(img v1.Image, ref name.Reference, dir string) error {
 	files, err := image.ReadFiles(img, libraryModules)
 	if err != nil {
@@ -71,7 +67,7 @@ func unpack(img v1.Image, ref name.Reference, dir string) error {
 		return finding.Reject(finding.Script, finding.Position{}, fmt.Sprintf("%s has no files in %s", ref, libraryModules), "name an image of jk modules")
 	}
 	partial := dir + ".partial"
-	if err := os.RemoveAll(partial); err != nil {
+	if err := errors.Join(os.RemoveAll(partial), os.RemoveAll(dir)); err != nil {
 		return err
 	}
 	for name, data := range files {
@@ -83,5 +79,8 @@ func unpack(img v1.Image, ref name.Reference, dir string) error {
 			return err
 		}
 	}
-	return os.Rename(partial, dir)
+	if err := os.Rename(partial, dir); err != nil {
+		return err
+	}
+	return workdir.Seal(dir)
 }

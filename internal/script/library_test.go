@@ -26,12 +26,13 @@ func TestALibraryIsPulledOnceUnlessAsked(t *testing.T) {
 		must(t, err)
 		must(t, crane.Push(img, ref.String()))
 	}
-	cache := t.TempDir()
+	cache, file := t.TempDir(), ""
 	want := func(pull bool, content string) {
 		t.Helper()
 		dir, err := Library(t.Context(), store.Remote{Pull: pull}, ref, cache)
 		must(t, err)
-		if got, _ := os.ReadFile(filepath.Join(dir, "a.js")); string(got) != content {
+		file = filepath.Join(dir, "a.js")
+		if got, _ := os.ReadFile(file); string(got) != content {
 			t.Errorf("got %q, want %q", got, content)
 		}
 	}
@@ -40,6 +41,8 @@ func TestALibraryIsPulledOnceUnlessAsked(t *testing.T) {
 	push("jk/modules/a.js", "second")
 	want(false, "first")
 	want(true, "second")
+	must(t, os.WriteFile(file, []byte("damage"), 0))
+	want(false, "second")
 	push("elsewhere/a.js", "third")
 	_, err = Library(t.Context(), store.Remote{Pull: true}, ref, cache)
 	wantFinding(t, err, "no files in /jk/modules")

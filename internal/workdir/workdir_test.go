@@ -54,3 +54,30 @@ func TestUnusableCacheNamesTheSetting(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestMakeRebuildsWhatIsDamaged(t *testing.T) {
+	t.Setenv("SLIPWAY_CACHE", t.TempDir())
+	path, builds := filepath.Join(t.TempDir(), "program"), 0
+	want := func(n int) {
+		t.Helper()
+		testenv.Must(t, workdir.Make(t.Context(), path, func(string) {}, func(_, out string) error {
+			builds++
+			return os.WriteFile(out, []byte("whole"), 0o700)
+		}))
+		if data, _ := os.ReadFile(path); string(data) != "whole" || builds != n {
+			t.Fatalf("%q after %d builds, want %d", data, builds, n)
+		}
+	}
+	want(1)
+	want(1)
+	for i, damage := range []func() error{
+		func() error { return os.WriteFile(path, []byte("whale"), 0) },
+		func() error { return os.Truncate(path, 2) },
+		func() error { return os.Chmod(path, 0o600) },
+		func() error { return os.Remove(path) },
+		func() error { return os.Remove(path + ".sum") },
+	} {
+		testenv.Must(t, damage())
+		want(i + 2)
+	}
+}

@@ -116,10 +116,12 @@ func unpack(file, dir string) error {
 		return err
 	}
 	defer in.Close()
-	for archive := tar.NewReader(in); ; {
+	for archive := NewLimitedTar(in); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
+		} else if errors.Is(err, ErrTooLarge) {
+			return err
 		} else if err != nil {
 			return fmt.Errorf("it is not an uncompressed tar file: %w", err)
 		}

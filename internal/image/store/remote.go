@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,11 +9,6 @@ import (
 	"github.com/docker/cli/cli/config/types"
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
-
-	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/workdir"
 )
 
 // Remote reaches the registries that the user names, with the logins of Docker and Podman.
@@ -75,52 +69,4 @@ func podmanLogin(path string, target authn.Resource) (login types.AuthConfig, er
 		}
 	}
 	return login, err
-}
-
-// Base returns an image to build on: from the store, or else from its registry.
-func (r Remote) Base(ctx context.Context, image string, platform v1.Platform) (v1.Image, error) {
-	ref, err := name.ParseReference(image)
-	if err != nil {
-		return nil, err
-	}
-	if artifact, err := r.local(ref); err != nil {
-		return nil, err
-	} else if artifact != nil {
-		return For(artifact, platform)
-	}
-	var img v1.Image
-	err = r.transfer(ctx, "pulling", ref, func(ref name.Reference, options []remote.Option) (err error) {
-		if img, err = remote.Image(ref, append(options, remote.WithPlatform(platform))...); err != nil {
-			return err
-		}
-		if img, err = For(img, platform); err != nil {
-			return err
-		}
-		img, err = keep(ctx, ref, img)
-		return err
-	})
-	if IsAbsent(err) { // the build cannot run, which says nothing against the project
-		f := finding.From(err)[0]
-		return nil, fmt.Errorf("%s\nfix: %s", f.Message, f.Fix)
-	}
-	return img, err
-}
-
-// keep returns a pulled image as a copy on disk, so that its layers are downloaded once.
-func keep(ctx context.Context, ref name.Reference, img v1.Image) (v1.Image, error) {
-	dir, err := workdir.Cache("bases")
-	if err != nil {
-		return nil, err
-	}
-	digest, err := img.Digest()
-	if err != nil {
-		return nil, err
-	}
-	tag := ref.Context().Tag(digest.Hex)
-	if err := (Store{dir}).Put(ctx, tag, img); err != nil {
-		return nil, err
-	}
-	artifact, err := Store{dir}.Get(tag)
-	img, _ = artifact.(v1.Image)
-	return img, err
 }

@@ -28,6 +28,9 @@ const refAnnotation = "org.opencontainers.image.ref.name"
 // ErrNotFound means that the store has no such image.
 var ErrNotFound = errors.New("not in the image store")
 
+// ErrDamaged means that the store's files have changed. Storing the image again mends them.
+var ErrDamaged = errors.New("damaged")
+
 // Artifact is a v1.Image, or a v1.ImageIndex of one for each platform.
 type Artifact interface {
 	partial.Describable
@@ -53,23 +56,16 @@ func (s Store) Put(ctx context.Context, ref name.Tag, artifact Artifact) error {
 	return s.put(ref, artifact)
 }
 
-func (s Store) put(ref name.Tag, artifact Artifact) (err error) {
-	path := layout.Path(s.Dir)
-	switch a := artifact.(type) {
-	case v1.ImageIndex:
-		err = path.WriteIndex(a)
-	case v1.Image:
-		err = path.WriteImage(a)
-	}
-	if err != nil {
-		return fmt.Errorf("storing %s: %w", ref, err)
-	}
+func (s Store) put(ref name.Tag, artifact Artifact) error {
 	entry, err := describe(ref, artifact)
 	if err != nil {
 		return err
 	}
+	if err := s.writeBlobs(entry, artifact); err != nil {
+		return fmt.Errorf("storing %s: %w", ref, err)
+	}
 	entries, err := s.entries()
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrDamaged) { // a damaged index is begun again
 		return err
 	}
 	entries = append(slices.DeleteFunc(entries, func(d v1.Descriptor) bool { return d.Annotations[refAnnotation] == ref.Name() }), entry)
@@ -82,11 +78,34 @@ func (s Store) put(ref name.Tag, artifact Artifact) (err error) {
 			return err
 		}
 	}
-	unused, _ := path.GarbageCollect() // what stays only takes room
-	for _, blob := range unused {
-		_ = path.RemoveBlob(blob)
-	}
+	s.collect(entries)
 	return nil
+}
+
+// writeBlobs mends as it writes: the library trusts any blob that is there and has the right size.
+func (s Store) writeBlobs(entry v1.Descriptor, artifact Artifact) (err error) {
+	for rewritten := map[v1.Hash]bool{}; ; {
+		switch a := artifact.(type) {
+		case v1.ImageIndex:
+			err = layout.Path(s.Dir).WriteIndex(a)
+		case v1.Image:
+			err = layout.Path(s.Dir).WriteImage(a)
+		}
+		if err != nil {
+			return err
+		}
+		bad := s.damaged(entry)
+		if len(bad) == 0 {
+			return nil
+		}
+		for _, digest := range bad {
+			if rewritten[digest] {
+				return fmt.Errorf("its blob %s does not have that digest", digest)
+			}
+			rewritten[digest] = true
+			_ = os.Remove(s.blobPath(digest)) // if it stays, the next round says so
+		}
+	}
 }
 
 func describe(ref name.Tag, artifact Artifact) (v1.Descriptor, error) {
@@ -108,17 +127,17 @@ func (s Store) entries() ([]v1.Descriptor, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	var index v1.IndexManifest
-	if err == nil {
-		err = json.Unmarshal(data, &index)
-	}
 	if err != nil {
-		return nil, fmt.Errorf("reading %s (deleting it empties the image store): %w", path, err)
+		return nil, err
+	}
+	var index v1.IndexManifest
+	if json.Unmarshal(data, &index) != nil {
+		return nil, fmt.Errorf("%s is %w\nfix: build or load the images again, or empty the store with `slipway cache prune --all`", path, ErrDamaged)
 	}
 	return index.Manifests, nil
 }
 
-// Get returns the artifact with a tag or digest, or ErrNotFound.
+// Get returns the artifact with a tag or digest, or ErrNotFound or ErrDamaged.
 func (s Store) Get(ref name.Reference) (Artifact, error) {
 	entries, err := s.entries()
 	if err != nil {
@@ -129,6 +148,9 @@ func (s Store) Get(ref name.Reference) (Artifact, error) {
 	})
 	if i < 0 {
 		return nil, fmt.Errorf("%s is %w", ref, ErrNotFound)
+	}
+	if len(s.damaged(entries[i])) > 0 {
+		return nil, fmt.Errorf("the image store's copy of %s is %w\nfix: build or load it again", ref, ErrDamaged)
 	}
 	return s.open(entries[i])
 }

@@ -1,6 +1,7 @@
 package container
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -16,9 +17,6 @@ const (
 	specFD   = 4
 	// exitUnavailable is for systems that allow namespaces, and then nothing in them.
 	exitUnavailable = 2
-	// oldRoot is where the node's files are while the container is set up. Mounting after the
-	// change of root keeps an image's symbolic links from pointing a mount outside it.
-	oldRoot = "/.node"
 )
 
 // Init sets up the container that start describes to it, and becomes its program.
@@ -46,10 +44,13 @@ func enter(spec Spec) error {
 	if err := unix.Sethostname([]byte(spec.Hostname)); err != nil {
 		return unavailable{fmt.Errorf("setting the host name: %w", err)}
 	}
-	if err := changeRoot(spec.Root); err != nil {
+	// The node's files are here while the container is set up. Mounting after the change of root keeps an image's
+	// symbolic links from pointing a mount outside it, as long as they cannot guess this name.
+	oldRoot := "/.node-" + rand.Text()
+	if err := changeRoot(spec.Root, oldRoot); err != nil {
 		return fmt.Errorf("changing the root directory: %w", err)
 	}
-	if err := mountSystem(); err != nil {
+	if err := mountSystem(oldRoot); err != nil {
 		return unavailable{err}
 	}
 	mounts := slices.Clone(spec.Mounts)
@@ -83,7 +84,7 @@ func enter(spec Spec) error {
 	return os.Chdir(spec.Dir)
 }
 
-func changeRoot(root string) error {
+func changeRoot(root, oldRoot string) error {
 	if err := unix.Mount(root, root, "", unix.MS_BIND|unix.MS_REC, ""); err != nil {
 		return err
 	}
@@ -96,7 +97,7 @@ func changeRoot(root string) error {
 	return os.Chdir("/")
 }
 
-func mountSystem() error {
+func mountSystem(oldRoot string) error {
 	for _, m := range []struct{ kind, target, options string }{
 		{"proc", "/proc", ""}, {"tmpfs", "/dev", "mode=755"}, {"tmpfs", "/dev/shm", "mode=1777,size=64m"},
 	} {

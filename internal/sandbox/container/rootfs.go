@@ -13,6 +13,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
+
+	"github.com/slipway-dev/slipway/internal/image/store"
 )
 
 // Unpack writes an image's files to dir, for a container that runs as uid and gid.
@@ -34,7 +36,7 @@ func Unpack(img v1.Image, dir string, uid, gid int) error {
 
 	top := &tar.Header{Name: ".", Mode: 0o755}
 	directories := []*tar.Header{top}
-	for archive := tar.NewReader(stream); ; {
+	for archive := store.NewLimitedTar(stream); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			break

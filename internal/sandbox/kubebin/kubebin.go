@@ -15,6 +15,7 @@ import (
 	"runtime"
 	"strings"
 
+	"golang.org/x/mod/semver"
 	"golang.org/x/tools/txtar"
 
 	"github.com/slipway-dev/slipway/internal/gotool"
@@ -32,19 +33,16 @@ const program = "slipway-kube"
 //go:embed source.txtar
 var source []byte
 
-// Find returns the path of slipway-kube if it is beside this program or in the cache.
+// Find returns the path of slipway-kube if it is beside this program, or intact in the cache.
 func Find(version string) (string, bool) {
-	if self, err := os.Executable(); err == nil && version == Version {
-		if path := filepath.Join(filepath.Dir(self), program); isFile(path) {
-			return path, true
-		}
+	if path, ok := workdir.Beside(program); ok && version == Version {
+		return path, true
 	}
 	path, err := cachePath(version)
-	return path, err == nil && isFile(path)
+	return path, err == nil && workdir.Intact(path)
 }
 
-// Ensure returns the path of slipway-kube, building it first if need be. Of several
-// processes one builds, and the others wait for it.
+// Ensure returns the path of slipway-kube, building it first if need be.
 func Ensure(ctx context.Context, version string, progress func(string)) (string, error) {
 	if path, ok := Find(version); ok {
 		return path, nil
@@ -53,34 +51,31 @@ func Ensure(ctx context.Context, version string, progress func(string)) (string,
 	if err != nil {
 		return "", err
 	}
-	lock, err := workdir.Lock(ctx, filepath.Dir(path), func() { progress("waiting for another slipway that is building it") })
-	if err != nil {
-		return "", err
-	}
-	defer lock.Close()
-	if isFile(path) {
-		return path, nil
-	}
-	if err := build(ctx, version, path, progress); err != nil {
+	if err := workdir.Make(ctx, path, progress, func(scratch, out string) error { return build(ctx, version, scratch, out, progress) }); err != nil {
 		// Not wrapped: a finding about this source must not pass for one about the user's.
 		return "", errors.New("building the control plane: " + err.Error())
 	}
 	return path, nil
 }
 
-func cachePath(version string) (string, error) {
+// IsCurrent reports whether this slipway would use the cache's directory of that name, for some version of Kubernetes.
+func IsCurrent(name string) bool {
+	version, _, _ := strings.Cut(name, "-"+runtime.GOARCH+"-")
+	return semver.IsValid(version) && semver.Canonical(version) == version && name == cacheName(version)
+}
+
+func cacheName(version string) string {
 	sum := sha256.Sum256(append([]byte(linkerFlags(version)), source...))
-	dir, err := workdir.Cache("kube", fmt.Sprintf("%s-%s-%x", version, runtime.GOARCH, sum[:6]))
+	return fmt.Sprintf("%s-%s-%x", version, runtime.GOARCH, sum[:6])
+}
+
+func cachePath(version string) (string, error) {
+	dir, err := workdir.Cache("kube", cacheName(version))
 	return filepath.Join(dir, program), err
 }
 
-func build(ctx context.Context, version, target string, progress func(string)) error {
-	dir, err := workdir.New(ctx, "kube")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = dir.Remove() }()
-	module := gotool.Module{Dir: filepath.Join(dir.Path, "src"), Scratch: dir.Path}
+func build(ctx context.Context, version, scratch, out string, progress func(string)) error {
+	module := gotool.Module{Dir: filepath.Join(scratch, "src"), Scratch: scratch}
 	files, err := txtar.FS(txtar.Parse(source))
 	if err != nil {
 		return err
@@ -109,7 +104,6 @@ func build(ctx context.Context, version, target string, progress func(string)) e
 		place[name] = i + 1
 	}
 
-	out := filepath.Join(dir.Path, program)
 	cmd := module.Command(ctx, "build", "-v", "-ldflags", linkerFlags(version), "-o", out, ".")
 	stderr, err := cmd.StderrPipe()
 	if err != nil {
@@ -129,10 +123,7 @@ func build(ctx context.Context, version, target string, progress func(string)) e
 			progress(fmt.Sprintf("package %d of %d", n, len(place)))
 		}
 	}
-	if err := cmd.Wait(); err != nil {
-		return module.Explain(ctx, err, log.String())
-	}
-	return os.Rename(out, target)
+	return module.Explain(ctx, cmd.Wait(), log.String())
 }
 
 // linkerFlags stamps the version as Kubernetes' own build does; unstamped, it reports v0.0.0.
@@ -158,9 +149,4 @@ func Assets(program string) (string, error) {
 		err = nil
 	}
 	return dir, err
-}
-
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
 }
