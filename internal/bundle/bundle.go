@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
@@ -65,6 +66,8 @@ type Bundle struct {
 	Annotations map[string]string
 	// Dependencies and Properties are from metadata/.
 	Dependencies, Properties []Property
+	// Doubts are warnings of text in its files that was likely meant otherwise.
+	Doubts []finding.Finding
 
 	// csvSource is the CSV's file, or its base's. inputs and samples are what a generated bundle was made from.
 	csvSource, dependenciesSource, propertiesSource, annotationsSource manifest.Document

@@ -37,6 +37,7 @@ func (s Source) Parse() (b *Bundle, faults []finding.Finding) {
 		if note(err); len(documents) == 0 {
 			continue
 		}
+		b.Doubts = append(b.Doubts, documents[0].CurlyQuotes()...)
 		if len(documents) > 1 {
 			note(finding.Reject(finding.Manifest, documents[1].At(), "OLM reads only the first document of a bundle's file, and would lose this one", "move it to a file of its own"))
 		}
@@ -77,6 +78,9 @@ func (b *Bundle) addManifest(d manifest.Document) error {
 		o = o.Copy()
 		unstructured.RemoveNestedField(o.Object, "spec", "version")
 		b.CSV, _ = decodeCSV(o)
+	} else if v, _, _ := unstructured.NestedString(o.Object, "spec", "version"); v != "" && v != b.CSV.Spec.Version.String() {
+		b.Doubts = append(b.Doubts, finding.New(finding.Warning, finding.Manifest, "spec.version %q is not a semantic version, so a catalog cannot hold this bundle", v).
+			At(d.At("spec", "version")).WithFix("write %s", b.CSV.Spec.Version))
 	}
 	return err
 }

@@ -2,7 +2,6 @@ package bundle
 
 import (
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -36,13 +35,17 @@ func IsDir(dir string) bool {
 
 // Read returns the files of the bundle in a directory, which may be none.
 func Read(dir string) (Source, error) {
-	s, tree := Source{dir, map[string][]byte{}}, os.DirFS(dir)
+	s := Source{dir, map[string][]byte{}}
 	for _, sub := range []string{"manifests", "metadata", "tests"} {
-		err := fs.WalkDir(tree, sub, func(name string, _ fs.DirEntry, err error) error {
-			if info, missing := fs.Stat(tree, name); missing != nil || atomicfile.IsUnfinished(name) || !info.Mode().IsRegular() {
+		err := manifest.Walk(s.Path(sub), func(file string) error {
+			name, err := filepath.Rel(dir, file)
+			if err != nil || atomicfile.IsUnfinished(name) {
 				return err
 			}
-			s.Files[name], err = manifest.ReadBytes(s.Path(name))
+			if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
+				return nil
+			}
+			s.Files[filepath.ToSlash(name)], err = manifest.ReadBytes(file)
 			return err
 		})
 		if err != nil && !manifest.IsMissing(err) {

@@ -101,6 +101,9 @@ func (s *stream) readJSON() (objects int, err error) {
 
 func (s *stream) explainJSON() error {
 	pos, message := s.at.At(), "expected an object"
+	if bytes.IndexByte(s.rest[:min(len(s.rest), 4)], 0) >= 0 {
+		return manifest.NotUTF8(pos)
+	}
 	err := json.NewDecoder(bytes.NewReader(s.rest)).Decode(&json.RawMessage{})
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		before := s.rest[:max(0, syntax.Offset-1)]

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing/fstest"
 
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
@@ -115,7 +116,7 @@ type file struct {
 }
 
 func (t Tree) checkFile(name string) error {
-	if info, err := fs.Stat(t.FS, name); errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
+	if info, err := fs.Stat(t.FS, name); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ELOOP) || err == nil && !info.Mode().IsRegular() {
 		return finding.Reject(finding.Catalog, finding.Position{File: t.Path(name)}, "this is not a file, nor a link to one", "remove it, or list it in "+IgnoreFile)
 	}
 	return nil

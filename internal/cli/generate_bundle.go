@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-dev/slipway/internal/bundle/validate"
@@ -135,19 +136,25 @@ func generateBundle(ctx context.Context, s streams, out *progress, o generateBun
 func bundleInput(s streams, o generateBundleOptions) (objects []manifest.Object, from string, err error) {
 	for _, dir := range o.inputDirs {
 		from = dir
-		if err := filepath.WalkDir(dir, func(file string, d fs.DirEntry, err error) error {
-			if err != nil || d.IsDir() || !manifest.HasExtension(file) || filepath.Base(file) == "kustomization.yaml" {
-				return manifest.Unreadable(file, err)
+		if err := manifest.Walk(dir, func(file string) error {
+			if !manifest.HasExtension(file) || slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(file)) {
+				return nil
 			}
 			found, err := manifest.ReadObjects(file)
 			objects = append(objects, found...)
 			return err
 		}); err != nil {
-			return nil, "", err
+			return nil, "", manifest.Unreadable(dir, err)
 		}
 	}
-	if info, err := s.In.Stat(); from != "" || o.Image != "" || err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
+	info, err := s.In.Stat()
+	if from != "" || o.Image != "" || err != nil {
 		return objects, from, nil
+	} else if info.Mode()&fs.ModeNamedPipe == 0 {
+		if info.Mode().IsRegular() && info.Size() > 0 { // it may be a script's own input, as in a loop over a file's lines
+			fmt.Fprintln(s.Err, "Reading config/, and not the file on standard input. To use that, send it through a pipe.")
+		}
+		return nil, "", nil
 	}
 	const stdin = "<stdin>"
 	text, err := manifest.ReadAll(stdin, s.In)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,7 +59,18 @@ type Finding struct {
 
 // New returns a finding with a formatted message.
 func New(severity Severity, rule Rule, format string, args ...any) Finding {
-	return Finding{Rule: rule, Severity: severity, Message: fmt.Sprintf(format, args...)}
+	return Finding{Rule: rule, Severity: severity, Message: nameQuotes(fmt.Sprintf(format, args...))}
+}
+
+var quotedInCurly = regexp.MustCompile(`["'][“”„‘][^“”‘’]*[“”‘’]["']`)
+
+// nameQuotes points out what is easy to miss in a value that a message shows.
+func nameQuotes(message string) string {
+	const hint = " (its typographic quotes are part of the value)"
+	if quotedInCurly.MatchString(message) && !strings.Contains(message, hint) {
+		return message + hint
+	}
+	return message
 }
 
 // At returns f placed at pos.
@@ -101,7 +113,7 @@ func (e Invalid) Error() string {
 
 // Reject returns an Invalid that holds one finding.
 func Reject(rule Rule, pos Position, message, fix string) error {
-	return Invalid{{Rule: rule, Severity: Error, Position: pos, Message: message, Fix: fix}}
+	return Invalid{{Rule: rule, Severity: Error, Position: pos, Message: nameQuotes(message), Fix: fix}}
 }
 
 // From returns the findings that err carries, or nil.

@@ -74,6 +74,9 @@ func decodeList(name string, raw []byte) (list List, found []marks, err error) {
 		if f, list.Items, err = parseFile(name, text); err != nil {
 			return list, nil, err
 		}
+		if i := slices.IndexFunc(list.Items, func(item Item) bool { return item.GetKind() == kio.ResourceListKind }); i >= 0 {
+			return list, nil, finding.Reject(finding.Function, list.Items[i].At(), "a ResourceList must be the only document", "move the other objects into its items")
+		}
 		if f.raw = nil; f.foreign { // it has no place to stay in
 			return list, nil, finding.Reject(finding.Function, finding.Position{File: name}, "it holds text that is neither a ResourceList nor an object",
 				"write only objects with an apiVersion and a kind, and anything else to standard error")

@@ -98,7 +98,7 @@ func (p *Package) list(dir string, ignored []gitignore.Pattern, subpackages bool
 			if names = append(names, below...); err != nil {
 				return nil, err
 			}
-		case holdsObjects(name) && (e.Type().IsRegular() || isRegular(p.path(name))):
+		case holdsObjects(name) && (e.Type().IsRegular() || isRegular(p.path(name)) || manifest.BrokenLink(p.path(name)) != nil):
 			names = append(names, name)
 		}
 	}

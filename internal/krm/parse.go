@@ -22,14 +22,17 @@ func parseTree(text []byte) (*yaml.Node, error) {
 		decoder.UseNumber()
 		return fromJSON(decoder), nil
 	}
-	var document, next yaml.Node
+	var document yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	if err := decoder.Decode(&document); err != nil {
 		return nil, err
 	}
 	for {
+		var next yaml.Node
 		if err := decoder.Decode(&next); errors.Is(err, io.EOF) {
 			break
+		} else if err == nil && document.Content[0].Tag == yaml.NodeTagNull {
+			document = next
 		} else if err != nil || next.Content[0].Tag != yaml.NodeTagNull {
 			return nil, errSeveral
 		}

@@ -192,6 +192,11 @@ func child(node *yamlnode.Node, step string) (key, value *yamlnode.Node) {
 				return node.Content[i], node.Content[i+1]
 			}
 		}
+		for i := 0; i+1 < len(node.Content); i += 2 {
+			if node.Content[i].Tag == "!!merge" {
+				return merged(node.Content[i+1], step)
+			}
+		}
 	case yamlnode.SequenceNode:
 		if i, err := strconv.ParseUint(step, 10, 31); err == nil {
 			if int(i) < len(node.Content) {
@@ -206,6 +211,19 @@ func child(node *yamlnode.Node, step string) (key, value *yamlnode.Node) {
 		}
 	}
 	return nil, nil
+}
+
+// merged finds a key in what a merge key names: a mapping, or a list of them.
+func merged(sources *yamlnode.Node, step string) (key, value *yamlnode.Node) {
+	if sources = cmp.Or(sources.Alias, sources); sources.Kind == yamlnode.MappingNode {
+		return child(sources, step)
+	}
+	for _, source := range sources.Content {
+		if key, value = merged(source, step); key != nil {
+			break
+		}
+	}
+	return key, value
 }
 
 func (d Document) root() *yamlnode.Node {

@@ -3,6 +3,7 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -49,7 +50,7 @@ func ReadText(path string) ([]byte, error) {
 func ReadBytes(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(BrokenLink(path), err)
 	}
 	defer file.Close()
 	return ReadAll(path, file)
@@ -78,9 +79,9 @@ func Normalize(data []byte) []byte {
 	return data
 }
 
-// SavedLike gives text the line ends and the byte order mark of the original.
+// SavedLike gives text the line ends and the byte order mark of the original. UTF-16 becomes plain UTF-8, which more tools read.
 func SavedLike(original, text []byte) []byte {
-	if bytes.Contains(original, []byte("\r\n")) {
+	if bytes.Contains(original, []byte("\r\n")) || bytes.Contains(original, []byte("\r\x00\n")) {
 		text = bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n"))
 	}
 	if bytes.HasPrefix(original, []byte("\ufeff")) {
@@ -173,7 +174,7 @@ func split(file string, line int, text []byte) (documents []Document, err error)
 	}
 	for piece := range bytes.Lines(text) {
 		if !utf8.Valid(piece) || bytes.IndexByte(piece, 0) >= 0 {
-			return nil, finding.Reject(finding.Syntax, finding.Position{File: file, Line: line}, "the text is not UTF-8", "save the file as UTF-8")
+			return nil, NotUTF8(finding.Position{File: file, Line: line})
 		}
 		ends := terminator.Match(piece)
 		if ends || separator.Match(piece) {
@@ -188,6 +189,11 @@ func split(file string, line int, text []byte) (documents []Document, err error)
 	}
 	flush()
 	return documents, nil
+}
+
+// NotUTF8 is the error for text in another encoding, with no byte order mark to say which.
+func NotUTF8(pos finding.Position) error {
+	return finding.Reject(finding.Syntax, pos, "the text is not UTF-8", "save the file as UTF-8")
 }
 
 // splitJSON cuts a run of JSON objects, as jq writes them, into one document each. It returns anything else whole.

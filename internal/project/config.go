@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -207,8 +208,11 @@ func ParseVersion(s string) (semver.Version, error) { return semver.Parse(string
 func loadConfig(path string) (c Config, err error) {
 	source, err := manifest.ReadOne(path)
 	if manifest.IsMissing(err) {
-		if misnamed := strings.TrimSuffix(path, "yaml") + "yml"; (&Project{}).Has(misnamed) {
-			return c, finding.Reject(finding.Config, finding.Position{File: misnamed}, "slipway does not read this file", "rename it to "+ConfigFile)
+		entries, _ := os.ReadDir(filepath.Dir(path))
+		for _, e := range entries {
+			if name := strings.ToLower(e.Name()); name == ConfigFile || name == "slipway.yml" {
+				return c, finding.Reject(finding.Config, finding.Position{File: filepath.Join(filepath.Dir(path), e.Name())}, "slipway does not read this file", "rename it to "+ConfigFile)
+			}
 		}
 		return c, nil
 	}

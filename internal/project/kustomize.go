@@ -55,9 +55,11 @@ func (p *Project) Render() (*Rendered, error) {
 
 	var err error
 	r.Dir = p.Path(dir)
-	if r.Objects, err = p.kustomize(dir); err != nil {
+	files := newSourceFS(p)
+	if r.Objects, err = p.kustomizeThrough(files, dir); err != nil {
 		return nil, err
 	}
+	r.Notes = slices.Concat(r.Notes, p.Config.Source.CurlyQuotes(), files.doubts)
 	// operator-sdk finds the base by itself where the kustomization leaves it out.
 	if base := "config/manifests/bases/" + p.Name + ".clusterserviceversion.yaml"; (p.Has(base) || p.Overlay[p.Path(base)] != nil) && len(manifest.OfKind(r.Objects, "ClusterServiceVersion")) == 0 {
 		text, err := p.readText(p.Path(base))
@@ -177,7 +179,10 @@ func (p *Project) kustomization(dir string) string {
 }
 
 func (p *Project) kustomize(dir string) ([]manifest.Object, error) {
-	files := newSourceFS(p)
+	return p.kustomizeThrough(newSourceFS(p), dir)
+}
+
+func (p *Project) kustomizeThrough(files *sourceFS, dir string) ([]manifest.Object, error) {
 	resources, err := runKustomize(files, p.Path(dir))
 	if err != nil {
 		return nil, files.explain(err, p.kustomization(dir))

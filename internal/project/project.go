@@ -58,7 +58,7 @@ func Load(dir string) (*Project, error) {
 	p, err := Open(dir)
 	if err == nil && p.ModuleDir == "" {
 		return nil, finding.Reject(finding.Project, finding.Position{File: p.Dir}, "not a Go operator project: there is no go.mod",
-			"slipway compiles the manager itself, so it needs the operator's Go source")
+			"slipway compiles the manager itself, so run it on the Go source; rehearse any other operator with --bundle")
 	}
 	return p, err
 }

@@ -1,7 +1,9 @@
 package project
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -9,6 +11,7 @@ import (
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -38,11 +41,14 @@ type sourceFS struct {
 	documents []sourceDocument
 	// kustomizations holds the text of each, in the order read.
 	kustomizations []sourceText
+	settings       []manifest.Document
 	missing        string
 	// last holds the documents of the latest file.
 	last []manifest.Document
 	// invalid is the first syntax error. It counts only if the build fails: the file may be a template for a ConfigMap.
 	invalid error
+	// doubts are warnings of what kustomize reads otherwise than it was likely meant.
+	doubts []finding.Finding
 }
 
 type sourceDocument struct {
@@ -71,6 +77,7 @@ func (s *sourceFS) ReadFile(path string) ([]byte, error) {
 	if err == nil {
 		documents, err = manifest.Parse(path, text)
 	} else if !manifest.IsOverLimit(err) {
+		s.invalid = cmp.Or(s.invalid, manifest.BrokenLink(path))
 		return nil, err
 	}
 	if manifest.IsOverLimit(err) { // kustomize has no limits of its own, and takes a file of any name as a resource
@@ -87,7 +94,16 @@ func (s *sourceFS) ReadFile(path string) ([]byte, error) {
 		s.invalid = err
 	}
 	s.last = documents
+	// Of objects that follow each other as jq writes them, kustomize reads one too.
+	if len(documents) > 1 && (isKustomization || !bytes.Contains(text, []byte("\n---"))) {
+		s.doubts = append(s.doubts, finding.New(finding.Warning, finding.Dropped, "kustomize reads only the first document of this file").At(documents[1].At()).
+			WithFix("merge a kustomization's documents, and put a line with --- between objects"))
+	}
+	if isKustomization && len(documents) > 0 { // it would take an empty document for the whole file
+		s.settings, text = append(s.settings, documents[0]), documents[0].Text()
+	}
 	for _, d := range documents {
+		s.doubts = append(s.doubts, d.CurlyQuotes()...)
 		if o, err := d.Object(); err == nil {
 			s.documents = append(s.documents, sourceDocument{d, o.GetKind(), o.GetName()})
 		}
@@ -112,6 +128,9 @@ func (s *sourceFS) explainLast(message string) error {
 	for _, d := range s.last {
 		if err := d.CheckKeys(finding.Syntax); err != nil && strings.Contains(message, "already") {
 			return err
+		}
+		if strings.Contains(message, "escape") && json.Valid(d.Text()) {
+			return finding.Reject(finding.Syntax, d.At(), `kustomize reads JSON as YAML, which has no escapes such as \/ and \ud83d`, "write those characters as they are")
 		}
 		if !strings.Contains(message, "missing kind") && !strings.Contains(message, "missing metadata.name") && !strings.Contains(message, "missing Resource metadata") {
 			continue
@@ -154,6 +173,11 @@ func (s *sourceFS) explain(err error, top string) error {
 	}
 	if err := s.explainLast(err.Error()); err != nil {
 		return err
+	}
+	for _, d := range s.settings {
+		if cause := d.Decode(finding.Manifest, &types.Kustomization{}); cause != nil && strings.Contains(err.Error(), "cannot unmarshal") {
+			return cause
+		}
 	}
 	// kustomize's message nests one "accumulating" per directory; the innermost that it names is at fault.
 	pos, message, deepest := finding.Position{File: top}, err.Error(), -1

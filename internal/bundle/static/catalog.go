@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
@@ -30,6 +31,12 @@ func Catalog(tree catalog.Tree) (found []finding.Finding, err error) {
 	})
 	if found = append(finding.From(err), content.Validate()...); err != nil || finding.Errors(found) != nil {
 		return found, err
+	}
+	for _, o := range content.Others {
+		if strings.ContainsAny(o.Schema, "“”‘’") {
+			found = append(found, finding.New(finding.Warning, finding.Syntax, "OLM passes over an object of the unknown schema %q", o.Schema).
+				At(finding.Position{File: tree.Name}).WithFix("replace the quotes with plain ones"))
+		}
 	}
 	paths := pathsIntoHeads(content)
 	releases, wanted := map[bundleID]*Release{}, map[bundleID]bool{}

@@ -21,6 +21,7 @@ import (
 
 // format checks the layout and the metadata, as operator-sdk does beside the validators.
 func (c *checker) format() {
+	c.findings = append(c.findings, c.Doubts...)
 	for name := range c.source.Files {
 		if strings.HasPrefix(name, "manifests/") && !bundle.IsContent(name) {
 			what := map[bool]string{true: "a hidden file", false: "in a subdirectory"}[path.Dir(name) == "manifests"]
@@ -40,7 +41,7 @@ func (c *checker) format() {
 	}
 	for i, d := range c.Dependencies {
 		if fix := dependencyFault(d); fix != "" {
-			c.report(finding.Error, c.DependencyPosition(i), fix, "this %s dependency is malformed", d.Type)
+			c.report(finding.Error, c.DependencyPosition(i), fix, "this %s dependency is malformed: %s", d.Type, d.Value)
 		}
 	}
 }
@@ -68,7 +69,7 @@ func dependencyFault(d bundle.Property) (fix string) {
 	case catalog.PackageProperty:
 		p := append(catalog.Values[catalog.PackageVersion](one, d.Type), catalog.PackageVersion{})[0]
 		if _, err := catalog.ParseRange(p.Version); err != nil || p.PackageName == "" {
-			return "give its value a packageName, and as version a range such as >=1.0.0"
+			return "give its value a packageName, and as version a range such as \">=1.0.0\", in quotes, with three numbers and no v"
 		}
 	case "olm.label", catalog.ConstraintProperty:
 		if values := catalog.Values[map[string]any](one, d.Type); values == nil || len(values[0]) == 0 {

@@ -123,8 +123,9 @@ func (c *checker) explain(severity finding.Severity, rule finding.Rule, subject 
 		}
 	}
 	f.Fix, f.Position = "correct the ClusterServiceVersion", c.Position()
+	subject, _, _ = strings.Cut(f.Message, "(e.g. ") // Kubernetes' example of a name is example.com
 	for i, r := range remedies {
-		if remedyPatterns()[i].MatchString(f.Message) {
+		if remedyPatterns()[i].MatchString(subject) {
 			f.Fix, f.Position = r.fix, c.Position(strings.Split(r.path, ".")...)
 			break
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/google/shlex"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/krm"
@@ -58,15 +59,9 @@ func (d declared) step() (s Step, err error) {
 	case d.ConfigPath != "" && d.ConfigMap != nil:
 		return s, d.reject("configPath", "the entry has both configPath and configMap", "keep one of them")
 	case d.ConfigMap != nil:
-		data := map[string]string{}
-		for key, raw := range d.ConfigMap {
-			if raw[0] == '{' || raw[0] == '[' {
-				return s, d.reject("configMap", fmt.Sprintf("%s of configMap is not a string", key), "put it in quotes, or move the config to a file and name that in configPath")
-			} else if string(raw) != "null" {
-				data[key], _ = d.file.Literal(slices.Concat(d.path, []string{"configMap", key})...)
-			} else {
-				data[key] = ""
-			}
+		data, err := d.configMap()
+		if err != nil {
+			return s, err
 		}
 		s.Config = krm.ConfigMap("ConfigMap", data)
 	case d.ConfigPath == "":
@@ -82,6 +77,29 @@ func (d declared) step() (s Step, err error) {
 		s.Config = item.YNode()
 	}
 	return s, nil
+}
+
+// configMap returns keys and values as they are written. Decoded, on would be true, and 1.10 would be 1.1.
+func (d declared) configMap() (map[string]string, error) {
+	node, err := krm.Parse(string(d.file.Text()))
+	if err != nil {
+		return nil, d.reject("configMap", "the file cannot be used: "+err.Error(), "correct the YAML")
+	}
+	n, _ := strconv.Atoi(d.path[2])
+	if node = krm.Field(node, d.path[0], d.path[1]); node != nil && n < len(node.Content) {
+		node = krm.Field(node.Content[n], "configMap")
+	}
+	if node == nil {
+		return nil, d.reject("configMap", "a key on the way to this configMap is in the wrong case", "write pipeline, mutators, validators and configMap as here")
+	}
+	data := map[string]string{}
+	for pair := range slices.Chunk(node.Content, 2) {
+		if pair[1].Kind != yaml.ScalarNode {
+			return nil, d.reject("configMap", fmt.Sprintf("%s of configMap is not a string", pair[0].Value), "put it in quotes, or move the config to a file and name that in configPath")
+		}
+		data[pair[0].Value] = krm.Text(pair[1])
+	}
+	return data, nil
 }
 
 // SplitCommand cuts a command into words as a shell would, and expands nothing.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/krm"
+	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
 type kptfile struct {
@@ -59,6 +61,9 @@ func readKptfile(item krm.Item) (p kptPackage, err error) {
 func rootKptfile(dir string, items []krm.Item) (krm.Item, error) {
 	if i := slices.IndexFunc(items, func(item krm.Item) bool { return item.Path == krm.Kptfile }); i >= 0 {
 		return items[i], nil
+	}
+	if file := filepath.Join(dir, krm.Kptfile); manifest.Exists(file) {
+		return krm.Item{}, finding.Reject(finding.Function, finding.Position{File: file}, "this file holds no object, or .krmignore excludes it", "give it apiVersion: kpt.dev/v1 and kind: Kptfile")
 	}
 	return krm.Item{}, finding.Reject(finding.Function, finding.Position{File: dir}, "this directory has no Kptfile",
 		"add one that lists the functions; or use `slipway fn eval` for one function, or `slipway fn run` for those that annotations declare")

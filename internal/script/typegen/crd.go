@@ -2,8 +2,6 @@ package typegen
 
 import (
 	"fmt"
-	"io/fs"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -41,9 +39,9 @@ func ConstructorsOf(paths []string) (map[string][]byte, error) {
 	var crds []manifest.Object
 	for _, path := range paths {
 		before := len(crds)
-		err := filepath.WalkDir(path, func(file string, d fs.DirEntry, err error) error {
-			if err != nil || d.IsDir() || file != path && !manifest.HasExtension(file) {
-				return manifest.Unreadable(file, err)
+		err := manifest.Walk(path, func(file string) error {
+			if file != path && !manifest.HasExtension(file) {
+				return nil
 			}
 			documents, err := manifest.ReadFile(file)
 			// A directory may hold other things, such as a kustomization.
@@ -54,7 +52,7 @@ func ConstructorsOf(paths []string) (map[string][]byte, error) {
 			return manifest.Unreadable(file, err)
 		})
 		if err != nil {
-			return nil, err
+			return nil, manifest.Unreadable(path, err)
 		}
 		if len(crds) == before {
 			return nil, finding.Reject(finding.Script, finding.Position{File: path}, "there is no "+crdKind+" here", "name a file or a directory that holds one")
