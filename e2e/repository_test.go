@@ -89,7 +89,8 @@ func TestImportsPointDown(t *testing.T) {
 
 func TestDocsAreCurrent(t *testing.T) {
 	docs, source := readTree(t, "docs"), readTree(t, "internal")
-	docs["README.md"] = readTree(t, "README.md")["README.md"]
+	maps.Copy(docs, readTree(t, "README.md"))
+	maps.Copy(docs, readTree(t, "CONTRIBUTING.md"))
 	maps.Copy(source, readTree(t, "bootstrap"))
 	for _, list := range []struct{ source, pattern, page string }{
 		{"bootstrap/options.go", `(?m)^\t([A-Z]\w+) +(?:string|bool|time)`, "docs/bootstrap.md"},
@@ -110,6 +111,8 @@ func TestDocsAreCurrent(t *testing.T) {
 		{"internal/cli/fn_output.go", `VarP?\(\S+, "([\w-]+)"`, "docs/functions.md"},
 		{"internal/cli/fn_run.go", `VarP?\(\S+, "([\w-]+)"`, "docs/functions.md"},
 		{"internal/cli/fn_author.go", `VarP?\(\S+, "([\w-]+)"`, "docs/functions.md"},
+		{"internal/doctor/doctor.go", `json:"(\w+)`, "docs/install.md"},
+		{"internal/cache/cache.go", `json:"(\w+)`, "docs/install.md"},
 		{"internal/cli/rbac.go", `json:"(\w+)`, "docs/rehearse.md"},
 		{"internal/cli/release.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/release.md"},
 		{"internal/cli/rehearse.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/rehearse.md"},

@@ -93,6 +93,12 @@ func listOptional(s streams) error {
 	return table.Flush()
 }
 
+// bundleValidation is a verdict in JSON.
+type bundleValidation struct {
+	Passed   bool              `json:"passed"`
+	Findings []finding.Finding `json:"findings"`
+}
+
 // printValidation prints findings whole, or in operator-sdk's form.
 func printValidation(s streams, form string, findings []finding.Finding) (err error) {
 	type sdkOutput struct {
@@ -105,10 +111,7 @@ func printValidation(s streams, form string, findings []finding.Finding) (err er
 		outputs = append(outputs, sdkOutput{f.Severity, findings[i].String()})
 	}
 	if form == "json" {
-		err = s.printJSON(struct {
-			Passed   bool              `json:"passed"`
-			Findings []finding.Finding `json:"findings"`
-		}{passed, append([]finding.Finding{}, findings...)})
+		err = s.printJSON(bundleValidation{passed, append([]finding.Finding{}, findings...)})
 	} else {
 		encoder := json.NewEncoder(s.Out)
 		encoder.SetIndent("", "    ")

@@ -45,6 +45,16 @@ func (s streams) printText(text string, err error) error {
 	return err
 }
 
+// catalogValidation is opm's form of a verdict.
+type catalogValidation struct {
+	Passed bool            `json:"passed"`
+	Error  *catalogFailure `json:"error,omitempty"`
+}
+
+type catalogFailure struct {
+	Message string `json:"message"`
+}
+
 func newCatalogValidateCommand(s streams, remote *remoteFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "validate [DIR|IMAGE]", Short: "Check a catalog, and print nothing if it is fine", Args: cobra.MaximumNArgs(1),
@@ -61,15 +71,9 @@ func newCatalogValidateCommand(s streams, remote *remoteFlags) *cobra.Command {
 			if err != nil && finding.From(err) == nil {
 				return err
 			}
-			type failure struct {
-				Message string `json:"message"`
-			}
-			result := struct {
-				Passed bool     `json:"passed"`
-				Error  *failure `json:"error,omitempty"`
-			}{Passed: true}
+			result := catalogValidation{Passed: true}
 			if err := finding.Errors(findings); err != nil {
-				result.Passed, result.Error = false, &failure{err.Error()}
+				result.Passed, result.Error = false, &catalogFailure{err.Error()}
 			}
 			switch err = nil; *output {
 			case "json":

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -27,6 +28,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/scaffold"
 )
+
+//go:generate go test . -update
 
 // The exit codes.
 const (
@@ -117,6 +120,10 @@ func Main() int {
 	}()
 	name := filepath.Base(os.Args[0])
 	prefix, isShim := shims[name]
+	if name == "kpt" && len(os.Args) > 1 && slices.Contains([]string{"pkg", "live", "alpha"}, os.Args[1]) {
+		fmt.Fprintf(os.Stderr, "slipway: this kpt is a link to slipway, which has only `kpt fn`: run kpt itself for `kpt %s`\n", os.Args[1])
+		return exitFindings
+	}
 	code := run(ctx, append(prefix, os.Args[1:]...), streams{os.Stdin, os.Stdout, os.Stderr})
 	if isShim && name != "kubectl" { // those programs have one code for every failure
 		return min(code, exitFindings)
@@ -136,7 +143,7 @@ func ChildMain() (code int, ok bool) {
 	return sandbox.Main(controller.AddOn, openshift.AddOn)
 }
 
-func run(ctx context.Context, args []string, s streams) int {
+func newRootCommand(s streams) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "slipway",
 		Short: "Prove that a Kubernetes operator installs, upgrades and uninstalls under OLM",
@@ -164,7 +171,12 @@ func run(ctx context.Context, args []string, s streams) int {
 		allowExecFlag(newInstallCommand(s)), allowExecFlag(newUninstallCommand(s)), allowExecFlag(newDeployCommand(s)), allowExecFlag(newUndeployCommand(s)), newOLMCommand(s), newCleanupCommand(s))
 	addGroup("Release", allowExecFlag(newRehearseCommand(s)), allowExecFlag(newRBACCommand(s)), newReportCommand(s), newExplainCommand(s), allowExecFlag(newReleaseCommand(s)), newImageCommand(s), newBundleCommand(s), newScorecardCommand(s), newCatalogCommand(s))
 	addGroup("Configure", newFnCommand(s), newJKCommand(s))
-	root.AddCommand(newShimsCommand(s), newVersionCommand(s), newTestExecCommand(s))
+	root.AddCommand(newDoctorCommand(s), newCacheCommand(s), newShimsCommand(s), newVersionCommand(s), newTestExecCommand(s))
+	return root
+}
+
+func run(ctx context.Context, args []string, s streams) int {
+	root := newRootCommand(s)
 	root.SetArgs(args)
 	root.SetOut(s.Out)
 	root.SetErr(s.Err)

@@ -20,9 +20,12 @@ func newVersionCommand(s streams) *cobra.Command {
 	}
 }
 
+// stampedVersion is set in a release archive's program.
+var stampedVersion string
+
 func versions() string {
-	version := ""
-	if info, ok := debug.ReadBuildInfo(); ok {
+	version := stampedVersion
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
 		version = info.Main.Version
 	}
 	return fmt.Sprintf("slipway %s (%s %s/%s)\nKubernetes %s\nkubebuilder v%s\ncontroller-gen %s\n",

@@ -22,8 +22,11 @@ const startTimeout = 3 * time.Minute
 // Main does the work of a supervisor or a container's first process, if this process was
 // started as one, and returns its exit code. Otherwise it returns false at once.
 func Main(addOns ...AddOn) (code int, ok bool) {
-	if os.Args[0] == supervisorName {
+	switch os.Args[0] {
+	case supervisorName:
 		return supervise(addOns), true
+	case probeName:
+		return probe(), true
 	}
 	return initContainer()
 }

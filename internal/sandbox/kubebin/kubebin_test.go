@@ -5,6 +5,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -62,6 +63,21 @@ func TestModulesArePinnedAlike(t *testing.T) {
 				t.Errorf("%s is %s in %s but %s in %s", r.Mod.Path, first.version, first.file, r.Mod.Version, file)
 			}
 			pins[r.Mod.Path] = pin{r.Mod.Version, file}
+		}
+	}
+}
+
+func TestReleaseArchivesStampTheSameVersion(t *testing.T) {
+	config, err := os.ReadFile(filepath.Join(root, ".goreleaser.yaml"))
+	if want := linkerFlags(Version); err != nil || !strings.Contains(strings.Join(strings.Fields(string(config)), " "), want) {
+		t.Errorf(".goreleaser.yaml must build slipway-kube with %s (%v)", want, err)
+	}
+}
+
+func TestIsCurrent(t *testing.T) {
+	for name, want := range map[string]bool{cacheName(Version): true, cacheName("v1.34.3"): true, cacheName(Version) + "0": false, "v1-" + runtime.GOARCH + "-0": false, "notes": false} {
+		if IsCurrent(name) != want {
+			t.Errorf("IsCurrent(%q) = %v", name, !want)
 		}
 	}
 }

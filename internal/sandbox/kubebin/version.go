@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -65,4 +66,9 @@ func retarget(ctx context.Context, module gotool.Module, version string) error {
 	}
 	output, err := module.Plain(ctx, "list", "-mod=mod", "-deps", ".").CombinedOutput()
 	return module.Explain(ctx, err, string(output))
+}
+
+// GoVersion is the oldest Go that builds the control plane, such as go1.26.3.
+func GoVersion() string {
+	return "go" + string(regexp.MustCompile(`(?m)^go (\d\S+)$`).FindSubmatch(source)[1])
 }

@@ -1,0 +1,50 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+
+	"github.com/slipway-dev/slipway/internal/sandbox/network"
+)
+
+const probeName = "slipway-probe"
+
+// CheckNamespaces returns why a sandbox cannot be isolated here, or nil. It makes the namespaces and a pod's network, and starts nothing in them.
+func CheckNamespaces(ctx context.Context) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	cmd := exec.CommandContext(ctx, self)
+	cmd.Args, cmd.Env, cmd.SysProcAttr = []string{probeName}, []string{"TMPDIR=" + os.DevNull}, &syscall.SysProcAttr{}
+	if err := isolate(cmd); err != nil {
+		return err
+	}
+	output, err := cmd.Output()
+	if cause, ok := errors.AsType[*os.PathError](err); ok {
+		return fmt.Errorf("creating namespaces: %w", cause.Err)
+	} else if err != nil && len(output) > 0 {
+		return errors.New(strings.TrimSpace(string(output)))
+	}
+	return err
+}
+
+func probe() int {
+	if os.Getpid() != 1 { // it would change the mounts of whoever started it
+		return 1
+	}
+	runtime, err := enterNamespaces()
+	if err == nil {
+		_, err = runtime.NewPod(network.Private.Node.Next())
+	}
+	if err != nil {
+		fmt.Println(err)
+		return 1
+	}
+	return 0
+}
