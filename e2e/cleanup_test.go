@@ -147,15 +147,21 @@ func testKill(t *testing.T, isolation string) {
 
 func TestADeadControlPlaneIsNotTheOperatorsFault(t *testing.T) {
 	t.Parallel()
-	i, processes := startExample(t)
-	must(t, syscall.Kill(wantRunning(t, processes, "kube-apiserver"), syscall.SIGKILL))
-	_ = i.Wait()
-	r := i.result()
-	if r.want(report.Incomplete); !strings.Contains(r.Reason, "kube-apiserver stopped") || len(r.of(finding.Warning)) > 0 {
-		t.Errorf("want the API server named, and no warning\n%s", r.text)
+	// The node runs in the supervisor.
+	for program, reason := range map[string]string{" kube-apiserver ": "kube-apiserver stopped", " etcd ": "etcd stopped", "slipway-sandbox ": "its supervisor ended (signal: killed)"} {
+		t.Run(strings.TrimSpace(program), func(t *testing.T) {
+			t.Parallel()
+			i, processes := startExample(t)
+			must(t, syscall.Kill(wantRunning(t, processes, program), syscall.SIGKILL))
+			_ = i.Wait()
+			r := i.result()
+			if r.want(report.Incomplete); !strings.Contains(r.Reason, reason) || len(r.of(finding.Warning)) > 0 {
+				t.Errorf("want %q, and no warning\n%s", reason, r.text)
+			}
+			i.wantGone(processes, 0)
+			i.wantNothingLeft()
+		})
 	}
-	i.wantGone(processes, 0)
-	i.wantNothingLeft()
 }
 
 func TestKeep(t *testing.T) {
