@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -159,6 +160,14 @@ func refuseEmpty(flags *pflag.FlagSet, names ...string) error {
 		if flags.Changed(name) && flags.Lookup(name).Value.String() == "" {
 			return fmt.Errorf("--%s is empty: give it a value, or leave it out", name)
 		}
+	}
+	return nil
+}
+
+// refuseDirectory checks a file to write before the work, and not after it.
+func refuseDirectory(flag, path, example string) error {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return fmt.Errorf("--%s %s is a directory: name a file, such as %s", flag, path, example)
 	}
 	return nil
 }

@@ -162,8 +162,8 @@ func checkRehearseFlags(flags *pflag.FlagSet, o *rehearse.Options) error {
 	}
 	if o.Cover != "" && (o.Static || o.Keep || o.BundleSource != "" || o.Target.Kubeconfig != "") {
 		return errors.New("--cover builds the manager and sees it end in a sandbox, so it does not go with --static, --keep, --bundle or --kubeconfig")
-	} else if info, err := os.Stat(o.Cover); err == nil && info.IsDir() {
-		return fmt.Errorf("--cover %s is a directory: name a file, such as cover.out", o.Cover)
+	} else if err := refuseDirectory("cover", o.Cover, "cover.out"); err != nil {
+		return err
 	}
 	if o.Static && (o.Keep || o.Target.Kubeconfig != "") {
 		return errors.New("--static starts nothing, so it does not go with --keep or --kubeconfig")

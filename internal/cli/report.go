@@ -1,10 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -34,12 +34,8 @@ func (f *reportFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.page, "html", "", "also write the report as a page, to this `file`")
 }
 
-// check refuses a directory before the rehearsal, and not after it.
 func (f *reportFlags) check(cmd *cobra.Command) error {
-	if info, err := os.Stat(f.page); err == nil && info.IsDir() {
-		return fmt.Errorf("--html %s is a directory: name a file, such as report.html", f.page)
-	}
-	return refuseEmpty(cmd.Flags(), "html")
+	return cmp.Or(refuseDirectory("html", f.page, "report.html"), refuseEmpty(cmd.Flags(), "html"))
 }
 
 func (f *reportFlags) write(s streams, r result, verdict report.Verdict) error {

@@ -174,7 +174,7 @@ func (d *driver) recordOutcome(o manifest.Object, outcome report.Outcome, detail
 	case d.step.earlier, d.simulated && outcome == report.Blocked, d.step.name == stageInstallMode && (d.outOfScope || !d.worked[versionedID(o)]):
 	case d.step.name == stageInstallMode && outcome != report.Reconciled:
 		d.note(finding.New(finding.Warning, finding.Sample, "%s", d.step.qualify(fmt.Sprintf("sample %s is %s: %s", o, outcome, detail))).At(o.Source.At()).
-			WithFix("have the operator watch each namespace in the annotation olm.targetNamespaces, or stop declaring this mode"))
+			WithFix("it was reconciled in %s: if the mode is the cause, have the operator serve each namespace in the annotation olm.targetNamespaces, or stop declaring it", d.setup.modes[0]))
 	case outcome == report.Invalid:
 		d.note(finding.New(finding.Warning, finding.Sample, "sample %s is invalid, and was skipped: %s", o, detail).At(o.Source.At("spec")).
 			WithFix("correct the sample, or give others under samples.files in slipway.yaml"))
