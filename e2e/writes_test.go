@@ -37,7 +37,9 @@ var writers = []struct {
 	{command: "image build --image example.com/op:1 --output op.tar", long: true},
 	{command: "report merge report.json --html README.md", long: true},
 	{command: "edit --multigroup", long: true},
-	{command: "create api --group shop --version v1 --kind Cart", long: true},
+	{command: "create api --group apps --version v1 --kind Cart", long: true},
+	{command: "create webhook --group apps --version v1alpha1 --kind ReverseWordsApp --defaulting", long: true},
+	{command: initShop, long: true},
 }
 
 var (
@@ -63,6 +65,9 @@ func TestEveryFileIsWhollyOldOrWhollyNew(t *testing.T) {
 				u.run(0, command)
 			}
 			start.Replace("api/v1alpha1/reversewordsapp_types.go", "\tReplicas int32", "\t// Edited.\n\tReplicas int32")
+			if w.command == initShop {
+				start = testenv.Files(t, "-- README.md --\nMine.\n")
+			}
 			before := filesIn(t, start.Path)
 			u.dir = testenv.Copy(t, start.Path).Path
 			steps := u.killAtStep(w.command, -1)
