@@ -92,7 +92,7 @@ func TestAReleaseArchive(t *testing.T) {
 	dist, name := filepath.Join(repo.Path, "dist"), "slipway_0.99.0_linux_"+runtime.GOARCH
 	wantIn(t, execute(t, dist, nil, "sha256sum", "--check", "checksums.txt"), name+".tar.gz: OK")
 	wantIn(t, execute(t, u.home, nil, "tar", "-xvf", filepath.Join(dist, name+".tar.gz")), "/slipway-runtime-linux-amd64", "/slipway-runtime-linux-arm64",
-		"/third-party/k8s.io/kubernetes/LICENSE", "/third-party/github.com/dop251/goja/LICENSE", "/third-party/go/LICENSE")
+		"/third-party/k8s.io/kubernetes/LICENSE", "/third-party/github.com/dop251/goja/LICENSE", "/goja/ftoa/LICENSE_LUCENE", "/third-party/go/LICENSE")
 	must(t, os.RemoveAll(repo.Path))
 
 	// Through a link, as a package manager installs it, and with an empty cache.
