@@ -35,6 +35,6 @@ func (t *LimitedTar) Next() (*tar.Header, error) {
 	case t.files == MaxFiles:
 		return nil, fmt.Errorf("%w of %d files", ErrTooLarge, MaxFiles)
 	}
-	t.size, t.files = t.size+header.Size, t.files+1
+	t.size, t.files = t.size+max(header.Size, 0), t.files+1 // a directory or a link may claim any size
 	return header, nil
 }

@@ -66,3 +66,10 @@ func TestAnImagePastTheLimitIsRefusedUnread(t *testing.T) {
 		t.Errorf("got %v, and %v", err, entries)
 	}
 }
+
+func TestANegativeSizeMakesNoRoom(t *testing.T) {
+	img := imageOf(t, tar.Header{Name: "dir", Typeflag: tar.TypeDir, Size: -1 << 40, Format: tar.FormatGNU}, tar.Header{Name: "zeros", Size: store.MaxUnpackedSize + 1})
+	if err := container.Unpack(img, t.TempDir(), 0, 0); !errors.Is(err, store.ErrTooLarge) {
+		t.Errorf("got %v", err)
+	}
+}
