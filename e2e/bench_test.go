@@ -200,3 +200,23 @@ func BenchmarkDev(b *testing.B) {
 	}
 	reportMeans(b, totals, "save/build")
 }
+
+// BenchmarkStart times the commands that do nothing but start, beside operator-sdk's. Each round is 20 runs of both.
+func BenchmarkStart(b *testing.B) {
+	needPeer(b, "operator-sdk")
+	const runs = 20
+	programs, dir := map[string]string{"slipway": builtSlipway(b), "peer": "operator-sdk"}, b.TempDir()
+	for _, arg := range []string{"version", "--help"} {
+		b.Run(arg, func(b *testing.B) {
+			totals := map[string]time.Duration{}
+			for b.Loop() {
+				for range runs {
+					for name, program := range programs {
+						totals[name] += timed(func() { peer(b, dir, program, arg) }) / runs
+					}
+				}
+			}
+			reportMeans(b, totals, "slipway/peer")
+		})
+	}
+}
