@@ -2,7 +2,6 @@ package codegen
 
 import (
 	"cmp"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,9 +32,9 @@ func lostRules(path string, before, next []byte) (found []finding.Finding) {
 		return []finding.Finding{finding.New(finding.Warning, finding.Marker, "this file cannot be read, and generating replaces it, with any edits").
 			At(finding.Position{File: path}).WithEvidence(err.Error())}
 	}
-	last, err := os.ReadFile(cacheFile("role\x00" + string(before)))
-	if err != nil {
-		last, _ = os.ReadFile(cacheFile("role\x00" + path))
+	last := kept("role\x00" + string(before))
+	if last == nil {
+		last = kept("role\x00" + path)
 	}
 	accounted := append(parseRoles(next), parseRoles(last)...)
 	for _, document := range documents {
