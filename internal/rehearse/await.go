@@ -104,7 +104,7 @@ func (d *driver) clusterCause(text string) string {
 	switch {
 	case unreachable.MatchString(text) && !strings.Contains(text, "failed calling webhook"):
 		return "it needs a service that is simulated, or out of the cluster's reach"
-	case strings.Contains(text, "leader election lost") && !strings.Contains(text, "forbidden"):
+	case check.LostLease(text):
 		return "it could not renew its Lease in time, as happens when the cluster is overloaded"
 	case !d.cluster.Isolated() && needsPod.MatchString(text):
 		return "it needs a port or a path that a sandbox without isolation cannot give it"

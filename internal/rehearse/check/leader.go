@@ -2,6 +2,7 @@ package check
 
 import (
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -39,4 +40,15 @@ func holderOf(all *record.Record, lock record.Key) (record.Pod, bool) {
 		}
 	}
 	return record.Pod{}, false
+}
+
+// LostLease reports whether log lines show a manager that stopped because it was too late to renew its Lease.
+// controller-runtime may also log the loss as it stops for any other reason.
+func LostLease(log string) bool {
+	for line := range strings.Lines(log) {
+		if strings.Contains(line, "leader election lost") && !strings.Contains(line, "after stop sequence") {
+			return !strings.Contains(log, "forbidden")
+		}
+	}
+	return false
 }
