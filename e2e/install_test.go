@@ -41,7 +41,7 @@ func checkout(t *testing.T) testenv.Dir {
 	return dir
 }
 
-func execute(t *testing.T, dir string, env []string, program string, args ...string) string {
+func execute(t testing.TB, dir string, env []string, program string, args ...string) string {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), program, args...)
 	cmd.Dir, cmd.Env = dir, env
@@ -78,9 +78,7 @@ func TestGoInstallFromAGitURL(t *testing.T) {
 // Only this machine's archive is made: Kubernetes takes ten minutes to compile for each of the others.
 func TestAReleaseArchive(t *testing.T) {
 	testenv.Long(t)
-	if _, err := exec.LookPath("goreleaser"); err != nil {
-		t.Skip("goreleaser is not on the PATH")
-	}
+	needPeer(t, "goreleaser")
 	t.Parallel()
 	repo, u := checkout(t), newUser(t, testenv.Example(t).Path)
 	targets := regexp.MustCompile(`&targets \[.*\]`).FindString(repo.Read(".goreleaser.yaml"))

@@ -17,9 +17,7 @@ import (
 // unshared runs a shell script as root of new user, mount and network namespaces, where it may mount disks and has no network.
 func (u *user) unshared(script string, args ...string) (printed string, code int) {
 	u.t.Helper()
-	if _, err := exec.LookPath("unshare"); err != nil {
-		u.t.Skip("unshare is not on the PATH")
-	}
+	needPeer(u.t, "unshare")
 	cmd := exec.Command("unshare", append([]string{"--map-root-user", "--mount", "--net", "/bin/sh", "-ec", script, "sh"}, args...)...)
 	cmd.Dir, cmd.Env = u.dir, append(u.env[:len(u.env):len(u.env)], "PATH="+u.bin+":/usr/bin:/bin", "GOPROXY=off")
 	output, _ := cmd.CombinedOutput()
@@ -114,9 +112,6 @@ func TestWithWarmCachesNoNetworkIsNeeded(t *testing.T) {
 		"slipway bundle build --image example.com/bundle:1; slipway catalog add example.com/bundle:1; slipway catalog build catalog --image example.com/catalog:1;" +
 		"slipway fn eval config/samples --image set-labels -- team=a; slipway test -count=1; slipway rehearse --install-mode AllNamespaces"
 	u.run(0, "generate --check") // for the modules
-	if _, err := exec.LookPath("ip"); err != nil {
-		t.Skip("ip is not on the PATH")
-	}
 	u.give("ip")
 	if printed, code := u.unshared("ip link set lo up; " + work); code != 0 {
 		t.Errorf("exit code %d\n%s", code, printed)

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -110,14 +109,8 @@ func TestFreshScaffoldsAreSound(t *testing.T) {
 // peer runs another project's program, and skips the test if there is none.
 func peer(t testing.TB, dir, program string, args ...string) {
 	t.Helper()
-	if _, err := exec.LookPath(program); err != nil {
-		t.Skipf("%s is not on the PATH", program)
-	}
-	cmd := exec.Command(program, args...)
-	cmd.Dir = dir
-	if output, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%s: %v\n%s", cmd, err, output)
-	}
+	needPeer(t, program)
+	execute(t, dir, nil, program, args...)
 }
 
 func TestKubebuilderCarriesOn(t *testing.T) {

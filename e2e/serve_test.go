@@ -33,7 +33,7 @@ func needPeer(t testing.TB, programs ...string) {
 	t.Helper()
 	for _, program := range programs {
 		if _, err := exec.LookPath(program); err != nil {
-			t.Skipf("upstream's %s is not on the PATH", program)
+			t.Skipf("%s is not on the PATH", program)
 		}
 	}
 }
