@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"regexp"
 	"slices"
 
@@ -10,15 +11,14 @@ import (
 )
 
 var (
-	anyCurly = regexp.MustCompile(`[“”‘’]`)
-	inCurly  = regexp.MustCompile(`^[“”„‘’][^“”‘’]*[“”‘’]$`)
+	inCurly = regexp.MustCompile(`^[“”„‘’][^“”‘’]*[“”‘’]$`)
 	// prose are the keys whose values people may well put in such quotes.
 	prose = []string{"description", "displayName", "message", "reason"}
 )
 
 // CurlyQuotes warns of the first value in typographic quotes, as a blog or a word processor writes them. To YAML they are letters.
 func (d Document) CurlyQuotes() []finding.Finding {
-	if !anyCurly.Match(d.source) {
+	if !bytes.ContainsAny(d.source, "“”‘’") {
 		return nil
 	}
 	node := inCurlyQuotes(d.root())

@@ -52,12 +52,13 @@ func ConfigOf(s bundle.Source) (Config, []finding.Finding, error) {
 	}
 	dir := b.Annotations[bundle.TestConfigKey]
 	name := strings.TrimPrefix(path.Join(cmp.Or(dir, path.Dir(bundle.ScorecardFile)), path.Base(bundle.ScorecardFile)), "/")
+	text, found := s.Files[name]
 	for other := range s.Files {
-		if _, found := s.Files[name]; !found && manifest.HasExtension(other) && strings.TrimSuffix(other, path.Ext(other)) == strings.TrimSuffix(name, path.Ext(name)) {
+		if !found && manifest.HasExtension(other) && strings.TrimSuffix(other, path.Ext(other)) == strings.TrimSuffix(name, path.Ext(name)) {
 			return nil, nil, finding.Reject(finding.Config, finding.Position{File: s.Path(other)}, "scorecard does not read this file", "rename it to "+path.Base(name))
 		}
 	}
-	switch text, found := s.Files[name]; {
+	switch {
 	case found:
 		d, err := manifest.ParseOne(s.Path(name), manifest.Normalize(text))
 		if err != nil {
