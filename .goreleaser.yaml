@@ -17,6 +17,7 @@ builds:
   dir: kube
   targets: *targets
   # A test in internal/sandbox/kubebin holds these to the flags that slipway itself builds with.
+  gcflags: [k8s.io/kubernetes/...=-l -dwarf=false, k8s.io/kubectl/...=-l -dwarf=false]
   ldflags: >-
     -s -w
     -X k8s.io/component-base/version.gitVersion=v1.37.2 -X k8s.io/component-base/version.gitMajor=1

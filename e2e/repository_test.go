@@ -43,7 +43,7 @@ func TestOtherModules(t *testing.T) {
 			must(t, err)
 			readTree(t, module)
 			// .ci/run vets them. Here that would analyse all of Kubernetes.
-			cmd := exec.CommandContext(t.Context(), "go", "test", "-trimpath", "-vet=off", "./...")
+			cmd := exec.CommandContext(t.Context(), "go", append(append([]string{"test", "-trimpath", "-vet=off"}, kubebin.CompilerFlags()...), "./...")...)
 			cmd.Dir, cmd.Env = filepath.Join(testenv.Root(t), module), append(os.Environ(), "CGO_ENABLED=0", "KUBEBUILDER_ASSETS="+assets, "KUBEBUILDER_CONTROLPLANE_START_TIMEOUT=2m")
 			output, err := cmd.CombinedOutput()
 			if t.Logf("%s", output); err != nil || !regexp.MustCompile(`(?m)^ok `).Match(output) {

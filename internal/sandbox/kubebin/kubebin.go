@@ -104,7 +104,11 @@ func build(ctx context.Context, version, scratch, out string, progress func(stri
 		place[name] = i + 1
 	}
 
-	cmd := module.Command(ctx, "build", "-v", "-ldflags", linkerFlags(version), "-o", out, ".")
+	cmd := module.Command(ctx, "build", append(CompilerFlags(), "-v", "-ldflags", linkerFlags(version), "-o", out, ".")...)
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		// A third of the compiler's time is garbage collection. The largest package needs about this much anyway.
+		cmd.Env = append(cmd.Env, "GOGC=off", "GOMEMLIMIT=640MiB")
+	}
 	stderr, err := cmd.StderrPipe()
 	if err != nil {
 		return err
@@ -124,6 +128,12 @@ func build(ctx context.Context, version, scratch, out string, progress func(stri
 		}
 	}
 	return module.Explain(ctx, cmd.Wait(), log.String())
+}
+
+// CompilerFlags leave out inlining and debug information, which saves a third of the time to compile. They cover only what no
+// other build shares: the libraries, where the API server spends its time, stay as Go's cache has them.
+func CompilerFlags() []string {
+	return []string{"-gcflags=k8s.io/kubernetes/...=-l -dwarf=false", "-gcflags=k8s.io/kubectl/...=-l -dwarf=false"}
 }
 
 // linkerFlags stamps the version as Kubernetes' own build does; unstamped, it reports v0.0.0.

@@ -74,6 +74,17 @@ func TestReleaseArchivesStampTheSameVersion(t *testing.T) {
 	}
 }
 
+func TestEveryBuildHasTheSameCompilerFlags(t *testing.T) {
+	for _, file := range []string{".goreleaser.yaml", ".ci/run"} {
+		text, err := os.ReadFile(filepath.Join(root, file))
+		for _, option := range CompilerFlags() {
+			if !bytes.Contains(text, []byte(strings.TrimPrefix(option, "-gcflags="))) {
+				t.Errorf("%s must compile slipway-kube with %s (%v)", file, option, err)
+			}
+		}
+	}
+}
+
 func TestIsCurrent(t *testing.T) {
 	for name, want := range map[string]bool{cacheName(Version): true, cacheName("v1.34.3"): true, cacheName(Version) + "0": false, "v1-" + runtime.GOARCH + "-0": false, "notes": false} {
 		if IsCurrent(name) != want {
