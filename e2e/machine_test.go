@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,8 +18,13 @@ import (
 // unshared runs a shell script as root of new user, mount and network namespaces, where it may mount disks and has no network.
 func (u *user) unshared(script string, args ...string) (printed string, code int) {
 	u.t.Helper()
+	return u.inNamespaces([]string{"--mount", "--net"}, script, args...)
+}
+
+func (u *user) inNamespaces(flags []string, script string, args ...string) (printed string, code int) {
+	u.t.Helper()
 	needPeer(u.t, "unshare")
-	cmd := exec.Command("unshare", append([]string{"--map-root-user", "--mount", "--net", "/bin/sh", "-ec", script, "sh"}, args...)...)
+	cmd := exec.Command("unshare", slices.Concat(flags, []string{"--map-root-user", "/bin/sh", "-ec", script, "sh"}, args)...)
 	cmd.Dir, cmd.Env = u.dir, append(u.env[:len(u.env):len(u.env)], "PATH="+u.bin+":/usr/bin:/bin", "GOPROXY=off")
 	output, _ := cmd.CombinedOutput()
 	return string(output), cmd.ProcessState.ExitCode()

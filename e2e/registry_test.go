@@ -28,7 +28,8 @@ type faultyRegistry struct {
 }
 
 func newFaultyRegistry(t testing.TB) *faultyRegistry {
-	f := &faultyRegistry{next: registry.New(registry.Logger(log.New(io.Discard, "", 0)))}
+	f := &faultyRegistry{}
+	f.empty()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
@@ -42,6 +43,22 @@ func newFaultyRegistry(t testing.TB) *faultyRegistry {
 	t.Cleanup(server.Close)
 	f.host = server.Listener.Addr().String()
 	return f
+}
+
+func (f *faultyRegistry) empty() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.next = registry.New(registry.Logger(log.New(io.Discard, "", 0)))
+}
+
+// each has a function see every request from now on, before it is answered.
+func (f *faultyRegistry) each(see func(*http.Request)) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.fault = func(_ http.ResponseWriter, r *http.Request) bool {
+		see(r)
+		return false
+	}
 }
 
 // fail has the next requests that match a pattern, as "METHOD PATH", answered with a status, or with none dropped midway.

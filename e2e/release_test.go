@@ -88,11 +88,7 @@ func TestRelease(t *testing.T) {
 		t.Errorf("pushed %s, want %s", order, want)
 	}
 	first := testenv.Copy(t, project.Path)
-	published := func() string {
-		digest, err := crane.Digest(repo + "-catalog:latest")
-		must(t, err)
-		return digest
-	}
+	published := func() string { return digestOf(t, repo+"-catalog:latest") }
 	was := published()
 	u.run(0, "release 0.0.1").says("published already")
 
@@ -131,14 +127,11 @@ func TestRelease(t *testing.T) {
 	unaware.fails(1, "release 0.0.3", "has the deprecation olm.bundle reverse-words.v0.0.1")
 
 	// An edit made while it runs is not overwritten.
-	r.mu.Lock()
-	r.fault = func(_ http.ResponseWriter, request *http.Request) bool {
+	r.each(func(request *http.Request) {
 		if request.Method == http.MethodPut {
 			project.Write("catalog/reverse-words/catalog.yaml", project.Read("catalog/reverse-words/catalog.yaml")+"# Mine.\n")
 		}
-		return false
-	}
-	r.mu.Unlock()
+	})
 	u.run(1, "release 0.0.3 --skip-rehearsal").says("has changed while the release ran")
 	r.fail("", 0, 0)
 
@@ -182,4 +175,11 @@ func TestReleaseRehearsesEachChannel(t *testing.T) {
 	project.Replace("config/manager/manager.yaml", "      app.kubernetes.io/name: reverse-words\n      control-plane", "      control-plane")
 	u.run(0, "release 0.3.0 --channel candidate --skip-rehearsal --image "+repo)
 	u.fails(1, "release 0.4.0 --channel candidate,stable --image "+repo, "PASS: reverse-words v0.3.0", "the upgrade from v0.2.0 never completes")
+}
+
+func digestOf(t *testing.T, image string) string {
+	t.Helper()
+	digest, err := crane.Digest(image)
+	must(t, err)
+	return digest
 }

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"maps"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,7 +22,9 @@ import (
 var writers = []struct {
 	command string
 	before  []string
-	long    bool
+	// cut is taken out of the reconciler's source first.
+	cut  string
+	long bool
 }{
 	{command: "generate bundle --version 0.0.2 --image example.com/op:2", before: bundled},
 	{command: "catalog add bundle --image example.com/bundle:1", before: bundled},
@@ -40,6 +43,7 @@ var writers = []struct {
 	{command: "create api --group apps --version v1 --kind Cart", long: true},
 	{command: "create webhook --group apps --version v1alpha1 --kind ReverseWordsApp --defaulting", long: true},
 	{command: initShop, long: true},
+	{command: "rbac --write --install-mode AllNamespaces", cut: "// +kubebuilder:rbac:groups=apps.linuxera.org,resources=reversewordsapps/finalizers,verbs=update\n", before: []string{"generate"}, long: true},
 }
 
 var (
@@ -60,6 +64,9 @@ func TestEveryFileIsWhollyOldOrWhollyNew(t *testing.T) {
 			start := testenv.Example(t)
 			start.Add("-- write.js --\nimport { write } from '@jkcfg/std';\nfor (const name of ['README.md', 'a.txt', 'b/c.txt']) write('x'.repeat(1e5), name);\n" +
 				"-- report.json --\n{\"formatVersion\": 1, \"verdict\": \"pass\"}\n")
+			if w.cut != "" {
+				start.Replace(reconciler, w.cut, "")
+			}
 			u := newUser(t, start.Path)
 			for _, command := range w.before {
 				u.run(0, command)
@@ -86,9 +93,7 @@ func TestEveryFileIsWhollyOldOrWhollyNew(t *testing.T) {
 			u.dir = start.Path
 			for _, free := range []int{0, 8, 32}[:min(3, rounds)] {
 				result := t.TempDir()
-				printed, code := u.unshared(fmt.Sprintf(`mount -t tmpfs -o size=4m tmpfs "$1"; cp -R . "$1/p"; cd "$1/p"
-					head -c %dk /dev/zero >../spare; cat /dev/zero >../filler || rm ../spare
-					slipway %s || code=$?; cp -R . "$2"; exit $code`, free, w.command), t.TempDir(), result)
+				printed, code := u.unshared(onAFullDisk(w.command, free), t.TempDir(), result)
 				if got := filesIn(t, result); code == 0 && !maps.Equal(got, after) || code != 0 && !maps.Equal(got, before) {
 					t.Errorf("with %d kB free, exit code %d goes with other files\n%s", free, code, printed)
 				} else if (code != 0 || free == 0) && (code != 3 || !strings.Contains(printed, "no space left on device")) {
@@ -97,6 +102,77 @@ func TestEveryFileIsWhollyOldOrWhollyNew(t *testing.T) {
 			}
 		})
 	}
+}
+
+// onAFullDisk is a script that runs a command in a copy of the directory, on a disk at $1 with so many kB free, and copies the result to $2.
+func onAFullDisk(command string, free int) string {
+	return fmt.Sprintf(`mount -t tmpfs -o size=4m tmpfs "$1"; cp -R . "$1/p"; cd "$1/p"
+		head -c %dk /dev/zero >../spare; cat /dev/zero >../filler || rm ../spare
+		slipway %s || code=$?; cp -R . "$2"; exit $code`, free, command)
+}
+
+// A release that is killed, at a request to the registry or at a change to a file, is completed by the next.
+func TestAReleaseThatIsCutShort(t *testing.T) {
+	t.Parallel()
+	testenv.Long(t)
+	r := newFaultyRegistry(t)
+	u, repo := newUser(t, ""), r.host+"/rw"
+	command := "release 0.0.2 --skip-rehearsal --image " + repo
+	published := func() string { return digestOf(t, repo+"-catalog:latest") }
+	// again has a new registry and a copy of the project as they were after the first release.
+	again := func() {
+		r.empty()
+		project := testenv.Example(t)
+		u.dir = project.Path
+		u.run(0, "release 0.0.1 --skip-rehearsal --image "+repo)
+		project.Replace("api/v1alpha1/reversewordsapp_types.go", "\tReplicas int32", "\t// Edited.\n\tReplicas int32")
+	}
+
+	again()
+	before, was, requests := filesIn(t, u.dir), published(), 0
+	r.each(func(*http.Request) { requests++ })
+	steps := u.killAtStep(command, -1)
+	r.each(func(*http.Request) {})
+	after, becomes := filesIn(t, u.dir), published()
+	complete := func(how string) {
+		t.Helper()
+		wantOldOrNew(t, filesIn(t, u.dir), before, after)
+		if now := published(); now != was && now != becomes {
+			t.Errorf("%s, the published catalog is neither old nor new", how)
+		}
+		if u.run(0, command); !maps.Equal(filesIn(t, u.dir), after) || published() != becomes {
+			t.Errorf("%s, the next run does not complete the release", how)
+		}
+	}
+
+	random := rand.New(rand.NewPCG(1, 1))
+	for range 4 {
+		again()
+		left, started := 1+random.IntN(requests), make(chan *background, 1)
+		how := fmt.Sprintf("after a kill at request %d of %d", left, requests)
+		r.each(func(*http.Request) {
+			if left--; left == 0 {
+				_ = (<-started).cmd.Process.Kill()
+			}
+		})
+		running := inBackground(t, u.command(command))
+		started <- running
+		<-running.done
+		r.each(func(*http.Request) {})
+		complete(how)
+
+		again()
+		step := 1 + random.IntN(steps)
+		u.killAtStep(command, step)
+		complete(fmt.Sprintf("after a kill at change %d of %d", step, steps))
+	}
+
+	again()
+	printed, code := u.inNamespaces([]string{"--mount"}, onAFullDisk(command, 8), t.TempDir(), u.dir)
+	if wantIn(t, printed, "no space left on device"); code != 3 || !maps.Equal(filesIn(t, u.dir), before) || published() != was {
+		t.Errorf("on a full disk, want exit code 3 and nothing written or published, not %d\n%s", code, printed)
+	}
+	complete("after a full disk")
 }
 
 // killAtStep runs a command, kills it at its nth change to the directory, and returns how many changes it saw.
