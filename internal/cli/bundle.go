@@ -1,20 +1,10 @@
 package cli
 
 import (
-	"cmp"
-	"context"
-	"strings"
-
-	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-dev/slipway/internal/artifact"
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/bundler"
-	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/image/store"
-	"github.com/slipway-dev/slipway/internal/makefile"
-	"github.com/slipway-dev/slipway/internal/project"
 )
 
 func newBundleCommand(s streams) *cobra.Command {
@@ -24,70 +14,6 @@ func newBundleCommand(s streams) *cobra.Command {
 	remote.add(cmd.PersistentFlags())
 	sdkFlags(cmd)
 	return cmd
-}
-
-// here is the project in the working directory, or an empty one where there is none.
-func here() (*project.Project, error) {
-	if !project.Is(".") {
-		return &project.Project{Dir: "."}, nil
-	}
-	return project.Open(".")
-}
-
-// argOr returns the first argument, or else what the project in the working directory says.
-func argOr(args []string, fallback func(*project.Project) string) (string, error) {
-	if len(args) > 0 {
-		return args[0], nil
-	}
-	p, err := here()
-	if err != nil {
-		return "", err
-	}
-	return fallback(p), nil
-}
-
-func bundleDir(args []string) (string, error) {
-	return argOr(args, func(p *project.Project) string { return cmp.Or(finding.Relative(p.BundleDir()), "bundle") })
-}
-
-// readBundle returns the files of the directory or image that the arguments name, or else of the project's bundle.
-func (r *remoteFlags) readBundle(ctx context.Context, args []string) (bundle.Source, error) {
-	ref, err := bundleDir(args)
-	if err != nil {
-		return bundle.Source{}, err
-	}
-	found, err := artifact.Opener{Remote: r.get()}.OpenBundle(ctx, ref)
-	if err != nil {
-		return bundle.Source{}, err
-	}
-	return *found.Bundle, nil
-}
-
-// publishedAs is the name that a release would give one of its images, or else the Makefile's, or else a local one.
-func publishedAs(p *project.Project, configured, suffix, variable, pkg, tag string) string {
-	if operator := p.Config.Publish.Image; configured == "" && operator != "" {
-		configured = bundle.Repository(operator) + suffix
-	}
-	if configured != "" && !bundle.HasTagOrDigest(configured) {
-		configured += ":" + tag
-	}
-	return cmp.Or(configured, makefile.Load(p.Dir, nil, nil).Variable(variable), strings.ToLower(pkg)+suffix+":"+tag)
-}
-
-func defaultBundleImage(args []string) (string, error) {
-	dir, err := bundleDir(args)
-	if err != nil {
-		return "", err
-	}
-	p, err := here()
-	if err != nil {
-		return "", err
-	}
-	pkg, tag := "operator", "latest"
-	if b, err := bundle.Load(dir); err == nil { // building it says what is wrong
-		pkg, tag = b.Package(), "v"+bundle.Tag(b.CSV.Spec.Version.Version)
-	}
-	return publishedAs(p, p.Config.Publish.BundleImage, "-bundle", "BUNDLE_IMG", pkg, tag), nil
 }
 
 func newBundleBuildCommand(s streams, remote *remoteFlags) *cobra.Command {
@@ -125,21 +51,4 @@ any further labels of bundle.Dockerfile. The same files give the same digest, wh
 	cmd.Flags().BoolVar(&push, "push", false, "push it too")
 	engineFlag(cmd)
 	return cmd
-}
-
-// keepImage puts a built image into the store, after pushing it if asked, and prints it.
-func keepImage(ctx context.Context, s streams, out *progress, remote store.Remote, ref name.Tag, built store.Artifact, push bool) error {
-	if push {
-		if err := out.Do("Pushing to "+ref.RegistryStr(), func(func(string)) error { return remote.Push(ctx, ref, built) }); err != nil {
-			return err
-		}
-	}
-	images, err := store.Default()
-	if err == nil {
-		err = images.Put(ctx, ref, built)
-	}
-	if err != nil {
-		return err
-	}
-	return printDigest(s, ref, built)
 }

@@ -27,11 +27,6 @@ func newCatalogCommand(s streams) *cobra.Command {
 	return cmd
 }
 
-func hidden(cmd *cobra.Command) *cobra.Command {
-	cmd.Hidden = true
-	return cmd
-}
-
 func retired(s streams, verb string) *cobra.Command {
 	return &cobra.Command{Use: verb, Hidden: true, DisableFlagParsing: true, RunE: func(*cobra.Command, []string) error {
 		return s.do(func(*progress) error {

@@ -16,14 +16,6 @@ import (
 	"github.com/slipway-dev/slipway/internal/image/store"
 )
 
-func defaultCatalogImage() (string, error) {
-	p, err := here()
-	if err != nil {
-		return "", err
-	}
-	return publishedAs(p, p.Config.Publish.CatalogImage, "-catalog", "CATALOG_IMG", cmp.Or(p.Name, "operator"), "latest"), nil
-}
-
 func newCatalogBuildCommand(s streams, remote *remoteFlags) *cobra.Command {
 	var o oci.Options
 	var given string

@@ -1,49 +1,13 @@
 package cli
 
 import (
-	"context"
-	"fmt"
-
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-dev/slipway/internal/artifact"
 	"github.com/slipway-dev/slipway/internal/bundle/static"
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/catalog/draw"
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/project"
-	"github.com/slipway-dev/slipway/internal/report"
 )
-
-func catalogDir(args []string) (string, error) { return argOr(args, (*project.Project).CatalogDir) }
-
-// openCatalog returns the catalog that the arguments name, or else the project's.
-func (r *remoteFlags) openCatalog(ctx context.Context, args []string) (tree catalog.Tree, err error) {
-	ref, err := catalogDir(args)
-	if err != nil {
-		return tree, err
-	}
-	return artifact.Opener{Remote: r.get()}.OpenCatalog(ctx, ref)
-}
-
-// readCatalog returns all of that catalog, or only its outline.
-func (r *remoteFlags) readCatalog(ctx context.Context, args []string, whole bool) (catalog.Catalog, error) {
-	tree, err := r.openCatalog(ctx, args)
-	switch {
-	case err != nil:
-		return catalog.Catalog{}, err
-	case whole:
-		return catalog.Load(tree)
-	}
-	return catalog.Outline(tree, nil)
-}
-
-func (s streams) printText(text string, err error) error {
-	if err == nil {
-		_, err = fmt.Fprint(s.Out, report.Printable(text))
-	}
-	return err
-}
 
 // catalogValidation is opm's form of a verdict.
 type catalogValidation struct {

@@ -20,68 +20,19 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/slipway-dev/slipway/internal/codegen"
-	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/hostproc"
 	"github.com/slipway-dev/slipway/internal/olm/controller"
 	"github.com/slipway-dev/slipway/internal/openshift"
-	"github.com/slipway-dev/slipway/internal/report"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/scaffold"
 )
 
 //go:generate go test . -update
 
-// The exit codes.
-const (
-	exitOK         = 0
-	exitFindings   = 1
-	exitUsage      = 2
-	exitIncomplete = 3
-)
-
-const exitCodesHelp = `Exit codes:
-  0  fine
-  1  findings at error level, or invalid input
-  2  a mistake in the command line
-  3  could not run, or incomplete`
-
 // streams are where a command writes: its result to Out, and its story to Err.
 type streams struct {
 	In       *os.File
 	Out, Err io.Writer
-}
-
-// exitCode ends a command that has already said what went wrong.
-type exitCode int
-
-func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
-
-// do runs the work of a command, and reports how it failed: invalid input as findings, and
-// anything else as the reason why it could not run.
-func (s streams) do(work func(*progress) error) error {
-	p := newProgress(s.Err)
-	defer p.stop()
-	return p.explain(work(p))
-}
-
-func (p *progress) explain(err error) error {
-	if _, told := errors.AsType[exitCode](err); told || err == nil {
-		return err
-	}
-	if findings := finding.From(err); findings != nil {
-		p.Note(findings...)
-		return exitCode(exitFindings)
-	}
-	fmt.Fprintln(p.above(p.out), "slipway:", report.Printable(strings.ReplaceAll(err.Error(), "\n", "\n    ")))
-	return exitCode(exitIncomplete)
-}
-
-// judge shows findings, and fails the command if any is an error.
-func (p *progress) judge(findings []finding.Finding) error {
-	if p.Note(findings...); finding.Errors(findings) != nil {
-		return exitCode(exitFindings)
-	}
-	return nil
 }
 
 // parent makes a command that only holds others. Without one of them, it is a mistake.
@@ -188,4 +139,9 @@ func run(ctx context.Context, args []string, s streams) int {
 	// Commands report their own failures, so any other error is about the command line.
 	fmt.Fprintf(s.Err, "slipway: %v\nUsage: %s\nRun '%s --help' for more.\n", err, cmd.UseLine(), cmd.CommandPath())
 	return exitUsage
+}
+
+func hidden(cmd *cobra.Command) *cobra.Command {
+	cmd.Hidden = true
+	return cmd
 }

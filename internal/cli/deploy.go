@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/spf13/cobra"
@@ -12,68 +11,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/deploy"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
-	"github.com/slipway-dev/slipway/internal/report"
-	"github.com/slipway-dev/slipway/internal/target"
 )
-
-// changer is what the commands that change a cluster share.
-type changer struct {
-	streams
-	choice  target.Choice
-	dryRun  bool
-	migrate bool
-	timeout time.Duration
-}
-
-func (c *changer) bind(cmd *cobra.Command, waits bool) *cobra.Command {
-	cmd.Args = cobra.NoArgs
-	targetFlags(cmd, &c.choice)
-	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "change nothing, and print a diff")
-	if waits {
-		cmd.Flags().DurationVar(&c.timeout, "timeout", deploy.DefaultTimeout, "the longest to wait for the cluster")
-		cmd.PreRunE = func(*cobra.Command, []string) error { return checkTimeout(c.timeout) }
-	}
-	return cmd
-}
-
-// connect names the cluster before anything is done to it.
-func (c *changer) connect(ctx context.Context, doing string) (*deploy.Client, error) {
-	cluster, err := c.choice.Resolve()
-	if err != nil {
-		return nil, err
-	}
-	if c.dryRun {
-		doing = "Dry run on"
-	}
-	fmt.Fprintln(c.Err, doing, report.Printable(cluster.String()))
-	client, err := deploy.Connect(ctx, cluster)
-	if err == nil {
-		client.Migrate = c.migrate
-	}
-	return client, err
-}
-
-// applies is bind, for a command that writes CRDs.
-func (c *changer) applies(cmd *cobra.Command, waits bool) *cobra.Command {
-	cmd.Flags().BoolVar(&c.migrate, "migrate", false, "rewrite stored objects in their CRD's storage version, so that it can drop older ones")
-	return c.bind(cmd, waits)
-}
-
-// print shows what was done even if the rest then failed.
-func (c *changer) print(changes []deploy.Change, err error) error {
-	for _, change := range changes {
-		if c.dryRun {
-			fmt.Fprint(c.Out, report.Printable(change.Diff))
-			fmt.Fprintln(c.Err, change, "(dry run)")
-		} else {
-			fmt.Fprintln(c.Out, change)
-		}
-	}
-	if len(changes) == 0 && err == nil {
-		fmt.Fprintln(c.Err, "Nothing to do.")
-	}
-	return err
-}
 
 func newInstallCommand(s streams) *cobra.Command {
 	c := &changer{streams: s}

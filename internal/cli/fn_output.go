@@ -100,10 +100,3 @@ func sink(s streams, dir string, items []krm.Item) error {
 	}
 	return writeFiles(s, changes, false)
 }
-
-func (s streams) printBytes(data []byte, err error) error {
-	if err == nil {
-		_, err = s.Out.Write(data)
-	}
-	return err
-}

@@ -49,15 +49,6 @@ func questions(s *base.Settings) []question {
 	}
 }
 
-func commaList(text string) (items []string) {
-	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item != "" {
-			items = append(items, item)
-		}
-	}
-	return items
-}
-
 // parseMaintainers also takes Name <email>, and a bare address, whose first half then is the name.
 func parseMaintainers(text string) (all []v1alpha1.Maintainer, err error) {
 	for _, item := range commaList(text) {

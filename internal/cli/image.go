@@ -26,25 +26,6 @@ func newImageCommand(s streams) *cobra.Command {
 	return cmd
 }
 
-func defaultImage() (string, error) { return argOr(nil, (*project.Project).DefaultImage) }
-
-// tagOr parses the given reference, or else the default one.
-func (s streams) tagOr(given string, fallback func() (string, error), toPush bool) (name.Tag, error) {
-	if given == "" {
-		if err := s.do(func(*progress) (err error) {
-			given, err = fallback()
-			return err
-		}); err != nil {
-			return name.Tag{}, err
-		}
-	}
-	ref, err := parseTag("the image", given)
-	if err == nil && toPush {
-		err = store.CheckPushable(ref)
-	}
-	return ref, err
-}
-
 func newImageBuildCommand(s streams, remote *remoteFlags) *cobra.Command {
 	var o release.ImageOptions
 	var ref string
@@ -98,44 +79,6 @@ The same source gives the same digest, which it prints on stdout as REF@DIGEST.`
 	return cmd
 }
 
-// newPushCommand is the push of image, bundle and catalog.
-func newPushCommand(s streams, remote *remoteFlags, noun string, fallback func() (string, error)) *cobra.Command {
-	var given string
-	cmd := &cobra.Command{
-		Use: "push [REF]", Short: "Push an image from the local store",
-		Long:    "Push uploads an image that was built or loaded, with the logins of Docker and Podman and their credential helpers.",
-		Example: "  slipway " + noun + " push quay.io/acme/" + noun + ":v1.0.0",
-		Args:    cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				given = args[0]
-			}
-			ref, err := s.tagOr(given, fallback, true)
-			if err != nil {
-				return err
-			}
-			return s.do(func(out *progress) error {
-				images, err := store.Default()
-				if err != nil {
-					return err
-				}
-				artifact, err := images.Get(ref)
-				if errors.Is(err, store.ErrNotFound) {
-					return finding.Reject(finding.Image, finding.Position{}, err.Error(), "build it with `slipway "+noun+" build --image "+ref.String()+"`")
-				} else if err != nil {
-					return err
-				}
-				if err := out.Do("Pushing to "+ref.RegistryStr(), func(func(string)) error { return remote.get().Push(cmd.Context(), ref, artifact) }); err != nil {
-					return err
-				}
-				return printDigest(s, ref, artifact)
-			})
-		},
-	}
-	cmd.Flags().StringVar(&given, "image", "", "the image's `reference`, as for build")
-	return cmd
-}
-
 func newImageLoadCommand(s streams) *cobra.Command {
 	var given string
 	cmd := &cobra.Command{
@@ -178,12 +121,4 @@ func newImageLoadCommand(s streams) *cobra.Command {
 	}
 	cmd.Flags().StringVar(&given, "image", "", "the `reference` to store it under (default: its name in the file)")
 	return cmd
-}
-
-func printDigest(s streams, ref name.Tag, artifact store.Artifact) error {
-	digest, err := artifact.Digest()
-	if err == nil {
-		fmt.Fprintf(s.Out, "%s@%s\n", ref, digest)
-	}
-	return err
 }

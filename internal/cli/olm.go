@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -23,15 +22,6 @@ func newOLMCommand(s streams) *cobra.Command {
 		newOLMStatusCommand(s), newOLMInstallCommand(s), newOLMUninstallCommand(s), newSubscribeCommand(s), newApproveCommand(s), newWhyCommand(s))
 	sdkFlags(cmd)
 	return cmd
-}
-
-// olmFlags binds those that every command for OLM has. check judges the command's own.
-func (c *changer) olmFlags(cmd *cobra.Command, check func() error) {
-	targetFlags(cmd, &c.choice)
-	cmd.Flags().DurationVar(&c.timeout, "timeout", olmTimeout, "the longest to wait for each step")
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		return cmp.Or(checkTimeout(c.timeout), refuseEmpty(cmd.Flags(), "kubeconfig", "context", "namespace", "registry", "manifests", "version"), check())
-	}
 }
 
 // installerCommand makes a command about OLM itself.

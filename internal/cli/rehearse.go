@@ -5,16 +5,10 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 
-	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/rehearse"
 	"github.com/slipway-dev/slipway/internal/release"
 	"github.com/slipway-dev/slipway/internal/report"
@@ -126,102 +120,4 @@ Progress goes to stderr and the result to stdout.
 	flags.StringVar(&shard, "shard", "", "run only this `part` of those rehearsals, such as 2/3")
 	flags.BoolVar(&options.Keep, "keep", false, "leave the sandbox up, and print its kubeconfig")
 	return cmd
-}
-
-// stageFlags are those of every command that rehearses a project.
-func stageFlags(cmd *cobra.Command, options *rehearse.Options) {
-	flags := cmd.Flags()
-	flags.StringArrayVar(&options.From, "from", nil, "an earlier `release`: a git ref, a project, or a bundle or catalog as a directory or an image; repeat it, oldest first, for a chain")
-	flags.StringArrayVar(&options.Archives, "image-archive", nil, "a tar `file` with an image that should really run; may be repeated")
-	flags.StringArrayVar(&options.Pulls, "pull-image", nil, "an operand's `image` that should really run, from the store or its registry; may be repeated")
-	flags.StringArrayVar(&options.Dependencies, "dependency", nil, "a bundle or catalog, as a directory or an image, that is a `source` of operators which this one depends on; may be repeated")
-	flags.StringSliceVar(&options.InstallModes, "install-mode", nil, "the install `modes` to try, with commas (default: install.mode in slipway.yaml, else each that the bundle supports)")
-	_ = cmd.RegisterFlagCompletionFunc("install-mode", cobra.FixedCompletions(project.InstallModes, cobra.ShellCompDirectiveNoFileComp))
-	flags.DurationVar(&options.Timeout, "timeout", rehearse.DefaultTimeout, "the most time for the stages in the cluster, 30m with --kubeconfig; compiling does not count")
-	isolationFlag(cmd, &options.Isolation)
-	profileFlag(cmd, &options.Profile, "install.profile in slipway.yaml, else kubernetes")
-}
-
-// checkRehearseFlags refuses values and combinations that cannot be meant, and completes the options.
-func checkRehearseFlags(flags *pflag.FlagSet, o *rehearse.Options) error {
-	if err := refuseEmpty(flags, "version", "bundle", "kubeconfig", "context", "registry", "cover"); err != nil {
-		return err
-	}
-	for _, mode := range o.InstallModes {
-		if !slices.Contains(project.InstallModes, mode) {
-			return fmt.Errorf("--install-mode %q is not an install mode: choose from %s", mode, strings.Join(project.InstallModes, ", "))
-		}
-	}
-	if err := checkTimeout(o.Timeout); err != nil {
-		return err
-	}
-	for _, image := range o.Pulls {
-		if _, err := name.ParseReference(image); err != nil {
-			return fmt.Errorf("--pull-image %q is not an image, such as docker.io/library/memcached:1.6", image)
-		}
-	}
-	if o.Cover != "" && (o.Static || o.Keep || o.BundleSource != "" || o.Target.Kubeconfig != "") {
-		return errors.New("--cover builds the manager and sees it end in a sandbox, so it does not go with --static, --keep, --bundle or --kubeconfig")
-	} else if err := refuseDirectory("cover", o.Cover, "cover.out"); err != nil {
-		return err
-	}
-	if o.Static && (o.Keep || o.Target.Kubeconfig != "") {
-		return errors.New("--static starts nothing, so it does not go with --keep or --kubeconfig")
-	}
-	if o.Target.Kubeconfig == "" {
-		if o.Registry != "" || o.Target.Context != "" {
-			return errors.New("--registry and --context need --kubeconfig")
-		}
-		return nil
-	}
-	if o.Keep || flags.Changed("isolation") || o.Profile != "" {
-		return errors.New("--keep, --isolation and --profile are about the sandbox, so they do not go with --kubeconfig")
-	}
-	if o.Registry == "" {
-		return errors.New("--kubeconfig needs --registry, a place for images that the cluster can pull from")
-	}
-	o.Registry = strings.TrimSuffix(o.Registry, "/")
-	host, _, _ := strings.Cut(o.Registry, "/")
-	// With no host, the images would go to Docker Hub.
-	if _, err := name.NewRepository(o.Registry + "/operator"); err != nil || !strings.ContainsAny(host, ".:") {
-		return fmt.Errorf("--registry %q is not a registry with an optional path, such as quay.io/acme or localhost:5000", o.Registry)
-	}
-	if !flags.Changed("timeout") {
-		o.Timeout = rehearse.DefaultClusterTimeout
-	}
-	return nil
-}
-
-// checkMatrix completes the matrix, and the options if that has one Kubernetes.
-func checkMatrix(flags *pflag.FlagSet, shard string, m *rehearse.Matrix, o *rehearse.Options) (err error) {
-	if flags.Changed("shard") {
-		part, parts, _ := strings.Cut(shard, "/")
-		m.Shard, _ = strconv.Atoi(part) // what is no number is 0
-		if m.Shards, _ = strconv.Atoi(parts); m.Shard < 1 || m.Shard > m.Shards || m.Shards > maxShards {
-			return fmt.Errorf("--shard %q is not a part of a whole: write 1/3, 2/3 or 3/3, with at most %d parts", shard, maxShards)
-		}
-	}
-	given := m.Kubernetes
-	m.Kubernetes = nil
-	for _, text := range given {
-		if o.Kubernetes, err = kubebin.ParseVersion(strings.TrimSpace(text)); err != nil {
-			return fmt.Errorf("--kubernetes: %w", err)
-		} else if !slices.Contains(m.Kubernetes, o.Kubernetes) {
-			m.Kubernetes = append(m.Kubernetes, o.Kubernetes)
-		}
-	}
-	if len(given) > 0 && (o.Static || o.Target.Kubeconfig != "") {
-		return errors.New("--kubernetes is about the sandbox, so it does not go with --static or --kubeconfig")
-	} else if m.Several() && (o.Keep || o.Cover != "") {
-		return errors.New("--keep and --cover are about one rehearsal, so they do not go with --all-edges, --shard or several --kubernetes")
-	}
-	return nil
-}
-
-const maxShards = 1000
-
-// olmFlag returns whether the user releases for OLM v1 too.
-func olmFlag(cmd *cobra.Command) (isV1 func() bool) {
-	version := choiceFlag(cmd, "olm", "", "with v1, what that `version` would refuse is an error and not a warning", "v0", "v1")
-	return func() bool { return *version == "v1" }
 }

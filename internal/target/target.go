@@ -2,6 +2,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -121,4 +123,9 @@ func (c *Cluster) WriteKubeconfig(path string) error {
 		return err
 	}
 	return clientcmd.WriteToFile(*config, path)
+}
+
+// Namespace is the one that kubectl would use.
+func (c *Cluster) Namespace() string {
+	return cmp.Or(c.raw.Contexts[c.raw.CurrentContext].Namespace, metav1.NamespaceDefault)
 }

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/image/store"
+)
+
+// newPushCommand is the push of image, bundle and catalog.
+func newPushCommand(s streams, remote *remoteFlags, noun string, fallback func() (string, error)) *cobra.Command {
+	var given string
+	cmd := &cobra.Command{
+		Use: "push [REF]", Short: "Push an image from the local store",
+		Long:    "Push uploads an image that was built or loaded, with the logins of Docker and Podman and their credential helpers.",
+		Example: "  slipway " + noun + " push quay.io/acme/" + noun + ":v1.0.0",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				given = args[0]
+			}
+			ref, err := s.tagOr(given, fallback, true)
+			if err != nil {
+				return err
+			}
+			return s.do(func(out *progress) error {
+				images, err := store.Default()
+				if err != nil {
+					return err
+				}
+				artifact, err := images.Get(ref)
+				if errors.Is(err, store.ErrNotFound) {
+					return finding.Reject(finding.Image, finding.Position{}, err.Error(), "build it with `slipway "+noun+" build --image "+ref.String()+"`")
+				} else if err != nil {
+					return err
+				}
+				if err := out.Do("Pushing to "+ref.RegistryStr(), func(func(string)) error { return remote.get().Push(cmd.Context(), ref, artifact) }); err != nil {
+					return err
+				}
+				return printDigest(s, ref, artifact)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&given, "image", "", "the image's `reference`, as for build")
+	return cmd
+}
+
+// keepImage puts a built image into the store, after pushing it if asked, and prints it.
+func keepImage(ctx context.Context, s streams, out *progress, remote store.Remote, ref name.Tag, built store.Artifact, push bool) error {
+	if push {
+		if err := out.Do("Pushing to "+ref.RegistryStr(), func(func(string)) error { return remote.Push(ctx, ref, built) }); err != nil {
+			return err
+		}
+	}
+	images, err := store.Default()
+	if err == nil {
+		err = images.Put(ctx, ref, built)
+	}
+	if err != nil {
+		return err
+	}
+	return printDigest(s, ref, built)
+}
+
+func printDigest(s streams, ref name.Tag, artifact store.Artifact) error {
+	digest, err := artifact.Digest()
+	if err == nil {
+		fmt.Fprintf(s.Out, "%s@%s\n", ref, digest)
+	}
+	return err
+}
