@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -60,7 +59,7 @@ func placementFlags(cmd *cobra.Command, at *render.Placement) func() error {
 	flags.StringSliceVar(&at.Edges.Skips, "skips", nil, "`bundles` that it upgrades from, and that are never installed again")
 	flags.StringVar(&at.Edges.SkipRange, "skip-range", "", "a `range` of versions that upgrade straight to it")
 	return func() error {
-		at.Channels, at.Edges.Skips = commaList(strings.Join(at.Channels, ",")), commaList(strings.Join(at.Edges.Skips, ","))
+		at.Channels, at.Edges.Skips = commaList(at.Channels...), commaList(at.Edges.Skips...)
 		if _, err := catalog.ParseRange(at.Edges.SkipRange); err != nil && at.Edges.SkipRange != "" {
 			return fmt.Errorf("--skip-range %q is not a range such as '>=1.0.0 <1.2.0'", at.Edges.SkipRange)
 		}
@@ -83,8 +82,8 @@ It makes the package and the channel if need be, keeps all else as it is, and li
 	image := cmd.Flags().String("image", "", "the `reference` that the bundle is published as, if that is not BUNDLE")
 	pin := cmd.Flags().Bool("use-image-digests", false, "name the bundle's image by its digest")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if _, err := name.ParseReference(*image); *image != "" && err != nil {
-			return fmt.Errorf("--image %q is not an image reference", *image)
+		if err := checkImage("--image", *image); err != nil {
+			return err
 		}
 		if err := check(); err != nil {
 			return err

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/image/store"
+	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
 func newCatalogBuildCommand(s streams, remote *remoteFlags) *cobra.Command {
@@ -92,7 +93,7 @@ func newCatalogDockerfileCommand(s streams) *cobra.Command {
 				file := dir + ".Dockerfile"
 				if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 					return finding.Reject(finding.Catalog, finding.Position{File: args[0]}, "no such directory", "make it first; it may be empty")
-				} else if _, err := os.Lstat(file); err == nil {
+				} else if manifest.Exists(file) {
 					return finding.Reject(finding.Catalog, finding.Position{File: file}, "this file exists", "delete it to get a new one")
 				} else if builder == "scratch" {
 					return finding.Reject(finding.Catalog, finding.Position{}, "the builder cannot be scratch, since it must run opm", "pass scratch as --base-image only")

@@ -32,14 +32,6 @@ func rendererFlags(cmd *cobra.Command, remote *remoteFlags) func(*progress) rend
 	}
 }
 
-func (s streams) printObject(format string, object any) error {
-	text, err := catalog.Format(format).Marshal(object)
-	if err == nil {
-		_, err = s.Out.Write(text)
-	}
-	return err
-}
-
 func newCatalogInitCommand(s streams) *cobra.Command {
 	p := catalog.Package{Schema: catalog.PackageSchema}
 	var description, icon string
@@ -61,7 +53,7 @@ func newCatalogInitCommand(s streams) *cobra.Command {
 					return err
 				}
 			}
-			return s.printObject(*output, p)
+			return s.printBytes(catalog.Format(*output).Marshal(p))
 		})
 	}
 	cmd.Flags().StringVarP(&p.DefaultChannel, "default-channel", "c", "", "the `channel` of a Subscription that names none")
@@ -194,7 +186,7 @@ func newCatalogConvertCommand(s streams, remote *remoteFlags) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return s.printObject(*output, render.ToBasic(content))
+			return s.printBytes(catalog.Format(*output).Marshal(render.ToBasic(content)))
 		})
 	}
 	return parent("convert-template", "Turn a catalog into a template", cmd)

@@ -17,9 +17,21 @@ import (
 func parseTag(what, text string) (name.Tag, error) {
 	ref, err := name.NewTag(text)
 	if err != nil {
-		return ref, fmt.Errorf("%s %q is not an image reference: write registry/repository:tag, in lower case", what, text)
+		return ref, notAnImage(what, text)
 	}
 	return ref, nil
+}
+
+// checkImage accepts a reference with a tag or a digest, and a flag that is not given.
+func checkImage(flag, text string) error {
+	if _, err := name.ParseReference(text); text != "" && err != nil {
+		return notAnImage(flag, text)
+	}
+	return nil
+}
+
+func notAnImage(what, text string) error {
+	return fmt.Errorf("%s %q is not an image reference: write registry/repository:tag, in lower case", what, text)
 }
 
 // parseVersion returns nil for a flag that is not given.
@@ -34,8 +46,9 @@ func parseVersion(flag, text string) (*semver.Version, error) {
 	return &version, nil
 }
 
-func commaList(text string) (items []string) {
-	for item := range strings.SplitSeq(text, ",") {
+// commaList splits texts at their commas, and drops spaces and empty items.
+func commaList(texts ...string) (items []string) {
+	for item := range strings.SplitSeq(strings.Join(texts, ","), ",") {
 		if item = strings.TrimSpace(item); item != "" {
 			items = append(items, item)
 		}

@@ -26,8 +26,7 @@ OperatorGroup that slipway made for it. A CRD that another operator owns or requ
 	flags.BoolVar(&all, "delete-all", true, "imply each --delete flag that is not given")
 	flags.BoolVar(&r.CRDs, "delete-crds", false, "delete the CRDs that the operator owns, and their objects in every namespace")
 	flags.BoolVar(&r.Group, "delete-operator-groups", false, "delete the OperatorGroup that slipway or operator-sdk made, if no operator is left")
-	flags.String("service-account", "", "")
-	flags.Lookup("service-account").Hidden = true
+	acceptStrings(flags, "service-account")
 	sdkFlags(cmd)
 	return namespaced(s, cmd, "Cleaning up in", nil, func(ctx context.Context, m *manage.Manager, pkg string) error {
 		r.CRDs = r.CRDs || all && !flags.Changed("delete-crds")

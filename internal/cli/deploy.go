@@ -3,9 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 
-	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/internal/deploy"
@@ -93,8 +91,8 @@ start. For a sandbox it builds and loads the image itself, and issues webhook ce
   # See what would change
   slipway deploy --dry-run`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if _, err := name.ParseReference(o.Image); o.Image != "" && err != nil {
-				return fmt.Errorf("--image %q is not an image reference: write registry/repository:tag, in lower case", o.Image)
+			if err := checkImage("--image", o.Image); err != nil {
+				return err
 			}
 			if build.Push {
 				if o.Image == "" {

@@ -1,37 +1,11 @@
 package cli
 
 import (
-	"errors"
-	"fmt"
-	"slices"
-	"strings"
-
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
-	"github.com/slipway-dev/slipway/internal/project"
-	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/target"
 )
-
-var isolations = []string{string(sandbox.Auto), string(sandbox.Namespaces), string(sandbox.None)}
-
-type isolationValue sandbox.Isolation
-
-func (v *isolationValue) String() string { return string(*v) }
-func (v *isolationValue) Type() string   { return "kind" }
-
-func (v *isolationValue) Set(text string) error {
-	if !slices.Contains(isolations, text) {
-		return errors.New("choose auto, namespaces or none")
-	}
-	*v = isolationValue(text)
-	return nil
-}
-
-func isolationFlag(cmd *cobra.Command, isolation *sandbox.Isolation) {
-	cmd.Flags().Var((*isolationValue)(isolation), "isolation", "the sandbox's: namespaces, none, or auto to take namespaces where they work (default auto)")
-	_ = cmd.RegisterFlagCompletionFunc("isolation", cobra.FixedCompletions(isolations, cobra.ShellCompDirectiveNoFileComp))
-}
 
 func targetFlags(cmd *cobra.Command, choice *target.Choice) {
 	cmd.Flags().StringVar(&choice.Kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default: KUBECONFIG, else the default sandbox if it is up, else ~/.kube/config)")
@@ -43,58 +17,32 @@ func sdkFlags(cmd *cobra.Command) {
 	flags := cmd.PersistentFlags()
 	flags.Bool("verbose", false, "")
 	flags.StringSlice("plugins", nil, "")
-	flags.Lookup("verbose").Hidden, flags.Lookup("plugins").Hidden = true, true
+	hide(flags, "verbose", "plugins")
 }
 
 func engineFlag(cmd *cobra.Command) {
 	choiceFlag(cmd, "image-builder", "b", "has no effect, since slipway needs no container `engine`", "none", "docker", "podman")
 }
 
-type choice struct {
-	value   string
-	choices []string
-}
-
-func (c *choice) String() string { return c.value }
-func (c *choice) Type() string   { return "name" }
-
-func (c *choice) Set(text string) error {
-	if !slices.Contains(c.choices, text) {
-		return errors.New("choose " + strings.Join(c.choices, " or "))
+// hide keeps flags out of help.
+func hide(flags *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		flags.Lookup(name).Hidden = true
 	}
-	c.value = text
-	return nil
 }
 
-// choiceFlag defines a flag that takes one of a few words. The first is its default.
-func choiceFlag(cmd *cobra.Command, name, short, usage string, choices ...string) *string {
-	c := &choice{choices[0], choices}
-	cmd.Flags().VarP(c, name, short, usage+": "+strings.Join(choices, ", "))
-	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
-	return &c.value
-}
-
-// formatFlag returns whether the user asked for JSON.
-func formatFlag(cmd *cobra.Command) (isJSON func() bool) {
-	format := choiceFlag(cmd, "format", "", "the result's `form`", "text", "json")
-	return func() bool { return *format == "json" }
-}
-
-// profileValue is empty until it is set.
-type profileValue sandbox.Profile
-
-func (p *profileValue) String() string { return string(*p) }
-func (p *profileValue) Type() string   { return "profile" }
-
-func (p *profileValue) Set(value string) error {
-	if !slices.Contains(project.Profiles, value) {
-		return fmt.Errorf("choose %s", strings.Join(project.Profiles, " or "))
+// acceptStrings defines hidden flags that another tool has, so that scripts written for it still run.
+func acceptStrings(flags *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		flags.String(name, "", "")
 	}
-	*p = profileValue(value)
-	return nil
+	hide(flags, names...)
 }
 
-func profileFlag(cmd *cobra.Command, profile *sandbox.Profile, fallback string) {
-	cmd.Flags().Var((*profileValue)(profile), "profile", "the kind of cluster: kubernetes, or a simulated openshift (default: "+fallback+")")
-	_ = cmd.RegisterFlagCompletionFunc("profile", cobra.FixedCompletions(project.Profiles, cobra.ShellCompDirectiveNoFileComp))
+// acceptBools is acceptStrings for flags that take no value.
+func acceptBools(flags *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		flags.Bool(name, false, "")
+	}
+	hide(flags, names...)
 }

@@ -23,10 +23,7 @@ func newFnCommand(s streams) *cobra.Command {
 		newFnEvalCommand(s), newFnRenderCommand(s), newFnRunCommand(s), newFnSourceCommand(s), newFnSinkCommand(s),
 		newFnInitCommand(s), newFnTestCommand(s), newFnBuildCommand(s))
 	// kpt's flags that have no work to do here.
-	for _, name := range []string{"allow-alpha-wasm", "truncate-output", "include-meta-resources", "log-steps", "stack-trace"} {
-		cmd.PersistentFlags().Bool(name, false, "")
-		cmd.PersistentFlags().Lookup(name).Hidden = true
-	}
+	acceptBools(cmd.PersistentFlags(), "allow-alpha-wasm", "truncate-output", "include-meta-resources", "log-steps", "stack-trace")
 	cmd.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		older := map[string]string{"enable-exec": "allow-exec", "function-config": "fn-config", "allow-network": "network"}
 		return pflag.NormalizedName(cmp.Or(older[name], name))

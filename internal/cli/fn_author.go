@@ -91,7 +91,7 @@ must fail, and say each line of error.txt. With no function, the input's Kptfile
 	cmd.Flags().BoolVar(&update, "update", false, "make what happens the expectation")
 	f.add(cmd.Flags())
 	r.add(cmd.Flags(), builtin.Catalog)
-	cmd.Flags().Lookup("results-dir").Hidden = true
+	hide(cmd.Flags(), "results-dir")
 	return cmd
 }
 
@@ -141,6 +141,6 @@ func newFnBuildCommand(s streams) *cobra.Command {
 	flags.StringSliceVar(&include, "include", nil, "the `files` and directories beside the script that it reads")
 	flags.StringSliceVar(&names, "platform", nil, "the `platforms`, with commas (default: Linux on this processor)")
 	remote.add(flags)
-	flags.Lookup("pull").Hidden = true
+	hide(flags, "pull")
 	return cmd
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/slipway-dev/slipway/internal/krm/pipeline"
 )
 
+// starlarkFlags are those with which kpt once named a Starlark program.
+var starlarkFlags = []string{"star-path", "star-url", "star-name"}
+
 type fnRunOptions struct {
 	functionFlags
 	paths               []string
@@ -37,7 +40,7 @@ function on the objects in its directory and below, with that object as its conf
 			switch {
 			case err != nil:
 				return err
-			case slices.ContainsFunc([]string{"star-path", "star-url", "star-name"}, cmd.Flags().Changed):
+			case slices.ContainsFunc(starlarkFlags, cmd.Flags().Changed):
 				return errors.New("there is no Starlark runtime: run the catalog's starlark image, or write the function as a script")
 			case dir == "-" && term.IsTerminal(int(s.In.Fd())):
 				return errors.New("name a directory, such as ., or pipe objects in")
@@ -77,12 +80,8 @@ function on the objects in its directory and below, with that object as its conf
 	flags.StringSliceVar(&f.paths, "fn-path", nil, "take the functions from these `directories`, and run them on all objects")
 	flags.BoolVar(&f.global, "global-scope", false, "run each function on all objects")
 	flags.BoolVar(&f.subpackages, "include-subpackages", true, "read the directories that have a Kptfile too")
-	flags.Bool("enable-star", false, "")
-	flags.Lookup("enable-star").Hidden = true
-	for _, name := range []string{"star-path", "star-url", "star-name"} {
-		flags.String(name, "", "")
-		flags.Lookup(name).Hidden = true
-	}
+	acceptBools(flags, "enable-star")
+	acceptStrings(flags, starlarkFlags...)
 	o.add(cmd)
 	r.add(flags, "")
 	return cmd

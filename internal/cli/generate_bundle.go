@@ -8,9 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/yaml"
@@ -51,12 +49,12 @@ alone, as operator-sdk does. It lists the files that changed on stdout.`,
 			if o.Version, err = parseVersion("--version", version); err != nil {
 				return err
 			}
-			if _, err := name.ParseReference(o.Image); o.Image != "" && err != nil {
-				return fmt.Errorf("--image %q is not an image reference: write registry/repository:tag, in lower case", o.Image)
+			if err := checkImage("--image", o.Image); err != nil {
+				return err
 			}
 			o.inputDirs = slices.DeleteFunc([]string{inputDir, deployDir, crdsDir}, func(dir string) bool { return dir == "" })
 			o.SkipManifests, o.SkipMetadata, o.KeepMetadata = metadata && !manifests, manifests && !metadata, !overwrite
-			o.Channels = commaList(strings.Join(o.Channels, ","))
+			o.Channels = commaList(o.Channels...)
 			if pin {
 				o.Pin = func(image string) (string, error) { return registries().Pin(cmd.Context(), image) }
 			}

@@ -46,8 +46,8 @@ The same source gives the same digest, which it prints on stdout as REF@DIGEST.`
 			if o.Platforms, err = image.ParsePlatforms(platforms); err != nil {
 				return err
 			}
-			if _, err := name.ParseReference(o.Base); o.Base != "" && err != nil {
-				return fmt.Errorf("--base %q is not an image reference", o.Base)
+			if err := checkImage("--base", o.Base); err != nil {
+				return err
 			}
 			if o.Output != "" && filepath.Ext(o.Output) != ".tar" {
 				return fmt.Errorf("--output %q must end in .tar", o.Output)
@@ -108,14 +108,7 @@ func newImageLoadCommand(s streams) *cobra.Command {
 				if err != nil {
 					return finding.Reject(finding.Image, at, "the image in this archive has no name", "give it one with --image")
 				}
-				images, err := store.Default()
-				if err == nil {
-					err = images.Put(cmd.Context(), ref, artifact)
-				}
-				if err != nil {
-					return err
-				}
-				return printDigest(s, ref, artifact)
+				return storeImage(cmd.Context(), s, ref, artifact)
 			})
 		},
 	}

@@ -2,11 +2,11 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/script"
 	"github.com/slipway-dev/slipway/internal/script/typegen"
 )
@@ -52,14 +52,15 @@ func writeTypes(s streams, dir string, crds []string) error {
 	if filepath.IsLocal(dir) {
 		from = "./" + from
 	}
-	_, absent := os.Lstat(tsconfigFile)
-	if absent != nil {
+	hasConfig := manifest.Exists(tsconfigFile)
+	if !hasConfig {
 		changes[tsconfigFile], listed[tsconfigFile] = typegen.TSConfig(from), nil
 	}
 	if err := writeFiles(s, changes, true); err != nil {
 		return err
 	}
-	if listFiles(s, listed); absent == nil {
+	listFiles(s, listed)
+	if hasConfig {
 		fmt.Fprintf(s.Err, "%s is left as it is. Its compilerOptions need \"paths\": { \"@jkcfg/*\": [\"%s/@jkcfg/*\"] }.\n", tsconfigFile, from)
 	}
 	return nil

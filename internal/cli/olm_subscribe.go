@@ -158,6 +158,6 @@ It exits with 0 if all is installed, 1 if something is stuck, and 3 if OLM is at
 		}
 		return cmp.Or[error](err, exitCode(code))
 	})
-	cmd.Flags().Lookup("timeout").Hidden = true // it does not wait
+	hide(cmd.Flags(), "timeout") // it does not wait
 	return cmd
 }

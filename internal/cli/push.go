@@ -39,7 +39,7 @@ func newPushCommand(s streams, remote *remoteFlags, noun string, fallback func()
 				} else if err != nil {
 					return err
 				}
-				if err := out.Do("Pushing to "+ref.RegistryStr(), func(func(string)) error { return remote.get().Push(cmd.Context(), ref, artifact) }); err != nil {
+				if err := pushImage(cmd.Context(), out, remote.get(), ref, artifact); err != nil {
 					return err
 				}
 				return printDigest(s, ref, artifact)
@@ -50,21 +50,30 @@ func newPushCommand(s streams, remote *remoteFlags, noun string, fallback func()
 	return cmd
 }
 
-// keepImage puts a built image into the store, after pushing it if asked, and prints it.
+func pushImage(ctx context.Context, out *progress, remote store.Remote, ref name.Tag, artifact store.Artifact) error {
+	return out.Do("Pushing to "+ref.RegistryStr(), func(func(string)) error { return remote.Push(ctx, ref, artifact) })
+}
+
+// keepImage is storeImage, after pushing the image if asked.
 func keepImage(ctx context.Context, s streams, out *progress, remote store.Remote, ref name.Tag, built store.Artifact, push bool) error {
 	if push {
-		if err := out.Do("Pushing to "+ref.RegistryStr(), func(func(string)) error { return remote.Push(ctx, ref, built) }); err != nil {
+		if err := pushImage(ctx, out, remote, ref, built); err != nil {
 			return err
 		}
 	}
+	return storeImage(ctx, s, ref, built)
+}
+
+// storeImage puts an image into the store, and prints it.
+func storeImage(ctx context.Context, s streams, ref name.Tag, artifact store.Artifact) error {
 	images, err := store.Default()
-	if err == nil {
-		err = images.Put(ctx, ref, built)
-	}
 	if err != nil {
 		return err
 	}
-	return printDigest(s, ref, built)
+	if err := images.Put(ctx, ref, artifact); err != nil {
+		return err
+	}
+	return printDigest(s, ref, artifact)
 }
 
 func printDigest(s streams, ref name.Tag, artifact store.Artifact) error {

@@ -36,7 +36,7 @@ func (r *remoteFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&r.useHTTP, "use-http", false, "allow registries with no TLS")
 	flags.BoolVar(&r.skipTLSVerify, "skip-tls-verify", false, "do not verify the certificates of registries")
 	flags.BoolVar(&r.skipTLS, "skip-tls", false, "an older way to give both")
-	flags.Lookup("skip-tls").Hidden = true
+	hide(flags, "skip-tls")
 }
 
 func (r *remoteFlags) get() store.Remote {

@@ -51,10 +51,7 @@ func trialCommand(s streams, cmd *cobra.Command, doing string, t *manage.Trial, 
 	flags.StringVar(&t.PullSecret, "pull-secret-name", "", "the `Secret` in the namespace with which OLM pulls the bundle and the catalog")
 	flags.StringVar((*string)(&t.SecurityContext), "security-context-config", "", "the catalog pod's `kind` of security context: legacy or restricted (default: as the namespace demands)")
 	remote.add(flags)
-	for _, name := range registryPodFlags {
-		flags.String(name, "", "")
-		flags.Lookup(name).Hidden = true
-	}
+	acceptStrings(flags, registryPodFlags...)
 	sdkFlags(cmd)
 	cmd.Args = cobra.ExactArgs(1)
 	return namespaced(s, cmd, doing, func() error {

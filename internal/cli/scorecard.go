@@ -70,12 +70,12 @@ func podFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.DurationP("wait-time", "w", 30*time.Second, "")
 	flags.BoolP("skip-cleanup", "x", false, "")
-	flags.Lookup("wait-time").Hidden, flags.Lookup("skip-cleanup").Hidden = true, true
+	hide(flags, "wait-time", "skip-cleanup")
 	for name, short := range map[string]string{
 		"kubeconfig": "", "namespace": "n", "service-account": "s", "pod-security": "", "storage-image": "b", "untar-image": "u", "test-output": "t",
 	} {
 		flags.StringP(name, short, "", "")
-		flags.Lookup(name).Hidden = true
+		hide(flags, name)
 	}
 }
 

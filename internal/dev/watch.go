@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -62,9 +63,7 @@ func (w *watcher) ignores(path string) bool {
 func (w *watcher) expect(files map[string][]byte) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for path, content := range files {
-		w.own[path] = content
-	}
+	maps.Copy(w.own, files)
 }
 
 // await returns when a file has been saved, or ctx has ended.

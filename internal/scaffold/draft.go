@@ -15,6 +15,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/atomicfile"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
 // draft is a private copy of a directory, in which a scaffold can fail halfway.
@@ -119,13 +120,7 @@ func (d *draft) commit() ([]string, error) {
 		if now, _ := os.ReadFile(path); !bytes.Equal(now, d.saved[name]) {
 			return nil, fmt.Errorf("%s was changed while slipway worked, so nothing was written: run the command again", path)
 		}
-		if bytes.Contains(d.saved[name], crlf) {
-			content = bytes.ReplaceAll(content, lf, crlf)
-		}
-		if bytes.HasPrefix(d.saved[name], bom) {
-			content = slices.Concat(bom, content)
-		}
-		files[path] = content
+		files[path] = manifest.SavedLike(d.saved[name], content)
 	}
 	return slices.Sorted(maps.Keys(changes)), atomicfile.WriteAll(files, 0o644)
 }

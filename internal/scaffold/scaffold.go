@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/codegen"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/gotool"
+	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/step"
 	"github.com/slipway-dev/slipway/internal/workdir"
@@ -65,7 +66,7 @@ func Run(ctx context.Context, r Request, report step.Reporter) (written []string
 	if written, err = d.commit(); err != nil {
 		return nil, err
 	}
-	if _, noVendor := os.Stat(filepath.Join(r.Dir, "vendor", "modules.txt")); noVendor == nil {
+	if manifest.Exists(filepath.Join(r.Dir, "vendor", "modules.txt")) {
 		notes = append(notes, finding.New(finding.Warning, finding.Scaffold, "the new code may import packages that vendor/ lacks").WithFix("run `go mod vendor`"))
 	}
 	report.Note(d.place(notes)...)
