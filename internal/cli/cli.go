@@ -69,17 +69,11 @@ func Main() int {
 		signal.Stop(interrupts) // a second one ends the process
 		cancel(errors.New("interrupted"))
 	}()
-	name := filepath.Base(os.Args[0])
-	prefix, isShim := shims[name]
-	if name == "kpt" && len(os.Args) > 1 && slices.Contains([]string{"pkg", "live", "alpha"}, os.Args[1]) {
-		fmt.Fprintf(os.Stderr, "slipway: this kpt is a link to slipway, which has only `kpt fn`: run kpt itself for `kpt %s`\n", os.Args[1])
-		return exitFindings
+	s := streams{os.Stdin, os.Stdout, os.Stderr}
+	if name := filepath.Base(os.Args[0]); slices.Contains(Shims(), name) {
+		return runShim(ctx, name, os.Args[1:], s)
 	}
-	code := run(ctx, append(prefix, os.Args[1:]...), streams{os.Stdin, os.Stdout, os.Stderr})
-	if isShim && name != "kubectl" { // those programs have one code for every failure
-		return min(code, exitFindings)
-	}
-	return code
+	return run(ctx, os.Args[1:], s)
 }
 
 // ChildMain does the work of a process that slipway started as a copy of itself, such as a sandbox's

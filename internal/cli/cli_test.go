@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/slipway-dev/slipway/internal/testenv"
+)
+
+// execute runs a command line in this process.
+func execute(t *testing.T, args ...string) (code int, stdout, stderr string) {
+	var out, story strings.Builder
+	code = run(t.Context(), args, streams{Out: &out, Err: &story})
+	return code, out.String(), story.String()
+}
+
+func TestShimsWarnOfWhatTheyHide(t *testing.T) {
+	own, links := testenv.Files(t, "-- kpt --\n-- kubectl --\n-- opm --\n"), t.TempDir()
+	t.Setenv("PATH", links+":"+own.Path)
+	if code, _, stderr := execute(t, "shims", links); code != exitOK || stderr != "" {
+		t.Errorf("with no program to hide: exit code %d, %s", code, stderr)
+	}
+	for _, program := range []string{"kpt", "kubectl", "opm"} {
+		testenv.Must(t, os.Chmod(filepath.Join(own.Path, program), 0o755))
+	}
+	code, _, stderr := execute(t, "shims", links)
+	if code != exitOK || strings.Count(stderr, "warning") != 2 || !strings.Contains(stderr, "hides "+own.Path+"/kpt") || !strings.Contains(stderr, "hides "+own.Path+"/kubectl") {
+		t.Errorf("exit code %d, %s", code, stderr)
+	}
+}
