@@ -125,6 +125,7 @@ func run(ctx context.Context, args []string, s streams) int {
 	root.SetArgs(args)
 	root.SetOut(s.Out)
 	root.SetErr(s.Err)
+	addHelpCommands(root)
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
@@ -138,4 +139,25 @@ func run(ctx context.Context, args []string, s streams) int {
 func hidden(cmd *cobra.Command) *cobra.Command {
 	cmd.Hidden = true
 	return cmd
+}
+
+// addHelpCommands adds cobra's help and completion, which by themselves succeed with any argument.
+// Completion takes root's output as it is now.
+func addHelpCommands(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "completion": // the arguments of a command that cannot run are never checked
+			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		case "help":
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				topic, rest, err := root.Find(args)
+				if err == nil && topic.HasSubCommands() {
+					return cobra.NoArgs(topic, rest)
+				}
+				return err
+			}
+		}
+	}
 }

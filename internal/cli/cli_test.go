@@ -30,3 +30,16 @@ func TestShimsWarnOfWhatTheyHide(t *testing.T) {
 		t.Errorf("exit code %d, %s", code, stderr)
 	}
 }
+
+func TestHelpKnowsItsTopics(t *testing.T) {
+	for _, line := range []string{"help", "help catalog", "help catalog add", "help completion", "completion", "completion bash"} {
+		if code, stdout, stderr := execute(t, strings.Fields(line)...); code != exitOK || stdout == "" {
+			t.Errorf("%s: exit code %d, %s", line, code, stderr)
+		}
+	}
+	for _, line := range []string{"help nope", "help catalog nope", "completion nope"} {
+		if code, stdout, stderr := execute(t, strings.Fields(line)...); code != exitUsage || stdout != "" || !strings.Contains(stderr, `unknown command "nope"`) {
+			t.Errorf("%s: exit code %d, %s%s", line, code, stdout, stderr)
+		}
+	}
+}
