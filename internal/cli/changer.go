@@ -28,7 +28,9 @@ func (c *changer) bind(cmd *cobra.Command, waits bool) *cobra.Command {
 	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "change nothing, and print a diff")
 	if waits {
 		cmd.Flags().DurationVar(&c.timeout, "timeout", deploy.DefaultTimeout, "the longest to wait for the cluster")
-		cmd.PreRunE = func(*cobra.Command, []string) error { return checkTimeout(c.timeout) }
+		cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+			return cmp.Or(checkTimeout(c.timeout), checkTarget(cmd, args))
+		}
 	}
 	return cmd
 }
@@ -43,8 +45,8 @@ func (c *changer) applies(cmd *cobra.Command, waits bool) *cobra.Command {
 func (c *changer) olmFlags(cmd *cobra.Command, check func() error) {
 	targetFlags(cmd, &c.choice)
 	cmd.Flags().DurationVar(&c.timeout, "timeout", olmTimeout, "the longest to wait for each step")
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		return cmp.Or(checkTimeout(c.timeout), refuseEmpty(cmd.Flags(), "kubeconfig", "context", "namespace", "registry", "manifests", "version"), check())
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+		return cmp.Or(checkTimeout(c.timeout), checkTarget(cmd, args), refuseEmpty(cmd.Flags(), "namespace", "registry", "manifests", "version"), check())
 	}
 }
 

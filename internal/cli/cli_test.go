@@ -43,3 +43,14 @@ func TestHelpKnowsItsTopics(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEmptyFlagChoosesNoCluster(t *testing.T) {
+	t.Setenv("KUBECONFIG", os.DevNull)
+	for _, line := range []string{"install", "uninstall", "deploy", "undeploy", "run", "run bundle dir", "cleanup package", "olm status", "rehearse"} {
+		for _, option := range []string{"--kubeconfig", "--context"} {
+			if code, _, stderr := execute(t, append(strings.Fields(line), option, "")...); code != exitUsage || !strings.Contains(stderr, option+" is empty") {
+				t.Errorf("%s %s: exit code %d, %s", line, option, code, stderr)
+			}
+		}
+	}
+}
