@@ -54,3 +54,14 @@ func TestAnEmptyFlagChoosesNoCluster(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichClusterKubectlTakes(t *testing.T) {
+	for line, want := range map[string]bool{
+		"": true, "get pods": true, "exec web -- curl -s localhost": true, "exec web -- app --context=x": true,
+		"get pods --context=staging": false, "-s localhost:6443 exec web -- ls": false, "config view": false,
+	} {
+		if got := takesImpliedCluster(strings.Fields(line)); got != want {
+			t.Errorf("kubectl %s: got %t, want %t", line, got, want)
+		}
+	}
+}

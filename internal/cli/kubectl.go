@@ -24,16 +24,25 @@ func newKubectlCommand(s streams) *cobra.Command {
 					return err
 				}
 				env := os.Environ()
-				choosesCluster := slices.ContainsFunc(args, func(arg string) bool {
-					flag, _, _ := strings.Cut(arg, "=")
-					return slices.Contains([]string{"--kubeconfig", "--context", "--cluster", "--server", "-s"}, flag)
-				})
-				// The same cluster as slipway's other commands. `config` is about the user's own file.
-				if implied := (target.Choice{}).Implied(); implied != "" && !choosesCluster && (len(args) == 0 || args[0] != "config") {
+				if implied := (target.Choice{}).Implied(); implied != "" && takesImpliedCluster(args) {
 					env = append(slices.DeleteFunc(env, func(v string) bool { return strings.HasPrefix(v, "KUBECONFIG=") }), "KUBECONFIG="+implied)
 				}
 				return syscall.Exec(kube, append([]string{"kubectl"}, args...), env)
 			})
 		},
 	}
+}
+
+// takesImpliedCluster reports whether kubectl should use the same cluster as slipway's other commands.
+// `config` is about the user's own file, and what follows -- is for a program in a pod.
+func takesImpliedCluster(args []string) bool {
+	for _, arg := range args {
+		switch flag, _, _ := strings.Cut(arg, "="); flag {
+		case "--kubeconfig", "--context", "--cluster", "--server", "-s":
+			return false
+		case "--":
+			return true
+		}
+	}
+	return len(args) == 0 || args[0] != "config"
 }
