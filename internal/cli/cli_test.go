@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -62,6 +63,23 @@ func TestWhichClusterKubectlTakes(t *testing.T) {
 	} {
 		if got := takesImpliedCluster(strings.Fields(line)); got != want {
 			t.Errorf("kubectl %s: got %t, want %t", line, got, want)
+		}
+	}
+}
+
+func TestTestKeepsItsOwnFlags(t *testing.T) {
+	own, rest := splitTestArgs(strings.Fields("-v --sandbox --isolation none -- ./... -args --sandbox -h"))
+	if got, want := fmt.Sprint(own, rest), "[--sandbox --isolation none] [-v ./... -args --sandbox -h]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if code, stdout, _ := execute(t, "test", "-v", "-h"); code != exitOK || !strings.Contains(stdout, "--sandbox") {
+		t.Errorf("-h: exit code %d, %s", code, stdout)
+	}
+	for line, want := range map[string]string{
+		"--sandbox=0 --isolation=none": "--isolation needs --sandbox", "--sandbox=perhaps": "invalid argument", "--sandbox --isolation": "needs an argument",
+	} {
+		if code, _, stderr := execute(t, strings.Fields("test "+line)...); code != exitUsage || !strings.Contains(stderr, want) {
+			t.Errorf("%s: exit code %d, %s", line, code, stderr)
 		}
 	}
 }

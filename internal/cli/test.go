@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -27,6 +26,7 @@ func controlPlane(ctx context.Context, out *progress) (path string, err error) {
 }
 
 func newTestCommand(s streams) *cobra.Command {
+	var inSandbox bool
 	var isolation sandbox.Isolation
 	cmd := &cobra.Command{
 		Use: "test [--sandbox] [GO TEST ARGUMENTS]", Short: "Run the project's tests, with etcd and an API server for envtest",
@@ -38,27 +38,14 @@ collected, namespaces are deleted and pods start.`,
   slipway test --sandbox`,
 		DisableFlagParsing: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			o := gotest.Options{Stdout: s.Out, Stderr: s.Err}
-			inSandbox := false
-			for ; len(args) > 0; args = args[1:] {
-				switch flag, value, inline := strings.Cut(args[0], "="); {
-				case slices.Contains(o.Args, "-args"):
-					o.Args = append(o.Args, args[0])
-				case flag == "-h" || flag == "--help":
-					return cmd.Help()
-				case flag == "--sandbox":
-					inSandbox = value != "false"
-				case flag == "--isolation":
-					if !inline && len(args) > 1 {
-						args, value = args[1:], args[1]
-					}
-					if err := cmd.Flags().Set("isolation", value); err != nil {
-						return err
-					}
-				case flag != "--":
-					o.Args = append(o.Args, args[0])
-				}
+			own, rest := splitTestArgs(args)
+			if err := cmd.Flags().Parse(own); err != nil {
+				return err
 			}
+			if cmd.Flags().Changed("help") {
+				return cmd.Help()
+			}
+			o := gotest.Options{Args: rest, Stdout: s.Out, Stderr: s.Err}
 			if inSandbox {
 				o.Sandbox = cmp.Or(isolation, sandbox.DefaultIsolation())
 			} else if isolation != "" {
@@ -73,9 +60,31 @@ collected, namespaces are deleted and pods start.`,
 			})
 		},
 	}
-	cmd.Flags().Bool("sandbox", false, "run the tests inside a full sandbox")
+	cmd.Flags().BoolVar(&inSandbox, "sandbox", false, "run the tests inside a full sandbox")
 	isolationFlag(cmd, &isolation)
 	return cmd
+}
+
+// splitTestArgs takes slipway's own flags out of go test's arguments.
+func splitTestArgs(args []string) (own, rest []string) {
+	for i := 0; i < len(args); i++ {
+		switch flag, _, inline := strings.Cut(args[i], "="); flag {
+		case "-args":
+			return own, append(rest, args[i:]...)
+		case "-h", "--help", "--sandbox":
+			own = append(own, args[i])
+		case "--isolation":
+			own = append(own, args[i])
+			if !inline && i+1 < len(args) {
+				i++
+				own = append(own, args[i])
+			}
+		case "--":
+		default:
+			rest = append(rest, args[i])
+		}
+	}
+	return own, rest
 }
 
 func newTestExecCommand(s streams) *cobra.Command {
