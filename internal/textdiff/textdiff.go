@@ -11,7 +11,16 @@ import (
 // Unified returns a unified diff, or "" if the texts are equal.
 func Unified(from, to, before, after string) string {
 	diff, _ := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{ // it writes to memory
-		FromFile: from, ToFile: to, A: slices.Collect(strings.Lines(before)), B: slices.Collect(strings.Lines(after)), Context: 3,
+		FromFile: from, ToFile: to, A: lines(before), B: lines(after), Context: 3,
 	})
 	return diff
+}
+
+// lines marks a last line that has no end, as diff does. Otherwise the diff's next line would run on from it.
+func lines(text string) []string {
+	all := slices.Collect(strings.Lines(text))
+	if text != "" && !strings.HasSuffix(text, "\n") {
+		all[len(all)-1] += "\n\\ No newline at end of file\n"
+	}
+	return all
 }
