@@ -81,10 +81,9 @@ func missing(dir string) []string {
 // Commit puts the files in their places.
 func (b *Batch) Commit() error {
 	for _, s := range b.files {
-		if err := os.Rename(s.temporary, s.path); err != nil {
+		if err := s.commit(); err != nil {
 			return err
 		}
-		sweep(s.path)
 	}
 	for _, path := range b.deleted {
 		if err := os.Remove(path); err != nil {
@@ -128,10 +127,18 @@ func Stream(path string, mode fs.FileMode, produce func(io.Writer) error) error 
 		return err
 	}
 	defer os.Remove(s.temporary)
-	return os.Rename(s.temporary, s.path)
+	return s.commit()
 }
 
 type staged struct{ temporary, path string }
+
+func (s staged) commit() error {
+	if err := os.Rename(s.temporary, s.path); err != nil {
+		return err
+	}
+	sweep(s.path)
+	return nil
+}
 
 func stage(path string, mode fs.FileMode, produce func(io.Writer) error) (staged, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {

@@ -1,6 +1,7 @@
 package atomicfile_test
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"testing"
@@ -25,5 +26,18 @@ func TestLinksAndModesStay(t *testing.T) {
 	testenv.Must(t, atomicfile.Write(link, []byte("new"), 0o644))
 	if info, _ := os.Stat(script); d.Read("script") != "new" || info.Mode() != 0o750 {
 		t.Errorf("script = %q, mode %v", d.Read("script"), info.Mode())
+	}
+}
+
+func TestWhatKilledWritersLeftIsRemoved(t *testing.T) {
+	for how, write := range map[string]func(string) error{
+		"Write":  func(path string) error { return atomicfile.Write(path, nil, 0o644) },
+		"Stream": func(path string) error { return atomicfile.Stream(path, 0o644, func(io.Writer) error { return nil }) },
+	} {
+		d := testenv.Files(t, "-- .file.slipway-unfinished-2000000000-1 --\n") // no process has that ID
+		testenv.Must(t, write(filepath.Join(d.Path, "file")))
+		if entries, _ := os.ReadDir(d.Path); len(entries) != 1 {
+			t.Errorf("%s left %v", how, entries)
+		}
 	}
 }
