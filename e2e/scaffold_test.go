@@ -76,11 +76,12 @@ func TestScaffoldingKeepsTheUsersFiles(t *testing.T) {
 	}
 	wantIn(t, project.Read(kustomization), "\uFEFF# Adds", "\r\n- path: manager_webhook_patch.yaml\r\n")
 	project.Write(role, project.Read(role)+"- {apiGroups: [batch], resources: [jobs], verbs: [get]}\n")
+	project.Replace("PROJECT", "\nlayout:", "\n# Ours too.\nlayout:")
 	u.run(0, "edit --multigroup")
 	u.run(0, "create api --group billing --version v1 --kind Bill --namespaced=false").says("groups=batch,resources=jobs,verbs=get", "slipway generate")
 	for file, want := range map[string]string{
 		"README.md": "Mine.\n", ".gitignore": "secret\n", ".github/CODEOWNERS": "@team", "go.mod": "// Ours.\nmodule example.com/shop",
-		mainGo: "// My note.\r\n", role: "jobs", "PROJECT": "layout:\n- go.kubebuilder.io/v4\nmultigroup: true",
+		mainGo: "// My note.\r\n", role: "jobs", "PROJECT": "# Ours too.\nlayout:\n- go.kubebuilder.io/v4\nmultigroup: true",
 	} {
 		wantIn(t, project.Read(file), want)
 	}

@@ -85,6 +85,9 @@ func (d *draft) fill(ctx context.Context, r Request, report step.Reporter) (note
 		if notes, err = runKubebuilder(ctx, d.dir, r.args()); err != nil {
 			return err
 		}
+		if err := d.restoreComments(); err != nil {
+			return err
+		}
 		more, err := d.complete(r)
 		notes = append(notes, more...)
 		return err
