@@ -3,9 +3,10 @@ package scaffold
 import (
 	"errors"
 	"go/format"
+	"io/fs"
 	"maps"
+	"os"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -96,8 +97,10 @@ func (d *draft) listSamples() error {
 
 // requireAllNamespaces turns off the other install modes, as OLM demands of an operator with a conversion webhook.
 func (d *draft) requireAllNamespaces() (notes []finding.Finding, err error) {
-	bases, _ := filepath.Glob(d.path("config/manifests/bases/*.clusterserviceversion.yaml"))
-	for _, base := range bases {
+	// The directory is no part of the pattern, since its name may hold brackets.
+	names, _ := fs.Glob(os.DirFS(d.dir), "config/manifests/bases/*.clusterserviceversion.yaml")
+	for _, name := range names {
+		base := d.path(name)
 		csv, err := yaml.ReadFile(base)
 		if err != nil {
 			return nil, finding.Reject(finding.Syntax, finding.Position{File: base}, err.Error(), "correct the YAML")

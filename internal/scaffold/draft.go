@@ -115,17 +115,18 @@ func (d *draft) commit() ([]string, error) {
 		return nil, err
 	}
 	files := map[string][]byte{}
-	for name, content := range changes {
+	names := slices.Sorted(maps.Keys(changes))
+	for _, name := range names {
 		path := filepath.Join(d.original, name)
 		if now, _ := os.ReadFile(path); !bytes.Equal(now, d.saved[name]) {
 			return nil, fmt.Errorf("%s was changed while slipway worked, so nothing was written: run the command again", path)
 		}
-		files[path] = manifest.SavedLike(d.saved[name], content)
+		files[path] = manifest.SavedLike(d.saved[name], changes[name])
 	}
-	return slices.Sorted(maps.Keys(changes)), atomicfile.WriteAll(files, 0o644)
+	return names, atomicfile.WriteAll(files, 0o644)
 }
 
-// place points findings at the original's files.
+// place points findings at the original's files, in place.
 func (d *draft) place(findings []finding.Finding) []finding.Finding {
 	for i, f := range findings {
 		findings[i].Position.File = strings.Replace(f.Position.File, d.dir, d.original, 1)

@@ -5,6 +5,7 @@ package scaffold
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,8 +33,8 @@ type Request struct {
 
 func (r Request) args() []string {
 	args := strings.Fields(r.Command)
-	for name, value := range r.Flags {
-		args = append(args, "--"+name+"="+value)
+	for _, name := range slices.Sorted(maps.Keys(r.Flags)) {
+		args = append(args, "--"+name+"="+r.Flags[name])
 	}
 	return args
 }
@@ -60,7 +61,8 @@ func Run(ctx context.Context, r Request, report step.Reporter) (written []string
 		return nil, err
 	}
 	notes, err := d.fill(ctx, r, report)
-	if d.place(finding.From(err)); err != nil {
+	if err != nil {
+		d.place(finding.From(err))
 		return nil, err
 	}
 	if written, err = d.commit(); err != nil {
