@@ -4,13 +4,14 @@ package dev
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-dev/slipway/internal/codegen"
 	"github.com/slipway-dev/slipway/internal/deploy"
@@ -44,7 +45,13 @@ type loop struct {
 	files   *watcher
 	streams *streams
 	// applied holds each sample as it was last applied, so that edits made in the cluster survive a save.
-	applied map[string]string
+	applied map[sampleKey]string
+}
+
+// sampleKey names a sample, whatever its API version.
+type sampleKey struct {
+	kind            schema.GroupKind
+	namespace, name string
 }
 
 // Run deploys the project, and again whenever its files change, until ctx ends.
@@ -56,7 +63,7 @@ func Run(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, scratch.Remove()) }()
-	l := &loop{Options: o, applied: map[string]string{}}
+	l := &loop{Options: o, applied: map[sampleKey]string{}}
 	l.Builder.Scratch, l.Builder.Platform = scratch.Path, image.Host()
 	if l.Dir, err = filepath.Abs(o.Dir); err != nil {
 		return err
@@ -108,7 +115,7 @@ func (l *loop) round(ctx context.Context) error {
 		return err
 	}
 	l.streams.follow(m.Deployment)
-	if err := l.applyAll(ctx, p, p.Config.Prerequisites); err != nil {
+	if err := l.applyPrerequisites(ctx, p); err != nil {
 		return err
 	}
 	if _, err := l.Client.Deploy(ctx, m, deploy.Options{Images: images, Handover: true, Timeout: rolloutTimeout}, l.Report); err != nil {
@@ -166,8 +173,8 @@ func (l *loop) generate(ctx context.Context, p *project.Project) (newCode bool, 
 	return slices.ContainsFunc(slices.Collect(maps.Keys(result.Changed)), func(path string) bool { return strings.HasSuffix(path, ".go") }), result.Write()
 }
 
-func (l *loop) applyAll(ctx context.Context, p *project.Project, files []string) error {
-	objects, err := p.ReadObjects(files)
+func (l *loop) applyPrerequisites(ctx context.Context, p *project.Project) error {
+	objects, err := p.ReadObjects(p.Config.Prerequisites)
 	if err == nil {
 		_, err = l.Client.Apply(ctx, objects, false)
 	}
@@ -179,13 +186,13 @@ func (l *loop) applySamples(ctx context.Context, p *project.Project, watched str
 	if err != nil {
 		return err
 	}
-	seen := map[string]bool{}
+	seen := map[sampleKey]bool{}
 	for i, sample := range samples {
 		if sample.GetNamespace() == "" {
 			sample.SetNamespace(watched)
 		}
 		// Of one name in two API versions, the first is taken.
-		key := fmt.Sprint(sample.GroupVersionKind().GroupKind(), sample.GetNamespace(), sample.GetName())
+		key := sampleKey{sample.GroupVersionKind().GroupKind(), sample.GetNamespace(), sample.GetName()}
 		if seen[key] {
 			continue
 		}
