@@ -145,9 +145,10 @@ func stage(path string, mode fs.FileMode, produce func(io.Writer) error) (staged
 		path = target
 	}
 	if info, err := os.Stat(path); err == nil {
-		if mode = info.Mode().Perm(); !info.Mode().IsRegular() {
+		if !info.Mode().IsRegular() {
 			return staged{}, fmt.Errorf("writing %s: it is not a regular file", path)
 		}
+		mode = info.Mode().Perm()
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return staged{}, err

@@ -41,9 +41,10 @@ operatorframework always run, and give warnings; those that --select-optional ch
 			}
 			return s.do(func(out *progress) error {
 				findings, err := validateBundle(cmd.Context(), remote, args, o, external)
-				if findings = append(findings, finding.From(err)...); err != nil && finding.From(err) == nil {
+				if err != nil && finding.From(err) == nil {
 					return err
 				}
+				findings = append(findings, finding.From(err)...)
 				if *output != "text" {
 					return printValidation(s, *output, findings)
 				}

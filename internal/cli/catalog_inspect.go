@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/internal/bundle/static"
@@ -27,19 +29,15 @@ func newCatalogValidateCommand(s streams, remote *remoteFlags) *cobra.Command {
 	output := choiceFlag(cmd, "output", "o", "the result's `form`", "text", "json", "yaml")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return s.do(func(out *progress) error {
-			tree, err := remote.openCatalog(cmd.Context(), args)
-			findings := finding.From(err)
-			if err == nil {
-				findings, err = static.Catalog(tree)
-			}
-			if err != nil && finding.From(err) == nil {
+			findings, err := validateCatalog(cmd.Context(), remote, args)
+			if err != nil {
 				return err
 			}
 			result := catalogValidation{Passed: true}
 			if err := finding.Errors(findings); err != nil {
 				result.Passed, result.Error = false, &catalogFailure{err.Error()}
 			}
-			switch err = nil; *output {
+			switch *output {
 			case "json":
 				err = s.printJSON(result)
 			case "yaml":
@@ -52,6 +50,18 @@ func newCatalogValidateCommand(s streams, remote *remoteFlags) *cobra.Command {
 		})
 	}
 	return cmd
+}
+
+// validateCatalog counts a catalog that cannot be read among the findings.
+func validateCatalog(ctx context.Context, remote *remoteFlags, args []string) (findings []finding.Finding, err error) {
+	tree, err := remote.openCatalog(ctx, args)
+	if err == nil {
+		findings, err = static.Catalog(tree)
+	}
+	if invalid := finding.From(err); invalid != nil {
+		return invalid, nil
+	}
+	return findings, err
 }
 
 func newCatalogListCommand(s streams, remote *remoteFlags) *cobra.Command {
@@ -67,7 +77,7 @@ func newCatalogListCommand(s streams, remote *remoteFlags) *cobra.Command {
 					if err != nil {
 						return err
 					}
-					return s.printText(table(content, append(args, "", "")[1]))
+					return s.printText(table(content, argAt(args, 1, "")))
 				})
 			},
 		}

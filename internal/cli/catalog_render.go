@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -42,11 +43,13 @@ func newCatalogInitCommand(s streams) *cobra.Command {
 	output := outputFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		return s.do(func(*progress) (err error) {
-			if p.Name = args[0]; description != "" {
+			p.Name = args[0]
+			if description != "" {
 				text, err := manifest.ReadText(description)
-				if p.Description = string(text); err != nil {
+				if err != nil {
 					return manifest.Unreadable(description, err)
 				}
+				p.Description = string(text)
 			}
 			if icon != "" {
 				if p.Icon, err = catalog.ReadIcon(icon); err != nil {
@@ -134,7 +137,7 @@ func newCatalogTemplateCommand(s streams, remote *remoteFlags) *cobra.Command {
 			return fmt.Errorf("%q is not a type of template: choose basic or semver", args[0])
 		}
 		return s.do(func(out *progress) error {
-			document, err := readTemplate(s, append(args, "-")[0])
+			document, err := readTemplate(s, argAt(args, 0, "-"))
 			if err != nil {
 				return err
 			}
@@ -170,16 +173,9 @@ func newCatalogConvertCommand(s streams, remote *remoteFlags) *cobra.Command {
 	}
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return s.do(func(*progress) (err error) {
-			var tree catalog.Tree
-			if len(args) == 0 || args[0] == "-" {
-				text, err := io.ReadAll(s.In)
-				if tree = (catalog.Files{"<stdin>": text}).Tree(""); err != nil {
-					return err
-				}
-			} else if text, notFile := os.ReadFile(args[0]); notFile == nil {
-				tree = catalog.Files{filepath.Base(args[0]): text}.Tree(filepath.Dir(args[0]))
-			} else if tree, err = (artifact.Opener{Remote: remote.get()}).OpenCatalog(cmd.Context(), args[0]); err != nil {
+		return s.do(func(*progress) error {
+			tree, err := openToConvert(cmd.Context(), s, remote, argAt(args, 0, "-"))
+			if err != nil {
 				return err
 			}
 			content, err := catalog.Outline(tree, nil)
@@ -190,4 +186,16 @@ func newCatalogConvertCommand(s streams, remote *remoteFlags) *cobra.Command {
 		})
 	}
 	return parent("convert-template", "Turn a catalog into a template", cmd)
+}
+
+// openToConvert takes one file too, or - for the standard input.
+func openToConvert(ctx context.Context, s streams, remote *remoteFlags, ref string) (catalog.Tree, error) {
+	if ref == "-" {
+		text, err := io.ReadAll(s.In)
+		return catalog.Files{"<stdin>": text}.Tree(""), err
+	}
+	if text, err := os.ReadFile(ref); err == nil {
+		return catalog.Files{filepath.Base(ref): text}.Tree(filepath.Dir(ref)), nil
+	}
+	return remote.openCatalog(ctx, []string{ref})
 }

@@ -41,8 +41,11 @@ func newClusterStatusCommand(s streams) *cobra.Command {
 		}
 		if c := statusOf(n); isJSON() {
 			err = s.printJSON(c)
-		} else if fmt.Fprintf(s.Out, "name:       %s\nstatus:     %s\nkubernetes: %s\nnodes:      %d (simulated)\nisolation:  %s\nprofile:    %s\n", c.Name, c.Status, c.Kubernetes, c.Nodes, c.Isolation, c.Profile); n.Running {
-			fmt.Fprintf(s.Out, "server:     %s\nregistry:   %s\nkubeconfig: %s\n", c.Server, c.Registry, c.Kubeconfig)
+		} else {
+			fmt.Fprintf(s.Out, "name:       %s\nstatus:     %s\nkubernetes: %s\nnodes:      %d (simulated)\nisolation:  %s\nprofile:    %s\n", c.Name, c.Status, c.Kubernetes, c.Nodes, c.Isolation, c.Profile)
+			if n.Running {
+				fmt.Fprintf(s.Out, "server:     %s\nregistry:   %s\nkubeconfig: %s\n", c.Server, c.Registry, c.Kubeconfig)
+			}
 		}
 		if err == nil && !n.Running {
 			return exitCode(exitIncomplete)

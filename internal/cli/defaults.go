@@ -21,6 +21,14 @@ func here() (*project.Project, error) {
 	return project.Open(".")
 }
 
+// argAt returns an argument that may have been left out.
+func argAt(args []string, i int, fallback string) string {
+	if i < len(args) {
+		return args[i]
+	}
+	return fallback
+}
+
 // argOr returns the first argument, or else what the project in the working directory says.
 func argOr(args []string, fallback func(*project.Project) string) (string, error) {
 	if len(args) > 0 {

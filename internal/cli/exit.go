@@ -50,7 +50,8 @@ func (p *progress) explain(err error) error {
 
 // judge shows findings, and fails the command if any is an error.
 func (p *progress) judge(findings []finding.Finding) error {
-	if p.Note(findings...); finding.Errors(findings) != nil {
+	p.Note(findings...)
+	if finding.Errors(findings) != nil {
 		return exitCode(exitFindings)
 	}
 	return nil

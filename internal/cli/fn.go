@@ -66,7 +66,8 @@ func (r *runnerFlags) add(flags *pflag.FlagSet, prefix string) {
 func (r *runnerFlags) settle() error {
 	policies := []runner.Pull{runner.IfNotPresent, runner.Always, runner.Never}
 	i := slices.IndexFunc(policies, func(p runner.Pull) bool { return strings.EqualFold(string(p), string(r.Pull)) })
-	switch r.Engine = os.Getenv(engineVariable); {
+	r.Engine = os.Getenv(engineVariable)
+	switch {
 	case i < 0:
 		return errors.New("--image-pull-policy must be IfNotPresent, Always or Never")
 	case r.Engine != "" && !slices.Contains(runner.Engines, r.Engine):

@@ -51,7 +51,8 @@ func newFnEvalCommand(s streams) *cobra.Command {
 		case dir == "-" && o.output == "":
 			o.output = "stdout"
 		}
-		if f.Validator = *kind == "validator"; !match.IsEmpty() {
+		f.Validator = *kind == "validator"
+		if !match.IsEmpty() {
 			f.Selectors = []krm.Selector{match}
 		}
 		if !exclude.IsEmpty() {
@@ -98,8 +99,7 @@ func (f functionFlags) saveIn(p *krm.Package, items []krm.Item) error {
 		}
 	}
 	if f.Script != "" {
-		f.Exec, f.Script = []string{f.Script}, ""
-		f.Exec[0] = "./" + fromPackage(f.Exec[0])
+		f.Exec, f.Script = []string{"./" + fromPackage(f.Script)}, ""
 	} else if f.Exec != nil && filepath.IsLocal(f.Exec[0]) && filepath.Base(f.Exec[0]) != f.Exec[0] {
 		f.Exec[0] = "./" + fromPackage(f.Exec[0])
 	}
@@ -115,7 +115,7 @@ func newFnRenderCommand(s streams) *cobra.Command {
 		Example: "  slipway fn render\n  slipway fn render app --diff\n  slipway fn render app -o unwrap | slipway kubectl apply -f -",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			dir, _ := oneDir(args, ".")
+			dir := argAt(args, 0, ".")
 			if err := o.settle(dir); err != nil {
 				return err
 			}

@@ -59,9 +59,10 @@ func (f *functionFlags) settle(cmd *cobra.Command, args []string, r *runnerFlags
 	f.Network = r.AllowNetwork && f.Image != ""
 	for _, text := range f.mounts {
 		m, err := runner.ParseMount(text)
-		if f.Mounts = append(f.Mounts, m); err != nil {
+		if err != nil {
 			return nil, fmt.Errorf("--mount %s: %w", text, err)
 		}
+		f.Mounts = append(f.Mounts, m)
 	}
 	return args, refuseEmpty(cmd.Flags(), "image", "script", "exec", "fn-config")
 }
@@ -96,5 +97,5 @@ func oneDir(args []string, fallback string) (string, error) {
 	if len(args) > 1 {
 		return "", fmt.Errorf("%q is one argument too many: a function's key=value goes after --", args[1])
 	}
-	return append(slices.Clip(args), fallback)[0], nil
+	return argAt(args, 0, fallback), nil
 }

@@ -124,7 +124,8 @@ func (f *fnRunOptions) steps(run *pipeline.Run, dir string, in fnInput) (steps [
 	}
 	for i := range steps {
 		s := &steps[i]
-		if s.Env, s.Mounts = append(s.Env, f.Env...), append(s.Mounts, f.Mounts...); f.global {
+		s.Env, s.Mounts = append(s.Env, f.Env...), append(s.Mounts, f.Mounts...)
+		if f.global {
 			s.Scope = "."
 		}
 	}

@@ -34,9 +34,10 @@ func newFnSourceCommand(s streams) *cobra.Command {
 		return r.run(s, func(run *pipeline.Run) error {
 			for _, dir := range dirs {
 				in, err := readInput(s, dir, true)
-				if list.Items = append(list.Items, in.Items...); err != nil {
+				if err != nil {
 					return err
 				}
+				list.Items = append(list.Items, in.Items...)
 			}
 			if f.String() != "" {
 				list.Items, err = f.apply(cmd.Context(), run, list)

@@ -69,8 +69,12 @@ func parseMaintainers(text string) (all []v1alpha1.Maintainer, err error) {
 func ask(s streams, open []question) error {
 	answers := bufio.NewScanner(s.In)
 	for _, q := range open {
+		need := "required"
+		if q.optional {
+			need = "optional"
+		}
 		for {
-			fmt.Fprintf(s.Err, "%s (%s):\n> ", q.prompt, map[bool]string{true: "optional", false: "required"}[q.optional])
+			fmt.Fprintf(s.Err, "%s (%s):\n> ", q.prompt, need)
 			if !answers.Scan() {
 				return finding.Reject(finding.Project, finding.Position{}, "the input ended before this was answered: "+q.prompt, "pass --"+q.flag+", or --interactive=false")
 			}
@@ -127,7 +131,8 @@ On a terminal it asks about a new base.`,
 					}
 				}
 				changes, notes, err := base.Update(p, o)
-				if out.Note(notes...); err != nil {
+				out.Note(notes...)
+				if err != nil {
 					return err
 				}
 				return writeFiles(s, changes, quiet)

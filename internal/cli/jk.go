@@ -47,7 +47,8 @@ func newJKGenerateCommand(s streams) *cobra.Command {
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			source := o.source(args[0], "")
-			if source.Command = &command; o.InputDir == "" && source.File != "" {
+			source.Command = &command
+			if o.InputDir == "" && source.File != "" {
 				o.InputDir = filepath.Dir(args[0])
 			}
 			return o.run(cmd.Context(), s, source)

@@ -32,9 +32,10 @@ func (o *jkOptions) run(ctx context.Context, s streams, source script.Source) er
 		}
 		if source.Name == stdinScript {
 			text, err := manifest.ReadAll(stdinScript, s.In)
-			if source.Text = string(text); err != nil {
+			if err != nil {
 				return err
 			}
+			source.Text = string(text)
 		}
 		program, imports, err := source.Compile()
 		if err != nil {

@@ -42,7 +42,7 @@ func namespaced(s streams, cmd *cobra.Command, doing string, check func() error,
 			if err != nil {
 				return err
 			}
-			return run(cmd.Context(), m, append(args, "")[0])
+			return run(cmd.Context(), m, argAt(args, 0, ""))
 		})
 	}
 	return cmd
@@ -102,7 +102,8 @@ creates or changes the Subscription. It waits until the operator runs, needs app
 	modeFlag(cmd, &want.Mode)
 	return namespaced(s, cmd, "Subscribing in", func() error {
 		for _, kind := range []v1alpha1.Approval{"", v1alpha1.ApprovalAutomatic, v1alpha1.ApprovalManual} {
-			if want.Approval = kind; strings.EqualFold(approval, string(kind)) {
+			if strings.EqualFold(approval, string(kind)) {
+				want.Approval = kind
 				return nil
 			}
 		}

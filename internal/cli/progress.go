@@ -100,7 +100,8 @@ func (p *progress) Do(title string, run func(detail func(string)) error) error {
 	e, began := rehearse.Event{Stage: report.Stage{Name: title}, Title: title}, time.Now()
 	p.show(e)
 	err := run(func(detail string) { p.show(rehearse.Event{Stage: e.Stage, Title: title, Detail: detail}) })
-	switch e.Seconds, e.Status = time.Since(began).Seconds(), report.Passed; {
+	e.Seconds, e.Status = time.Since(began).Seconds(), report.Passed
+	switch {
 	case errors.Is(err, dev.ErrSaved):
 		e.Status, e.Reason = report.Skipped, err.Error()
 	case err != nil:

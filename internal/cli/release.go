@@ -110,7 +110,8 @@ func runRelease(ctx context.Context, s streams, out *progress, o releaseOptions)
 	for _, image := range r.Images() {
 		fmt.Fprintln(s.Out, image)
 	}
-	if fmt.Fprintf(s.Err, "Released %s.\n", r); len(r.Changes) > 0 {
+	fmt.Fprintf(s.Err, "Released %s.\n", r)
+	if len(r.Changes) > 0 {
 		fmt.Fprintln(s.Err, "Commit these files:")
 		listFiles(streams{Out: s.Err}, r.Changes)
 	}

@@ -70,7 +70,8 @@ func trialCommand(s streams, cmd *cobra.Command, doing string, t *manage.Trial, 
 				fmt.Fprintf(s.Err, "--%s has no effect, since OLM runs the catalog's pod itself.\n", name)
 			}
 		}
-		if t.Bundle, t.Remote = ref, remote.get(); bundle.Repository(t.Index) == emptyIndex {
+		t.Bundle, t.Remote = ref, remote.get()
+		if bundle.Repository(t.Index) == emptyIndex {
 			t.Index = ""
 		}
 		d, err := run(m, ctx, *t)

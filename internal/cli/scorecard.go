@@ -40,7 +40,8 @@ operator-sdk's flags for the tests' pods, such as --namespace and --wait-time, a
 				return err
 			}
 			config, notes, err := scorecardConfig(source, *file)
-			if out.Note(notes...); err != nil {
+			out.Note(notes...)
+			if err != nil {
 				return err
 			}
 			config = config.Select(selector)
@@ -53,7 +54,8 @@ operator-sdk's flags for the tests' pods, such as --namespace and --wait-time, a
 			if err := printScorecard(s, *output, result); err != nil {
 				return err
 			}
-			switch out.Note(result.NotRun...); {
+			out.Note(result.NotRun...)
+			switch {
 			case result.Failed:
 				return exitCode(exitFindings)
 			case result.NotRun != nil:

@@ -104,7 +104,8 @@ func (s *streams) copyLog(ctx context.Context, pod *corev1.Pod, container string
 	}
 	defer log.Close()
 	lines := bufio.NewScanner(log)
-	for lines.Buffer(nil, 4<<20); lines.Scan(); {
+	lines.Buffer(nil, 4<<20)
+	for lines.Scan() {
 		s.print(container, lines.Text())
 	}
 }

@@ -59,7 +59,8 @@ func Run(ctx context.Context, o Options) (code int, err error) {
 	args := []string{"test"}
 	// With slipway's own flags, Kubernetes' packages are in Go's cache already.
 	if os.Getenv("CGO_ENABLED") == "" && !slices.ContainsFunc(o.Args, needsCgo) {
-		if env = append(env, "CGO_ENABLED=0"); !findsItsSource(".") {
+		env = append(env, "CGO_ENABLED=0")
+		if !findsItsSource(".") {
 			args = append(args, "-trimpath")
 		}
 	}

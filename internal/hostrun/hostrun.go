@@ -110,7 +110,8 @@ func Run(ctx context.Context, o Options) (code int, err error) {
 	}
 	if webhooks != nil {
 		defer func() {
-			if err = errors.Join(err, webhooks.Close()); m.HasConversion() {
+			err = errors.Join(err, webhooks.Close())
+			if m.HasConversion() {
 				o.Report.Note(finding.New(finding.Info, finding.Webhook, "objects that need converting cannot be read or written until the manager runs again"))
 			}
 		}()

@@ -53,13 +53,13 @@ func (r *Report) suite(name string) junitSuite {
 		c := junitCase{Name: s.title(), Class: r.Package, Time: s.Seconds}
 		switch s.Status {
 		case Failed:
-			var errors strings.Builder
+			var text strings.Builder
 			for _, f := range r.Findings {
 				if f.Stage == s.Name && f.Severity == finding.Error {
-					errors.WriteString(Text(f))
+					text.WriteString(Text(f))
 				}
 			}
-			c.Failure = &junitOutcome{Printable(s.Reason), errors.String()}
+			c.Failure = &junitOutcome{Printable(s.Reason), text.String()}
 			suite.Failures++
 		case Skipped:
 			c.Skipped = &junitOutcome{Message: Printable(s.Reason)}

@@ -109,15 +109,19 @@ func (r *Report) writeCoverage(out io.Writer) {
 
 // reach says how much of the operator's code was tried.
 func (r *Report) reach() (lines []string) {
-	names := map[bool][]string{}
+	var active, idle []string
 	for _, c := range r.Controllers {
-		names[c.Reconciles > 0] = append(names[c.Reconciles > 0], c.Name)
+		if c.Reconciles > 0 {
+			active = append(active, c.Name)
+		} else {
+			idle = append(idle, c.Name)
+		}
 	}
-	if len(names[true]) > 0 {
-		lines = append(lines, "controllers that reconciled: "+strings.Join(names[true], ", "))
+	if len(active) > 0 {
+		lines = append(lines, "controllers that reconciled: "+strings.Join(active, ", "))
 	}
-	if len(names[false]) > 0 {
-		lines = append(lines, "controllers that never reconciled: "+strings.Join(names[false], ", "))
+	if len(idle) > 0 {
+		lines = append(lines, "controllers that never reconciled: "+strings.Join(idle, ", "))
 	}
 	if c := r.Coverage; c != nil {
 		lines = append(lines, fmt.Sprintf("coverage: %.1f%% of %s, in %s", 100*float64(c.Covered)/float64(max(1, c.Statements)), plural(c.Statements, "statement"), c.Profile))

@@ -51,9 +51,7 @@ func (c Choice) Implied() string {
 func (c Choice) Resolve() (*Cluster, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.MigrationRules = nil // which would write to the user's home
-	if rules.ExplicitPath = c.Kubeconfig; c.Kubeconfig == "" {
-		rules.ExplicitPath = c.Implied()
-	}
+	rules.ExplicitPath = cmp.Or(c.Kubeconfig, c.Implied())
 	raw, err := rules.Load()
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
