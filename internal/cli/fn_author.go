@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -13,6 +14,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/krm/author"
 	"github.com/slipway-dev/slipway/internal/krm/builtin"
+	"github.com/slipway-dev/slipway/internal/krm/pipeline"
+	"github.com/slipway-dev/slipway/internal/krm/runner"
 	"github.com/slipway-dev/slipway/internal/report"
 )
 
@@ -59,32 +62,7 @@ must fail, and say each line of error.txt. With no function, the input's Kptfile
 				if err := f.readConfig(); err != nil {
 					return err
 				}
-				passed, failed := 0, 0
-				for _, dir := range dirs {
-					cases, err := author.Cases(dir, f.Step)
-					if err != nil {
-						return err
-					}
-					for _, c := range cases {
-						err := out.Do(filepath.Clean(c.Dir), func(func(string)) error {
-							changes, err := c.Check(cmd.Context(), r.Runner)
-							if update && changes != nil {
-								return writeFiles(s, changes, false)
-							}
-							return err
-						})
-						if findings := finding.From(err); findings != nil {
-							out.Note(findings...)
-							failed++
-						} else if passed++; err != nil {
-							return err
-						}
-					}
-				}
-				if fmt.Fprintf(s.Out, "%d passed, %d failed\n", passed, failed); failed > 0 {
-					return exitCode(exitFindings)
-				}
-				return nil
+				return testFunctions(cmd.Context(), s, out, dirs, f.Step, r.Runner, update)
 			})
 		},
 	}
@@ -95,8 +73,42 @@ must fail, and say each line of error.txt. With no function, the input's Kptfile
 	return cmd
 }
 
+// testFunctions goes on after a case that fails, and stops at one that cannot run.
+func testFunctions(ctx context.Context, s streams, out *progress, dirs []string, function pipeline.Step, r runner.Runner, update bool) error {
+	passed, failed := 0, 0
+	for _, dir := range dirs {
+		cases, err := author.Cases(dir, function)
+		if err != nil {
+			return err
+		}
+		for _, c := range cases {
+			err := out.Do(filepath.Clean(c.Dir), func(func(string)) error {
+				changes, err := c.Check(ctx, r)
+				if update && changes != nil {
+					return writeFiles(s, changes, false)
+				}
+				return err
+			})
+			switch findings := finding.From(err); {
+			case findings != nil:
+				out.Note(findings...)
+				failed++
+			case err != nil:
+				return err
+			default:
+				passed++
+			}
+		}
+	}
+	fmt.Fprintf(s.Out, "%d passed, %d failed\n", passed, failed)
+	if failed > 0 {
+		return exitCode(exitFindings)
+	}
+	return nil
+}
+
 func newFnBuildCommand(s streams) *cobra.Command {
-	var given string
+	var given, output string
 	var include, names []string
 	var push bool
 	var remote remoteFlags
@@ -125,8 +137,8 @@ func newFnBuildCommand(s streams) *cobra.Command {
 				}); err != nil {
 					return err
 				}
-				if file := cmd.Flag("output").Value.String(); file != "" {
-					if err := store.Export(cmd.Context(), file, ref, built); err != nil {
+				if output != "" {
+					if err := store.Export(cmd.Context(), output, ref, built); err != nil {
 						return err
 					}
 				}
@@ -137,7 +149,7 @@ func newFnBuildCommand(s streams) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&given, "image", "", "the image's `reference`")
 	flags.BoolVar(&push, "push", false, "push it too")
-	flags.String("output", "", "write it to a tar `file` too, for docker load")
+	flags.StringVar(&output, "output", "", "write it to a tar `file` too, for docker load")
 	flags.StringSliceVar(&include, "include", nil, "the `files` and directories beside the script that it reads")
 	flags.StringSliceVar(&names, "platform", nil, "the `platforms`, with commas (default: Linux on this processor)")
 	remote.add(flags)

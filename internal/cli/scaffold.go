@@ -15,38 +15,48 @@ import (
 func scaffolds(s streams, cmd *cobra.Command, next string, always ...string) *cobra.Command {
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		r := scaffold.Request{Dir: ".", Command: strings.TrimPrefix(cmd.CommandPath(), "slipway "), Flags: map[string]string{}}
-		cmd.Flags().Visit(func(f *pflag.Flag) { r.Flags[f.Name] = f.Value.String() })
-		if !strings.Contains(r.Flags["plugins"], "deploy-image") { // which has no such flags
-			for _, name := range always {
-				r.Flags[name] = cmd.Flag(name).Value.String()
-			}
-		}
-		if r.Generate = cmd.Flag("make") != nil && r.Flags["make"] != "false"; len(r.Flags) == 0 && r.Command == "edit" {
-			return errors.New("say what to change, such as --multigroup")
-		}
-		for _, name := range []string{"image", "image-container-command", "image-container-port", "run-as-user"} {
-			if r.Flags[name] != "" && !strings.Contains(r.Flags["plugins"], "deploy-image") {
-				return fmt.Errorf("--%s needs --plugins deploy-image/v1-alpha", name)
-			}
-		}
-		if r.Command == "edit" && r.Flags["owner"] != "" && r.Flags["license"] == "" {
-			return errors.New("--owner needs --license too")
-		}
-		return s.do(func(p *progress) error {
-			written, err := scaffold.Run(cmd.Context(), r, p)
-			if err == nil && len(written) == 0 {
-				fmt.Fprintln(s.Err, "No file needed to change.")
-			} else if err == nil {
-				for _, name := range written {
-					fmt.Fprintln(s.Out, name)
-				}
-				fmt.Fprintln(s.Err, "Next:", next)
-			}
+		r, err := scaffoldRequest(cmd, always)
+		if err != nil {
 			return err
+		}
+		return s.do(func(out *progress) error {
+			written, err := scaffold.Run(cmd.Context(), r, out)
+			if err != nil {
+				return err
+			}
+			if len(written) == 0 {
+				fmt.Fprintln(s.Err, "No file needed to change.")
+				return nil
+			}
+			fmt.Fprintln(s.Out, strings.Join(written, "\n"))
+			fmt.Fprintln(s.Err, "Next:", next)
+			return nil
 		})
 	}
 	return cmd
+}
+
+func scaffoldRequest(cmd *cobra.Command, always []string) (scaffold.Request, error) {
+	r := scaffold.Request{Dir: ".", Command: strings.TrimPrefix(cmd.CommandPath(), "slipway "), Flags: map[string]string{}}
+	cmd.Flags().Visit(func(f *pflag.Flag) { r.Flags[f.Name] = f.Value.String() })
+	r.Generate = cmd.Flag("make") != nil && r.Flags["make"] != "false"
+	switch {
+	case r.Command == "edit" && len(r.Flags) == 0:
+		return r, errors.New("say what to change, such as --multigroup")
+	case r.Command == "edit" && r.Flags["owner"] != "" && r.Flags["license"] == "":
+		return r, errors.New("--owner needs --license too")
+	case strings.Contains(r.Flags["plugins"], "deploy-image"): // which has none of the flags in always
+		return r, nil
+	}
+	for _, name := range []string{"image", "image-container-command", "image-container-port", "run-as-user"} {
+		if r.Flags[name] != "" {
+			return r, fmt.Errorf("--%s needs --plugins deploy-image/v1-alpha", name)
+		}
+	}
+	for _, name := range always {
+		r.Flags[name] = cmd.Flag(name).Value.String()
+	}
+	return r, nil
 }
 
 func layoutFlags(flags *pflag.FlagSet) {

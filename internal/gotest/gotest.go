@@ -93,11 +93,6 @@ func Run(ctx context.Context, o Options) (code int, err error) {
 	return hostproc.ExitCode(cmd.ProcessState), nil
 }
 
-func needsCgo(arg string) bool {
-	flag, _, _ := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-	return arg != flag && (flag == "race" || flag == "msan" || flag == "asan")
-}
-
 // findsItsSource reports whether code may look for files from its own path, which -trimpath hides.
 func findsItsSource(dir string) (found bool) {
 	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
@@ -105,31 +100,14 @@ func findsItsSource(dir string) (found bool) {
 			return filepath.SkipDir
 		}
 		if strings.HasSuffix(path, ".go") {
-			text, _ := os.ReadFile(path)
-			found = found || bytes.Contains(text, []byte("runtime.Caller("))
+			if text, _ := os.ReadFile(path); bytes.Contains(text, []byte("runtime.Caller(")) {
+				found = true
+				return filepath.SkipAll
+			}
 		}
 		return nil
 	})
 	return found
-}
-
-// valueFlags are those of go test whose value could pass for a package.
-var valueFlags = []string{
-	"run", "skip", "bench", "fuzz", "list", "o", "outputdir", "coverpkg", "coverprofile", "cpuprofile", "memprofile", "blockprofile", "mutexprofile",
-	"trace", "modfile", "overlay", "exec", "toolexec", "ldflags", "gcflags", "C", "ginkgo.focus", "ginkgo.skip", "ginkgo.label-filter",
-}
-
-func namesPackages(args []string) bool {
-	for i, arg := range args {
-		switch {
-		case arg == "-args" || arg == "--":
-			return false
-		case strings.HasPrefix(arg, "-") || i > 0 && strings.HasPrefix(args[i-1], "-") && slices.Contains(valueFlags, strings.TrimLeft(args[i-1], "-")):
-		case strings.HasPrefix(arg, ".") || strings.Contains(arg, "/") || strings.HasSuffix(arg, ".go"):
-			return true
-		}
-	}
-	return false
 }
 
 // ownPackages leaves out e2e suites, as kubebuilder's Makefile does: they work on the user's own cluster.

@@ -3,7 +3,6 @@ package hostproc
 
 import (
 	"context"
-	"net"
 	"os"
 	"os/exec"
 	"regexp"
@@ -12,9 +11,6 @@ import (
 	"strings"
 	"time"
 )
-
-// Loopback is the address on which everything on the host listens.
-const Loopback = "127.0.0.1"
 
 const usageTimeout = 10 * time.Second
 
@@ -29,7 +25,7 @@ func AskFlags(ctx context.Context, dir string, env, command []string) Flags {
 	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, append(slices.Clone(env), "KUBECONFIG="+os.DevNull, "KUBERNETES_SERVICE_HOST="), time.Second
 	cmd.SysProcAttr = Attributes()
 	usage, _ := cmd.CombinedOutput() // many programs exit with 2 after their usage
-	return ParseUsage(string(usage))
+	return parseUsage(string(usage))
 }
 
 var (
@@ -37,8 +33,8 @@ var (
 	defaultValue = regexp.MustCompile(`.*\(default (.*)\)\s*$`)
 )
 
-// ParseUsage reads the flag lists of package flag and of pflag.
-func ParseUsage(usage string) Flags {
+// parseUsage reads the flag lists of package flag and of pflag.
+func parseUsage(usage string) Flags {
 	flags, name := Flags{}, ""
 	for line := range strings.Lines(usage) {
 		if m := flagLine.FindStringSubmatch(line); m != nil {
@@ -137,25 +133,3 @@ func (f Flags) Value(args []string, name string) string {
 	}
 	return value
 }
-
-// FreePort returns the wanted port of the host's loopback if it is free, and otherwise any that is.
-func FreePort(wanted int) (int, error) {
-	l, err := Listen(wanted)
-	if err != nil {
-		return 0, err
-	}
-	defer l.Close()
-	return l.Addr().(*net.TCPAddr).Port, nil
-}
-
-// Listen listens on the host's loopback: on the wanted port if it is free, and otherwise on any.
-func Listen(wanted int) (*net.TCPListener, error) {
-	l, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.ParseIP(Loopback), Port: wanted})
-	if err != nil && wanted != 0 {
-		return Listen(0)
-	}
-	return l, err
-}
-
-// Address is a port of the host's loopback.
-func Address(port int) string { return net.JoinHostPort(Loopback, strconv.Itoa(port)) }

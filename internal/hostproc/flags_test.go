@@ -30,7 +30,7 @@ func usages() []string {
 func TestAdapt(t *testing.T) {
 	for _, usage := range usages() {
 		args := []string{"--leader-elect", "serve", "--metrics-bind-address", ":8443"}
-		a, err := ParseUsage(usage).Adapt(args, func(port int) (int, error) { return port + 10000, nil })
+		a, err := parseUsage(usage).Adapt(args, func(port int) (int, error) { return port + 10000, nil })
 		want := []string{"--health-probe-bind-address=127.0.0.1:18081", "--leader-elect=false", "--metrics-bind-address=127.0.0.1:18443", "--webhook-host=127.0.0.1", "--webhook-port=19443"}
 		if err != nil || !slices.Equal(a.Args, want) || !a.Unelected || !maps.Equal(a.Ports, map[int]int{8081: 18081, 8443: 18443, 9443: 19443}) {
 			t.Errorf("got %+v, %v from\n%s", a, err, usage)
@@ -46,7 +46,7 @@ func FuzzParseUsage(f *testing.F) {
 		f.Add(usage)
 	}
 	f.Fuzz(func(t *testing.T, usage string) {
-		flags := ParseUsage(usage)
+		flags := parseUsage(usage)
 		a, _ := flags.Adapt(nil, func(port int) (int, error) { return port, nil })
 		for _, arg := range a.Args {
 			name, _, _ := strings.Cut(strings.TrimPrefix(arg, "--"), "=")

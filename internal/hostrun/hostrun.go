@@ -50,17 +50,7 @@ func Run(ctx context.Context, o Options) (code int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if o.Client.IsDeployed(ctx, m) {
-		return 0, fmt.Errorf("the manager already runs in %s, and two would fight\nfix: run `slipway undeploy`, or scale Deployment %s to 0", o.Client.Cluster, m.Deployment.Name)
-	}
-	locks, err := workdir.Cache("locks", fmt.Sprintf("run-%x", sha256.Sum256([]byte(o.Client.Config.Host+m.Deployment.Name))))
-	if err != nil {
-		return 0, err
-	}
-	if workdir.InUse(locks) {
-		return 0, fmt.Errorf("another `slipway run` has this manager running against %s\nfix: stop that one first", o.Client.Cluster)
-	}
-	lock, err := workdir.Lock(ctx, locks, nil)
+	lock, err := claim(ctx, o.Client, m)
 	if err != nil {
 		return 0, err
 	}
@@ -93,17 +83,7 @@ func Run(ctx context.Context, o Options) (code int, err error) {
 		o.Report.Note(finding.New(finding.Warning, finding.Webhook, "webhooks are off, because only a sandbox can reach this machine").WithFix("use `slipway deploy`, or a sandbox"))
 	}
 	if err := o.Report.Do("Applying the CRDs", func(func(string)) (err error) {
-		if m.Watched() != "" {
-			if _, err := o.Client.Apply(ctx, manifest.OfKind(m.Objects, "Namespace"), false); err != nil {
-				return err
-			}
-			o.Report.Note(finding.New(finding.Info, finding.Project, "the manager watches namespace %s, unless you have set WATCH_NAMESPACE", m.Watched()))
-		}
-		if !m.HasWebhooks() || o.Client.Sandbox == nil || os.Getenv("ENABLE_WEBHOOKS") == "false" {
-			_, err = o.Client.Apply(ctx, m.CRDs(), false)
-			return err
-		}
-		webhooks, err = o.Client.WebhooksOnHost(ctx, m, hostproc.Address(cmp.Or(hostproc.WebhookPort(args), defaultWebhookPort)))
+		webhooks, err = o.install(ctx, m, cmp.Or(hostproc.WebhookPort(args), defaultWebhookPort))
 		return err
 	}); err != nil {
 		return 0, err
@@ -120,7 +100,41 @@ func Run(ctx context.Context, o Options) (code int, err error) {
 			return 0, err
 		}
 	}
+	return o.execute(ctx, args, env)
+}
 
+// claim makes sure that no other copy of the manager runs against the cluster, until the lock is closed.
+func claim(ctx context.Context, client *deploy.Client, m *deploy.Manifests) (*os.File, error) {
+	if client.IsDeployed(ctx, m) {
+		return nil, fmt.Errorf("the manager already runs in %s, and two would fight\nfix: run `slipway undeploy`, or scale Deployment %s to 0", client.Cluster, m.Deployment.Name)
+	}
+	locks, err := workdir.Cache("locks", fmt.Sprintf("run-%x", sha256.Sum256([]byte(client.Config.Host+m.Deployment.Name))))
+	if err != nil {
+		return nil, err
+	}
+	if workdir.InUse(locks) {
+		return nil, fmt.Errorf("another `slipway run` has this manager running against %s\nfix: stop that one first", client.Cluster)
+	}
+	return workdir.Lock(ctx, locks, nil)
+}
+
+// install applies what the manager needs in the cluster. It returns nil unless webhooks now lead to this machine.
+func (o Options) install(ctx context.Context, m *deploy.Manifests, webhookPort int) (*deploy.HostWebhooks, error) {
+	if m.Watched() != "" {
+		if _, err := o.Client.Apply(ctx, manifest.OfKind(m.Objects, "Namespace"), false); err != nil {
+			return nil, err
+		}
+		o.Report.Note(finding.New(finding.Info, finding.Project, "the manager watches namespace %s, unless you have set WATCH_NAMESPACE", m.Watched()))
+	}
+	if !m.HasWebhooks() || o.Client.Sandbox == nil || os.Getenv("ENABLE_WEBHOOKS") == "false" {
+		_, err := o.Client.Apply(ctx, m.CRDs(), false)
+		return nil, err
+	}
+	return o.Client.WebhooksOnHost(ctx, m, hostproc.Address(webhookPort))
+}
+
+// execute gives the code 0 to a manager that was told to stop.
+func (o Options) execute(ctx context.Context, args, env []string) (int, error) {
 	group, err := hostproc.NewGroup()
 	if err != nil {
 		return 0, err
