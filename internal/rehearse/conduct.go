@@ -1,12 +1,8 @@
 package rehearse
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -109,62 +105,4 @@ func (d *driver) read(ctx context.Context, all *record.Record, key record.Key) *
 		return nil
 	}
 	return live
-}
-
-// loopSample is the time between two readings of an object that keeps changing.
-const loopSample = 150 * time.Millisecond
-
-// judgeCommotion explains a cluster that does not settle.
-func (d *driver) judgeCommotion(ctx context.Context, now moment, waiting string) {
-	key, hot := check.HotLoop(now.Record, now.op.Operator, time.Now())
-	if !hot {
-		if !d.step.earlier && d.restless != d.step.release {
-			d.note(finding.New(finding.Warning, finding.Unsettled, "the cluster did not settle: still waiting for %s", waiting).
-				WithFix("write only what has changed; if it just needs longer, raise timing.patience in slipway.yaml"))
-		}
-		return
-	}
-	if d.restless == d.step.release {
-		return
-	}
-	d.restless = d.step.release
-	f := finding.New(finding.Error, finding.HotLoop, "the operator never stops changing %s %s", key.GroupResource, key.Name).
-		WithFix("write only what has changed, and nothing that differs on every pass, such as the time")
-	evidence := []string{fmt.Sprintf("%d changes or more in %s, %s", check.LoopChanges, check.LoopWindow, after(now.waited))}
-	before := d.read(ctx, now.Record, key)
-	for tries := 0; before != nil && len(evidence) == 1 && tries < 10 && sleep(ctx, loopSample); tries++ {
-		later := cmp.Or(d.read(ctx, now.Record, key), before)
-		for i, difference := range check.Differences("", before.Object, later.Object) {
-			if i == 0 && d.step.release.HasSource() {
-				f.Position = d.step.release.Project.FindField(before.GetKind(), before.GroupVersionKind().Version, difference.Field)
-			}
-			if key.Resource == "secrets" {
-				evidence = append(evidence, difference.Field)
-			} else if i < shownFields {
-				evidence = append(evidence, difference.String())
-			}
-		}
-	}
-	d.charge(f.WithEvidence(evidence...))
-}
-
-// shownFields is how many differences a finding lists.
-const shownFields = 5
-
-// refusedPod returns why a workload among some objects has no pod, if pod security is the cause.
-func refusedPod(all *record.Record, related []record.Key) string {
-	for _, event := range slices.Backward(all.Events) {
-		if uid := event.InvolvedObject.UID; event.Reason == "FailedCreate" && isPodSecurity(event.Message) &&
-			slices.ContainsFunc(related, func(k record.Key) bool { return all.Objects[k].UID == uid }) &&
-			!slices.ContainsFunc(all.Owned(uid), func(k record.Key) bool { return k.Resource == "pods" }) {
-			return event.Message
-		}
-	}
-	return ""
-}
-
-const podSecurityFix = "set no fixed user, and " + static.SecurityFix
-
-func isPodSecurity(refusal string) bool {
-	return strings.Contains(refusal, "violates PodSecurity") || strings.Contains(refusal, "security context constraint")
 }

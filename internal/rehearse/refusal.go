@@ -182,3 +182,20 @@ func (d *driver) notReady(now moment, p olm.Progress) error {
 	}
 	return d.stalled(now.op, f)
 }
+
+// probeDelay is the longest that the release's own probes give a container to start.
+func (d *driver) probeDelay() (longest time.Duration) {
+	for _, c := range d.step.release.Bundle.Containers() {
+		for _, p := range []*corev1.Probe{c.StartupProbe, c.ReadinessProbe} {
+			if p == nil {
+				continue
+			}
+			seconds := p.InitialDelaySeconds
+			if p == c.StartupProbe {
+				seconds += cmp.Or(p.PeriodSeconds, 10) * cmp.Or(p.FailureThreshold, 3)
+			}
+			longest = max(longest, time.Duration(seconds)*time.Second)
+		}
+	}
+	return longest
+}

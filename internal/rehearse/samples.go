@@ -1,12 +1,9 @@
 package rehearse
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -16,9 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/slipway-dev/slipway/internal/bundle/static"
 	"github.com/slipway-dev/slipway/internal/deploy"
-	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 	"github.com/slipway-dev/slipway/internal/report"
@@ -155,52 +150,4 @@ func (d *driver) createSample(ctx context.Context, original manifest.Object) (re
 		return "", nil
 	})
 	return refusal, err
-}
-
-func (d *driver) recordRefusal(o manifest.Object, refusal error) {
-	outcome := report.Invalid
-	if meta.IsNoMatchError(refusal) || deploy.IsWebhookFailure(refusal) || d.lacksDefaults() {
-		outcome = report.Blocked
-	}
-	d.recordOutcome(o, outcome, refusal.Error())
-}
-
-func (d *driver) recordOutcome(o manifest.Object, outcome report.Outcome, detail string) {
-	d.report.Samples = append(d.report.Samples, report.Sample{
-		APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: cmp.Or(o.GetName(), o.GetGenerateName()),
-		Stage: d.step.name, Version: d.step.release.Version.String(), InstallMode: d.mode, Outcome: outcome, Detail: detail,
-	})
-	switch {
-	case d.step.earlier, d.simulated && outcome == report.Blocked, d.step.name == stageInstallMode && (d.outOfScope || !d.worked[versionedID(o)]):
-	case d.step.name == stageInstallMode && outcome != report.Reconciled:
-		d.note(finding.New(finding.Warning, finding.Sample, "%s", d.step.qualify(fmt.Sprintf("sample %s is %s: %s", o, outcome, detail))).At(o.Source.At()).
-			WithFix("it was reconciled in %s: if the mode is the cause, have the operator serve each namespace in the annotation olm.targetNamespaces, or stop declaring it", d.setup.modes[0]))
-	case outcome == report.Invalid:
-		d.note(finding.New(finding.Warning, finding.Sample, "sample %s is invalid, and was skipped: %s", o, detail).At(o.Source.At("spec")).
-			WithFix("correct the sample, or give others under samples.files in slipway.yaml"))
-	case outcome == report.Blocked:
-		d.noteBlocked(o, detail)
-	}
-}
-
-// noteBlocked keeps one warning for each cause, however many samples and stages it holds up.
-func (d *driver) noteBlocked(o manifest.Object, cause string) {
-	all := d.blocked[cause]
-	if i := slices.IndexFunc(all, func(other manifest.Object) bool { return id(other) == id(o) }); i >= 0 {
-		all[i] = o // the newer release's file is the one to change
-	} else {
-		all = append(all, o)
-	}
-	d.blocked[cause] = all
-
-	names := make([]string, len(all))
-	for i, other := range all {
-		names[i] = other.String()
-	}
-	f := finding.New(finding.Warning, finding.Sample, "sample %s is blocked: %s", all[0], cause).At(all[0].Source.At()).
-		WithFix("list what it needs under prerequisites in slipway.yaml, or exclude it under samples.exclude")
-	d.report.Findings = slices.DeleteFunc(d.report.Findings, func(old finding.Finding) bool {
-		return old.Severity == f.Severity && (old.Message == f.Message || strings.HasPrefix(old.Message, f.Message+", and "))
-	})
-	d.note(static.WithMore(f, names))
 }

@@ -2,14 +2,11 @@ package rehearse
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
-	"github.com/slipway-dev/slipway/internal/report"
 )
 
 // recheckInterval paces the reading of metrics and samples once the cluster is quiet.
@@ -139,47 +136,4 @@ func (d *driver) scrape(ctx context.Context, now moment) (total *record.Counters
 		}
 	}
 	return total
-}
-
-// conclude records the outcomes. A stage in which no sample was reconciled has shown too little to pass.
-func (d *driver) conclude(verdicts []verdict) error {
-	op := d.subject(d.recorder.Snapshot())
-	reconciled := false
-	for _, v := range verdicts {
-		if v.fault != nil {
-			return d.stalled(op, *v.fault)
-		}
-		if v.sample.blockedOn = ""; v.outcome == report.Blocked {
-			v.sample.blockedOn = v.detail
-			if v.deniable && len(check.SuspectDenials(op)) > 0 {
-				return d.stalled(op, finding.New(finding.Error, finding.Sample, "sample %s is blocked: %s", v.sample, v.detail))
-			}
-		}
-		v.sample.worked = v.outcome == report.Reconciled
-		reconciled = reconciled || v.sample.worked
-		d.recordOutcome(v.sample.Object, v.outcome, v.detail)
-		if resource := d.keyOf(v.sample).GroupResource; check.Watches(op.Operator, resource, "") {
-			d.watched[resource] = true
-		}
-		if v.sample.worked && d.step.name == stageFreshInstall {
-			d.worked[versionedID(v.sample.Object)] = true
-		}
-		if v.acted {
-			d.actedOn[id(v.sample.Object)] = true
-		}
-	}
-	if reconciled || len(d.setup.crds[d.step.release]) == 0 {
-		return nil
-	}
-	why := finding.Finding{Message: "no sample was reconciled"}
-	if i := slices.IndexFunc(d.report.Samples, func(s report.Sample) bool { return s.Outcome != report.Reconciled }); len(verdicts) > 0 {
-		why.Message += fmt.Sprintf(": %s is blocked: %s", verdicts[0].sample, verdicts[0].detail)
-	} else if i >= 0 {
-		s := d.report.Samples[i]
-		why.Message += fmt.Sprintf(": %s %s is %s", s.Kind, s.Name, s.Outcome)
-	} else {
-		why = finding.New(finding.Warning, finding.Sample, "there is no sample to try the operator on").
-			WithFix("list one in config/samples/kustomization.yaml, or under samples.files in slipway.yaml")
-	}
-	return &hindrance{Finding: why, passable: true}
 }

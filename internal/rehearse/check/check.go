@@ -2,10 +2,7 @@
 package check
 
 import (
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
@@ -46,60 +43,4 @@ func Faults(s Subject) []finding.Finding {
 // Warnings returns what went wrong without stopping the operator.
 func Warnings(s Subject) []finding.Finding {
 	return slices.Concat(shruggedDenials(s), restarts(s), probedRemovals(s))
-}
-
-const (
-	tailLines = 8
-	lineWidth = 400
-)
-
-// stackLine matches the frames that zap prints below each error.
-var stackLine = regexp.MustCompile(`^(\s+\S+\.(go|s):\d+|[\w./-]+\.[\w()*.\[\]-]+$)`)
-
-// Tail returns the operator's last log lines, from its latest run that wrote any.
-func Tail(op record.Operator) string {
-	for _, run := range slices.Backward(op.Runs) {
-		if text := tail(run); text != "" {
-			return text
-		}
-	}
-	return ""
-}
-
-func tail(run record.Run) string {
-	var lines []string
-	for _, line := range slices.Backward(run.Log) {
-		if len(lines) < tailLines && line.Text != "" && !stackLine.MatchString(line.Text) {
-			lines = append(lines, "  "+shorten(line.Text))
-		}
-	}
-	if len(lines) == 0 {
-		return ""
-	}
-	slices.Reverse(lines)
-	return "last log lines of container " + run.Container + ":\n" + strings.Join(lines, "\n")
-}
-
-func shorten(text string) string {
-	if len(text) <= lineWidth {
-		return text
-	}
-	// Loggers put the message first and the error last.
-	return strings.ToValidUTF8(text[:lineWidth*2/5]+" … "+text[len(text)-lineWidth*3/5:], "")
-}
-
-// field returns the value of a key in a structured log line, whether zap's or klog's.
-func field(line string, key *regexp.Regexp) string {
-	m := key.FindStringSubmatch(line)
-	if m == nil {
-		return ""
-	}
-	if value, err := strconv.Unquote(m[1]); err == nil {
-		return value
-	}
-	return m[1]
-}
-
-func fieldPattern(names string) *regexp.Regexp {
-	return regexp.MustCompile(`[\s"](?:` + names + `)"?\s*[:=]\s*("(?:[^"\\]|\\.)*")`)
 }

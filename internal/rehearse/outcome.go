@@ -1,0 +1,108 @@
+package rehearse
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/slipway-dev/slipway/internal/bundle/static"
+	"github.com/slipway-dev/slipway/internal/deploy"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/rehearse/check"
+	"github.com/slipway-dev/slipway/internal/report"
+)
+
+func (d *driver) recordRefusal(o manifest.Object, refusal error) {
+	outcome := report.Invalid
+	if meta.IsNoMatchError(refusal) || deploy.IsWebhookFailure(refusal) || d.lacksDefaults() {
+		outcome = report.Blocked
+	}
+	d.recordOutcome(o, outcome, refusal.Error())
+}
+
+func (d *driver) recordOutcome(o manifest.Object, outcome report.Outcome, detail string) {
+	d.report.Samples = append(d.report.Samples, report.Sample{
+		APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: cmp.Or(o.GetName(), o.GetGenerateName()),
+		Stage: d.step.name, Version: d.step.release.Version.String(), InstallMode: d.mode, Outcome: outcome, Detail: detail,
+	})
+	switch {
+	case d.step.earlier, d.simulated && outcome == report.Blocked, d.step.name == stageInstallMode && (d.outOfScope || !d.worked[versionedID(o)]):
+	case d.step.name == stageInstallMode && outcome != report.Reconciled:
+		d.note(finding.New(finding.Warning, finding.Sample, "%s", d.step.qualify(fmt.Sprintf("sample %s is %s: %s", o, outcome, detail))).At(o.Source.At()).
+			WithFix("it was reconciled in %s: if the mode is the cause, have the operator serve each namespace in the annotation olm.targetNamespaces, or stop declaring it", d.setup.modes[0]))
+	case outcome == report.Invalid:
+		d.note(finding.New(finding.Warning, finding.Sample, "sample %s is invalid, and was skipped: %s", o, detail).At(o.Source.At("spec")).
+			WithFix("correct the sample, or give others under samples.files in slipway.yaml"))
+	case outcome == report.Blocked:
+		d.noteBlocked(o, detail)
+	}
+}
+
+// noteBlocked keeps one warning for each cause, however many samples and stages it holds up.
+func (d *driver) noteBlocked(o manifest.Object, cause string) {
+	all := d.blocked[cause]
+	if i := slices.IndexFunc(all, func(other manifest.Object) bool { return id(other) == id(o) }); i >= 0 {
+		all[i] = o // the newer release's file is the one to change
+	} else {
+		all = append(all, o)
+	}
+	d.blocked[cause] = all
+
+	names := make([]string, len(all))
+	for i, other := range all {
+		names[i] = other.String()
+	}
+	f := finding.New(finding.Warning, finding.Sample, "sample %s is blocked: %s", all[0], cause).At(all[0].Source.At()).
+		WithFix("list what it needs under prerequisites in slipway.yaml, or exclude it under samples.exclude")
+	d.report.Findings = slices.DeleteFunc(d.report.Findings, func(old finding.Finding) bool {
+		return old.Severity == f.Severity && (old.Message == f.Message || strings.HasPrefix(old.Message, f.Message+", and "))
+	})
+	d.note(static.WithMore(f, names))
+}
+
+// conclude records the outcomes. A stage in which no sample was reconciled has shown too little to pass.
+func (d *driver) conclude(verdicts []verdict) error {
+	op := d.subject(d.recorder.Snapshot())
+	reconciled := false
+	for _, v := range verdicts {
+		if v.fault != nil {
+			return d.stalled(op, *v.fault)
+		}
+		if v.sample.blockedOn = ""; v.outcome == report.Blocked {
+			v.sample.blockedOn = v.detail
+			if v.deniable && len(check.SuspectDenials(op)) > 0 {
+				return d.stalled(op, finding.New(finding.Error, finding.Sample, "sample %s is blocked: %s", v.sample, v.detail))
+			}
+		}
+		v.sample.worked = v.outcome == report.Reconciled
+		reconciled = reconciled || v.sample.worked
+		d.recordOutcome(v.sample.Object, v.outcome, v.detail)
+		if resource := d.keyOf(v.sample).GroupResource; check.Watches(op.Operator, resource, "") {
+			d.watched[resource] = true
+		}
+		if v.sample.worked && d.step.name == stageFreshInstall {
+			d.worked[versionedID(v.sample.Object)] = true
+		}
+		if v.acted {
+			d.actedOn[id(v.sample.Object)] = true
+		}
+	}
+	if reconciled || len(d.setup.crds[d.step.release]) == 0 {
+		return nil
+	}
+	why := finding.Finding{Message: "no sample was reconciled"}
+	if i := slices.IndexFunc(d.report.Samples, func(s report.Sample) bool { return s.Outcome != report.Reconciled }); len(verdicts) > 0 {
+		why.Message += fmt.Sprintf(": %s is blocked: %s", verdicts[0].sample, verdicts[0].detail)
+	} else if i >= 0 {
+		s := d.report.Samples[i]
+		why.Message += fmt.Sprintf(": %s %s is %s", s.Kind, s.Name, s.Outcome)
+	} else {
+		why = finding.New(finding.Warning, finding.Sample, "there is no sample to try the operator on").
+			WithFix("list one in config/samples/kustomization.yaml, or under samples.files in slipway.yaml")
+	}
+	return &hindrance{Finding: why, passable: true}
+}
