@@ -4,17 +4,20 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/release"
+	"github.com/slipway-dev/slipway/internal/sandbox/node"
 	"github.com/slipway-dev/slipway/internal/sandbox/registry"
 	"github.com/slipway-dev/slipway/internal/step"
 	"github.com/slipway-dev/slipway/internal/workdir"
@@ -88,4 +91,39 @@ func (c *Client) Platforms(ctx context.Context) []v1.Platform {
 	}
 	platforms, _ := image.ParsePlatforms(names)
 	return platforms
+}
+
+// load gives a sandbox the images. The pods name the manager's build, so that a new one replaces them.
+func (c *Client) load(ctx context.Context, m *Manifests, manager string, o Options) error {
+	for i, built := range o.Images {
+		var err error
+		switch {
+		case i == 0:
+			err = c.loadManager(ctx, m, manager, built.Content, o.DryRun)
+		case o.DryRun:
+		case built.AnyTag:
+			err = c.Sandbox.PushAsAnyTag(ctx, built.Name.Context(), built.Content)
+		default:
+			err = c.Sandbox.Push(ctx, built.Name, built.Content)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Client) loadManager(ctx context.Context, m *Manifests, written string, img v1.Image, dryRun bool) error {
+	ref, err := name.NewTag(written)
+	if err != nil {
+		return finding.Reject(finding.Image, m.imagePosition(), fmt.Sprintf("a new build cannot be named %s", written), "pass an --image with a tag, or --no-build")
+	}
+	digest, err := img.Digest()
+	if err == nil && !dryRun {
+		err = c.Sandbox.PushBuild(ctx, ref.Context(), img)
+	}
+	if err != nil {
+		return err
+	}
+	return unstructured.SetNestedField(m.deployment.Object, written+"@"+digest.String(), "spec", "template", "metadata", "annotations", node.PinAnnotation)
 }

@@ -17,37 +17,9 @@ import (
 )
 
 const (
-	certManager    = "cert-manager.io"
-	mutatingKind   = "MutatingWebhookConfiguration"
-	validatingKind = "ValidatingWebhookConfiguration"
-	caKey          = "ca.crt"
+	certManager = "cert-manager.io"
+	caKey       = "ca.crt"
 )
-
-// clientConfigs returns where an object says how to reach its webhooks, for editing.
-func clientConfigs(o manifest.Object) (configs []map[string]any) {
-	var holders []map[string]any
-	switch o.GetKind() {
-	case mutatingKind, validatingKind:
-		holders = items(o.Object["webhooks"])
-	case crdKind:
-		webhook, _, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", "conversion", "webhook")
-		holders = items([]any{webhook})
-	}
-	for _, holder := range holders {
-		if config, ok := holder["clientConfig"].(map[string]any); ok && config["service"] != nil {
-			configs = append(configs, config)
-		}
-	}
-	return configs
-}
-
-func serviceOf(config map[string]any) (service client.ObjectKey) {
-	service.Namespace, _, _ = unstructured.NestedString(config, "service", "namespace")
-	service.Name, _, _ = unstructured.NestedString(config, "service", "name")
-	return service
-}
-
-func hostOf(service client.ObjectKey) string { return service.Name + "." + service.Namespace + ".svc" }
 
 func trust(config map[string]any, ca []byte) {
 	config["caBundle"] = base64.StdEncoding.EncodeToString(ca)
@@ -62,23 +34,6 @@ func keepTrust(next, live manifest.Object) {
 			}
 		}
 	}
-}
-
-func isAdmission(o manifest.Object) bool {
-	return o.GetKind() == mutatingKind || o.GetKind() == validatingKind
-}
-
-// admitsPods reports whether a webhook has a say in the creation of pods, and so perhaps of the manager's own.
-func admitsPods(o manifest.Object) bool {
-	for _, webhook := range items(o.Object["webhooks"]) {
-		for _, rule := range items(webhook["rules"]) {
-			resources, _, _ := unstructured.NestedStringSlice(rule, "resources")
-			if slices.ContainsFunc(resources, func(r string) bool { return r == "pods" || r == "replicasets" || r == "*" }) {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 func (c *Client) hasCertManager() bool {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-dev/slipway/bootstrap"
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
@@ -75,4 +76,11 @@ func (c *Client) holdUp(ctx context.Context, crd *unstructured.Unstructured) str
 		}
 	}
 	return ""
+}
+
+// inOrder returns objects as they are applied.
+func inOrder(objects []manifest.Object) []manifest.Object {
+	return slices.SortedStableFunc(slices.Values(objects), func(a, b manifest.Object) int {
+		return bootstrap.Compare(bootstrap.Object{Unstructured: a.Unstructured}, bootstrap.Object{Unstructured: b.Unstructured})
+	})
 }

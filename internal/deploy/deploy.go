@@ -8,13 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/go-containerregistry/pkg/name"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
@@ -105,41 +100,6 @@ func (c *Client) awaitDeployment(ctx context.Context, d manifest.Object, manager
 	return nil
 }
 
-// load gives a sandbox the images. The pods name the manager's build, so that a new one replaces them.
-func (c *Client) load(ctx context.Context, m *Manifests, manager string, o Options) error {
-	for i, built := range o.Images {
-		var err error
-		switch {
-		case i == 0:
-			err = c.loadManager(ctx, m, manager, built.Content, o.DryRun)
-		case o.DryRun:
-		case built.AnyTag:
-			err = c.Sandbox.PushAsAnyTag(ctx, built.Name.Context(), built.Content)
-		default:
-			err = c.Sandbox.Push(ctx, built.Name, built.Content)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *Client) loadManager(ctx context.Context, m *Manifests, written string, img v1.Image, dryRun bool) error {
-	ref, err := name.NewTag(written)
-	if err != nil {
-		return finding.Reject(finding.Image, m.imagePosition(), fmt.Sprintf("a new build cannot be named %s", written), "pass an --image with a tag, or --no-build")
-	}
-	digest, err := img.Digest()
-	if err == nil && !dryRun {
-		err = c.Sandbox.PushBuild(ctx, ref.Context(), img)
-	}
-	if err != nil {
-		return err
-	}
-	return unstructured.SetNestedField(m.deployment.Object, written+"@"+digest.String(), "spec", "template", "metadata", "annotations", node.PinAnnotation)
-}
-
 func simulatedImages(pods []corev1.Pod) (images []string) {
 	for _, pod := range pods {
 		for _, s := range pod.Status.ContainerStatuses {
@@ -149,36 +109,4 @@ func simulatedImages(pods []corev1.Pod) (images []string) {
 		}
 	}
 	return images
-}
-
-// webhookDelay is how long after its pod is Ready a webhook may begin to answer.
-const webhookDelay = 10 * time.Second
-
-// awaitWebhooks gives the webhooks a moment, so that the next command finds them working.
-func (c *Client) awaitWebhooks(ctx context.Context, objects []manifest.Object) {
-	if !slices.ContainsFunc(objects, callsWebhook) {
-		return
-	}
-	time.Sleep(2 * pollInterval)                         // for the API server to see the configurations
-	_ = Poll(ctx, webhookDelay, func() (string, error) { // one that never answers fails the request that needs it
-		for _, crd := range manifest.OfKind(objects, crdKind) {
-			mapping, err := c.Objects.RESTMapper().RESTMapping(kindOf(crd))
-			if err != nil {
-				continue
-			}
-			trial := manifest.Object{Unstructured: &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{}}}}
-			trial.SetGroupVersionKind(mapping.GroupVersionKind)
-			trial.SetName("slipway-trial")
-			trial.SetNamespace(metav1.NamespaceDefault)
-			if IsWebhookFailure(c.Objects.Create(ctx, trial.Unstructured, client.DryRunAll)) {
-				return "the webhooks", nil
-			}
-		}
-		return "", nil
-	})
-}
-
-// IsWebhookFailure reports whether a request failed because a webhook could not be reached.
-func IsWebhookFailure(err error) bool {
-	return err != nil && (strings.Contains(err.Error(), "failed calling webhook") || strings.Contains(err.Error(), "conversion webhook for"))
 }

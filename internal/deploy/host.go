@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,21 +21,6 @@ import (
 
 // hostService stands for a manager that runs on the host.
 var hostService = client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "slipway-host"}
-
-// HasWebhooks reports whether the manifests send any request to a webhook.
-func (m *Manifests) HasWebhooks() bool {
-	return slices.ContainsFunc(m.Objects, callsWebhook)
-}
-
-// HasConversion reports whether a CRD has a conversion webhook.
-func (m *Manifests) HasConversion() bool {
-	return slices.ContainsFunc(m.CRDs(), callsWebhook)
-}
-
-func callsWebhook(o manifest.Object) bool { return len(clientConfigs(o)) > 0 }
-
-// CRDs are those among the manifests.
-func (m *Manifests) CRDs() []manifest.Object { return manifest.OfKind(m.Objects, crdKind) }
 
 // HostWebhooks are a project's webhooks, pointed at a process of the host.
 type HostWebhooks struct {

@@ -3,7 +3,6 @@ package deploy
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -11,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/slipway-dev/slipway/bootstrap"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/krm/pipeline"
 	"github.com/slipway-dev/slipway/internal/manifest"
@@ -135,13 +133,6 @@ func items(list any) (objects []map[string]any) {
 	return objects
 }
 
-// inOrder returns objects as they are applied.
-func inOrder(objects []manifest.Object) []manifest.Object {
-	return slices.SortedStableFunc(slices.Values(objects), func(a, b manifest.Object) int {
-		return bootstrap.Compare(bootstrap.Object{Unstructured: a.Unstructured}, bootstrap.Object{Unstructured: b.Unstructured})
-	})
-}
-
 // Env returns those of the manager's variables that are known without a pod, as NAME=VALUE.
 func (m *Manifests) Env() (env []string) {
 	for _, variable := range m.Manager.Env {
@@ -175,3 +166,6 @@ func ManagerCommand(p *project.Project) []string {
 	}
 	return m.Manager.Command
 }
+
+// CRDs are those among the manifests.
+func (m *Manifests) CRDs() []manifest.Object { return manifest.OfKind(m.Objects, crdKind) }

@@ -82,3 +82,6 @@ func (r *Release) name() error {
 	}
 	return nil
 }
+
+// Images are the release's, in the order to push them.
+func (r *Release) Images() []*Image { return []*Image{&r.Operator, &r.BundleImage, &r.CatalogImage} }

@@ -1,0 +1,119 @@
+package publish
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/slipway-dev/slipway/internal/artifact"
+	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/catalog/oci"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/image/store"
+)
+
+const newVersion = "give the change a new version: clusters that have this one would never get it"
+
+// published is the tag that clusters follow.
+func (r *Release) published() name.Tag { return r.CatalogImage.Tags[len(r.CatalogImage.Tags)-1] }
+
+// Check asks the registries. It refuses to change a version that is out, or to take one away, and
+// reports whether every tag has this release already.
+func (r *Release) Check(ctx context.Context) (complete bool, err error) {
+	remote := r.options.Remote
+	remote.Pull, complete = true, true
+	for _, previous := range r.Previous {
+		// The catalog may have been made from the store.
+		if ref, ok := artifact.ParseImage(previous); ok && ref.Context().Registry == r.BundleImage.Tags[0].Registry {
+			if _, err := remote.Digest(ctx, ref); store.IsAbsent(err) {
+				return false, finding.Reject(finding.Release, finding.Position{File: r.options.Catalog}, fmt.Sprintf("the catalog names %s, which was never pushed", ref), "push that release's images first")
+			}
+		}
+	}
+	for _, image := range r.Images() {
+		for _, tag := range slices.Backward(image.Tags) {
+			digest, err := remote.Digest(ctx, tag)
+			if store.IsRefused(err) {
+				// Some registries say so of a repository that does not exist yet, but let it be created.
+				err = remote.CheckPush(ctx, tag)
+			}
+			switch {
+			case err != nil && !store.IsAbsent(err):
+				return false, err
+			case digest == image.Digest:
+				continue
+			case digest == v1.Hash{}:
+			case image != &r.CatalogImage && !strings.Contains(tag.TagStr(), r.options.Version.FinalizeVersion()):
+				return false, finding.Reject(finding.Release, finding.Position{}, fmt.Sprintf("%s has another image already, which a release never replaces", tag), "leave the tag out, so that each version gets its own")
+			case image != &r.CatalogImage:
+				return false, finding.Invalid{finding.New(finding.Error, finding.Release, "%s is published already, with other content", tag).
+					WithEvidence("published: "+digest.String(), "built:     "+image.Digest.String()).WithFix(newVersion)}
+			case tag == r.published():
+				if err := remote.Read(ctx, tag, r.keeps); err != nil {
+					return false, err
+				}
+			case complete || r.isOut:
+				// The catalog has changed since this version came out, and its tag stays with the one of that time.
+				image.Tags = image.Tags[1:]
+				continue
+			}
+			complete = false
+		}
+	}
+	return complete, nil
+}
+
+// keeps checks that the new catalog has all that the published one has, which it would not in a checkout that is behind.
+func (r *Release) keeps(img v1.Image) error {
+	at := finding.Position{File: r.options.Catalog}
+	if config, err := img.ConfigFile(); err != nil {
+		return err
+	} else if config.Config.Labels[oci.Label] == "" {
+		return finding.Reject(finding.Release, finding.Position{}, fmt.Sprintf("%s is not a file-based catalog, and would be overwritten", r.published()), "choose another with --catalog-image")
+	}
+	tree, err := oci.Open(r.published().String(), img)
+	if err != nil {
+		return err
+	}
+	published, err := catalog.Outline(tree, nil)
+	if err != nil {
+		return err
+	}
+	for _, change := range catalog.Diff(published, r.content) {
+		was, _ := published.Bundle(change.Package, change.Name)
+		switch is, _ := r.content.Bundle(change.Package, change.Name); {
+		case change.Action == "removed" || change.Action == "stranded":
+			return finding.Invalid{finding.New(finding.Error, finding.Release, "%s has the %s %s, which this catalog lacks or strands", r.published(), change.Kind, change.Name).At(at).
+				WithFix("check the catalog's directory, and update your checkout; or, if you changed that on purpose, publish it first with `slipway catalog build --push`")}
+		case change.Kind == "bundle" && change.Action == "changed" && is.Image != was.Image:
+			return finding.Reject(finding.Release, at, fmt.Sprintf("%s has %s already, with other content", r.published(), was.Name), newVersion)
+		}
+	}
+	_, r.isOut = published.Bundle(r.Bundle.Package(), r.Bundle.CSV.Name)
+	return nil
+}
+
+func onDisk(files map[string][]byte) map[string]string {
+	content := map[string]string{}
+	for path := range files {
+		data, _ := os.ReadFile(path) // a new one is empty
+		content[path] = string(data)
+	}
+	return content
+}
+
+// recheck sees that nobody has edited the files or published another catalog meanwhile, as in a long rehearsal they may.
+func (r *Release) recheck(ctx context.Context) error {
+	for path, now := range onDisk(r.Changes) {
+		if now != r.before[path] {
+			return finding.Reject(finding.Release, finding.Position{File: path}, "this file has changed while the release ran", "run it again")
+		}
+	}
+	_, err := r.Check(ctx)
+	return err
+}

@@ -1,0 +1,173 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/blang/semver/v4"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/gitrepo"
+	"github.com/slipway-dev/slipway/internal/project"
+)
+
+func (p *Plan) loadNewest(ctx context.Context, o Options) (r *Release, err error) {
+	if o.BundleSource != "" {
+		return p.loadGiven(ctx, o)
+	}
+	r = &Release{Working: Working{Project: o.Project}, shipped: o.Bundle}
+	if o.Project == nil {
+		if r.Project, err = project.Load(o.Dir); err == nil {
+			err = r.loadBundle(ctx)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.chooseVersion(r, o.Version)
+	return r, nil
+}
+
+func (p *Plan) chooseVersion(r *Release, given *semver.Version) {
+	if err := p.readHistory(r); err != nil {
+		p.Notes = append(p.Notes, finding.New(finding.Warning, finding.Version, "cannot read the project's git history: %v", err).
+			WithFix("check out the previous release in another directory, and pass that to --from"))
+	}
+	configured, notConfigured := project.ParseVersion(r.Project.Config.Version)
+	atHead, tagged := p.history.highest(func(t tag) bool { return t.commit == r.commit })
+	switch {
+	case given != nil:
+		r.Version = *given
+	case notConfigured == nil:
+		r.Version = configured
+	case tagged && !p.repo.Modified(r.commit):
+		r.Version = atHead.version
+	default:
+		r.Version = p.history.versionOf(r.declared())
+	}
+}
+
+func (p *Plan) readHistory(r *Release) error {
+	repo, err := gitrepo.Open(r.Project.Dir)
+	if errors.Is(err, gitrepo.ErrNone) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	tags, err := repo.Tags()
+	if err != nil {
+		return err
+	}
+	r.commit, _ = repo.Resolve("HEAD") // a new repository has no commit
+	p.repo, p.history = repo, newHistory(tags, r.Project.Config.TagPrefix, repo.Subdir, repo.HasProject)
+	return nil
+}
+
+// defaultFrom returns the tag that the CSV replaces, else the highest stable one below the new version.
+func (p *Plan) defaultFrom(newest *Release) []string {
+	csv := newest.shipped.CSV
+	// Where the CSV is of a release that is already out, its edge is that release's, not the new one's.
+	_, released := p.history.of(csv.Spec.Version.Version)
+	if _, text, ok := strings.Cut(csv.Spec.Replaces, "."); ok && (!released || csv.Spec.Version.EQ(newest.Version)) {
+		version, err := project.ParseVersion(text)
+		if t, ok := p.history.of(version); err == nil && ok && version.LT(newest.Version) {
+			return []string{t.name}
+		}
+		p.note("the ClusterServiceVersion replaces %s, but no earlier git tag has that version", csv.Spec.Replaces)
+	}
+	if t, ok := p.history.highest(func(t tag) bool { return t.stable() && t.version.LT(newest.Version) }); ok {
+		return []string{t.name}
+	}
+	return nil
+}
+
+func (p *Plan) loadOld(ctx context.Context, source string, newest *Release) (r *Release, err error) {
+	r = &Release{Source: source}
+	dir := source
+	if info, err := os.Stat(source); err != nil || !info.IsDir() {
+		if !newest.HasSource() {
+			return nil, finding.Reject(finding.Version, finding.Position{}, "--from "+source+": there is no such directory", "name a bundle or a catalog, as a directory or an image")
+		}
+		if dir, err = p.export(r); err != nil {
+			return nil, err
+		}
+	}
+	if r.Project, err = project.Load(dir); err != nil {
+		return nil, err
+	}
+	config, current := &r.Project.Config, newest.Project.Config
+	if config.Source.JSON == nil { // older than the project's slipway.yaml
+		config.Sources, config.Source = current.Sources, current.Source
+		config.Images = existingImages(r.Project)
+	}
+	t, tagged := p.history.highest(func(t tag) bool { return t.name == source })
+	if !tagged {
+		t, tagged = p.history.highest(func(t tag) bool { return t.commit == r.commit })
+	}
+	for _, key := range []string{source, t.name, t.version.String()} {
+		if override, ok := current.Releases[key]; ok {
+			config.Sources, config.Source = override, current.Source
+			break
+		}
+	}
+	if err := r.loadBundle(ctx); err != nil {
+		return nil, err
+	}
+	if err := samePackage(r, newest); err != nil {
+		return nil, err
+	}
+	configured, notConfigured := project.ParseVersion(config.Version)
+	switch {
+	case tagged:
+		r.Version = t.version
+	case notConfigured == nil:
+		r.Version = configured
+	default:
+		r.Version = r.declared().highest()
+	}
+	return r, nil
+}
+
+// existingImages leaves out the images that the project began to build after this release.
+func existingImages(p *project.Project) (images []project.ExtraImage) {
+	for _, image := range p.Config.Images {
+		if p.Has(image.Main) {
+			images = append(images, image)
+		}
+	}
+	return images
+}
+
+func (p *Plan) export(r *Release) (dir string, err error) {
+	reject := func(why string) error {
+		return finding.Reject(finding.Version, finding.Position{}, fmt.Sprintf("--from %s: %s", r.Source, why),
+			"name a tag, branch or commit, or a project, a bundle or a catalog; a shallow clone needs `git fetch --unshallow --tags` first")
+	}
+	if p.repo == nil {
+		return "", reject("there is no such directory, and the project is in no git repository")
+	}
+	if r.commit, err = p.repo.Resolve(r.Source); err != nil {
+		return "", reject("there is no such directory or git ref")
+	}
+	if !p.repo.HasProject(r.commit) {
+		return "", reject("that commit has no " + p.repo.Subdir)
+	}
+	root := filepath.Join(p.scratch, "source-"+strconv.Itoa(len(p.exported)))
+	p.exported[root] = r.Source
+	return p.repo.Export(r.commit, root)
+}
+
+// Describe names a file for the user: one of an exported release as REF:path, as git does.
+func (p *Plan) Describe(file string) string {
+	for root, ref := range p.exported {
+		if rest, ok := strings.CutPrefix(file+"/", root+"/"); ok {
+			return ref + ":" + strings.TrimSuffix(rest, "/")
+		}
+	}
+	return finding.Relative(file)
+}
