@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/olm"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 	"github.com/slipway-dev/slipway/internal/release"
@@ -43,8 +42,8 @@ type driver struct {
 	rules finding.Position
 	// samples are the objects that exist now.
 	samples []*sample
-	// blocked holds the samples that have been blocked, by cause.
-	blocked map[string][]manifest.Object
+	// heldUp holds the samples that have been blocked or invalid, by cause.
+	heldUp map[string][]heldUp
 	// What earlier stages saw the operator do, which the new release is held to.
 	watched map[schema.GroupResource]bool
 	actedOn map[string]bool
@@ -64,7 +63,7 @@ func (r *rehearsal) runStages(ctx context.Context, cluster Cluster) (err error) 
 	d := &driver{
 		rehearsal: r, cluster: cluster, mode: r.setup.modes[0],
 		watched: map[schema.GroupResource]bool{}, actedOn: map[string]bool{}, worked: map[string]bool{}, redirected: map[types.UID]bool{},
-		blocked: map[string][]manifest.Object{},
+		heldUp: map[string][]heldUp{},
 	}
 	if d.client, err = client.New(cluster.Config(), client.Options{Scheme: olm.Scheme()}); err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -35,33 +36,54 @@ func (d *driver) recordOutcome(o manifest.Object, outcome report.Outcome, detail
 		d.note(finding.New(finding.Warning, finding.Sample, "%s", d.step.qualify(fmt.Sprintf("sample %s is %s: %s", o, outcome, detail))).At(o.Source.At()).
 			WithFix("it was reconciled in %s: if the mode is the cause, have the operator serve each namespace in the annotation olm.targetNamespaces, or stop declaring it", d.setup.modes[0]))
 	case outcome == report.Invalid:
-		d.note(finding.New(finding.Warning, finding.Sample, "sample %s is invalid, and was skipped: %s", o, detail).At(o.Source.At("spec")).
-			WithFix("correct the sample, or give others under samples.files in slipway.yaml"))
+		d.noteInvalid(o, detail)
 	case outcome == report.Blocked:
-		d.noteBlocked(o, detail)
+		d.noteSample(o, "blocked: "+detail, finding.New(finding.Warning, finding.Sample, "sample %s is blocked: %s", o, detail).At(o.Source.At()).
+			WithFix("list what it needs under prerequisites in slipway.yaml, or exclude it under samples.exclude"))
 	}
 }
 
-// noteBlocked keeps one warning for each cause, however many samples and stages it holds up.
-func (d *driver) noteBlocked(o manifest.Object, cause string) {
-	all := d.blocked[cause]
-	if i := slices.IndexFunc(all, func(other manifest.Object) bool { return id(other) == id(o) }); i >= 0 {
-		all[i] = o // the newer release's file is the one to change
-	} else {
-		all = append(all, o)
-	}
-	d.blocked[cause] = all
+// boundPastFormat is in the API server's refusal of any value of a field whose bounds do not fit its format,
+// such as an int32 with a maximum of 4294967295.
+const boundPastFormat = "boundary value must be of type"
 
-	names := make([]string, len(all))
-	for i, other := range all {
-		names[i] = other.String()
+func (d *driver) noteInvalid(o manifest.Object, refusal string) {
+	cause, fix := strings.ReplaceAll(refusal, strconv.Quote(o.GetName()), ""), "correct the sample, or give others under samples.files in slipway.yaml"
+	if strings.Contains(refusal, boundPastFormat) {
+		cause, fix = boundPastFormat, "correct the CRD, which refuses every value of that field: give it a format that holds its bounds, such as int64"
 	}
-	f := finding.New(finding.Warning, finding.Sample, "sample %s is blocked: %s", all[0], cause).At(all[0].Source.At()).
-		WithFix("list what it needs under prerequisites in slipway.yaml, or exclude it under samples.exclude")
-	d.report.Findings = slices.DeleteFunc(d.report.Findings, func(old finding.Finding) bool {
-		return old.Severity == f.Severity && (old.Message == f.Message || strings.HasPrefix(old.Message, f.Message+", and "))
-	})
-	d.note(static.WithMore(f, names))
+	d.noteSample(o, "invalid: "+cause, finding.New(finding.Warning, finding.Sample, "sample %s is invalid, and was skipped: %s", o, refusal).At(o.Source.At("spec")).WithFix("%s", fix))
+}
+
+// heldUp is a sample, and the warning that it would get on its own.
+type heldUp struct {
+	sample  manifest.Object
+	warning finding.Finding
+}
+
+// noteSample keeps one warning for each cause, however many samples and stages it holds up.
+func (d *driver) noteSample(o manifest.Object, cause string, warning finding.Finding) {
+	all := d.heldUp[cause]
+	if len(all) > 0 {
+		outdated := warningFor(all).Message
+		d.report.Findings = slices.DeleteFunc(d.report.Findings, func(f finding.Finding) bool { return f.Severity == finding.Warning && f.Message == outdated })
+	}
+	if i := slices.IndexFunc(all, func(other heldUp) bool { return id(other.sample) == id(o) }); i >= 0 {
+		all[i] = heldUp{o, warning} // the newer release's file is the one to change
+	} else {
+		all = append(all, heldUp{o, warning})
+	}
+	d.heldUp[cause] = all
+	d.note(warningFor(all))
+}
+
+// warningFor returns the first sample's warning, with the names of the others.
+func warningFor(all []heldUp) finding.Finding {
+	names := make([]string, len(all))
+	for i, h := range all {
+		names[i] = h.sample.String()
+	}
+	return static.WithMore(all[0].warning, names)
 }
 
 // conclude records the outcomes. A stage in which no sample was reconciled has shown too little to pass.
