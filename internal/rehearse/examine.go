@@ -35,6 +35,8 @@ type verdict struct {
 	open bool
 	// acted is set when the operator wrote the sample or something that it owns.
 	acted bool
+	// unserved is set when what would serve the sample does not run here, as with a kind that is an operand's.
+	unserved bool
 	// deniable is set when a denied request would explain the block.
 	deniable bool
 	// fault is the error to report if this is still the state when patience runs out.
@@ -54,7 +56,9 @@ func (d *driver) examine(ctx context.Context, now moment, s *sample, e evidence)
 		case apierrors.IsNotFound(err) && handle == handles[0]:
 			return verdict{sample: s, outcome: report.Reconciled, detail: "the operator deleted it", acted: true}, nil
 		case deploy.IsWebhookFailure(err) && d.hasSimulatedConversion(s.Object):
-			return blocked(false, "its conversion webhook is simulated"), nil
+			v := blocked(false, "its conversion webhook is simulated")
+			v.unserved = true
+			return v, nil
 		case deploy.IsWebhookFailure(err):
 			_, stalled := d.awaitWebhook(now, s.Object, err)
 			return blocked(true, "%v", err), stalled
@@ -69,7 +73,9 @@ func (d *driver) examine(ctx context.Context, now moment, s *sample, e evidence)
 		if key.Namespace != "" {
 			cause += " in namespace " + key.Namespace
 		}
-		return blocked(now.waited < steadyAfter, "%s", cause), nil
+		v := blocked(now.waited < steadyAfter, "%s", cause)
+		v.unserved = true
+		return v, nil
 	}
 	related := append([]record.Key{key}, now.Owned(s.GetUID())...)
 	var changed time.Time

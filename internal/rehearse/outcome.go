@@ -116,15 +116,20 @@ func (d *driver) conclude(verdicts []verdict) error {
 	if reconciled || len(d.setup.crds[d.step.release]) == 0 {
 		return nil
 	}
-	why := finding.Finding{Message: "no sample was reconciled"}
-	if i := slices.IndexFunc(d.report.Samples, func(s report.Sample) bool { return s.Outcome != report.Reconciled }); len(verdicts) > 0 {
-		why.Message += fmt.Sprintf(": %s is blocked: %s", verdicts[0].sample, verdicts[0].detail)
-	} else if i >= 0 {
-		s := d.report.Samples[i]
-		why.Message += fmt.Sprintf(": %s %s is %s", s.Kind, s.Name, s.Outcome)
-	} else {
-		why = finding.New(finding.Warning, finding.Sample, "there is no sample to try the operator on").
-			WithFix("list one in config/samples/kustomization.yaml, or under samples.files in slipway.yaml")
+	return &hindrance{Finding: d.whyNoneReconciled(verdicts), passable: true}
+}
+
+// whyNoneReconciled names the sample that says most: one that the operator should have reconciled, if there is any.
+func (d *driver) whyNoneReconciled(blocked []verdict) finding.Finding {
+	if len(blocked) > 0 {
+		v := blocked[max(0, slices.IndexFunc(blocked, func(v verdict) bool { return !v.unserved }))]
+		return finding.Finding{Message: fmt.Sprintf("no sample was reconciled: %s is blocked: %s", v.sample, v.detail)}
 	}
-	return &hindrance{Finding: why, passable: true}
+	for _, s := range d.report.Samples {
+		if s.Outcome != report.Reconciled {
+			return finding.Finding{Message: fmt.Sprintf("no sample was reconciled: %s %s is %s", s.Kind, s.Name, s.Outcome)}
+		}
+	}
+	return finding.New(finding.Warning, finding.Sample, "there is no sample to try the operator on").
+		WithFix("list one in config/samples/kustomization.yaml, or under samples.files in slipway.yaml")
 }

@@ -60,3 +60,19 @@ func TestOneCauseGivesOneWarning(t *testing.T) {
 		})
 	}
 }
+
+func TestTheReasonNamesASampleThatTheOperatorServes(t *testing.T) {
+	verdicts := []verdict{
+		{sample: &sample{Object: peer("a")}, detail: "no controller watches its kind", unserved: true},
+		{sample: &sample{Object: peer("b")}, detail: "its pod is not Ready"},
+	}
+	for n, want := range map[int]string{
+		0: "there is no sample to try the operator on",
+		1: "no sample was reconciled: Peer a is blocked: no controller watches its kind",
+		2: "no sample was reconciled: Peer b is blocked: its pod is not Ready",
+	} {
+		if got := newDriver().whyNoneReconciled(verdicts[:n]).Message; got != want {
+			t.Errorf("of %d samples: got %q, want %q", n, got, want)
+		}
+	}
+}
