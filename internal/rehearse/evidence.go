@@ -111,7 +111,7 @@ func (d *driver) breakOperand(ctx context.Context, now moment, s *sample, owned 
 			return nil, err
 		}
 		// For a controller that does not watch what it owns. A webhook may refuse it, which does no harm.
-		_ = d.client.Patch(ctx, d.handles(s)[0], client.RawPatch(types.MergePatchType,
+		_ = d.client.Patch(ctx, d.versions(s)[0], client.RawPatch(types.MergePatchType,
 			fmt.Appendf(nil, `{"metadata":{"annotations":{"slipway.dev/nudged-in":%q}}}`, d.step.release)))
 		return &repairProbe{key, now.Objects[key].UID}, nil
 	}

@@ -43,71 +43,84 @@ type verdict struct {
 	fault *finding.Finding
 }
 
+// blocked is the verdict on a sample that waits for something. What it waited for in the last stage too is not waited for again.
+func (s *sample) blocked(open bool, detail string) verdict {
+	return verdict{sample: s, outcome: report.Blocked, detail: detail, open: open && detail != s.blockedOn, deniable: strings.Contains(detail, "forbidden")}
+}
+
+func (s *sample) unserved(open bool, detail string) verdict {
+	v := s.blocked(open, detail)
+	v.unserved = true
+	return v
+}
+
 // examine decides what has become of a sample.
 func (d *driver) examine(ctx context.Context, now moment, s *sample, e evidence) (verdict, error) {
-	blocked := func(open bool, format string, args ...any) verdict {
-		detail := fmt.Sprintf(format, args...)
-		return verdict{sample: s, outcome: report.Blocked, detail: detail, open: open && detail != s.blockedOn, deniable: strings.Contains(detail, "forbidden")}
-	}
 	// Reading it in every version tries the conversions too.
-	handles := d.handles(s)
-	for _, handle := range handles {
-		switch err := d.client.Get(ctx, client.ObjectKeyFromObject(handle), handle); {
-		case apierrors.IsNotFound(err) && handle == handles[0]:
+	versions := d.versions(s)
+	for i, version := range versions {
+		switch err := d.client.Get(ctx, client.ObjectKeyFromObject(version), version); {
+		case apierrors.IsNotFound(err) && i == 0:
 			return verdict{sample: s, outcome: report.Reconciled, detail: "the operator deleted it", acted: true}, nil
 		case deploy.IsWebhookFailure(err) && d.hasSimulatedConversion(s.Object):
-			v := blocked(false, "its conversion webhook is simulated")
-			v.unserved = true
-			return v, nil
+			return s.unserved(false, conversionSimulated), nil
 		case deploy.IsWebhookFailure(err):
 			_, stalled := d.awaitWebhook(now, s.Object, err)
-			return blocked(true, "%v", err), stalled
+			return s.blocked(true, err.Error()), stalled
 		case err != nil:
 			return verdict{}, fmt.Errorf("reading sample %s: %w", s, err)
 		}
 	}
 
-	key := d.keyOf(s)
+	live, key := versions[0], d.keyOf(s)
 	if !d.shared() && !check.Watches(now.op.Operator, key.GroupResource, key.Namespace) {
 		cause := "no controller watches its kind"
 		if key.Namespace != "" {
 			cause += " in namespace " + key.Namespace
 		}
-		v := blocked(now.waited < steadyAfter, "%s", cause)
-		v.unserved = true
-		return v, nil
+		return s.unserved(now.waited < steadyAfter, cause), nil
 	}
 	related := append([]record.Key{key}, now.Owned(s.GetUID())...)
+	if v, found := d.trouble(now, s, live, related); found {
+		return v, nil
+	}
+	if d.shared() {
+		return d.weighObjects(ctx, now, s, live.GetResourceVersion(), related, e)
+	}
+	return d.weigh(ctx, now, s, related, e)
+}
+
+// trouble looks for what blocks a sample that the operator watches. related are the sample and what it owns.
+func (d *driver) trouble(now moment, s *sample, live *unstructured.Unstructured, related []record.Key) (v verdict, found bool) {
 	var changed time.Time
-	for _, k := range related {
-		if at := now.Objects[k].Changed; at.After(changed) && k != key || changed.IsZero() && k == key {
+	for _, key := range related {
+		if at := now.Objects[key].Changed; at.After(changed) {
 			changed = at
 		}
 	}
 	if text, since := check.SteadyError(now.op.Operator, s.GetKind(), s.GetName(), changed); text != "" {
-		v := blocked(time.Since(since) < steadyAfter, "its reconciler keeps failing: %s", text)
+		v = s.blocked(time.Since(since) < steadyAfter, "its reconciler keeps failing: "+text)
 		if d.step.name == stageUpgrade && s.worked {
 			v.fault = new(d.regression(now, s, text))
 		}
-		return v, nil
+		return v, true
 	}
-	for _, pod := range now.Pods {
-		if trouble := now.Trouble(pod); trouble != "" && !pod.Ready() && slices.ContainsFunc(related, func(k record.Key) bool { return now.Objects[k].UID == pod.UID }) {
-			return blocked(true, "its pod is not Ready: %s", trouble), nil
+	for _, key := range related {
+		if pod, isPod := now.Pods[now.Objects[key].UID]; isPod && !pod.Ready() {
+			if cause := now.Trouble(pod); cause != "" {
+				return s.blocked(true, "its pod is not Ready: "+cause), true
+			}
 		}
 	}
 	if refusal := refusedPod(now.Record, related); refusal != "" {
-		v := blocked(true, "its pods are refused")
+		v = s.blocked(true, "its pods are refused")
 		v.fault = new(finding.New(finding.Error, finding.PodSecurity, "the cluster refuses the pods of %s", s).At(d.inSource("corev1.PodSpec{")).WithEvidence(refusal).WithFix(podSecurityFix))
-		return v, nil
+		return v, true
 	}
-	if unmet := d.unmetCondition(s, handles[0]); unmet != "" {
-		return blocked(true, "%s%s", unmet, soughtObject(now, related)), nil
+	if unmet := d.unmetCondition(s, live); unmet != "" {
+		return s.blocked(true, unmet+soughtObject(now, related)), true
 	}
-	if d.shared() {
-		return d.weighObjects(ctx, now, s, handles[0].GetResourceVersion(), related, e)
-	}
-	return d.weigh(ctx, now, s, related, e)
+	return v, false
 }
 
 // regression is the finding for a sample that worked until the upgrade, and now keeps failing.

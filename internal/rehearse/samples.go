@@ -68,9 +68,9 @@ func (d *driver) keyOf(s *sample) record.Key {
 	return record.Key{GroupResource: resourceOf(d.crdOf(s.Object)), Namespace: s.GetNamespace(), Name: s.GetName()}
 }
 
-// handles returns empty objects by which to reach a sample: one for each version that the
+// versions returns empty objects by which to reach a sample: one for each version that the
 // stage's release serves, the stored one first.
-func (d *driver) handles(s *sample) (all []*unstructured.Unstructured) {
+func (d *driver) versions(s *sample) (all []*unstructured.Unstructured) {
 	add := func(gvk schema.GroupVersionKind) *unstructured.Unstructured {
 		u := &unstructured.Unstructured{}
 		u.SetGroupVersionKind(gvk)
@@ -125,7 +125,7 @@ func (d *driver) sampleNamespace() string {
 
 func (d *driver) createSample(ctx context.Context, original manifest.Object) (refusal, err error) {
 	if d.simulated && d.hasSimulatedConversion(original) { // stored, it would also stop OLM's check of the next CRD
-		d.recordOutcome(original, report.Blocked, "its conversion webhook is simulated")
+		d.recordOutcome(original, report.Blocked, conversionSimulated)
 		return nil, nil
 	}
 	err = d.await(ctx, func(now moment) (string, error) {

@@ -100,7 +100,7 @@ func (d *driver) commotion(now moment) string {
 	if d.isBrief(now) {
 		quiet /= 4
 	}
-	for _, pod := range now.Pods {
+	for _, pod := range now.SortedPods() {
 		if pod.Ending.IsZero() && !pod.Ready() && pod.Status.Phase != "Failed" && now.Trouble(pod) == "" {
 			return "pod " + pod.Name + " to be Ready"
 		}

@@ -20,7 +20,11 @@ import (
 	"github.com/slipway-dev/slipway/internal/report"
 )
 
-const managerSimulated = "the manager is simulated"
+// What blocks a sample whose server has no process.
+const (
+	managerSimulated    = "the manager is simulated"
+	conversionSimulated = "its conversion webhook is simulated"
+)
 
 // simulateManager goes on with OLM's side of a release whose manager has no image. The verdict can no longer be a pass.
 func (d *driver) simulateManager() {

@@ -72,7 +72,7 @@ func (d *driver) weighObjects(ctx context.Context, now moment, s *sample, versio
 
 // redirectPods gives pods that ask for one of the further images the build that was pushed for it.
 func (d *driver) redirectPods(ctx context.Context, now moment) {
-	for _, pod := range now.Pods {
+	for _, pod := range now.SortedPods() {
 		if !pod.Ending.IsZero() || d.redirected[pod.UID] {
 			continue
 		}
@@ -94,7 +94,7 @@ func (d *driver) unpullable(now moment, planned bool) error {
 	if !d.shared() { // the sandbox simulates what it cannot pull
 		return nil
 	}
-	for _, pod := range now.Pods {
+	for _, pod := range now.SortedPods() {
 		isOperators := slices.ContainsFunc(now.op.Pods, func(p record.Pod) bool { return p.UID == pod.UID })
 		if why := pod.PullFailure(); why != "" && pod.Ending.IsZero() && time.Since(pod.Seen) > d.setup.grace && (isOperators || !planned && pod.Seen.After(d.installed)) {
 			return obstacle(finding.New(finding.Warning, finding.Cluster, "the cluster cannot pull an image of pod %s", pod.Name).WithEvidence(why).

@@ -32,8 +32,8 @@ func (d *driver) uninstall(ctx context.Context) error {
 func (d *driver) deleteSamples(ctx context.Context) error {
 	if d.simulated {
 		for _, s := range d.samples { // nothing would finalize them, and reset takes any that stay
-			_ = d.client.Patch(ctx, d.handles(s)[0], noFinalizers)
-			_ = d.client.Delete(ctx, d.handles(s)[0])
+			_ = d.client.Patch(ctx, d.versions(s)[0], noFinalizers)
+			_ = d.client.Delete(ctx, d.versions(s)[0])
 		}
 		d.samples = nil
 	}
@@ -41,7 +41,7 @@ func (d *driver) deleteSamples(ctx context.Context) error {
 	return d.await(ctx, func(now moment) (string, error) {
 		var explain func() finding.Finding // called only on failure, since it searches the project's source
 		for i, s := range slices.Backward(d.samples) {
-			live := d.handles(s)[0]
+			live := d.versions(s)[0]
 			err := d.client.Get(ctx, client.ObjectKeyFromObject(live), live)
 			// An operator may put a new one in its place at once.
 			if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) || err == nil && live.GetUID() != s.GetUID() {

@@ -2,8 +2,10 @@ package record
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -114,6 +116,13 @@ func (r *Recorder) readLog(stream io.Reader, id string) {
 		}
 		r.mu.Unlock()
 	}
+}
+
+// SortedPods returns the pods in the order in which they appeared.
+func (r *Record) SortedPods() []Pod { return slices.SortedFunc(maps.Values(r.Pods), Pod.compare) }
+
+func (p Pod) compare(other Pod) int {
+	return cmp.Or(p.Seen.Compare(other.Seen), strings.Compare(p.Name, other.Name))
 }
 
 // Simulated returns the images whose containers had no process, sorted.

@@ -126,7 +126,7 @@ func (r *Record) Operator(csv string, since time.Time) (op Operator) {
 			pods[uid], op.Pods = pod, append(op.Pods, pod)
 		}
 	}
-	slices.SortFunc(op.Pods, func(a, b Pod) int { return a.Seen.Compare(b.Seen) })
+	slices.SortFunc(op.Pods, Pod.compare)
 	for _, run := range r.Runs {
 		if _, ok := pods[run.Pod]; ok {
 			op.Runs = append(op.Runs, run)
