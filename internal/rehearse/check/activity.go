@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 )
 
@@ -29,7 +27,7 @@ func AtWork(all *record.Record, op record.Operator) (since time.Time, waiting st
 	if since.IsZero() {
 		return since, "the operator's container to run"
 	}
-	for _, r := range Current(op) {
+	for _, r := range current(op) {
 		if at := held[r.Key]; at.IsZero() && contested[r.Key] {
 			if r.Succeeded() && r.Verb != "get" {
 				at = r.At
@@ -54,17 +52,10 @@ func later(a, b time.Time) time.Time {
 	return b
 }
 
-// Current returns the requests that the operator's pods have made since they last exited.
-func Current(op record.Operator) []record.Request {
+// current returns the requests that the operator's pods have made since they last exited.
+func current(op record.Operator) []record.Request {
 	exits := Exits(op)
 	return slices.DeleteFunc(slices.Clone(op.Requests), func(r record.Request) bool {
 		return slices.ContainsFunc(exits, func(run record.Run) bool { return run.Pod == r.Pod && r.At.Before(run.Ended) })
-	})
-}
-
-// Watches reports whether the operator watches a resource: in the namespace, or anywhere if that is empty.
-func Watches(op record.Operator, resource schema.GroupResource, namespace string) bool {
-	return slices.ContainsFunc(Current(op), func(r record.Request) bool {
-		return r.Verb == "watch" && r.Succeeded() && r.GroupResource == resource && (namespace == "" || r.Namespace == "" || r.Namespace == namespace)
 	})
 }

@@ -12,7 +12,7 @@ import (
 
 // Leader finds a rollout in which a new pod is not Ready, and asks for a lock that a pod of the release before still holds.
 func Leader(all *record.Record, s Subject) (finding.Finding, bool) {
-	for _, asked := range slices.Backward(Current(s.Operator)) {
+	for _, asked := range slices.Backward(current(s.Operator)) {
 		waiting := all.Pods[asked.Pod]
 		if asked.Resource != "leases" && asked.Resource != "configmaps" || asked.Name == "" || waiting.Pod == nil || waiting.Ready() {
 			continue

@@ -67,8 +67,8 @@ func fieldPattern(names string) *regexp.Regexp {
 	return regexp.MustCompile(`[\s"](?:` + names + `)"?\s*[:=]\s*("(?:[^"\\]|\\.)*")`)
 }
 
-// ReconcileError is an error that a reconciler returned, as controller-runtime logs it.
-type ReconcileError struct {
+// reconcileError is an error that a reconciler returned, as controller-runtime logs it.
+type reconcileError struct {
 	At time.Time
 	// Kind is empty in the logs of older versions.
 	Kind, Name, Text string
@@ -83,12 +83,12 @@ var (
 // maxErrors bounds the parsing of the log of an operator that fails in a tight loop.
 const maxErrors = 200
 
-// ReconcileErrors returns the operator's latest reconcile errors, oldest first.
-func ReconcileErrors(op record.Operator) (found []ReconcileError) {
+// reconcileErrors returns the operator's latest reconcile errors, oldest first.
+func reconcileErrors(op record.Operator) (found []reconcileError) {
 	for _, run := range slices.Backward(op.Runs) {
 		for _, line := range slices.Backward(run.Log) {
 			if len(found) < maxErrors && strings.Contains(line.Text, "Reconciler error") {
-				found = append(found, ReconcileError{line.At, field(line.Text, kindField), field(line.Text, nameField), field(line.Text, errorField)})
+				found = append(found, reconcileError{line.At, field(line.Text, kindField), field(line.Text, nameField), field(line.Text, errorField)})
 			}
 		}
 	}
@@ -99,7 +99,7 @@ func ReconcileErrors(op record.Operator) (found []ReconcileError) {
 // SteadyError returns the error that the reconciler of an object has kept returning, the last
 // time after changed, and since when. Conflicts are not counted: a retry cures them.
 func SteadyError(op record.Operator, kind, name string, changed time.Time) (text string, since time.Time) {
-	errs := slices.DeleteFunc(ReconcileErrors(op), func(e ReconcileError) bool {
+	errs := slices.DeleteFunc(reconcileErrors(op), func(e reconcileError) bool {
 		return e.Name != name || e.Kind != "" && e.Kind != kind || strings.Contains(e.Text, "the object has been modified")
 	})
 	if len(errs) == 0 {

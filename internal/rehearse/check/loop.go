@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 )
 
@@ -71,7 +73,7 @@ func Differences(field string, before, after any) (all []Difference) {
 	switch {
 	case slices.Contains([]string{"metadata.resourceVersion", "metadata.generation", "metadata.managedFields"}, field):
 	case oldMap != nil && newMap != nil:
-		for _, key := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(oldMap)), maps.Keys(newMap))))) {
+		for _, key := range sets.List(sets.KeySet(oldMap).Union(sets.KeySet(newMap))) {
 			all = append(all, Differences(strings.TrimPrefix(field+"."+key, "."), oldMap[key], newMap[key])...)
 		}
 	case len(oldList) > 0 && len(oldList) == len(newList):

@@ -10,13 +10,17 @@ import (
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 )
 
+func needOf(r record.Request) permission.Need {
+	return permission.Need{Account: r.Account, Group: r.Group, Resource: resourceOf(r), Verb: r.Verb, Namespace: r.Namespace, Name: r.Name}
+}
+
 // Needs returns the permissions that the operator's requests for resources took.
 func Needs(op record.Operator) (all []permission.Need) {
 	for _, r := range op.Requests {
 		if r.Resource == "" {
 			continue
 		}
-		n := permission.Need{Account: r.Account, Group: r.Group, Resource: resourceOf(r), Verb: r.Verb, Namespace: r.Namespace, Name: r.Name}
+		n := needOf(r)
 		if r.Verb == "create" && r.Subresource == "" { // it is authorized before its name is read
 			n.Name = ""
 		}

@@ -1,7 +1,6 @@
 package check
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"path"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/permission"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 )
 
@@ -29,27 +29,23 @@ type denial struct {
 
 // denials groups the requests that RBAC refused and has not allowed since.
 func denials(op record.Operator) (all []*denial) {
-	type permission struct{ account, group, resource, verb, namespace, name string }
-	of := func(r record.Request) permission {
-		return permission{r.Account, r.Group, resourceOf(r), r.Verb, r.Namespace, r.Name}
-	}
-	allowedAt := map[permission]time.Time{}
+	allowedAt := map[permission.Need]time.Time{}
 	for _, r := range op.Requests {
 		if !isDenied(r) {
-			p := of(r)
-			allowedAt[p] = r.At
-			if p.name = ""; r.Verb == "create" { // a refused create is logged before its name is read
-				allowedAt[p] = r.At
+			n := needOf(r)
+			allowedAt[n] = r.At
+			if n.Name = ""; r.Verb == "create" { // a refused create is logged before its name is read
+				allowedAt[n] = r.At
 			}
 		}
 	}
-	groups := map[permission]*denial{}
+	groups := map[permission.Need]*denial{}
 	for _, r := range op.Requests {
-		if _, removed := removalOf(r); removed || !isDenied(r) || allowedAt[of(r)].After(r.At) {
+		if _, removed := removalOf(r); removed || !isDenied(r) || allowedAt[needOf(r)].After(r.At) {
 			continue
 		}
 		r = forOwner(r)
-		key := permission{account: r.Account, group: r.Group, resource: resourceOf(r)}
+		key := permission.Need{Account: r.Account, Group: r.Group, Resource: resourceOf(r)}
 		d := groups[key]
 		if d == nil {
 			d = &denial{}
@@ -92,8 +88,7 @@ func isEscalation(r record.Request) bool {
 
 func resourceOf(r record.Request) string {
 	if r.Resource == "" {
-		url, _, _ := strings.Cut(r.URI, "?")
-		return url
+		return r.Path()
 	}
 	return path.Join(r.Resource, r.Subresource)
 }
@@ -117,14 +112,14 @@ func (d *denial) hurts(op record.Operator) bool {
 		return false
 	case slices.Contains(d.verbs, "watch") || strings.Contains(last.URI, "resourceVersion=0") || last.FillsCache: // a cache that cannot fill
 		return true
-	case last.Resource == "leases" && last.Name != "" || last.Resource == "leases" && last.Verb == "create":
+	case last.Resource == "leases" && (last.Name != "" || last.Verb == "create"):
 		return len(d.requests) >= insistence
 	case slices.ContainsFunc(Exits(op), func(run record.Run) bool { return quoted(tail(run)) }):
 		return true
 	case len(d.requests) < insistence:
 		return false
 	}
-	return last.IsWrite() && last.Verb != "delete" || slices.ContainsFunc(ReconcileErrors(op), func(e ReconcileError) bool { return quoted(e.Text) })
+	return last.IsWrite() && last.Verb != "delete" || slices.ContainsFunc(reconcileErrors(op), func(e reconcileError) bool { return quoted(e.Text) })
 }
 
 func (d *denial) finding(s Subject, severity finding.Severity) finding.Finding {
@@ -134,7 +129,7 @@ func (d *denial) finding(s Subject, severity finding.Severity) finding.Finding {
 		target += " in API group " + last.Group
 	}
 	f := finding.New(severity, finding.RBAC, "ServiceAccount %s may not %s %s", last.Account, strings.Join(verbs, " or "), target).At(s.Rules).
-		WithEvidence(fmt.Sprintf("denied: %s %s", last.Verb, strings.SplitN(last.URI, "?", 2)[0]), shorten(last.Message))
+		WithEvidence(fmt.Sprintf("denied: %s %s", last.Verb, last.Path()), shorten(last.Message))
 	if slices.Contains(verbs, "list") || slices.Contains(verbs, "watch") {
 		verbs = slices.Compact(slices.Sorted(slices.Values(append(verbs, "list", "watch")))) // a cache needs both
 	}
@@ -145,11 +140,8 @@ func (d *denial) finding(s Subject, severity finding.Severity) finding.Finding {
 		f.Message = fmt.Sprintf("ServiceAccount %s may not %s %s, which grants more than it holds", last.Account, last.Verb, strings.TrimSpace(last.Resource+" "+last.Name))
 		f.Evidence = last.Message
 		return f.WithFix("give the operator the permissions that it hands out")
-	case last.Resource == "":
-		return f.WithFix("add `// +kubebuilder:rbac:urls=%s,verbs=%s` and regenerate the manifests", target, last.Verb)
 	}
-	return f.WithFix("add `// +kubebuilder:rbac:groups=%s,resources=%s,verbs=%s` and regenerate the manifests",
-		cmp.Or(last.Group, `""`), resourceOf(last), strings.Join(verbs, ";"))
+	return f.WithFix("add `%s` and regenerate the manifests", permission.Marker{Group: last.Group, Resource: resourceOf(last), Verbs: verbs})
 }
 
 func hurtingDenials(s Subject) (found []finding.Finding) {

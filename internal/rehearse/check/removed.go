@@ -61,13 +61,12 @@ func removedRequests(op record.Operator) (groups [][]record.Request) {
 
 func describeRemoved(s Subject, severity finding.Severity, r record.Request) finding.Finding {
 	removal, _ := removalOf(r)
-	path, _, _ := strings.Cut(r.URI, "?")
-	return removedFinding(s, severity, r.Resource+" ("+removal.APIVersion+")", removal).WithEvidence("failed: " + r.Verb + " " + path)
+	return removedFinding(s, severity, r.Resource+" ("+removal.APIVersion+")", removal).WithEvidence("failed: " + r.Verb + " " + r.Path())
 }
 
 // neededRemovals finds a removed API over which a cache cannot fill, a reconciler keeps failing, or the operator exits.
 func neededRemovals(s Subject) []finding.Finding {
-	failures := ReconcileErrors(s.Operator)
+	failures := reconcileErrors(s.Operator)
 	unmatched := map[string]int{}
 	for _, e := range failures {
 		if api := unmatchedAPI(e.Text); api != "" {
@@ -84,7 +83,7 @@ func neededRemovals(s Subject) []finding.Finding {
 			return strings.Contains(text, "could not find the requested resource") || strings.Contains(text, "forbidden") && strings.Contains(text, last.Resource)
 		}
 		persistent := len(requests) >= insistence && last.At.Sub(requests[0].At) > propagation
-		if persistent && (last.Verb == "watch" || strings.Contains(last.URI, "resourceVersion=0") || slices.ContainsFunc(failures, func(e ReconcileError) bool { return quoted(e.Text) })) ||
+		if persistent && (last.Verb == "watch" || strings.Contains(last.URI, "resourceVersion=0") || slices.ContainsFunc(failures, func(e reconcileError) bool { return quoted(e.Text) })) ||
 			slices.ContainsFunc(Exits(s.Operator), func(run record.Run) bool { return quoted(tail(run)) }) {
 			return []finding.Finding{describeRemoved(s, finding.Error, last)}
 		}

@@ -13,8 +13,15 @@ import (
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 )
 
+// Watches reports whether the operator watches a resource: in the namespace, or anywhere if that is empty.
+func Watches(op record.Operator, watched schema.GroupResource, namespace string) bool {
+	return slices.ContainsFunc(watches(op), func(r record.Request) bool {
+		return r.GroupResource == watched && (namespace == "" || r.Namespace == "" || r.Namespace == namespace)
+	})
+}
+
 func watches(op record.Operator) []record.Request {
-	return slices.DeleteFunc(Current(op), func(r record.Request) bool { return r.Verb != "watch" || !r.Succeeded() })
+	return slices.DeleteFunc(current(op), func(r record.Request) bool { return r.Verb != "watch" || !r.Succeeded() })
 }
 
 // roomy is a memory limit that holds the Secrets and ConfigMaps of a large cluster: 5,000 of 25 KiB each, twice over while they are listed and collected.

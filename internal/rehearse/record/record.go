@@ -71,6 +71,12 @@ type Request struct {
 	FillsCache bool
 }
 
+// Path is the URI without its query.
+func (r Request) Path() string {
+	before, _, _ := strings.Cut(r.URI, "?")
+	return before
+}
+
 // Succeeded reports whether the server did what was asked.
 func (r Request) Succeeded() bool { return r.Code < 400 }
 
