@@ -44,7 +44,7 @@ func readAssertions(ctx context.Context, config project.Config, willRun bool) (a
 	for i, declared := range config.Assertions {
 		a := assertion{Assertion: declared, at: config.Source.At("assertions", strconv.Itoa(i))}
 		if a.CEL != "" {
-			if a.program, err = compile(a.CEL); err != nil {
+			if a.program, err = compileCEL(a.CEL); err != nil {
 				return nil, finding.Reject(finding.Config, config.Source.At("assertions", strconv.Itoa(i), "cel"), err.Error(), "write a CEL expression about self that is true or false, such as self.status.readyReplicas > 0")
 			}
 		} else if willRun && !pipeline.AllowsExec(ctx) {
@@ -55,7 +55,7 @@ func readAssertions(ctx context.Context, config project.Config, willRun bool) (a
 	return all, nil
 }
 
-func compile(expression string) (cel.Program, error) {
+func compileCEL(expression string) (cel.Program, error) {
 	env, err := cel.NewEnv(cel.Variable("self", cel.DynType), ext.Strings(), cel.OptionalTypes())
 	if err != nil {
 		return nil, err

@@ -30,7 +30,9 @@ const (
 	sweepInterval  = time.Second
 )
 
-var noFinalizers = client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))
+const noFinalizersJSON = `{"metadata":{"finalizers":null}}`
+
+var noFinalizers = client.RawPatch(types.MergePatchType, []byte(noFinalizersJSON))
 
 // labelledKinds are what OLM makes outside the operator's namespace, and marks with that.
 var labelledKinds = []schema.GroupVersionKind{

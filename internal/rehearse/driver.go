@@ -97,16 +97,16 @@ func (r *rehearsal) runStages(ctx context.Context, cluster Cluster) (err error) 
 			return err
 		}
 		r.report.Reason = fmt.Sprintf("the upgrade could not be tried, because the earlier release %s has a fault of its own", d.step.release)
-	} else if err := d.run(ctx, stageUninstall, newest, "Deleting the samples and uninstalling", d.uninstall); err != nil {
+	} else if err := d.runStep(ctx, stageUninstall, newest, "Deleting the samples and uninstalling", d.uninstall); err != nil {
 		return err
 	}
-	err = d.run(ctx, stageFreshInstall, newest, "Installing "+newest.String()+" on its own", d.freshInstall)
+	err = d.runStep(ctx, stageFreshInstall, newest, "Installing "+newest.String()+" on its own", d.freshInstall)
 	for _, mode := range r.setup.modes[1:] {
 		if err != nil {
 			break
 		}
 		d.mode = mode
-		err = d.run(ctx, stageInstallMode, newest, "Installing it in mode "+mode, d.tryMode)
+		err = d.runStep(ctx, stageInstallMode, newest, "Installing it in mode "+mode, d.tryMode)
 	}
 	return err
 }
@@ -118,7 +118,7 @@ func (d *driver) upgradePath(ctx context.Context) error {
 	if first.Source != "" && first.Source != first.String() && !d.plan.SameSource {
 		title += " from " + first.Source
 	}
-	if err := d.run(ctx, stageInstall, first, title, func(ctx context.Context) error {
+	if err := d.runStep(ctx, stageInstall, first, title, func(ctx context.Context) error {
 		if err := d.prepare(ctx); err != nil {
 			return err
 		}
@@ -126,13 +126,13 @@ func (d *driver) upgradePath(ctx context.Context) error {
 	}); !d.canGoOn(ctx, err) {
 		return err
 	}
-	if err := d.run(ctx, stageSamples, first, "Creating the samples", func(ctx context.Context) error {
+	if err := d.runStep(ctx, stageSamples, first, "Creating the samples", func(ctx context.Context) error {
 		return d.trySamples(ctx, rounds(d.setup.samples[first])[0])
 	}); !d.canGoOn(ctx, err) {
 		return err
 	}
 	for _, next := range d.plan.Releases[1:] {
-		if err := d.run(ctx, stageUpgrade, next, "Upgrading to "+next.String(), d.upgrade); !d.canGoOn(ctx, err) {
+		if err := d.runStep(ctx, stageUpgrade, next, "Upgrading to "+next.String(), d.upgrade); !d.canGoOn(ctx, err) {
 			return err
 		}
 	}
@@ -149,7 +149,7 @@ func (d *driver) canGoOn(ctx context.Context, err error) bool {
 	return err == nil && progress.Done && !slices.ContainsFunc(d.subject(d.recorder.Snapshot()).Runs, func(run record.Run) bool { return run.Exit != nil && run.Exit.ExitCode != 0 })
 }
 
-func (d *driver) run(ctx context.Context, name string, r *release.Release, title string, body func(context.Context) error) error {
+func (d *driver) runStep(ctx context.Context, name string, r *release.Release, title string, body func(context.Context) error) error {
 	d.step = step{
 		name: name, title: title, mode: d.mode, release: r,
 		earlier: r != d.plan.Newest() && !d.plan.SameSource, optional: name == stageInstallMode && !d.setup.namedModes,

@@ -71,8 +71,8 @@ func (d *driver) freshInstall(ctx context.Context) error {
 func (d *driver) publish(ctx context.Context) error {
 	r := d.step.release
 	publication := d.publications[r]
-	// A shared cluster may be able to pull the manager's image by itself.
-	if d.simulated = false; r.NoImage != "" && !d.shared() {
+	d.simulated = false
+	if r.NoImage != "" && !d.shared() { // a shared cluster may be able to pull the manager's image by itself
 		d.simulateManager()
 	}
 	if d.published == r {

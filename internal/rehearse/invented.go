@@ -1,6 +1,7 @@
 package rehearse
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"slices"
@@ -73,7 +74,7 @@ func (d *driver) tryInvented(ctx context.Context) error {
 		}
 		err = d.awaitSurvival(ctx, tried)
 	}
-	if err == nil && d.Survey {
+	if err == nil {
 		err = d.survey(ctx)
 	}
 	d.inventedImages = slices.DeleteFunc(d.recorder.Snapshot().Simulated(), func(image string) bool { return slices.Contains(simulated, image) })
@@ -125,7 +126,7 @@ func blame(f finding.Finding, tried []manifest.Object) finding.Finding {
 	for _, o := range tried[:min(len(tried), shownFields)] {
 		spec, _ := json.Marshal(o.Object["spec"]) // it holds only JSON's types
 		if len(spec) > maxShown {
-			spec = append(spec[:maxShown], "…"...)
+			spec = append(bytes.ToValidUTF8(spec[:maxShown], nil), "…"...)
 		}
 		evidence = append(evidence, o.String()+" was derived from the schema, with spec: "+string(spec))
 	}

@@ -27,7 +27,7 @@ func (m Matrix) Several() bool { return m.AllEdges || len(m.Kubernetes) > 1 || m
 func RunMatrix(ctx context.Context, o Options, m Matrix, begin func(name string)) *report.Matrix {
 	pkg, paths, err := planPaths(ctx, o.Options, m.AllEdges)
 	if err != nil {
-		return unplanned(err)
+		return unreadable(err)
 	}
 	var names []string
 	var cells []Options
@@ -45,7 +45,7 @@ func RunMatrix(ctx context.Context, o Options, m Matrix, begin func(name string)
 		}
 	}
 	result := report.NewMatrix(names...)
-	from, to := share(len(cells), cmp.Or(m.Shard, 1), cmp.Or(m.Shards, 1))
+	from, to := shardOf(len(cells), cmp.Or(m.Shard, 1), cmp.Or(m.Shards, 1))
 	for i := from; i < to && ctx.Err() == nil; i++ {
 		begin(names[i])
 		result.Runs = append(result.Runs, report.Run{Name: names[i], Report: Run(ctx, cells[i])})
@@ -54,8 +54,8 @@ func RunMatrix(ctx context.Context, o Options, m Matrix, begin func(name string)
 	return result
 }
 
-// share keeps neighbours together, so that a shard compiles as few versions of Kubernetes as can be.
-func share(cells, shard, shards int) (from, to int) {
+// shardOf keeps neighbours together, so that a shard compiles as few versions of Kubernetes as can be.
+func shardOf(cells, shard, shards int) (from, to int) {
 	edge := func(n int) int { return (n*cells + shards - 1) / shards }
 	return edge(shard - 1), edge(shard)
 }
@@ -70,8 +70,8 @@ func planPaths(ctx context.Context, o release.Options, all bool) (string, []rele
 	return pkg, paths, errors.Join(err, dir.Remove())
 }
 
-// unplanned is the result of a matrix whose releases cannot be read.
-func unplanned(err error) *report.Matrix {
+// unreadable is the result of a matrix whose releases cannot be read.
+func unreadable(err error) *report.Matrix {
 	r, result := report.New(), report.NewMatrix()
 	r.Reason = err.Error()
 	r.Add(stageProject, finding.From(err)...)

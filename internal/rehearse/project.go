@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
 )
 
+// readProject plans the releases, and settles all that can be known before a cluster starts.
 func (r *rehearsal) readProject(ctx context.Context) (err error) {
 	r.Scratch = r.scratch
 	run := "slipway-" + rand.String(8)
@@ -56,6 +57,11 @@ func (r *rehearsal) readProject(ctx context.Context) (err error) {
 		r.setup.modes = r.setup.modes[:1]
 	}
 	r.report.Add(stageProject, slices.Concat(r.plan.Notes, stale)...)
+	return r.checkManagers()
+}
+
+// checkManagers returns an obstacle if the image that is built for a release would run in none of its containers.
+func (r *rehearsal) checkManagers() error {
 	for _, rel := range slices.Backward(r.plan.Releases) {
 		if !r.Static && !rel.RunsManager() && (rel.HasSource() || r.BundleSource == "") {
 			return obstacle(finding.New(finding.Warning, finding.Simulated, "no container of %s runs the image that the project builds, so its manager would only be simulated", rel).

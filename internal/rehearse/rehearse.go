@@ -120,10 +120,10 @@ type rehearsal struct {
 // operator as findings, anything else as the reason why it is incomplete.
 func Run(ctx context.Context, o Options) *report.Report {
 	r := &rehearsal{Options: o, report: report.New(), began: time.Now(), secrets: func() []string { return nil }}
-	if r.report.Static = o.Static; o.FailOnWarning {
+	r.report.Static, r.report.Kubernetes = o.Static, o.sandboxVersion()
+	if o.FailOnWarning {
 		r.report.FailOn = finding.Warning
 	}
-	r.report.Kubernetes = o.sandboxVersion()
 	dir, err := workdir.New(ctx, "rehearse")
 	if err == nil {
 		r.scratch = dir.Path

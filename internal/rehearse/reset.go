@@ -63,7 +63,7 @@ func (d *driver) reset(ctx context.Context, keepCRDs bool) error {
 			// The operator that would finalize these has gone. Whatever stays is named below.
 			resource := objects.Resource(key.WithVersion(o.Version)).Namespace(key.Namespace)
 			if stalled || key.GroupResource != crdResource && key.GroupResource != csvResource {
-				_, _ = resource.Patch(ctx, key.Name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
+				_, _ = resource.Patch(ctx, key.Name, types.MergePatchType, []byte(noFinalizersJSON), metav1.PatchOptions{})
 			}
 			deleted[o.UID] = client.IgnoreNotFound(resource.Delete(ctx, key.Name, metav1.DeleteOptions{})) == nil
 		}

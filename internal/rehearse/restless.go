@@ -13,7 +13,7 @@ import (
 // loopSample is the time between two readings of an object that keeps changing.
 const loopSample = 150 * time.Millisecond
 
-// shownFields is how many differences a finding lists.
+// shownFields is how many differences or objects a finding lists.
 const shownFields = 5
 
 // judgeCommotion explains a cluster that does not settle.

@@ -26,14 +26,7 @@ func (d *driver) settle(ctx context.Context, since time.Time) error {
 		if waiting != "" {
 			return waiting, nil
 		}
-		// The operator has to outlive the soak, and any run of its own that ended early.
-		soak := d.setup.soak
-		if d.step.name == stageSamples || d.isBrief(now) {
-			soak = 0 // the same source is soaked in another stage, and an earlier release is not on trial
-		}
-		for _, run := range check.Exits(now.op.Operator) {
-			soak = max(soak, run.Ended.Sub(run.Started)+d.setup.soak)
-		}
+		soak := d.soak(now)
 		if min(time.Since(working), time.Since(d.leading)) < soak {
 			return "the operator to stay up", nil
 		}
@@ -83,6 +76,18 @@ func (d *driver) settle(ctx context.Context, since time.Time) error {
 		return err
 	}
 	return d.conclude(verdicts)
+}
+
+// soak is how long the operator has to stay up. That includes outliving any run of its own that ended early.
+func (d *driver) soak(now moment) time.Duration {
+	soak := d.setup.soak
+	if d.step.name == stageSamples || d.isBrief(now) {
+		soak = 0 // the same source is soaked in another stage, and an earlier release is not on trial
+	}
+	for _, run := range check.Exits(now.op.Operator) {
+		soak = max(soak, run.Ended.Sub(run.Started)+d.setup.soak)
+	}
+	return soak
 }
 
 // isBrief reports whether a short look will do. What differs between install modes is what the operator

@@ -2,8 +2,8 @@ package rehearse
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -112,7 +112,7 @@ func (s *setup) groups() (groups []string) {
 func listed(p *project.Project, files []string, key ...string) ([]manifest.Object, error) {
 	for i, file := range files {
 		if !p.Has(file) {
-			return nil, finding.Reject(finding.Config, p.Config.Source.At(append(key, fmt.Sprint(i))...), file+" does not exist", "name a file or directory, relative to the project")
+			return nil, finding.Reject(finding.Config, p.Config.Source.At(append(key, strconv.Itoa(i))...), file+" does not exist", "name a file or directory, relative to the project")
 		}
 	}
 	return p.ReadObjects(files)

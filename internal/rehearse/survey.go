@@ -63,7 +63,8 @@ func (d *driver) handedOut(ctx context.Context, all *record.Record, op record.Op
 		}
 		role, verb := r.Key, "escalate"
 		if decode(role) && content.RoleRef.Name != "" {
-			if role.Resource, role.Name, verb = strings.ToLower(content.RoleRef.Kind)+"s", content.RoleRef.Name, "bind"; content.RoleRef.Kind == "ClusterRole" {
+			role.Resource, role.Name, verb = strings.ToLower(content.RoleRef.Kind)+"s", content.RoleRef.Name, "bind"
+			if content.RoleRef.Kind == "ClusterRole" {
 				role.Namespace = ""
 			}
 			decode(role)

@@ -79,8 +79,8 @@ func (d *driver) undeleted(now moment, s *sample, finalizers []string, refusal e
 	f := finding.New(finding.Error, finding.Finalizer, "%s is never deleted: the operator does not remove finalizer %s", s, strings.Join(finalizers, ", ")).
 		WithFix("remove the finalizer once the object has a deletionTimestamp and its clean-up is done; also remove any that an earlier release added")
 	evidence := "still there " + after(now.waited) + ", with the operator running"
-	if now.waited > d.setup.patience && len(finalizers) > 0 {
-		f.Position = d.step.release.Project.FindInSource(`"` + finalizers[0] + `"`)
+	if len(finalizers) > 0 {
+		f.Position = d.inSource(`"` + finalizers[0] + `"`)
 		if text, _ := check.SteadyError(now.op.Operator, s.GetKind(), s.GetName(), time.Now().Add(-now.waited)); text != "" {
 			evidence += "\nits reconciler keeps failing: " + text
 		}
