@@ -42,24 +42,26 @@ func (i *Image) Pinned() name.Digest {
 
 // named reads a reference, and gives it the default tags unless it has one.
 func (i *Image) named(text string, tags ...string) error {
-	if i.repository = text; bundle.HasTagOrDigest(text) {
+	invalid := finding.Reject(finding.Image, finding.Position{}, fmt.Sprintf("cannot push to %q", text), "write registry/repository in lower case, with or without a tag")
+	if strings.Contains(text, "@") {
+		return invalid
+	}
+	i.repository = text
+	if bundle.HasTagOrDigest(text) {
 		colon := strings.LastIndex(text, ":")
 		i.repository, tags = text[:colon], []string{text[colon+1:]}
 	}
 	for _, tag := range tags {
 		ref, err := name.NewTag(i.repository + ":" + tag)
-		if err == nil {
-			err = store.CheckPushable(ref)
-		}
-		if err != nil || strings.Contains(text, "@") {
-			return finding.Reject(finding.Image, finding.Position{}, fmt.Sprintf("cannot push to %q", text), "write registry/repository in lower case, with or without a tag")
+		if err != nil || store.CheckPushable(ref) != nil {
+			return invalid
 		}
 		i.Tags = append(i.Tags, ref)
 	}
 	return nil
 }
 
-func (r *Release) name() error {
+func (r *Release) nameImages() error {
 	o := r.options
 	if o.Image == "" {
 		return finding.Reject(finding.Release, finding.Position{}, "nothing says where to push the release", "pass --image REGISTRY/REPOSITORY, or set publish.image in slipway.yaml")

@@ -70,7 +70,7 @@ func Prepare(ctx context.Context, p *project.Project, o Options, report step.Rep
 		o.Platforms = configured.Platforms
 	}
 	r := &Release{Project: p, options: o, report: report}
-	if err := r.name(); err != nil {
+	if err := r.nameImages(); err != nil {
 		return nil, err
 	}
 	if _, err := edit.Open(o.Catalog); err != nil { // before the compiling
