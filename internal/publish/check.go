@@ -3,6 +3,7 @@ package publish
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -109,8 +110,9 @@ func onDisk(files map[string][]byte) map[string]string {
 
 // recheck sees that nobody has edited the files or published another catalog meanwhile, as in a long rehearsal they may.
 func (r *Release) recheck(ctx context.Context) error {
-	for path, now := range onDisk(r.Changes) {
-		if now != r.before[path] {
+	now := onDisk(r.Changes)
+	for _, path := range slices.Sorted(maps.Keys(now)) {
+		if now[path] != r.before[path] {
 			return finding.Reject(finding.Release, finding.Position{File: path}, "this file has changed while the release ran", "run it again")
 		}
 	}

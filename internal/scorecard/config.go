@@ -2,7 +2,9 @@ package scorecard
 
 import (
 	"cmp"
+	"maps"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -53,7 +55,7 @@ func ConfigOf(s bundle.Source) (Config, []finding.Finding, error) {
 	dir := b.Annotations[bundle.TestConfigKey]
 	name := strings.TrimPrefix(path.Join(cmp.Or(dir, path.Dir(bundle.ScorecardFile)), path.Base(bundle.ScorecardFile)), "/")
 	text, found := s.Files[name]
-	for other := range s.Files {
+	for _, other := range slices.Sorted(maps.Keys(s.Files)) {
 		if !found && manifest.HasExtension(other) && strings.TrimSuffix(other, path.Ext(other)) == strings.TrimSuffix(name, path.Ext(name)) {
 			return nil, nil, finding.Reject(finding.Config, finding.Position{File: s.Path(other)}, "scorecard does not read this file", "rename it to "+path.Base(name))
 		}
