@@ -38,3 +38,15 @@ func TestInsertKeepsTheFile(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestInsertLeavesAFileWhoseMarkerHasMoved(t *testing.T) {
+	const source = "package a\n\n// +kubebuilder:rbac:groups=apps,resources=deployments,verbs=get\n"
+	dir := testenv.Files(t, "")
+	dir.Write("a.go", source)
+	for _, line := range []int{1, 9} {
+		err := permission.Insert(finding.Position{File: filepath.Join(dir.Path, "a.go"), Line: line}, []permission.Marker{{Resource: "pods", Verbs: []string{"get"}}})
+		if got := dir.Read("a.go"); finding.From(err) == nil || got != source {
+			t.Errorf("at line %d: got %v, and %q", line, err, got)
+		}
+	}
+}

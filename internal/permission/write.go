@@ -16,6 +16,9 @@ func Insert(at finding.Position, markers []Marker) error {
 		return err
 	}
 	lines := slices.Collect(bytes.Lines(data))
+	if at.Line < 1 || at.Line > len(lines) || !bytes.Contains(lines[at.Line-1], []byte("+kubebuilder:rbac:")) {
+		return finding.Reject(finding.RBAC, finding.Position{File: at.File}, "this file has changed since it was read, so no marker was added", "run it again")
+	}
 	line := lines[at.Line-1]
 	indent, ending := line[:len(line)-len(bytes.TrimLeft(line, " \t"))], "\n"
 	if bytes.HasSuffix(line, []byte("\r\n")) {
