@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -19,8 +21,11 @@ import (
 	"github.com/slipway-dev/slipway/internal/sandbox/network"
 )
 
-// hostService stands for a manager that runs on the host.
-var hostService = client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "slipway-host"}
+// hostService stands for a Deployment's manager while that runs on the host. A Deployment's name may be longer than a Service's, and have dots.
+func hostService(deployment string) client.ObjectKey {
+	name := "slipway-host-" + strings.ReplaceAll(deployment, ".", "-")
+	return client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: strings.TrimRight(name[:min(len(name), validation.DNS1035LabelMaxLength)], "-")}
+}
 
 // HostWebhooks are a project's webhooks, pointed at a process of the host.
 type HostWebhooks struct {
@@ -36,8 +41,7 @@ type HostWebhooks struct {
 
 // WebhooksOnHost applies the CRDs and webhook configurations to a sandbox, with every webhook at an address of the host.
 func (c *Client) WebhooksOnHost(ctx context.Context, m *Manifests, address string) (*HostWebhooks, error) {
-	key := hostService
-	key.Name = (key.Name + "-" + m.Deployment.Name)[:min(63, len(key.Name)+1+len(m.Deployment.Name))] // one for each operator
+	key := hostService(m.Deployment.Name)
 	ca, serving, err := issue([]string{hostOf(key)})
 	if err != nil {
 		return nil, err
