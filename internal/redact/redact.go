@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// Mask stands where a value was.
-const Mask = "[secret]"
+// mask stands where a value was.
+const mask = "[secret]"
 
 const (
 	// shortest is the least that is hidden. Anything shorter is in every text.
@@ -56,12 +56,12 @@ func New(values []string) func(string) string {
 
 func hide(text, form string) string {
 	if len(form) >= distinct || !strings.Contains(text, form) {
-		return strings.ReplaceAll(text, form, Mask)
+		return strings.ReplaceAll(text, form, mask)
 	}
 	var out strings.Builder
 	for i := 0; i < len(text); {
-		if strings.HasPrefix(text[i:], form) && !inWord(text, i-1) && !inWord(text, i+len(form)) && !strings.HasPrefix(text[max(0, i-1):], Mask) {
-			out.WriteString(Mask)
+		if strings.HasPrefix(text[i:], form) && !inWord(text, i-1) && !inWord(text, i+len(form)) && !strings.HasPrefix(text[max(0, i-1):], mask) {
+			out.WriteString(mask)
 			i += len(form)
 		} else {
 			out.WriteByte(text[i])
@@ -87,13 +87,13 @@ func hideFragments(text, form string) string {
 		before, after := strings.TrimSuffix(parts[i], " "), strings.TrimPrefix(parts[i+1], " ")
 		for n := min(len(form), len(before)); n >= fragment; n-- {
 			if strings.HasSuffix(before, form[:n]) {
-				parts[i] = before[:len(before)-n] + Mask + parts[i][len(before):]
+				parts[i] = before[:len(before)-n] + mask + parts[i][len(before):]
 				break
 			}
 		}
 		for n := min(len(form), len(after)); n >= fragment; n-- {
 			if strings.HasPrefix(after, form[len(form)-n:]) {
-				parts[i+1] = strings.TrimSuffix(parts[i+1], after) + Mask + after[n:]
+				parts[i+1] = strings.TrimSuffix(parts[i+1], after) + mask + after[n:]
 				break
 			}
 		}

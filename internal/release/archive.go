@@ -65,8 +65,11 @@ func (a *archive) sharesRepository(image string) bool {
 // digest, by name, or where the bundle has another tag or a digest, by the version in its tag.
 func (a *archive) holdsManager(r *Release) bool {
 	ref, err := name.ParseReference(r.published.manager)
-	if digest, _ := a.content.Digest(); err != nil || digest.String() == ref.Identifier() {
-		return err == nil
+	if err != nil {
+		return false
+	}
+	if digest, _ := a.content.Digest(); digest.String() == ref.Identifier() {
+		return true
 	}
 	version := r.shipped.CSV.Spec.Version.String()
 	return a.sharesRepository(r.published.manager) && slices.Contains([]string{ref.Identifier(), version, "v" + version}, a.name.Identifier())

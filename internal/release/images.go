@@ -65,17 +65,23 @@ func (p *Plan) Build(ctx context.Context, builder *image.Builder) (err error) {
 		}
 	}
 	archived, err := p.archivedImages(builder.Platform)
-	if err == nil {
-		var pulled []Image
-		pulled, err = p.pulledImages(ctx, builder.Platform)
-		archived = append(archived, pulled...)
+	if err != nil {
+		return err
+	}
+	pulled, err := p.pulledImages(ctx, builder.Platform)
+	if err != nil {
+		return err
 	}
 	for _, r := range p.Releases {
-		if r.Images = append(r.Images, archived...); err == nil && r.destination.Prefix != "" {
-			err = r.relocate()
+		r.Images = slices.Concat(r.Images, archived, pulled)
+		if r.destination.Prefix == "" {
+			continue
+		}
+		if err := r.relocate(); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // pulledImages returns those that the user has named. One that is named with no tag stands for all of its repository.

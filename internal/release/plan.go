@@ -101,15 +101,7 @@ func (p *Plan) Load(ctx context.Context, o Options) error {
 		p.Releases = append(p.Releases, old)
 	}
 	if p.SameSource = len(from) == 0; p.SameSource {
-		old := *newest
-		old.Version, old.notes = below(newest.Version), nil
-		p.Releases = []*Release{&old}
-		what, fix := "source", "to upgrade from other code, tag a release or pass --from"
-		if !newest.HasSource() {
-			what, fix = "bundle", "pass an earlier bundle or a catalog to --from"
-		}
-		p.note("found no earlier release, so the upgrade starts from the same %s as %s", what, old.String())
-		p.Notes[len(p.Notes)-1].Fix = fix
+		p.addStandIn(newest)
 	}
 	p.Releases = append(p.Releases, newest)
 	if err := p.makeAscending(o.Version != nil || newest.Project.Config.Version != ""); err != nil {
@@ -130,6 +122,18 @@ func (p *Plan) Load(ctx context.Context, o Options) error {
 		return err
 	}
 	return p.loadDependencies(ctx, o)
+}
+
+// addStandIn makes an earlier release of the new one, at a lower version.
+func (p *Plan) addStandIn(newest *Release) {
+	old := *newest
+	old.Version, old.notes = below(newest.Version), nil
+	p.Releases = append(p.Releases, &old)
+	what, fix := "source", "to upgrade from other code, tag a release or pass --from"
+	if !newest.HasSource() {
+		what, fix = "bundle", "pass an earlier bundle or a catalog to --from"
+	}
+	p.Notes = append(p.Notes, finding.New(finding.Info, finding.Version, "found no earlier release, so the upgrade starts from the same %s as %s", what, &old).WithFix("%s", fix))
 }
 
 // checkEdges says so if the new bundle's own edges would not make the upgrade that is rehearsed.
@@ -161,7 +165,7 @@ func (p *Plan) makeAscending(newestIsFixed bool) error {
 		if r.Version.GT(before.Version) {
 			continue
 		}
-		if r.Version.LT(before.Version) && (p.isTag(r) || r.published != nil || r == p.Newest() && newestIsFixed) {
+		if _, isTag := p.history.named(r.Source); r.Version.LT(before.Version) && (isTag || r.published != nil || r == p.Newest() && newestIsFixed) {
 			return finding.Reject(finding.Version, finding.Position{},
 				fmt.Sprintf("%s is %s, which is lower than %s of %s", cmp.Or(r.Source, "the new release"), r, before, before.Source),
 				"give --from oldest first, and a --version above the last of them")
@@ -170,9 +174,4 @@ func (p *Plan) makeAscending(newestIsFixed bool) error {
 		p.note("%s is rehearsed as %s, to be higher than %s", cmp.Or(r.Source, "the new release"), r, before)
 	}
 	return nil
-}
-
-func (p *Plan) isTag(r *Release) bool {
-	_, ok := p.history.highest(func(t tag) bool { return t.name == r.Source })
-	return ok
 }

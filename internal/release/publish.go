@@ -33,7 +33,7 @@ type ImageOptions struct {
 
 // Publish builds an image into the store, and returns its digest. If the push fails, no file has changed.
 func (w *Working) Publish(ctx context.Context, o ImageOptions, report step.Reporter) (digest v1.Hash, err error) {
-	chosen := w.RecipeFor(o.Name)
+	chosen := w.recipeFor(o.Name)
 	r := *chosen
 	r.Base = cmp.Or(o.Base, r.Base)
 	if chosen == w.Manager {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -61,8 +60,7 @@ func (p *Plan) loadGiven(ctx context.Context, o Options) (*Release, error) {
 
 // open returns the bundle or the catalog that a source is. It returns neither for a project or a git ref.
 func (p *Plan) open(ctx context.Context, source string, o Options) (found artifact.Artifact, content catalog.Catalog, err error) {
-	info, missing := os.Stat(source)
-	isDir := missing == nil && info.IsDir()
+	isDir := isDirectory(source)
 	if _, isImage := artifact.ParseImage(source); isDir && project.Is(source) || !isDir && (!isImage || p.isRef(source)) {
 		return found, content, nil
 	}

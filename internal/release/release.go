@@ -82,16 +82,9 @@ func (r *Release) prepare(replaces string, settings project.Install) (err error)
 	}
 	r.Bundle = r.shipped.WithVersion(r.Version, replaces)
 	var command []string
-	declared := r.Bundle.CSV.Annotations[bundle.ImageKey]
-	manager := project.FindManager(r.Bundle.Containers(), r.Project.Config.Build.Name, declared, r.Bundle.Package())
-	if manager == nil && (r.published != nil || strings.Contains(declared, "@")) { // it was published under another name
-		manager = project.FindManager(r.Bundle.Containers(), "", declared, r.Bundle.Package())
-	}
-	if all := r.Bundle.Containers(); manager == nil && r.published != nil && r.published.optional && len(all) > 0 {
-		manager = all[0]
-	}
-	if manager != nil {
-		if command = manager.Command; r.published != nil {
+	if manager := r.findManager(); manager != nil {
+		command = manager.Command
+		if r.published != nil {
 			r.published.manager = manager.Image
 		}
 		manager.Args = append(manager.Args, settings.Args...)
@@ -107,6 +100,19 @@ func (r *Release) prepare(replaces string, settings project.Install) (err error)
 	err = r.readRecipes(recipe.Release{Version: r.Version.String(), Commit: r.commit}, command)
 	r.notes = append(r.notes, r.Notes...)
 	return err
+}
+
+// findManager returns the container of Bundle that runs the operator's own image, or nil.
+func (r *Release) findManager() *corev1.Container {
+	all, declared := r.Bundle.Containers(), r.Bundle.CSV.Annotations[bundle.ImageKey]
+	manager := project.FindManager(all, r.Project.Config.Build.Name, declared, r.Bundle.Package())
+	if manager == nil && (r.published != nil || strings.Contains(declared, "@")) { // it was published under another name
+		manager = project.FindManager(all, "", declared, r.Bundle.Package())
+	}
+	if manager == nil && r.published != nil && r.published.optional && len(all) > 0 {
+		manager = all[0]
+	}
+	return manager
 }
 
 // Shipped is the bundle as the project has or generates it, with its own version, images and edges.

@@ -86,10 +86,11 @@ func (p *Plan) defaultFrom(newest *Release) []string {
 	return nil
 }
 
+// loadOld reads an earlier release from a project's directory or a git ref.
 func (p *Plan) loadOld(ctx context.Context, source string, newest *Release) (r *Release, err error) {
 	r = &Release{Source: source}
 	dir := source
-	if info, err := os.Stat(source); err != nil || !info.IsDir() {
+	if !isDirectory(source) {
 		if !newest.HasSource() {
 			return nil, finding.Reject(finding.Version, finding.Position{}, "--from "+source+": there is no such directory", "name a bundle or a catalog, as a directory or an image")
 		}
@@ -100,28 +101,18 @@ func (p *Plan) loadOld(ctx context.Context, source string, newest *Release) (r *
 	if r.Project, err = project.Load(dir); err != nil {
 		return nil, err
 	}
-	config, current := &r.Project.Config, newest.Project.Config
-	if config.Source.JSON == nil { // older than the project's slipway.yaml
-		config.Sources, config.Source = current.Sources, current.Source
-		config.Images = existingImages(r.Project)
-	}
-	t, tagged := p.history.highest(func(t tag) bool { return t.name == source })
+	t, tagged := p.history.named(source)
 	if !tagged {
 		t, tagged = p.history.highest(func(t tag) bool { return t.commit == r.commit })
 	}
-	for _, key := range []string{source, t.name, t.version.String()} {
-		if override, ok := current.Releases[key]; ok {
-			config.Sources, config.Source = override, current.Source
-			break
-		}
-	}
+	inheritSettings(r.Project, newest.Project.Config, source, t.name, t.version.String())
 	if err := r.loadBundle(ctx); err != nil {
 		return nil, err
 	}
 	if err := samePackage(r, newest); err != nil {
 		return nil, err
 	}
-	configured, notConfigured := project.ParseVersion(config.Version)
+	configured, notConfigured := project.ParseVersion(r.Project.Config.Version)
 	switch {
 	case tagged:
 		r.Version = t.version
@@ -131,6 +122,26 @@ func (p *Plan) loadOld(ctx context.Context, source string, newest *Release) (r *
 		r.Version = r.declared().highest()
 	}
 	return r, nil
+}
+
+// inheritSettings gives an earlier release what the current slipway.yaml says of it, under the first of its names that is listed there.
+func inheritSettings(old *project.Project, current project.Config, names ...string) {
+	config := &old.Config
+	if config.Source.JSON == nil { // older than the project's slipway.yaml
+		config.Sources, config.Source = current.Sources, current.Source
+		config.Images = existingImages(old)
+	}
+	for _, name := range names {
+		if override, ok := current.Releases[name]; ok {
+			config.Sources, config.Source = override, current.Source
+			return
+		}
+	}
+}
+
+func isDirectory(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 // existingImages leaves out the images that the project began to build after this release.

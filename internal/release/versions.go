@@ -55,6 +55,10 @@ func (h history) of(version semver.Version) (tag, bool) {
 	return h.highest(func(t tag) bool { return t.version.EQ(version) })
 }
 
+func (h history) named(name string) (tag, bool) {
+	return h.highest(func(t tag) bool { return t.name == name })
+}
+
 func (t tag) stable() bool { return len(t.version.Pre) == 0 }
 
 // declared is what a project's own files say its version is. Either may be zero.

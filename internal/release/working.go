@@ -49,8 +49,8 @@ func (w *Working) readRecipes(stamp recipe.Release, command []string) (err error
 	return nil
 }
 
-// RecipeFor returns the recipe of the further image that has a reference's repository, or else the manager's.
-func (w *Working) RecipeFor(ref name.Tag) *recipe.Recipe {
+// recipeFor returns the recipe of the further image that has a reference's repository, or else the manager's.
+func (w *Working) recipeFor(ref name.Tag) *recipe.Recipe {
 	for i, extra := range w.Project.Config.Images {
 		if listed, err := name.NewTag(extra.Name); err == nil && listed.Context().Name() == ref.Context().Name() {
 			return w.extras[i]

@@ -84,23 +84,23 @@ func For(r *report.Report) string {
 	if len(p.objects) > 0 {
 		p.Prerequisites = []string{File}
 	}
-	if text(p.settings) == "{}\n" {
+	if toYAML(p.settings) == "{}\n" {
 		if !slow {
 			return ""
 		}
 		p.Timing.Patience = "2m"
 	}
-	out := "# Add to " + project.ConfigFile + "\n" + text(p.settings)
+	out := "# Add to " + project.ConfigFile + "\n" + toYAML(p.settings)
 	for i, key := range slices.Sorted(maps.Keys(p.objects)) {
 		if out += "---\n"; i == 0 {
 			out += "# Save as " + File + "\n"
 		}
-		out += text(p.objects[key].Object)
+		out += toYAML(p.objects[key].Object)
 	}
 	return out
 }
 
-func text(value any) string {
+func toYAML(value any) string {
 	data, _ := yaml.Marshal(value) // it holds only JSON's types
 	return string(data)
 }
