@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/rawjson"
 	"github.com/slipway-dev/slipway/internal/yamljson"
 )
 
@@ -24,7 +25,7 @@ func (d *Document) convert() (err error) {
 			return err
 		}
 	}
-	if depth(d.JSON) > MaxDepth {
+	if _, err := rawjson.End(d.JSON, MaxDepth); errors.Is(err, rawjson.ErrTooDeep) {
 		return TooDeep(d.Pos)
 	}
 	return nil

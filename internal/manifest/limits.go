@@ -61,23 +61,3 @@ func expandedSize(node *yamlnode.Node, anchors map[*yamlnode.Node]int) int {
 	}
 	return size
 }
-
-// depth returns how deep valid JSON nests.
-func depth(data []byte) (deepest int) {
-	open, quoted := 0, false
-	for i := 0; i < len(data); i++ {
-		switch c := data[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '{' || c == '[':
-			open++
-			deepest = max(deepest, open)
-		case c == '}' || c == ']':
-			open--
-		}
-	}
-	return deepest
-}

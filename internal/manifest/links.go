@@ -34,14 +34,14 @@ func Walk(root string, visit func(path string) error) error { return walk(root, 
 
 func walk(path string, above []fs.FileInfo, visit func(string) error) error {
 	info, err := os.Stat(path)
-	if err != nil && BrokenLink(path) == nil {
-		if above != nil && IsMissing(err) {
-			return nil
-		}
-		return err
-	} else if err != nil || !info.IsDir() {
+	switch {
+	case err == nil && !info.IsDir(), err != nil && BrokenLink(path) != nil:
 		return visit(path)
-	} else if slices.ContainsFunc(above, func(dir fs.FileInfo) bool { return os.SameFile(dir, info) }) {
+	case IsMissing(err) && above != nil: // an editor's lock, or a file that has just gone
+		return nil
+	case err != nil:
+		return err
+	case slices.ContainsFunc(above, func(dir fs.FileInfo) bool { return os.SameFile(dir, info) }):
 		return nil
 	}
 	entries, err := os.ReadDir(path)

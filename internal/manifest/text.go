@@ -47,11 +47,17 @@ func ReadAll(name string, r io.Reader) ([]byte, error) {
 	return data, nil
 }
 
-// Normalize decodes text that starts with a byte order mark, and turns CRLF and CR into LF.
-func Normalize(data []byte) []byte {
+// DecodeText returns text that starts with a byte order mark as UTF-8 with none. It keeps the line ends.
+func DecodeText(data []byte) []byte {
 	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
-		data = decoded
+		return decoded
 	}
+	return data
+}
+
+// Normalize is DecodeText, and turns CRLF and CR into LF.
+func Normalize(data []byte) []byte {
+	data = DecodeText(data)
 	for _, end := range []string{"\r\n", "\r", "\n\ufeff"} { // the last is left by joining files that each had a mark
 		data = bytes.ReplaceAll(data, []byte(end), []byte("\n"))
 	}

@@ -8,9 +8,6 @@ import (
 	"path"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/yamljson"
@@ -54,19 +51,11 @@ func (f format) forReading(name string) format {
 // streamFormat returns the format that gives all of a file's documents.
 func streamFormat(name string, data []byte) format {
 	if f := formatOf(name); f != formatYAML {
-		if text := bytes.TrimSpace(decodeText(data)); f == formatJSON || bytes.HasPrefix(text, []byte("{")) || bytes.HasPrefix(text, []byte("[")) {
+		if text := bytes.TrimSpace(manifest.DecodeText(data)); f == formatJSON || bytes.HasPrefix(text, []byte("{")) || bytes.HasPrefix(text, []byte("[")) {
 			return formatJSONStream
 		}
 	}
 	return formatYAMLStream
-}
-
-// decodeText returns text as UTF-8 with no byte order mark, and keeps its line ends.
-func decodeText(data []byte) []byte {
-	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
-		return decoded
-	}
-	return data
 }
 
 // decode returns normalized text as JSON. A stream gives an array, and YAML its first document.

@@ -61,7 +61,7 @@ func (h *host) install() goja.Value {
 		"readBytes": func(name, module string) goja.ArrayBuffer {
 			return h.vm.NewArrayBuffer(slices.Clone(h.must(h.read(name, module))))
 		},
-		"readText": func(name, module string) string { return string(decodeText(h.must(h.read(name, module)))) },
+		"readText": func(name, module string) string { return string(manifest.DecodeText(h.must(h.read(name, module)))) },
 		"readValue": func(name, module string, f format) goja.Value {
 			return h.parse(h.label(name, module), h.must(h.read(name, module)), f.forReading(name))
 		},
