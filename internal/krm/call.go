@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
 // Function changes a list's items, and gives it results.
@@ -43,7 +44,7 @@ func OverWire(run func(ctx context.Context, stdin []byte) (stdout []byte, err er
 		list.Items = answer.Items
 		return each(len(list.Items), func(i int) error {
 			item := &list.Items[i]
-			item.Source, item.text = Item{}.Source, nil // the output is no file
+			item.Source, item.text = manifest.Document{}, nil // the output is no file
 			if slot, _ := strconv.Atoi(cmp.Or(found[i].id[:]...)); slot >= 1 && slot <= len(sent) {
 				item.succeed(sent[slot-1])
 			}
@@ -100,7 +101,8 @@ func (c Call) Apply(ctx context.Context, items []Item) (_ []Item, results []Resu
 	var made []Item
 	order := map[*yaml.RNode]int{}
 	for n, item := range list.Items {
-		if order[item.RNode] = n; item.slot == 0 {
+		order[item.RNode] = n
+		if item.slot == 0 {
 			made = append(made, item)
 			continue
 		}
@@ -108,12 +110,14 @@ func (c Call) Apply(ctx context.Context, items []Item) (_ []Item, results []Resu
 		item.slot = 0
 		places[i] = append(places[i], item)
 	}
-	made, err = c.adopt(made, items, places)
+	if made, err = c.adopt(made, items, places); err != nil {
+		return nil, list.Results, err
+	}
 	all := append(slices.Concat(places...), made...)
 	if len(selected) == len(items) {
 		slices.SortFunc(all, func(a, b Item) int { return order[a.RNode] - order[b.RNode] })
 	}
-	return number(all), list.Results, err
+	return number(all), list.Results, nil
 }
 
 // adopt finds each new item its file. One that an earlier run made too replaces that, so that a generator can run twice.

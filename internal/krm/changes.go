@@ -19,7 +19,7 @@ import (
 // Files is how many files the package's objects were in.
 func (p *Package) Files() (n int) {
 	for _, f := range p.files {
-		if len(f.gaps) > 1 {
+		if f.hasItems() {
 			n++
 		}
 	}
@@ -30,7 +30,7 @@ func (p *Package) Files() (n int) {
 func (p *Package) Changes(items []Item) (map[string][]byte, error) {
 	byFile := map[string][]Item{}
 	for name, f := range p.files {
-		if len(f.gaps) > 1 {
+		if f.hasItems() {
 			byFile[name] = nil
 		}
 	}
@@ -92,6 +92,7 @@ func (p *Package) checkWritable(name string, items []Item) error {
 	if !Inside(p.Dir, p.path(name)) {
 		return refuse("a symbolic link takes outside the package", "replace the link by a copy, or list it in .krmignore")
 	}
+	// Only a name that is surely free will do: one below a file, or in a directory that cannot be read, is not.
 	if _, err := os.Lstat(p.path(name)); p.files[name] == nil && !errors.Is(err, fs.ErrNotExist) {
 		return refuse("exists, and was not read", "give it another path, or take the file out of .krmignore")
 	}

@@ -1,6 +1,10 @@
 package krm
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+)
 
 // Pipeline is the functions that a file lists, each as an Entry or as something that holds one.
 type Pipeline[E any] struct {
@@ -18,4 +22,14 @@ type Entry struct {
 	// ConfigMap's values are strings, with or without quotes.
 	ConfigMap map[string]json.RawMessage `json:"configMap"`
 	Selection
+}
+
+// ConfigMap returns keys and values as the functionConfig that kpt makes of them.
+func ConfigMap(kind string, data map[string]string) *yaml.Node {
+	node := &yaml.Node{Kind: yaml.MappingNode}
+	Set(node, "apiVersion", "v1")
+	Set(node, "kind", kind)
+	Set(Ensure(node, "metadata"), "name", "function-input")
+	SetAll(Ensure(node, "data"), data)
+	return node
 }

@@ -24,6 +24,8 @@ type file struct {
 	foreign bool
 }
 
+func (f *file) hasItems() bool { return len(f.gaps) > 1 }
+
 // opening is what comes before a document's content, up to its separator.
 var opening = regexp.MustCompile(`^(?:(?:[ \t]*(?:#.*)?|%.*)\n)*---[ \t]*(?:#.*)?\n`)
 

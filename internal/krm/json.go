@@ -74,12 +74,19 @@ func JSON(node *yaml.Node) ([]byte, error) {
 
 // jsonLike writes a tree as JSON that is indented as model is.
 func jsonLike(model []byte, node *yaml.Node) ([]byte, error) {
-	data, err := JSON(node)
 	_, rest, spread := bytes.Cut(bytes.TrimSpace(model), []byte("\n"))
-	if err != nil || !spread {
-		return data, err
+	if !spread {
+		return JSON(node)
+	}
+	return indentedJSON(node, string(rest[:len(rest)-len(bytes.TrimLeft(rest, " \t"))]))
+}
+
+func indentedJSON(node *yaml.Node, indent string) ([]byte, error) {
+	data, err := JSON(node)
+	if err != nil {
+		return nil, err
 	}
 	var out bytes.Buffer
-	err = json.Indent(&out, data, "", string(rest[:len(rest)-len(bytes.TrimLeft(rest, " \t"))]))
+	err = json.Indent(&out, data, "", indent)
 	return out.Bytes(), err
 }

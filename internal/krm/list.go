@@ -50,11 +50,6 @@ func ReadList(name string, r io.Reader) (List, error) {
 	return list, err
 }
 
-func (i Item) misplaced() error {
-	return finding.Reject(finding.Function, i.At(), fmt.Sprintf("%s has path or index annotations that disagree, or an index that is no number", i),
-		"set "+pathKeys[0]+" and "+pathKeys[1]+" alike, or only one of them; likewise the index")
-}
-
 // decodeList returns a list, and apart from it the annotations that each item came with.
 func decodeList(name string, raw []byte) (list List, found []marks, err error) {
 	reject := func(err error) error {
@@ -172,22 +167,6 @@ func (i Item) withHeading(node *yaml.Node) *yaml.Node {
 	if heading != nil {
 		node = shallow(node)
 		node.HeadComment = strings.Join(heading, "\n")
-	}
-	return node
-}
-
-// stored returns the item's tree without the annotations that runners keep for themselves.
-func (i Item) stored() *yaml.Node {
-	node := i.YNode()
-	if annotations := Field(node, "metadata", "annotations"); annotations != nil {
-		for n, key := range annotations.Content {
-			if n%2 == 0 && strings.HasPrefix(key.Value, "internal.config.kubernetes.io/") {
-				if node == i.YNode() {
-					node = yaml.CopyYNode(node)
-				}
-				takeAnnotation(node, key.Value)
-			}
-		}
 	}
 	return node
 }

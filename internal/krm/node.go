@@ -2,10 +2,9 @@ package krm
 
 import (
 	"fmt"
-	"hash/maphash"
+	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
@@ -61,6 +60,22 @@ func Set(mapping *yaml.Node, key, text string) {
 		dress(old, value, func(string) bool { return false })
 	}
 	put(mapping, key, value)
+}
+
+// SetAll is Set for several keys. New ones are added in order.
+func SetAll(mapping *yaml.Node, values map[string]string) {
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		Set(mapping, key, values[key])
+	}
+}
+
+// Strings returns the scalars of a mapping as they are written, so that an unquoted 1.10 stays that.
+func Strings(mapping *yaml.Node) map[string]string {
+	values := map[string]string{}
+	for i := 0; mapping != nil && mapping.Kind == yaml.MappingNode && i < len(mapping.Content); i += 2 {
+		values[mapping.Content[i].Value] = Text(mapping.Content[i+1])
+	}
+	return values
 }
 
 func put(mapping *yaml.Node, key string, value *yaml.Node) *yaml.Node {
@@ -122,22 +137,6 @@ func valueOf(node *yaml.Node) (value any) {
 	return node.Value
 }
 
-// sameScalar also holds for a number that has only been through JavaScript, whose numbers are all float64.
-func sameScalar(old, next *yaml.Node) bool {
-	if old.Value == next.Value && old.Tag == next.Tag && old.Style == next.Style {
-		return true
-	}
-	before, after := valueOf(old), valueOf(next)
-	switch before.(type) {
-	case int, int64, uint64, float64:
-		number, err := strconv.ParseFloat(fmt.Sprint(before), 64)
-		if _, isText := after.(string); err == nil && !isText && next.Value == strconv.FormatFloat(number, 'f', -1, 64) {
-			return true
-		}
-	}
-	return before == after
-}
-
 // keyOf is a key as JSON would have it.
 func keyOf(node *yaml.Node) string {
 	value := valueOf(node)
@@ -145,36 +144,4 @@ func keyOf(node *yaml.Node) string {
 		return text
 	}
 	return fmt.Sprint(value)
-}
-
-var seed = maphash.MakeSeed()
-
-// fingerprint changes with anything that would be written differently.
-func fingerprint(node *yaml.Node) uint64 {
-	type parts struct {
-		kind                         yaml.Kind
-		style                        yaml.Style
-		tag, value, head, line, foot string
-	}
-	sum := maphash.Comparable(seed, parts{node.Kind, node.Style, node.ShortTag(), node.Value, node.HeadComment, node.LineComment, node.FootComment})
-	for _, child := range node.Content {
-		sum = maphash.Comparable(seed, [2]uint64{sum, fingerprint(child)})
-	}
-	return sum
-}
-
-// meaning changes only with the content: not with comments, styles or the order of keys.
-func meaning(node *yaml.Node) uint64 {
-	if node.Kind == yaml.ScalarNode {
-		return maphash.String(seed, fmt.Sprintf("%#v", valueOf(node)))
-	}
-	sum := uint64(node.Kind)
-	for i, child := range node.Content {
-		if node.Kind != yaml.MappingNode {
-			sum = maphash.Comparable(seed, [2]uint64{sum, meaning(child)})
-		} else if i%2 == 1 {
-			sum += maphash.Comparable(seed, [2]uint64{maphash.String(seed, keyOf(node.Content[i-1])), meaning(child)})
-		}
-	}
-	return sum
 }

@@ -22,15 +22,12 @@ type original struct {
 
 // print returns a tree as text that differs from the original only where the content does.
 func (o *original) print(node *yaml.Node, asJSON bool) ([]byte, error) {
-	if o == nil {
-		if asJSON {
-			return jsonLike([]byte("{\n  x"), node)
-		}
+	wasJSON := o != nil && json.Valid(o.body)
+	switch {
+	case asJSON && !wasJSON:
+		return indentedJSON(node, "  ")
+	case o == nil:
 		return encode(node, nil)
-	}
-	wasJSON := json.Valid(o.body)
-	if asJSON && !wasJSON {
-		return (*original)(nil).print(node, true)
 	}
 	if fingerprint(node) == o.fingerprint {
 		return o.body, nil
