@@ -199,6 +199,14 @@ func TestOldResultsAreRead(t *testing.T) {
 	}
 }
 
+func TestANullAmongResultsIsPassedOver(t *testing.T) {
+	list, err := krm.ReadList("in", strings.NewReader(`{kind: ResourceList, results: [null, {message: a, resourceRef: {metadata: {name: b}}}, {message: c}]}`))
+	must(t, err)
+	if want := []krm.Result{{Message: "a", Ref: &krm.Ref{Name: "b"}}, {Message: "c"}}; !reflect.DeepEqual(list.Results, want) {
+		t.Errorf("got %+v", list.Results)
+	}
+}
+
 func values(depth int) *rapid.Generator[any] {
 	texts := rapid.OneOf(rapid.SampledFrom([]string{"", "yes", "n", "1", "1.0", "0x1f", "1e3", "~", "null", "12:30", "<<", "2026-01-01", "# no", "a: b", " x", "a\n", "\n a\nb", "---", "a \nb"}), rapid.StringMatching(`[a-c\n #:'"é-]{0,6}`))
 	choices := []*rapid.Generator[any]{texts.AsAny(), rapid.Bool().AsAny(), rapid.Just[any](nil), rapid.SampledFrom([]float64{0, -3, 1.5, 1e6, 1e21}).AsAny()}

@@ -64,17 +64,24 @@ func decodeResults(node *yaml.Node) (results []Result, err error) {
 	if node = cmp.Or(Field(node, "items"), node); node == nil || node.Kind == yaml.MappingNode {
 		return nil, nil
 	}
-	if err := cmp.Or(expand(node), node.Decode(&results)); err != nil {
+	if err := expand(node); err != nil {
 		return nil, err
 	}
-	for i := range min(len(results), len(node.Content)) {
-		r, old := results[i], node.Content[i]
-		if metadata := Field(old, "resourceRef", "metadata"); metadata != nil {
+	var decoded []*Result // a null keeps its place only among pointers
+	if err := node.Decode(&decoded); err != nil {
+		return nil, err
+	}
+	for i, r := range decoded {
+		if r == nil {
+			continue
+		}
+		if metadata := Field(node.Content[i], "resourceRef", "metadata"); metadata != nil {
 			r.Ref.Name, r.Ref.Namespace = Text(Field(metadata, "name")), Text(Field(metadata, "namespace"))
 		}
-		if suggested := Field(old, "field", "suggestedValue"); suggested != nil {
+		if suggested := Field(node.Content[i], "field", "suggestedValue"); suggested != nil {
 			r.Field.Proposed = Text(suggested)
 		}
+		results = append(results, *r)
 	}
 	return results, nil
 }
