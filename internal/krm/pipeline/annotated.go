@@ -134,7 +134,7 @@ func parseSpec(key, text string) (spec functionSpec, err error) {
 // RunAll runs steps in order, each on the items in its scope.
 func (r *Run) RunAll(ctx context.Context, steps []Annotated, items []krm.Item) ([]krm.Item, error) {
 	for _, s := range steps {
-		if err := r.check([]Step{s.Step}); err != nil {
+		if err := r.check(s.Step); err != nil {
 			return nil, err
 		}
 	}

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -16,19 +17,33 @@ import (
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
+// The keys of a pipeline's two lists.
+const mutatorsKey, validatorsKey = "mutators", "validators"
+
 // declared is an entry of a pipeline, and where it stands.
 type declared struct {
 	krm.Entry
-	script string
-	file   manifest.Document
-	path   []string
+	script    string
+	validator bool
+	file      manifest.Document
+	path      []string
+	// node is the entry as it is written.
+	node *yaml.Node
 }
 
-// entries returns a pipeline's entries in the order in which they run, each with its path in the file.
-func entries[E any](p krm.Pipeline[E], each func(entry E, path []string) error) error {
-	for i, list := range [][]E{p.Mutators, p.Validators} {
-		for n, entry := range list {
-			if err := each(entry, []string{"pipeline", []string{"mutators", "validators"}[i], strconv.Itoa(n)}); err != nil {
+// entries calls each for a pipeline's entries, in the order in which they run. root is the tree of the file that p was decoded from.
+func entries[E any](file manifest.Document, root *yaml.Node, p krm.Pipeline[E], each func(E, declared) error) error {
+	for _, list := range []struct {
+		key     string
+		entries []E
+	}{{mutatorsKey, p.Mutators}, {validatorsKey, p.Validators}} {
+		written := krm.Field(root, "pipeline", list.key)
+		for n, entry := range list.entries {
+			d := declared{validator: list.key == validatorsKey, file: file, path: []string{"pipeline", list.key, strconv.Itoa(n)}}
+			if written != nil && n < len(written.Content) {
+				d.node = written.Content[n]
+			}
+			if err := each(entry, d); err != nil {
 				return err
 			}
 		}
@@ -43,7 +58,7 @@ func (d declared) reject(key, message, fix string) error {
 // step checks the entry, and reads its config.
 func (d declared) step() (s Step, err error) {
 	dir := filepath.Dir(d.file.Pos.File)
-	s = Step{Name: d.Name, Selection: d.Selection, Validator: d.path[1] == "validators", Spec: runner.Spec{Image: d.Image, Script: d.script, Dir: dir, Pos: d.file.At(d.path...)}}
+	s = Step{Name: d.Name, Selection: d.Selection, Validator: d.validator, Spec: runner.Spec{Image: d.Image, Script: d.script, Dir: dir, Pos: d.file.At(d.path...)}}
 	if len(slices.DeleteFunc([]string{d.Image, d.script, strings.TrimSpace(d.Exec)}, func(text string) bool { return text == "" })) != 1 {
 		return s, d.reject("image", "an entry must name exactly one function", "give it an image, or else a program or a script")
 	}
@@ -74,32 +89,20 @@ func (d declared) step() (s Step, err error) {
 		} else if err != nil {
 			return s, err
 		}
-		s.Config = item.YNode()
+		s.Config, s.configPath = item.YNode(), d.ConfigPath
 	}
 	return s, nil
 }
 
 // configMap returns keys and values as they are written. Decoded, on would be true, and 1.10 would be 1.1.
 func (d declared) configMap() (map[string]string, error) {
-	node, err := krm.Parse(string(d.file.Text()))
-	if err != nil {
-		return nil, d.reject("configMap", "the file cannot be used: "+err.Error(), "correct the YAML")
-	}
-	n, _ := strconv.Atoi(d.path[2])
-	if node = krm.Field(node, d.path[0], d.path[1]); node != nil && n < len(node.Content) {
-		node = krm.Field(node.Content[n], "configMap")
-	}
-	if node == nil {
-		return nil, d.reject("configMap", "a key on the way to this configMap is in the wrong case", "write pipeline, mutators, validators and configMap as here")
-	}
-	data := map[string]string{}
+	node := cmp.Or(krm.Field(d.node, "configMap"), &yaml.Node{})
 	for pair := range slices.Chunk(node.Content, 2) {
 		if pair[1].Kind != yaml.ScalarNode {
 			return nil, d.reject("configMap", fmt.Sprintf("%s of configMap is not a string", pair[0].Value), "put it in quotes, or move the config to a file and name that in configPath")
 		}
-		data[pair[0].Value] = krm.Text(pair[1])
 	}
-	return data, nil
+	return krm.Strings(node), nil
 }
 
 // SplitCommand cuts a command into words as a shell would, and expands nothing.

@@ -34,8 +34,6 @@ type kptfile struct {
 type kptPackage struct {
 	dir   string
 	steps []Step
-	// configs holds each step's configPath, or "".
-	configs []string
 }
 
 func isKptfile(item krm.Item) bool { return path.Base(item.Path) == krm.Kptfile }
@@ -50,11 +48,13 @@ func readKptfile(item krm.Item) (p kptPackage, err error) {
 		return p, err
 	}
 	p.dir = path.Dir(item.Path)
-	return p, entries(file.Pipeline, func(entry krm.Entry, at []string) error {
-		s, err := declared{Entry: entry, file: item.Source, path: at}.step()
-		p.steps, p.configs = append(p.steps, s), append(p.configs, entry.ConfigPath)
+	err = entries(item.Source, item.YNode(), file.Pipeline, func(entry krm.Entry, d declared) error {
+		d.Entry = entry
+		s, err := d.step()
+		p.steps = append(p.steps, s)
 		return err
 	})
+	return p, err
 }
 
 // rootKptfile returns the Kptfile of the package itself.

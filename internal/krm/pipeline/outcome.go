@@ -102,40 +102,50 @@ func lastLines(text string) string {
 	return strings.Join(lines[max(0, len(lines)-40):], "\n")
 }
 
-// findings places each result at the line that it is about. fallback is the severity of one that has none.
+// findings returns the results that are shown. fallback is the severity of one that has none.
 func (o Outcome) findings(items []krm.Item, fallback finding.Severity) (findings []finding.Finding) {
-	room, left := map[bool]int{true: maxErrors, false: maxNotes}, 0
+	errorRoom, noteRoom, left := maxErrors, maxNotes, 0
 	for _, r := range o.Results {
 		if !slices.Contains([]finding.Severity{finding.Error, finding.Warning, finding.Info}, r.Severity) {
 			r.Severity = fallback
 		}
-		if room[r.Severity == finding.Error]--; room[r.Severity == finding.Error] < 0 {
+		room := &noteRoom
+		if r.Severity == finding.Error {
+			room = &errorRoom
+		}
+		if *room == 0 {
 			left++
 			continue
 		}
-		var about []string
-		if r.Ref != nil {
-			about = append(about, strings.TrimSpace(r.Ref.Kind+" "+r.Ref.Name))
-		}
-		f, field := finding.New(r.Severity, finding.Function, "%s", r.Message), cmp.Or(r.Field, &krm.ResultField{})
-		if field.Path != "" {
-			about = append(about, field.Path)
-		}
-		if field.Proposed != nil {
-			f = f.WithFix("set it to %v", field.Proposed)
-		}
-		if about != nil {
-			f.Message = strings.Join(about, ", ") + ": " + f.Message
-		}
-		if i := slices.IndexFunc(items, func(item krm.Item) bool { return isAbout(r, item) }); i >= 0 {
-			f.Position = items[i].At(strings.FieldsFunc(field.Path, func(c rune) bool { return strings.ContainsRune(".[]", c) })...)
-		}
-		findings = append(findings, f.At(cmp.Or(r.Pos, f.Position)))
+		*room--
+		findings = append(findings, findingOf(r, items))
 	}
 	if left > 0 {
 		findings = append(findings, finding.New(finding.Info, finding.Function, "%s has %d more results, which --results-dir saves", o.step.title(), left))
 	}
 	return findings
+}
+
+// findingOf places a result at the line that it is about.
+func findingOf(r krm.Result, items []krm.Item) finding.Finding {
+	f, field := finding.New(r.Severity, finding.Function, "%s", r.Message), cmp.Or(r.Field, &krm.ResultField{})
+	var about []string
+	if r.Ref != nil {
+		about = append(about, strings.TrimSpace(r.Ref.Kind+" "+r.Ref.Name))
+	}
+	if field.Path != "" {
+		about = append(about, field.Path)
+	}
+	if about != nil {
+		f.Message = strings.Join(about, ", ") + ": " + f.Message
+	}
+	if field.Proposed != nil {
+		f = f.WithFix("set it to %v", field.Proposed)
+	}
+	if i := slices.IndexFunc(items, func(item krm.Item) bool { return isAbout(r, item) }); i >= 0 {
+		f.Position = items[i].At(strings.FieldsFunc(field.Path, func(c rune) bool { return strings.ContainsRune(".[]", c) })...)
+	}
+	return f.At(cmp.Or(r.Pos, f.Position))
 }
 
 func isAbout(r krm.Result, item krm.Item) bool {

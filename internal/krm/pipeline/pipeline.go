@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
@@ -28,6 +29,9 @@ type Step struct {
 	Validator bool
 	// Home is where its new items go, relative to the package.
 	Home string
+
+	// configPath is the file that Config was read from, relative to the file that declares the step, or "".
+	configPath string
 }
 
 // Run is one run of any number of steps.
@@ -79,6 +83,12 @@ func (r *Run) Apply(ctx context.Context, s Step, items []krm.Item) (out []krm.It
 	}
 	r.Reporter.Note(o.notes(out)...)
 	return out, nil
+}
+
+// check returns the error of a step that may not run, so that it is found before any has.
+func (r *Run) check(s Step) error {
+	_, err := r.Runner.Load(s.Spec, s.Config, io.Discard)
+	return err
 }
 
 func (s Step) title() string { return cmp.Or(s.Name, s.String()) }

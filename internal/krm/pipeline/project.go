@@ -25,19 +25,9 @@ func AllowsExec(ctx context.Context) bool {
 }
 
 // Shape returns a project's manifests as the pipeline of its slipway.yaml leaves them, and the functions' warnings.
-func Shape(ctx context.Context, p *project.Project, objects []manifest.Object) (_ []manifest.Object, _ []finding.Finding, err error) {
-	var steps []Step
-	if err := entries(p.Config.Pipeline.Pipeline, func(f project.Function, at []string) error {
-		d := declared{Entry: f.Entry, script: f.Script, file: p.Config.Pipeline.Source, path: at}
-		s, err := d.step()
-		if err == nil && f.Files != nil {
-			if s.Config, err = WithFiles(s.Config, s.Dir, f.Files); err != nil {
-				return d.reject("files", err.Error(), "name text files, relative to the project")
-			}
-		}
-		steps = append(steps, s)
-		return err
-	}); err != nil || steps == nil {
+func Shape(ctx context.Context, p *project.Project, objects []manifest.Object) ([]manifest.Object, []finding.Finding, error) {
+	steps, err := projectSteps(p.Config.Pipeline)
+	if err != nil || steps == nil {
 		return objects, nil, err
 	}
 	var notes Notes
@@ -62,11 +52,35 @@ func Shape(ctx context.Context, p *project.Project, objects []manifest.Object) (
 	objects = nil
 	for _, item := range slices.DeleteFunc(items, krm.Item.IsLocal) {
 		o, err := item.Object()
-		if objects = append(objects, o); err != nil {
+		if err != nil {
 			return nil, nil, err
 		}
+		objects = append(objects, o)
 	}
 	return objects, slices.DeleteFunc(notes, func(f finding.Finding) bool { return f.Severity == finding.Info }), nil
+}
+
+func projectSteps(p project.Pipeline) (steps []Step, err error) {
+	if len(p.Mutators)+len(p.Validators) == 0 {
+		return nil, nil
+	}
+	root, err := krm.Parse(string(p.Source.Text()))
+	if err != nil {
+		return nil, finding.Reject(finding.Function, p.Source.At("pipeline"), "the file cannot be used: "+err.Error(), "correct the YAML")
+	}
+	err = entries(p.Source, root, p.Pipeline, func(f project.Function, d declared) error {
+		d.Entry, d.script = f.Entry, f.Script
+		s, err := d.step()
+		if err != nil {
+			return err
+		}
+		if s.Config, err = WithFiles(s.Config, s.Dir, f.Files); err != nil {
+			return d.reject("files", err.Error(), "name text files, relative to the project")
+		}
+		steps = append(steps, s)
+		return nil
+	})
+	return steps, err
 }
 
 // Notes is a reporter that shows no steps, and keeps the findings.

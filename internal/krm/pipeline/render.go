@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 	"fmt"
-	"io"
 	"path"
 	"path/filepath"
 	"slices"
@@ -26,15 +25,16 @@ func (r *Run) Render(ctx context.Context, p *krm.Package) (items []krm.Item, err
 			continue
 		}
 		pkg, err := readKptfile(item)
-		if packages = append(packages, pkg); err != nil {
+		if err != nil {
 			return nil, err
 		}
-		if err := r.check(pkg.steps); err != nil {
-			return nil, err
+		for _, s := range pkg.steps {
+			if err := r.check(s); err != nil {
+				return nil, err
+			}
+			configs[path.Join(pkg.dir, s.configPath)] = true
 		}
-		for _, name := range pkg.configs {
-			configs[path.Join(pkg.dir, name)] = true
-		}
+		packages = append(packages, pkg)
 	}
 	for _, item := range p.Items {
 		if key, _ := declaration(item); key != "" && !configs[item.Path] {
@@ -53,16 +53,6 @@ func (r *Run) Render(ctx context.Context, p *krm.Package) (items []krm.Item, err
 		}
 	}
 	return items, nil
-}
-
-// check finds the steps that may not run, before any has.
-func (r *Run) check(steps []Step) error {
-	for _, s := range steps {
-		if _, err := r.Runner.Load(s.Spec, s.Config, io.Discard); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func childrenFirst(a, b kptPackage) int {
@@ -87,9 +77,9 @@ func (r *Run) render(ctx context.Context, pkg kptPackage, items []krm.Item) (_ [
 	for i := range items {
 		items[i].Path = strings.TrimPrefix(items[i].Path, pkg.dir+"/")
 	}
-	for n, s := range pkg.steps {
+	for _, s := range pkg.steps {
 		// An earlier function may have changed this one's config.
-		if i := slices.IndexFunc(items, func(item krm.Item) bool { return item.Path == path.Clean(pkg.configs[n]) }); i >= 0 {
+		if i := slices.IndexFunc(items, func(item krm.Item) bool { return item.Path == path.Clean(s.configPath) }); i >= 0 {
 			s.Config = items[i].YNode()
 		}
 		if pkg.dir != "." {
