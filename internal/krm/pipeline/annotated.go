@@ -80,7 +80,7 @@ func Discover(dir string, items []krm.Item) (steps []Annotated, err error) {
 			return nil, err
 		}
 		home := path.Dir(item.Path)
-		s := Annotated{Scope: home, Deferred: spec.DeferFailure, Step: Step{Config: item.Copy().YNode(), Home: home, Spec: runner.Spec{
+		s := Annotated{Scope: home, Deferred: spec.DeferFailure, Step: Step{Config: item.Copy().YNode(), Home: home, doubts: item.Source.CurlyQuotes(), Spec: runner.Spec{
 			Image: spec.Container.Image, Network: spec.Container.Network, Mounts: spec.Container.Mounts,
 			Env: append(spec.Container.Env, spec.Exec.Env...), Dir: dir, Pos: pos,
 		}}}

@@ -89,7 +89,7 @@ func (d declared) step() (s Step, err error) {
 		} else if err != nil {
 			return s, err
 		}
-		s.Config, s.configPath = item.YNode(), d.ConfigPath
+		s.Config, s.configPath, s.doubts = item.YNode(), d.ConfigPath, item.Source.CurlyQuotes()
 	}
 	return s, nil
 }

@@ -32,6 +32,8 @@ type Step struct {
 
 	// configPath is the file that Config was read from, relative to the file that declares the step, or "".
 	configPath string
+	// doubts are warnings about the text of that config.
+	doubts []finding.Finding
 }
 
 // Run is one run of any number of steps.
@@ -44,6 +46,7 @@ type Run struct {
 
 // Apply returns what a step makes of items, which it may change.
 func (r *Run) Apply(ctx context.Context, s Step, items []krm.Item) (out []krm.Item, err error) {
+	r.Reporter.Note(s.doubts...)
 	var stderr tail
 	call := krm.Call{Config: s.Config, Selection: s.Selection, Dir: s.Home}
 	if call.Function, err = r.Runner.Load(s.Spec, s.Config, &stderr); err != nil {

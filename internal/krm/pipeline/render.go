@@ -24,6 +24,7 @@ func (r *Run) Render(ctx context.Context, p *krm.Package) (items []krm.Item, err
 		if !isKptfile(item) {
 			continue
 		}
+		r.Reporter.Note(item.Source.CurlyQuotes()...)
 		pkg, err := readKptfile(item)
 		if err != nil {
 			return nil, err
