@@ -95,6 +95,9 @@ func (v *Validator) Validate(object []byte) (problems []Problem, known bool) {
 		return cmp.Or(cmp.Compare(a.Field(), b.Field()), cmp.Compare(a.Description(), b.Description()))
 	})
 	for _, e := range failures {
+		if _, ok := e.(*gojsonschema.EnumError); ok && e.Value() == nil { // the API server drops a null before it validates
+			continue
+		}
 		p := Problem{Path: strings.TrimPrefix(e.Field(), gojsonschema.STRING_ROOT_SCHEMA_PROPERTY), Message: e.Description()}
 		if _, ok := e.(*gojsonschema.AdditionalPropertyNotAllowedError); ok {
 			p.Unknown = fmt.Sprint(e.Details()["property"])

@@ -55,7 +55,7 @@ func TestSchemasAreCurrent(t *testing.T) {
 
 const crd = `{"spec": {"group": "example.com", "names": {"kind": "Cache"}, "versions": [{"name": "v1", "schema": {"openAPIV3Schema": {
 	"type": "object", "properties": {"spec": {"type": "object", "required": ["size", "mode"], "properties": {
-		"size": {"type": "integer", "minimum": 1}, "mode": {"type": "string", "default": "fast"},
+		"size": {"type": "integer", "minimum": 1}, "mode": {"type": "string", "default": "fast", "enum": ["fast", "safe"]},
 		"port": {"x-kubernetes-int-or-string": true}, "elsewhere": {"$ref": "http://127.0.0.1:1/schema.json"},
 		"extra": {"type": "object", "x-kubernetes-preserve-unknown-fields": true, "properties": {"a": {"type": "string"}}}}}}}}}]}}`
 
@@ -65,6 +65,8 @@ func TestProblemsAndTheirPaths(t *testing.T) {
 		pod + `{"containers": [{"name": "a", "resources": {"limits": {"cpu": 1, "memory": "1Gi"}}, "livenessProbe": {"httpGet": {"port": 80}}}], "nodeName": null}}`: nil,
 		pod + `{"containers": [{"image": 1, "imag": "a"}]}}`:            {"spec.containers.0.imag", "spec.containers.0", "spec.containers.0.image"},
 		cache + `{"size": 1, "port": "http", "extra": {"b": 1}}}`:       nil,
+		cache + `{"size": 1, "mode": null}}`:                            nil,
+		cache + `{"size": 1, "mode": "slow"}}`:                          {"spec.mode"},
 		cache + `{"size": 0, "port": true, "elsewhere": 1, "sise": 1}}`: {"spec.sise", "spec.port", "spec.size"},
 	} {
 		v := Validator{Strict: true}
