@@ -78,6 +78,20 @@ func Strings(mapping *yaml.Node) map[string]string {
 	return values
 }
 
+// Upsert puts an element in the list at a key, in place of the first that it replaces or else at the end.
+// It puts a list wherever something else is.
+func Upsert(mapping *yaml.Node, key string, element *yaml.Node, replaces func(*yaml.Node) bool) {
+	list := Field(mapping, key)
+	if list == nil || list.Kind != yaml.SequenceNode || len(list.Content) == 0 { // [] is not a choice of style
+		list = put(mapping, key, &yaml.Node{Kind: yaml.SequenceNode, Tag: yaml.NodeTagSeq})
+	}
+	if at := slices.IndexFunc(list.Content, replaces); at >= 0 {
+		list.Content[at] = element
+	} else {
+		list.Content = append(list.Content, element)
+	}
+}
+
 func put(mapping *yaml.Node, key string, value *yaml.Node) *yaml.Node {
 	if at := indexOf(mapping, key); at >= 0 {
 		mapping.Content[at+1] = value

@@ -89,19 +89,13 @@ func Save(p *krm.Package, items []krm.Item, s Step, configPath string) error {
 	if err := node.Encode(entry); err != nil {
 		return err
 	}
-	list, err := file.Pipe(yaml.LookupCreate(yaml.SequenceNode, "pipeline", map[bool]string{false: "mutators", true: "validators"}[s.Validator]))
-	if err != nil {
-		return err
+	key := mutatorsKey
+	if s.Validator {
+		key = validatorsKey
 	}
-	others := list.YNode().Content
-	at := slices.IndexFunc(others, func(other *yaml.Node) bool {
+	krm.Upsert(krm.Ensure(file.YNode(), "pipeline"), key, &node, func(other *yaml.Node) bool {
 		return WithTag(krm.Text(krm.Field(other, "image")), "") == WithTag(entry.Image, "") && krm.Text(krm.Field(other, "exec")) == entry.Exec
 	})
-	if at >= 0 {
-		others[at] = &node
-	} else {
-		list.SetYNode(&yaml.Node{Kind: yaml.SequenceNode, Content: append(others, &node)})
-	}
 	return nil
 }
 
@@ -133,9 +127,11 @@ func (r *Run) RecordStatus(p *krm.Package, items []krm.Item) error {
 		}
 	}
 	var node yaml.Node
-	status := yaml.NewRNode(krm.Ensure(file.YNode(), "status"))
+	if err := node.Encode(steps); err != nil {
+		return err
+	}
+	status := krm.Ensure(file.YNode(), "status")
 	rendered := yaml.MustParse("type: Rendered\nstatus: \"True\"\nreason: RenderSuccess\n")
-	return cmp.Or(node.Encode(steps),
-		status.PipeE(yaml.LookupCreate(yaml.SequenceNode, "conditions"), yaml.ElementSetter{Element: rendered.YNode(), Keys: []string{"type"}, Values: []string{"Rendered"}}),
-		status.SetMapField(yaml.NewRNode(&node), "renderStatus"))
+	krm.Upsert(status, "conditions", rendered.YNode(), func(other *yaml.Node) bool { return krm.Text(krm.Field(other, "type")) == "Rendered" })
+	return yaml.NewRNode(status).SetMapField(yaml.NewRNode(&node), "renderStatus")
 }

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/krm"
+	"github.com/slipway-dev/slipway/internal/krm/runner"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
 
@@ -77,4 +79,22 @@ data: {team: ‘a’}
 	_, err = r.RunAll(t.Context(), steps, p.Items)
 	testenv.Must(t, err)
 	want("config.yaml:6")
+}
+
+func TestAKptfileWithEmptyKeysCanBeAddedTo(t *testing.T) {
+	for _, rest := range []string{"", "pipeline:\nstatus:\n", "pipeline:\n  mutators:\nstatus:\n  conditions:\n", "pipeline: {mutators: []}\nstatus: {conditions: []}\n"} {
+		p := read(t, kptfileHead+rest)
+		for range 2 {
+			testenv.Must(t, Save(p, p.Items, Step{Spec: runner.Spec{Image: "set-labels"}}, ""))
+			testenv.Must(t, new(Run).RecordStatus(p, p.Items))
+		}
+		for path, want := range map[[2]string]string{
+			{"pipeline", "mutators"}: `[{"image":"set-labels"}]`,
+			{"status", "conditions"}: `[{"type":"Rendered","status":"True","reason":"RenderSuccess"}]`,
+		} {
+			if got, err := krm.JSON(cmp.Or(krm.Field(p.Items[0].YNode(), path[:]...), krm.String("nothing"))); err != nil || string(got) != want {
+				t.Errorf("with %q, %v is %s, want %s: %v", rest, path, got, want, err)
+			}
+		}
+	}
 }
