@@ -67,7 +67,7 @@ func (d declared) step() (s Step, err error) {
 			return s, d.reject("exec", err.Error(), "correct the command")
 		}
 	}
-	if d.Tag != "" {
+	if d.Tag != "" && d.Image != "" {
 		s.Image = WithTag(d.Image, d.Tag)
 	}
 	switch config := filepath.Join(dir, d.ConfigPath); {

@@ -98,3 +98,11 @@ func TestAKptfileWithEmptyKeysCanBeAddedTo(t *testing.T) {
 		}
 	}
 }
+
+func TestATagIsOnlyForAnImage(t *testing.T) {
+	pkg, err := readKptfile(read(t, kptfileHead+"pipeline: {mutators: [{image: 'a:v1', tag: v2}, {exec: cat, tag: v2}]}\n").Items[0])
+	testenv.Must(t, err)
+	if got := []string{pkg.steps[0].title(), pkg.steps[1].title()}; !slices.Equal(got, []string{"a:v2", "cat"}) {
+		t.Errorf("the steps are %q", got)
+	}
+}
