@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -20,7 +21,7 @@ func setImage(list *krm.List) error {
 	if err := cmp.Or(err, decode(list.Config, "additionalImageFields", &further)); err != nil {
 		return err
 	}
-	for key := range want {
+	for _, key := range slices.Sorted(maps.Keys(want)) {
 		if !slices.Contains([]string{"name", "newName", "newTag", "digest"}, key) {
 			return fmt.Errorf("its config has the key %q: it takes name, newName, newTag and digest", key)
 		}
