@@ -28,7 +28,7 @@ type Case struct {
 // Cases returns those in dir/testdata. Unless step names a function, it is dir's function.ts or function.js, if there is one.
 func Cases(dir string, step pipeline.Step) (cases []Case, err error) {
 	for _, name := range []string{"function.ts", "function.js"} {
-		if _, err := os.Stat(filepath.Join(dir, name)); err == nil && step.String() == "" {
+		if step.String() == "" && manifest.Exists(filepath.Join(dir, name)) {
 			step.Script = filepath.Join(dir, name)
 		}
 	}
@@ -47,57 +47,73 @@ func Cases(dir string, step pipeline.Step) (cases []Case, err error) {
 // Check runs the case, which changes none of its files. It returns how the outcome differs from
 // what is expected, as a finding.Invalid, and the changes that would make that the expectation.
 func (c Case) Check(ctx context.Context, r runner.Runner) (update map[string][]byte, err error) {
-	expected, errorFile := filepath.Join(c.Dir, "expected"), filepath.Join(c.Dir, "error.txt")
 	p, err := krm.Read(filepath.Join(c.Dir, "input"), true)
 	if err != nil {
 		return nil, err
+	}
+	if file := filepath.Join(c.Dir, "config.yaml"); manifest.Exists(file) {
+		config, err := krm.ReadOne(file)
+		if err != nil {
+			return nil, err
+		}
+		c.Step.Config = config.YNode()
 	}
 	got, failure := c.outcome(ctx, r, p)
 	// A script that does not compile, or throws, has not turned its input down.
 	if invalid := finding.From(failure); failure != nil && (invalid == nil || invalid[len(invalid)-1].Rule != finding.Function) {
 		return nil, failure
 	}
-	want, err := readTree(expected)
-	message, noMessage := manifest.ReadText(errorFile)
+	update, diff, err := compare(filepath.Join(c.Dir, "expected"), got)
 	if err != nil {
 		return nil, err
 	}
-	update = map[string][]byte{}
-	var diff strings.Builder
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(got)), maps.Keys(want))))) {
-		before, after := manifest.Normalize(want[name]), manifest.Normalize(got[name])
-		if (want[name] == nil) != (got[name] == nil) || !slices.Equal(before, after) {
-			update[filepath.Join(expected, name)] = got[name]
-			diff.WriteString(textdiff.Unified("expected/"+name, "got/"+name, string(before), string(after)))
-		}
+	errorFile := filepath.Join(c.Dir, "error.txt")
+	message, err := manifest.ReadText(errorFile)
+	if err != nil && !manifest.IsMissing(err) {
+		return nil, manifest.Unreadable(errorFile, err)
 	}
+	expectsFailure := err == nil
 	mismatch := func(message, evidence string) error {
 		return finding.Invalid{finding.New(finding.Error, finding.Function, "%s", message).At(finding.Position{File: c.Dir}).WithEvidence(evidence).
 			WithFix("correct the function, or accept this outcome with --update")}
 	}
 	said := messages(failure)
 	switch {
-	case failure != nil && (noMessage != nil || !says(said, string(message))):
+	case failure != nil && !says(said, string(message)):
 		update[errorFile] = []byte(said)
 		return update, mismatch("the function failed, and error.txt does not expect that", said)
 	case failure != nil:
 		return nil, nil
-	case noMessage == nil:
+	case expectsFailure:
 		update[errorFile] = nil
 		return update, mismatch("the function passed, and error.txt expects a failure", "")
 	case len(update) > 0:
-		return update, mismatch("the files differ from expected/", diff.String())
+		return update, mismatch("the files differ from expected/", diff)
 	}
 	return nil, nil
 }
 
+// compare returns the changes that would make a directory hold just the files of got, and those as a diff.
+func compare(dir string, got map[string][]byte) (changes map[string][]byte, diff string, err error) {
+	want, err := readTree(dir)
+	if err != nil {
+		return nil, "", err
+	}
+	both := maps.Clone(want)
+	maps.Copy(both, got)
+	changes = map[string][]byte{}
+	for _, name := range slices.Sorted(maps.Keys(both)) {
+		before, after := manifest.Normalize(want[name]), manifest.Normalize(got[name])
+		if (want[name] == nil) != (got[name] == nil) || !slices.Equal(before, after) {
+			changes[filepath.Join(dir, name)] = got[name]
+			diff += textdiff.Unified("expected/"+name, "got/"+name, string(before), string(after))
+		}
+	}
+	return changes, diff, nil
+}
+
 // outcome returns the input's files as the function leaves them.
 func (c Case) outcome(ctx context.Context, with runner.Runner, p *krm.Package) (files map[string][]byte, err error) {
-	if config, err := krm.ReadOne(filepath.Join(c.Dir, "config.yaml")); err == nil {
-		c.Step.Config = config.YNode()
-	} else if _, absent := os.Stat(filepath.Join(c.Dir, "config.yaml")); absent == nil {
-		return nil, err
-	}
 	r, items := pipeline.Run{Runner: with, Reporter: &pipeline.Notes{}}, p.Items
 	if c.Step.String() == "" {
 		items, err = r.Render(ctx, p)

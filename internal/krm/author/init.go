@@ -2,12 +2,12 @@ package author
 
 import (
 	"embed"
-	"os"
 	"path/filepath"
 
 	"golang.org/x/tools/txtar"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
 // Kinds are the functions that Init can scaffold.
@@ -25,7 +25,7 @@ func Init(dir, kind string) (map[string][]byte, error) {
 	files := map[string][]byte{}
 	for _, f := range append(txtar.Parse(template).Files, txtar.File{Name: ".krmignore", Data: []byte("testdata/\n")}) {
 		name := filepath.Join(dir, f.Name)
-		if _, err := os.Lstat(name); err == nil {
+		if manifest.Exists(name) {
 			return nil, finding.Reject(finding.Scaffold, finding.Position{File: name}, "this file exists", "name a new directory")
 		}
 		files[name] = f.Data
