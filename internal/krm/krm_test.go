@@ -190,6 +190,15 @@ func TestWhereItemsGo(t *testing.T) {
 	}
 }
 
+func TestAPackageThatCannotBeReadSaysWhy(t *testing.T) {
+	dir := testenv.Files(t, "-- b.yaml --\n"+plain)
+	for name, want := range map[string]string{"absent": "no such file", "b.yaml/below": "not a directory"} {
+		if _, err := krm.Read(filepath.Join(dir.Path, name), true); finding.From(err) == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", name, err, want)
+		}
+	}
+}
+
 func TestOldResultsAreRead(t *testing.T) {
 	list, err := krm.ReadList("in", strings.NewReader(`{kind: ResourceList, items: [], results: {name: old, items: [
 		{message: m, resourceRef: {kind: Pod, metadata: {name: a, namespace: b}}, field: {path: spec, suggestedValue: c}}]}}`))

@@ -1,6 +1,7 @@
 package krm
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -31,8 +32,10 @@ type Package struct {
 func Read(name string, subpackages bool) (p *Package, err error) {
 	p = &Package{files: map[string]*file{}}
 	info, err := os.Stat(name)
-	if err != nil {
-		return nil, finding.Reject(finding.Function, finding.Position{File: name}, "no such file or directory", "name the directory that holds the manifests")
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, finding.Reject(finding.Function, finding.Position{File: name}, cause.Err.Error(), "name the directory that holds the manifests")
+	} else if err != nil {
+		return nil, err
 	}
 	if p.Dir, err = filepath.Abs(name); err != nil {
 		return nil, err
