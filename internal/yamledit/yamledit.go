@@ -32,7 +32,15 @@ func InFile(d manifest.Document, change func([]byte) ([]byte, error)) ([]byte, e
 		return nil, err
 	}
 	changed, err := change(d.Text())
-	return manifest.SavedLike(file, bytes.Replace(manifest.Normalize(file), d.Text(), changed, 1)), err
+	if err != nil {
+		return nil, err
+	}
+	// An earlier document may hold the same text.
+	lines := bytes.SplitAfterN(manifest.Normalize(file), []byte("\n"), max(d.Pos.Line, 1))
+	if last := len(lines) - 1; last >= 0 {
+		lines[last] = bytes.Replace(lines[last], d.Text(), changed, 1)
+	}
+	return manifest.SavedLike(file, bytes.Join(lines, nil)), nil
 }
 
 type edit struct {

@@ -1,9 +1,12 @@
 package yamledit_test
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/testenv"
 	"github.com/slipway-dev/slipway/internal/yamledit"
 )
 
@@ -43,5 +46,15 @@ func TestEdits(t *testing.T) {
 func TestAnEditThatWouldReachAnAliasIsRefused(t *testing.T) {
 	if got, err := yamledit.Append([]byte("a: &x\n- 1\nb: *x\n"), 2, "a"); err == nil {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestOnlyTheGivenDocumentChanges(t *testing.T) {
+	dir := testenv.Files(t, "-- all.yaml --\n---\na: 1\nb: 1\n---\na: 1\n")
+	documents, err := manifest.ReadFile(filepath.Join(dir.Path, "all.yaml"))
+	testenv.Must(t, err)
+	got, err := yamledit.InFile(documents[1], func(text []byte) ([]byte, error) { return yamledit.Set(text, 2, "a") })
+	if want := "---\na: 1\nb: 1\n---\na: 2\n"; err != nil || string(got) != want {
+		t.Errorf("got %q, %v; want %q", got, err, want)
 	}
 }
