@@ -14,11 +14,11 @@ var update = flag.Bool("update", false, "rewrite the API module")
 func TestAPIIsCurrent(t *testing.T) {
 	const file = "../modules/kubernetes/api.ts"
 	if *update {
-		if err := os.WriteFile(file, APIModule(), 0o644); err != nil {
+		if err := os.WriteFile(file, apiModule(), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if have, _ := os.ReadFile(file); !bytes.Equal(have, APIModule()) {
+	if have, _ := os.ReadFile(file); !bytes.Equal(have, apiModule()) {
 		t.Fatal("api.ts differs from Kubernetes' types: run go generate ./internal/script/typegen")
 	}
 }

@@ -34,7 +34,7 @@ type crdVersion struct {
 	Schema *apiextensionsv1.CustomResourceValidation `json:"schema"`
 }
 
-// ConstructorsOf is Constructors for the CRDs in files and directories. Each must hold at least one.
+// ConstructorsOf returns a module for each group of the CRDs in files and directories, by file name. Each path must hold a CRD.
 func ConstructorsOf(paths []string) (map[string][]byte, error) {
 	var crds []manifest.Object
 	for _, path := range paths {
@@ -58,12 +58,11 @@ func ConstructorsOf(paths []string) (map[string][]byte, error) {
 			return nil, finding.Reject(finding.Script, finding.Position{File: path}, "there is no "+crdKind+" here", "name a file or a directory that holds one")
 		}
 	}
-	return Constructors(crds)
+	return constructors(crds)
 }
 
-// Constructors returns a module for each group of some CRDs, by file name.
-// It exports a namespace for each version, with a class for each kind.
-func Constructors(crds []manifest.Object) (map[string][]byte, error) {
+// constructors has each module export a namespace for each version, with a class for each kind.
+func constructors(crds []manifest.Object) (map[string][]byte, error) {
 	groups := map[string]map[string]map[string]*schema{}
 	for _, object := range crds {
 		var c crd

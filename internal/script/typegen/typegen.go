@@ -1,9 +1,12 @@
+// Package typegen writes TypeScript for Kubernetes' own types, and for those of any CRD.
 package typegen
 
 import (
 	"encoding/json"
 	"io/fs"
+	"maps"
 	"regexp"
+	"slices"
 )
 
 const (
@@ -63,3 +66,5 @@ func key(name string) string {
 	}
 	return quote(name)
 }
+
+func sorted[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
