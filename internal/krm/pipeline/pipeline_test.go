@@ -11,6 +11,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/krm"
 	"github.com/slipway-dev/slipway/internal/krm/runner"
+	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
 
@@ -104,5 +106,26 @@ func TestATagIsOnlyForAnImage(t *testing.T) {
 	testenv.Must(t, err)
 	if got := []string{pkg.steps[0].title(), pkg.steps[1].title()}; !slices.Equal(got, []string{"a:v2", "cat"}) {
 		t.Errorf("the steps are %q", got)
+	}
+}
+
+func TestAProjectsEntriesHaveTheirOwnConfigs(t *testing.T) {
+	dir := testenv.Files(t, `-- slipway.yaml --
+pipeline:
+  mutators: [{script: a.ts, configMap: {version: 1.10}, files: [motd=motd.txt]}]
+  validators: [{image: b, configMap: {strict: on}}]
+-- motd.txt --
+hello
+`)
+	source, err := manifest.ReadOne(filepath.Join(dir.Path, "slipway.yaml"))
+	testenv.Must(t, err)
+	config := project.Config{Pipeline: project.Pipeline{Source: source}}
+	testenv.Must(t, source.Decode(finding.Config, &config))
+	steps, err := projectSteps(config.Pipeline)
+	testenv.Must(t, err)
+	for i, want := range []map[string]string{{"version": "1.10", "motd": "hello\n"}, {"strict": "on"}} {
+		if got := krm.Strings(krm.Field(steps[i].Config, "data")); !maps.Equal(got, want) || steps[i].Validator != (i == 1) {
+			t.Errorf("step %d has %v, want %v; it validates: %t", i, got, want, steps[i].Validator)
+		}
 	}
 }
