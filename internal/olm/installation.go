@@ -78,7 +78,8 @@ func FindInstallation(ctx context.Context, c client.Client) (Installation, error
 		return found, fmt.Errorf("looking for OLM: %w", err)
 	}
 	if len(list.Items) == 0 {
-		return found, found.addHosted(ctx, c)
+		err := found.addHosted(ctx, c)
+		return found, err
 	}
 	main := list.Items[max(0, slices.IndexFunc(list.Items, func(d appsv1.Deployment) bool { return managerOf(&d) != "" }))]
 	found.Origin, found.Namespace, found.Manager = Upstream, main.Namespace, managerOf(&main)
@@ -92,7 +93,8 @@ func FindInstallation(ctx context.Context, c client.Client) (Installation, error
 		if err := c.Get(ctx, client.ObjectKey{Namespace: found.Namespace, Name: name}, &d); client.IgnoreNotFound(err) != nil {
 			return found, fmt.Errorf("looking for OLM: %w", err)
 		}
-		if found.add("Deployment", name, d.Name != "", d.Status.AvailableReplicas > 0, "not available"); name == catalogOperator {
+		found.add("Deployment", name, d.Name != "", d.Status.AvailableReplicas > 0, "not available")
+		if name == catalogOperator {
 			found.CatalogNamespace = cmp.Or(namespaceArgument(&d), found.Namespace)
 		}
 	}

@@ -119,7 +119,8 @@ func (s *simulator) establish(ctx context.Context, crd *apiextensionsv1.CustomRe
 			return false, err
 		}
 		if since := &apihelpers.FindCRDCondition(crd, apiextensionsv1.Established).LastTransitionTime; slices.Contains(seeded, crd.Spec.Group) && time.Since(since.Time) < time.Minute {
-			if *since = metav1.NewTime(time.Now().Add(-time.Hour)); s.Status().Update(ctx, crd) != nil {
+			*since = metav1.NewTime(time.Now().Add(-time.Hour))
+			if s.Status().Update(ctx, crd) != nil {
 				return false, nil
 			}
 		}

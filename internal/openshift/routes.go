@@ -88,7 +88,8 @@ func admitRoute(_ context.Context, request admission.Request) admission.Response
 		return invalid("spec.path: passthrough termination does not support paths")
 	}
 	set := func(value any, path ...string) { _ = unstructured.SetNestedField(whole.Object, value, path...) } // they decoded as maps
-	if _ = json.Unmarshal(request.OldObject.Raw, &old); r.Spec.Host == "" && r.Spec.Subdomain == "" {
+	_ = json.Unmarshal(request.OldObject.Raw, &old)                                                          // a new Route has none
+	if r.Spec.Host == "" && r.Spec.Subdomain == "" {
 		name := cmp.Or(r.Name, r.GenerateName+string(request.UID)[:5])
 		set(cmp.Or(old.Spec.Host, strings.ReplaceAll(name, ".", "-")+"-"+request.Namespace+"."+appsDomain), "spec", "host")
 	}

@@ -136,7 +136,8 @@ func Up(ctx context.Context, name string, o Options, progress func(string)) (h *
 		return nil, false, err
 	}
 	if err := s.start(ctx, o); err != nil {
-		if s.lock.Close(); isNew {
+		s.lock.Close()
+		if isNew {
 			_ = removeBusy(dir)
 		}
 		return nil, false, err
@@ -191,7 +192,8 @@ func Down(ctx context.Context, name string, deleteIt bool) error {
 	if !deleteIt {
 		return nil
 	}
-	if err = removeBusy(dir); n.Handle != nil {
+	err = removeBusy(dir)
+	if n.Handle != nil {
 		err = errors.Join(err, n.unmerge())
 	}
 	return err

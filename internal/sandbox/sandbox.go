@@ -118,10 +118,11 @@ func (s *Sandbox) start(ctx context.Context, o Options) error {
 	s.Kubernetes, s.Profile, s.Nodes = cmp.Or(o.Kubernetes, kubebin.Version), cmp.Or(o.Profile, Plain), cmp.Or(o.Nodes, o.Profile.nodes())
 	s.RegistryPassword = cmp.Or(s.RegistryPassword, rand.Text())
 	wanted := cmp.Or(o.Isolation, DefaultIsolation())
-	switch s.Isolation = Namespaces; wanted {
+	switch wanted {
 	case None:
 		s.Isolation = None
 	case Auto, Namespaces:
+		s.Isolation = Namespaces
 	default:
 		return fmt.Errorf("SLIPWAY_ISOLATION is %q: choose auto, namespaces or none", wanted)
 	}

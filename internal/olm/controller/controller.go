@@ -71,7 +71,8 @@ func start(ctx context.Context, inside sandbox.Inside) error {
 		writer: writer{live}, sandbox: inside, discovery: core.Discovery(), feeds: newFeeds(ctx),
 		events: events.NewRecorder(scheme, corev1.EventSource{Component: "operator-lifecycle-manager"}),
 	}
-	if c.catalogs, c.operators = olm.GlobalNamespace, "operators"; inside.Profile == sandbox.OpenShift {
+	c.catalogs, c.operators = olm.GlobalNamespace, "operators"
+	if inside.Profile == sandbox.OpenShift {
 		c.catalogs, c.operators = olm.OpenShiftCatalogs, "openshift-operators"
 	}
 	info, err := c.discovery.ServerVersion()

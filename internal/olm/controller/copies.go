@@ -42,7 +42,8 @@ func (c *controllers) syncCopies(ctx context.Context, namespace string) (again t
 			if target.Name == namespace || target.DeletionTimestamp != nil || targets != "" && !strings.Contains(","+targets+",", ","+target.Name+",") {
 				continue
 			}
-			if wanted[client.ObjectKey{Namespace: target.Name, Name: csv.Name}] = true; csv.Status.Phase != v1alpha1.CSVPhaseNone && !csv.IsUncopiable() {
+			wanted[client.ObjectKey{Namespace: target.Name, Name: csv.Name}] = true
+			if csv.Status.Phase != v1alpha1.CSVPhaseNone && !csv.IsUncopiable() {
 				if _, err := c.copyTo(ctx, &csv, target.Name); err != nil {
 					return 0, err
 				}
@@ -68,15 +69,16 @@ func (c *controllers) copyTo(ctx context.Context, csv *v1alpha1.ClusterServiceVe
 
 	current := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.ClusterServiceVersionAPIVersion, Kind: v1alpha1.ClusterServiceVersionKind}}
 	for _, reader := range []client.Reader{c.cached, c.Client} {
-		if err := reader.Get(ctx, client.ObjectKeyFromObject(copied), current); client.IgnoreNotFound(err) != nil {
+		switch err := reader.Get(ctx, client.ObjectKeyFromObject(copied), current); {
+		case client.IgnoreNotFound(err) != nil:
 			return nil, err
-		} else if err == nil && current.Labels[v1alpha1.CopiedLabelKey] != csv.Namespace {
+		case err == nil && current.Labels[v1alpha1.CopiedLabelKey] != csv.Namespace:
 			return nil, nil // the name is another operator's there
-		} else if copied.UID = current.UID; current.Annotations[copyHashAnnotation] == sum {
+		case current.Annotations[copyHashAnnotation] == sum:
+			copied.UID = current.UID
 			return copied, nil
 		}
 	}
-	copied.UID = ""
 	_, err := c.put(ctx, copied)
 	if apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return nil, nil

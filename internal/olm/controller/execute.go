@@ -57,7 +57,8 @@ func pending(step *v1alpha1.Step) bool {
 }
 
 func finish(step *v1alpha1.Step, created bool) {
-	if step.Status = v1alpha1.StepStatusPresent; created {
+	step.Status = v1alpha1.StepStatusPresent
+	if created {
 		step.Status = v1alpha1.StepStatusCreated
 	}
 }
@@ -159,7 +160,8 @@ func (e execution) applyStep(ctx context.Context, step *v1alpha1.Step, o *unstru
 	if strings.HasPrefix(kind, "ClusterRole") { // this label alone does not have it removed with the CSV
 		labels[olm.OwnerLabel] = csv.Name
 	}
-	if o.SetLabels(labels); !namespaced {
+	o.SetLabels(labels)
+	if !namespaced {
 		o.SetNamespace("")
 		o.SetOwnerReferences(nil)
 	}

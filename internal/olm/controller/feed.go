@@ -111,7 +111,8 @@ func (fs *feeds) report(f *feed, state connectivity.State, err error, content *c
 	}
 	fs.mu.Lock()
 	changed := f.state != state || content != nil
-	if f.state, f.err = state, err; changed {
+	f.state, f.err = state, err
+	if changed {
 		f.since = time.Now()
 	}
 	if content != nil {
@@ -142,7 +143,8 @@ func (fs *feeds) follow(ctx context.Context, f *feed, address string, dial diale
 	for ctx.Err() == nil {
 		reading, cancel := context.WithTimeout(ctx, readTimeout)
 		content, err := catalogclient.Read(reading, api.NewRegistryClient(conn))
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			fs.report(f, connectivity.Ready, nil, &content)
 			conn.WaitForStateChange(ctx, connectivity.Ready)
 			continue

@@ -65,7 +65,8 @@ func (t *tenant) ensurePlan(ctx context.Context, steps []*v1alpha1.Step) (*v1alp
 	for _, p := range t.plans {
 		spec.Generation = max(spec.Generation, p.Spec.Generation)
 	}
-	if spec.Generation++; unrecorded != nil {
+	spec.Generation++
+	if unrecorded != nil {
 		plan = unrecorded
 	} else if err := t.Create(ctx, plan); err != nil {
 		return nil, err
@@ -105,7 +106,8 @@ func (c *controllers) syncPlans(ctx context.Context, namespace string) (again ti
 		if plan.Status.Phase != v1alpha1.InstallPlanPhaseInstalling {
 			continue
 		}
-		if c.tryPlan(ctx, &plan); plan.Status.Phase == v1alpha1.InstallPlanPhaseInstalling {
+		c.tryPlan(ctx, &plan)
+		if plan.Status.Phase == v1alpha1.InstallPlanPhaseInstalling {
 			again = retryInterval
 		}
 		if !equality.Semantic.DeepEqual(before.Status, plan.Status) {
@@ -126,7 +128,8 @@ func (c *controllers) tryPlan(ctx context.Context, plan *v1alpha1.InstallPlan) {
 		}
 		return
 	}
-	if status.Conditions = nil; status.StartTime == nil {
+	status.Conditions = nil
+	if status.StartTime == nil {
 		status.StartTime = now()
 	}
 	switch err := c.execute(ctx, plan); {

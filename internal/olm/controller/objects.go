@@ -29,7 +29,8 @@ func ownedMeta(csv *v1alpha1.ClusterServiceVersion, name string) metav1.ObjectMe
 // labelledMeta is ownedMeta with the owner labels too. Outside the CSV's namespace they alone say whose it is.
 func labelledMeta(csv *v1alpha1.ClusterServiceVersion, namespace, name string) metav1.ObjectMeta {
 	meta := ownedMeta(csv, name)
-	if meta.Labels = merged(meta.Labels, olm.OwnerLabels(csv.Namespace, csv.Name)); namespace != csv.Namespace {
+	meta.Labels = merged(meta.Labels, olm.OwnerLabels(csv.Namespace, csv.Name))
+	if namespace != csv.Namespace {
 		meta.Namespace, meta.OwnerReferences = namespace, nil
 	}
 	return meta

@@ -35,7 +35,8 @@ func (l *lifecycle) keepCondition(ctx context.Context) error {
 	err := l.Get(ctx, client.ObjectKeyFromObject(csv), condition)
 	spec := &condition.Spec
 	stale := !slices.Equal(spec.Deployments, deployments) || !slices.Equal(spec.ServiceAccounts, accounts) || !metav1.IsControlledBy(condition, csv)
-	if spec.Deployments, spec.ServiceAccounts, condition.OwnerReferences = deployments, accounts, owners; apierrors.IsNotFound(err) {
+	spec.Deployments, spec.ServiceAccounts, condition.OwnerReferences = deployments, accounts, owners
+	if apierrors.IsNotFound(err) {
 		err = l.Create(ctx, condition)
 	} else if err == nil && stale {
 		err = l.Update(ctx, condition)

@@ -88,7 +88,8 @@ func flag(group *operatorsv1.OperatorGroup, raised bool, kind, reason, message s
 // findAccount records the account whose rights limit what is installed in the group.
 func (c *controllers) findAccount(ctx context.Context, group *operatorsv1.OperatorGroup) (err error) {
 	name := group.Spec.ServiceAccountName
-	if group.Status.ServiceAccountRef = nil; name != "" {
+	group.Status.ServiceAccountRef = nil
+	if name != "" {
 		var account corev1.ServiceAccount
 		if err = c.Get(ctx, client.ObjectKey{Namespace: group.Namespace, Name: name}, &account); err == nil {
 			group.Status.ServiceAccountRef = &corev1.ObjectReference{APIVersion: "v1", Kind: rbacv1.ServiceAccountKind, Namespace: group.Namespace, Name: name, UID: account.UID}
@@ -153,7 +154,8 @@ func (c *controllers) labelTargets(ctx context.Context, group *operatorsv1.Opera
 	for _, ns := range namespaces {
 		if _, labelled := ns.Labels[key]; labelled != slices.Contains(targets, ns.Name) {
 			patch := client.MergeFrom(ns.DeepCopy())
-			if ns.Labels = merged(ns.Labels, map[string]string{key: value}); labelled {
+			ns.Labels = merged(ns.Labels, map[string]string{key: value})
+			if labelled {
 				delete(ns.Labels, key)
 			}
 			if err := c.Patch(ctx, &ns, patch); err != nil {
@@ -176,7 +178,8 @@ func (c *controllers) unlabelOrphans(ctx context.Context, namespaces []metav1.Pa
 	}
 	for _, ns := range namespaces {
 		next := ns.DeepCopy()
-		if maps.DeleteFunc(next.Labels, orphaned); len(next.Labels) < len(ns.Labels) {
+		maps.DeleteFunc(next.Labels, orphaned)
+		if len(next.Labels) < len(ns.Labels) {
 			if err := c.Patch(ctx, next, client.MergeFrom(&ns)); client.IgnoreNotFound(err) != nil {
 				return err
 			}

@@ -126,7 +126,8 @@ func (l *lifecycle) openAPIs(ctx context.Context) error {
 			return err
 		}
 		isCRD := owner.Kind == bundle.CRDKind
-		if owner.Name, owner.UID = known.Name, known.UID; isCRD {
+		owner.Name, owner.UID = known.Name, known.UID
+		if isCRD {
 			owner.Kind = strings.ToLower(owner.Kind) // as upstream writes it
 		}
 		role := func(suffix, level string, rule rbacv1.PolicyRule) {

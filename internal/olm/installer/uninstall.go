@@ -103,7 +103,8 @@ func (i *Installer) Uninstall(ctx context.Context, source Source, force bool) (f
 		// CSVs go first, while OLM is there to remove their finalizers and what they own.
 		for _, batch := range [][]manifest.Object{csvs, made, objects} {
 			deleted, err := i.cluster.Delete(ctx, batch, false, i.timeout, detail)
-			if changes = append(changes, deleted...); err != nil {
+			changes = append(changes, deleted...)
+			if err != nil {
 				return err
 			}
 		}

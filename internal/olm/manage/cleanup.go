@@ -186,7 +186,8 @@ func (m *Manager) delete(ctx context.Context, objects []client.Object, detail fu
 		ref.SetNamespace(o.GetNamespace())
 		ref.SetName(o.GetName())
 		deleted, err := m.cluster.Delete(ctx, []manifest.Object{ref}, false, m.timeout, detail)
-		if changes = append(changes, deleted...); err != nil {
+		changes = append(changes, deleted...)
+		if err != nil {
 			return changes, err
 		}
 	}

@@ -68,7 +68,8 @@ func (m *Mode) targets(own string) []string {
 func (m *Manager) planGroup(ctx context.Context, s *why.Snapshot, pkg, csv string, declared []v1alpha1.InstallMode, mode Mode) (*operatorsv1.OperatorGroup, error) {
 	modes, supported := v1alpha1.InstallModeSet{}, []string{}
 	for _, one := range declared {
-		if modes[one.Type] = one.Supported; one.Supported {
+		modes[one.Type] = one.Supported
+		if one.Supported {
 			supported = append(supported, string(one.Type))
 		}
 	}
@@ -104,7 +105,8 @@ func (m *Manager) planGroup(ctx context.Context, s *why.Snapshot, pkg, csv strin
 		return nil, refuse("name them: --install-mode "+supported[0]+"=NAME", "%s, which needs target namespaces", only)
 	}
 	group := &operatorsv1.OperatorGroup{ObjectMeta: m.meta(groupName)}
-	if group.Labels = map[string]string{olm.TrialLabel: pkg}; mode.Kind != v1alpha1.InstallModeTypeAllNamespaces {
+	group.Labels = map[string]string{olm.TrialLabel: pkg}
+	if mode.Kind != v1alpha1.InstallModeTypeAllNamespaces {
 		group.Spec.TargetNamespaces = mode.targets(m.Namespace)
 	}
 	return group, m.needNamespaces(ctx, mode.Targets...)

@@ -90,7 +90,8 @@ func (m *Manager) awaitOperator(ctx context.Context, title string, q why.Questio
 	var last *why.Snapshot
 	d, err := m.await(ctx, title, func(s *why.Snapshot) (why.Diagnosis, error) {
 		d := s.Diagnose(q)
-		if last = s; d.State != why.Waiting || !mayApprove {
+		last = s
+		if d.State != why.Waiting || !mayApprove {
 			return d, nil
 		}
 		sub := s.Subscription(q.Name)

@@ -135,7 +135,8 @@ func (m *Manager) isListed(ctx context.Context, source *v1alpha1.CatalogSource) 
 func (m *Manager) Approve(ctx context.Context, name string) (why.Diagnosis, error) {
 	var s *why.Snapshot
 	d, err := m.await(ctx, "Finding the InstallPlan", func(now *why.Snapshot) (why.Diagnosis, error) {
-		if s = now; name != "" {
+		s = now
+		if name != "" {
 			return s.Diagnose(why.Question{Name: name}), nil
 		}
 		found := why.Diagnosis{State: why.Installed, Message: "no InstallPlan in namespace " + m.Namespace + " waits for approval"}

@@ -26,7 +26,8 @@ func (in *inquiry) groups() *Diagnosis {
 	keep := in.Groups[0]
 	var names []string
 	for _, g := range in.Groups {
-		if names = append(names, g.Name); g.CreationTimestamp.Before(&keep.CreationTimestamp) {
+		names = append(names, g.Name)
+		if g.CreationTimestamp.Before(&keep.CreationTimestamp) {
 			keep = g
 		}
 	}

@@ -65,7 +65,7 @@ func (in *inquiry) workloads(csv *v1alpha1.ClusterServiceVersion) (worst *Diagno
 		if t.Kind == podstate.Crash {
 			d.Cause, d.Message = Crash, csv.Name+" crashes: "+t.Cause
 		}
-		if d.Fix = cmp.Or(t.Fix, "see why in its log"); t.Kind == podstate.Crash || t.Final < 0 {
+		if t.Kind == podstate.Crash || t.Final < 0 {
 			in.startOver(d, d.Fix+", and unless the cause is in the cluster release a fix")
 		}
 		if worst == nil || worst.State != Stuck {

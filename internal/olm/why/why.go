@@ -113,7 +113,8 @@ func (d *Diagnosis) fix(text string, commands ...string) *Diagnosis {
 
 // after makes a fault count only once it has lasted.
 func (s *Snapshot) after(since time.Time, grace time.Duration, d *Diagnosis) *Diagnosis {
-	if d.MayBeSlow = grace >= backlog; grace > 0 && s.Now.Sub(since) < grace {
+	d.MayBeSlow = grace >= backlog
+	if grace > 0 && s.Now.Sub(since) < grace {
 		d.State = Progressing
 	}
 	return d

@@ -135,7 +135,8 @@ func (p *pass) boot(ctx context.Context, n machine) error {
 // edit writes what change does to a node, if anything. After a failure the node is as it was.
 func (p *pass) edit(ctx context.Context, n machine, change func()) error {
 	before := n.DeepCopy()
-	if change(); maps.Equal(before.Annotations, n.Annotations) && before.Spec.Unschedulable == n.Spec.Unschedulable {
+	change()
+	if maps.Equal(before.Annotations, n.Annotations) && before.Spec.Unschedulable == n.Spec.Unschedulable {
 		return nil
 	}
 	err := p.Patch(ctx, n.Node, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))

@@ -61,12 +61,12 @@ type condition struct {
 }
 
 func newPool(object *unstructured.Unstructured) (*pool, error) {
-	var p pool
+	p := pool{object: object}
 	data, err := object.MarshalJSON()
 	if err == nil {
 		err = json.Unmarshal(data, &p)
 	}
-	if p.object = object; err != nil {
+	if err != nil {
 		return nil, fmt.Errorf("reading MachineConfigPool %s: %w", object.GetName(), err)
 	}
 	return &p, nil
@@ -171,7 +171,8 @@ func (s *status) count(pool *pool) (reasons []string) {
 	s.Machines = len(pool.members)
 	for _, n := range pool.members {
 		if n.done() && n.current() == pool.target() {
-			if s.Updated++; n.healthy() {
+			s.Updated++
+			if n.healthy() {
 				s.Ready++
 			}
 		}

@@ -54,7 +54,8 @@ func start(spec Spec, setup func(*exec.Cmd)) (*exec.Cmd, error) {
 	}
 	_ = json.NewEncoder(order).Encode(spec) // if it has gone, it says why below
 	if reason, _ := io.ReadAll(failures); len(reason) > 0 {
-		if _ = cmd.Wait(); cmd.ProcessState.ExitCode() == exitUnavailable {
+		_ = cmd.Wait()
+		if cmd.ProcessState.ExitCode() == exitUnavailable {
 			return nil, unavailable{errors.New(string(reason))}
 		}
 		return nil, errors.New(string(reason))

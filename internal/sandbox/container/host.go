@@ -150,7 +150,8 @@ func (p *hostProcess) finish(code int) {
 		return
 	}
 	peers = slices.Delete(peers, i, i+1)
-	if p.host.peers[p.spec.Peers] = peers; i == len(peers) && i > 0 {
+	p.host.peers[p.spec.Peers] = peers
+	if i == len(peers) && i > 0 {
 		if err := peers[i-1].launch(); err != nil {
 			fmt.Fprintln(peers[i-1].output, "slipway:", err)
 			peers[i-1].finish(1)

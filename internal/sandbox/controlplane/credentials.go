@@ -25,7 +25,8 @@ func LoadCredentials(dir string) (*Credentials, error) {
 	c := &Credentials{&pki.Pair{}, &pki.Pair{}, &pki.Pair{}}
 	for name, pair := range map[string]*pki.Pair{"ca": c.CA, "serving": c.Serving, "admin": c.Admin} {
 		pair.Cert, _ = os.ReadFile(filepath.Join(dir, name+".crt"))
-		if pair.Key, _ = os.ReadFile(filepath.Join(dir, name+".key")); !pair.Valid() {
+		pair.Key, _ = os.ReadFile(filepath.Join(dir, name+".key"))
+		if !pair.Valid() {
 			return newCredentials(dir)
 		}
 	}

@@ -68,7 +68,8 @@ func (t *task) awaitPass(ctx context.Context, kind string, p *corev1.Probe, mayG
 		if now := time.Now(); now.After(next) && now.Sub(begun) > time.Second {
 			t.reportFailure(ctx, kind, err)
 			next = now.Add(seconds(p.PeriodSeconds))
-			if failures++; mayGiveUp && failures >= p.FailureThreshold {
+			failures++
+			if mayGiveUp && failures >= p.FailureThreshold {
 				return false
 			}
 		}

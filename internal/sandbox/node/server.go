@@ -65,7 +65,8 @@ func serveLogs(w *worker, out http.ResponseWriter, r *http.Request) {
 	var log *logBuffer
 	if t := w.task(r.PathValue("container")); t != nil {
 		w.mu.Lock()
-		if log = t.log; query.Get("previous") == "true" && t.status.State.Waiting == nil {
+		log = t.log
+		if query.Get("previous") == "true" && t.status.State.Waiting == nil {
 			log = t.previousLog
 		}
 		w.mu.Unlock()
