@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -107,22 +108,18 @@ func (s *simulator) issue(ctx context.Context, o *unstructured.Unstructured) err
 		if err != nil {
 			return err
 		}
-		held.Data = merged(held.Data, map[string][]byte{corev1.TLSCertKey: issued.cert, corev1.TLSPrivateKeyKey: issued.key, authorityKey: issued.authority})
-		held.Labels = merged(held.Labels, spec.SecretTemplate.Labels)
-		held.Annotations = merged(held.Annotations, spec.SecretTemplate.Annotations, map[string]string{
+		if held.Data == nil {
+			held.Data = map[string][]byte{}
+		}
+		maps.Copy(held.Data, map[string][]byte{corev1.TLSCertKey: issued.cert, corev1.TLSPrivateKeyKey: issued.key, authorityKey: issued.authority})
+		held.Labels = labels.Merge(held.Labels, spec.SecretTemplate.Labels)
+		held.Annotations = labels.Merge(held.Annotations, spec.SecretTemplate.Annotations)
+		maps.Copy(held.Annotations, map[string]string{
 			issuedFor: digest, Group + "/certificate-name": o.GetName(), Group + "/issuer-name": spec.IssuerRef.Name, Group + "/issuer-kind": kind.Kind,
 		})
 		return nil
 	})
 	return err
-}
-
-func merged[V any](all ...map[string]V) map[string]V {
-	out := map[string]V{}
-	for _, m := range all {
-		maps.Copy(out, m)
-	}
-	return out
 }
 
 // setReady shows an error in an object's status, and returns it.

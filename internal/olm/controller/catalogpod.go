@@ -3,6 +3,7 @@ package controller
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -130,7 +132,7 @@ func catalogObjects(source *v1alpha1.CatalogSource, all bool) []client.Object {
 	}
 	policy := func(suffix string) metav1.ObjectMeta {
 		meta := catalogMeta(source, source.Name+suffix)
-		meta.Labels = merged(selector)
+		meta.Labels = maps.Clone(selector)
 		return meta
 	}
 	return append(objects, account,
@@ -179,7 +181,7 @@ func (c *controllers) catalogPod(source *v1alpha1.CatalogSource, restricted bool
 		pod.Spec.Containers[0].SecurityContext.ReadOnlyRootFilesystem = new(true)
 	}
 	pod.GenerateName, pod.OwnerReferences[0].Controller = source.Name+"-", new(true)
-	pod.Annotations = merged(source.Annotations, map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "true", node.NeedsImageAnnotation: "true"})
+	pod.Annotations = labels.Merge(source.Annotations, map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "true", node.NeedsImageAnnotation: "true"})
 	if config.ExtractContent != nil || !c.sandbox.Isolated {
 		pod.Annotations[node.SimulatedAnnotation] = "true"
 	}

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -57,7 +58,7 @@ func (c *controllers) syncCopies(ctx context.Context, namespace string) (again t
 // copyTo returns the copy's identity, or nil if the namespace can have none.
 func (c *controllers) copyTo(ctx context.Context, csv *v1alpha1.ClusterServiceVersion, namespace string) (*v1alpha1.ClusterServiceVersion, error) {
 	copied := &v1alpha1.ClusterServiceVersion{Spec: *csv.Spec.DeepCopy(), ObjectMeta: metav1.ObjectMeta{
-		Name: csv.Name, Labels: merged(csv.Labels, map[string]string{v1alpha1.CopiedLabelKey: csv.Namespace}), Annotations: merged(csv.Annotations),
+		Name: csv.Name, Labels: labels.Merge(csv.Labels, map[string]string{v1alpha1.CopiedLabelKey: csv.Namespace}), Annotations: labels.Merge(csv.Annotations, nil),
 	}}
 	maps.DeleteFunc(copied.Labels, func(key, _ string) bool { return strings.HasPrefix(key, componentPrefix) })
 	delete(copied.Annotations, operatorsv1.OperatorGroupTargetsAnnotationKey)

@@ -17,6 +17,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -53,7 +54,7 @@ func (e execution) applyCRD(ctx context.Context, o *unstructured.Unstructured, c
 			return false, err
 		}
 	}
-	crd.Labels = merged(componentLabels(&current), crd.Labels)
+	crd.Labels = labels.Merge(componentLabels(&current), crd.Labels)
 	crd.ResourceVersion = current.ResourceVersion
 	return false, e.Update(ctx, &crd)
 }

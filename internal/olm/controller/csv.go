@@ -11,6 +11,7 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 )
 
@@ -140,7 +141,7 @@ func (l *lifecycle) set(phase v1alpha1.ClusterServiceVersionPhase, reason v1alph
 }
 
 func (l *lifecycle) annotate(ctx context.Context) error {
-	annotations := merged(l.csv.Annotations)
+	annotations := labels.Merge(l.csv.Annotations, nil)
 	if l.group != nil {
 		annotations[operatorsv1.OperatorGroupAnnotationKey], annotations[operatorsv1.OperatorGroupNamespaceAnnotationKey] = l.group.Name, l.group.Namespace
 		if len(l.group.Status.Namespaces) > 0 {

@@ -7,6 +7,7 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-dev/slipway/internal/olm"
 )
@@ -17,21 +18,22 @@ const specHashLabel = "olm.deployment-spec-hash"
 func (l *lifecycle) deployment(spec v1alpha1.StrategyDeploymentSpec) *appsv1.Deployment {
 	d := &appsv1.Deployment{ObjectMeta: labelledMeta(l.csv, l.csv.Namespace, spec.Name), Spec: *spec.Spec.DeepCopy()}
 	d.Spec.RevisionHistoryLimit = new(int32(1))
-	d.Spec.Template.Annotations = merged(d.Spec.Template.Annotations, l.csv.Annotations)
+	d.Spec.Template.Annotations = labels.Merge(d.Spec.Template.Annotations, l.csv.Annotations)
 	var config v1alpha1.SubscriptionConfig
 	if l.config != nil {
 		config = *l.config.DeepCopy()
 	}
 	config.Env = append(config.Env, corev1.EnvVar{Name: olm.ConditionVariable, Value: l.csv.Name})
 	configure(d, config)
-	d.Labels = merged(spec.Label, d.Labels, map[string]string{specHashLabel: hash(d.Spec)})
+	d.Labels = labels.Merge(spec.Label, d.Labels)
+	d.Labels[specHashLabel] = hash(d.Spec)
 	return d
 }
 
 // configure applies a Subscription's spec.config.
 func configure(d *appsv1.Deployment, config v1alpha1.SubscriptionConfig) {
 	template := &d.Spec.Template
-	d.Annotations, template.Annotations = config.Annotations, merged(config.Annotations, template.Annotations)
+	d.Annotations, template.Annotations = config.Annotations, labels.Merge(config.Annotations, template.Annotations)
 	pod := &template.Spec
 	pod.Volumes = overlay(pod.Volumes, config.Volumes, func(v corev1.Volume) any { return v.Name })
 	pod.Tolerations = overlay(pod.Tolerations, config.Tolerations, func(t corev1.Toleration) any { return t })

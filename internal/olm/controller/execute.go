@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -107,7 +109,8 @@ func (e execution) applyBundle(ctx context.Context, steps []*v1alpha1.Step) erro
 	}
 	csv.Finalizers = []string{csvFinalizer}
 	pkg := catalog.Bundle{Properties: propertiesOf(csv)}.Identity().PackageName
-	csv.Labels = merged(csv.Labels, componentLabel(pkg, csv.Namespace), map[string]string{managedLabel: "true"})
+	csv.Labels = labels.Merge(csv.Labels, componentLabel(pkg, csv.Namespace))
+	csv.Labels[managedLabel] = "true"
 	if err := e.Get(ctx, client.ObjectKeyFromObject(csv), csv); err == nil {
 		steps[0].Status = v1alpha1.StepStatusPresent
 	} else if !apierrors.IsNotFound(err) {
@@ -151,16 +154,7 @@ func (e execution) applyStep(ctx context.Context, step *v1alpha1.Step, o *unstru
 	} else if err != nil {
 		return err
 	}
-	labels := merged(o.GetLabels(), map[string]string{managedLabel: "true"})
-	if owned := len(o.GetOwnerReferences()) > 0; owned && !namespaced {
-		labels = merged(labels, olm.OwnerLabels(csv.Namespace, csv.Name))
-	} else if owned && slices.Contains([]string{"Service", "Secret", "ConfigMap"}, kind) || kind == bundle.CRDKind && csv.OwnsCRD(o.GetName()) {
-		labels = merged(labels, componentLabels(csv))
-	}
-	if strings.HasPrefix(kind, "ClusterRole") { // this label alone does not have it removed with the CSV
-		labels[olm.OwnerLabel] = csv.Name
-	}
-	o.SetLabels(labels)
+	o.SetLabels(stepLabels(o, csv, namespaced))
 	if !namespaced {
 		o.SetNamespace("")
 		o.SetOwnerReferences(nil)
@@ -180,4 +174,20 @@ func (e execution) applyStep(ctx context.Context, step *v1alpha1.Step, o *unstru
 	}
 	finish(step, created)
 	return nil
+}
+
+// stepLabels are an object's own labels, and those that upstream adds as it applies it.
+func stepLabels(o *unstructured.Unstructured, csv *v1alpha1.ClusterServiceVersion, namespaced bool) map[string]string {
+	kind, owned := o.GetKind(), len(o.GetOwnerReferences()) > 0
+	all := labels.Merge(o.GetLabels(), map[string]string{managedLabel: "true"})
+	switch {
+	case owned && !namespaced:
+		maps.Copy(all, olm.OwnerLabels(csv.Namespace, csv.Name))
+	case owned && slices.Contains([]string{"Service", "Secret", "ConfigMap"}, kind), kind == bundle.CRDKind && csv.OwnsCRD(o.GetName()):
+		maps.Copy(all, componentLabels(csv))
+	}
+	if strings.HasPrefix(kind, "ClusterRole") { // this label alone does not have it removed with the CSV
+		all[olm.OwnerLabel] = csv.Name
+	}
+	return all
 }

@@ -5,13 +5,13 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-dev/slipway/internal/olm"
 )
@@ -21,7 +21,7 @@ const managedLabel = "olm.managed"
 // ownedMeta is the metadata of an object that belongs to a CSV, in its namespace.
 func ownedMeta(csv *v1alpha1.ClusterServiceVersion, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
-		Namespace: csv.Namespace, Name: name, Labels: merged(componentLabels(csv), map[string]string{managedLabel: "true"}),
+		Namespace: csv.Namespace, Name: name, Labels: labels.Merge(componentLabels(csv), map[string]string{managedLabel: "true"}),
 		OwnerReferences: []metav1.OwnerReference{ownerReference(csv, v1alpha1.ClusterServiceVersionKind)},
 	}
 }
@@ -29,7 +29,7 @@ func ownedMeta(csv *v1alpha1.ClusterServiceVersion, name string) metav1.ObjectMe
 // labelledMeta is ownedMeta with the owner labels too. Outside the CSV's namespace they alone say whose it is.
 func labelledMeta(csv *v1alpha1.ClusterServiceVersion, namespace, name string) metav1.ObjectMeta {
 	meta := ownedMeta(csv, name)
-	meta.Labels = merged(meta.Labels, olm.OwnerLabels(csv.Namespace, csv.Name))
+	meta.Labels = labels.Merge(meta.Labels, olm.OwnerLabels(csv.Namespace, csv.Name))
 	if namespace != csv.Namespace {
 		meta.Namespace, meta.OwnerReferences = namespace, nil
 	}
@@ -63,14 +63,6 @@ func first[T any](items []T, match func(*T) bool) *T {
 		}
 	}
 	return nil
-}
-
-func merged(all ...map[string]string) map[string]string {
-	result := map[string]string{}
-	for _, m := range all {
-		maps.Copy(result, m)
-	}
-	return result
 }
 
 // longHash has the length of those in upstream's names.

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -45,9 +46,9 @@ func componentLabel(pkg, namespace string) map[string]string {
 }
 
 func componentLabels(o metav1.Object) map[string]string {
-	labels := merged(o.GetLabels())
-	maps.DeleteFunc(labels, func(key, _ string) bool { return !strings.HasPrefix(key, componentPrefix) })
-	return labels
+	found := maps.Clone(o.GetLabels())
+	maps.DeleteFunc(found, func(key, _ string) bool { return !strings.HasPrefix(key, componentPrefix) })
+	return found
 }
 
 func operatorsOf(_ context.Context, o client.Object, _ bool) (names []string) {
@@ -63,7 +64,7 @@ func (t *tenant) adopt(ctx context.Context, sub *v1alpha1.Subscription) error {
 	for _, plan := range t.plans {
 		next := plan.DeepCopy()
 		if latest != nil && plan.UID == latest.UID {
-			next.Labels = merged(next.Labels, label)
+			next.Labels = labels.Merge(next.Labels, label)
 		} else if latest != nil {
 			maps.DeleteFunc(next.Labels, func(key, _ string) bool { _, ours := label[key]; return ours })
 		}

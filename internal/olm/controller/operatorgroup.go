@@ -111,7 +111,7 @@ func (c *controllers) syncGroupRoles(ctx context.Context, namespace string, grou
 			role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("olm.og.%s.%s-%s", group.Name, level, longHash(namespace, group.Name, level))}}
 			wanted[role.Name] = true
 			if _, err := controllerutil.CreateOrUpdate(ctx, c.Client, role, func() error {
-				role.Labels, role.AggregationRule = merged(owned, map[string]string{olm.OwnerLabel: group.Name, managedLabel: "true"}), nil
+				role.Labels, role.AggregationRule = labels.Merge(owned, map[string]string{olm.OwnerLabel: group.Name, managedLabel: "true"}), nil
 				for _, api := range sets.List(claimedBy(&group).Union(provided)) {
 					role.AggregationRule = cmp.Or(role.AggregationRule, &rbacv1.AggregationRule{})
 					role.AggregationRule.ClusterRoleSelectors = append(role.AggregationRule.ClusterRoleSelectors, metav1.LabelSelector{MatchLabels: map[string]string{aggregationLabel(api, level): "true"}})
@@ -154,7 +154,7 @@ func (c *controllers) labelTargets(ctx context.Context, group *operatorsv1.Opera
 	for _, ns := range namespaces {
 		if _, labelled := ns.Labels[key]; labelled != slices.Contains(targets, ns.Name) {
 			patch := client.MergeFrom(ns.DeepCopy())
-			ns.Labels = merged(ns.Labels, map[string]string{key: value})
+			ns.Labels = labels.Merge(ns.Labels, map[string]string{key: value})
 			if labelled {
 				delete(ns.Labels, key)
 			}

@@ -21,6 +21,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -86,7 +87,7 @@ func (c *controllers) unpack(ctx context.Context, namespace string, source *v1al
 
 // stamp gives a CSV what its catalog says of it.
 func (u unpacked) stamp(csv *v1alpha1.ClusterServiceVersion) {
-	csv.Spec.Replaces, csv.Annotations = u.Replaces, merged(csv.Annotations, map[string]string{olm.PropertiesAnnotation: u.Properties})
+	csv.Spec.Replaces, csv.Annotations = u.Replaces, labels.Merge(csv.Annotations, map[string]string{olm.PropertiesAnnotation: u.Properties})
 }
 
 func newStep(choice resolve.Choice, gvk schema.GroupVersionKind, name, manifest string) *v1alpha1.Step {

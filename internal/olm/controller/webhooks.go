@@ -11,6 +11,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -56,7 +57,7 @@ func (l *lifecycle) registerWebhooks(ctx context.Context, to writer, authorities
 	selector, err := l.group.NamespaceLabelSelector()
 	for _, w := range l.webhooks() {
 		ca := authorities[w.DeploymentName]
-		meta := metav1.ObjectMeta{Name: w.GenerateName + "-" + hash(l.csv.UID)[:5], GenerateName: w.GenerateName + "-", Labels: merged(l.owned(), webhookLabels(w))}
+		meta := metav1.ObjectMeta{Name: w.GenerateName + "-" + hash(l.csv.UID)[:5], GenerateName: w.GenerateName + "-", Labels: labels.Merge(olm.OwnerLabels(l.csv.Namespace, l.csv.Name), webhookLabels(w))}
 		switch {
 		case err != nil:
 		case ca == nil:

@@ -9,6 +9,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -35,7 +36,7 @@ func (w writer) put(ctx context.Context, o client.Object) (created bool, err err
 		o.SetResourceVersion(current.GetResourceVersion())
 		if gvk.Kind == rbacv1.ServiceAccountKind {
 			// The previous release's pods still run under it.
-			o.SetAnnotations(merged(current.GetAnnotations(), o.GetAnnotations()))
+			o.SetAnnotations(labels.Merge(current.GetAnnotations(), o.GetAnnotations()))
 			for _, owner := range current.GetOwnerReferences() {
 				if !slices.ContainsFunc(o.GetOwnerReferences(), func(r metav1.OwnerReference) bool { return r.UID == owner.UID }) {
 					o.SetOwnerReferences(append(o.GetOwnerReferences(), owner))
@@ -114,15 +115,15 @@ func (c *controllers) metadata(ctx context.Context, from client.Reader, kind cli
 	return list.Items, err
 }
 
-func labelPatch(labels map[string]string) client.Patch {
-	data, _ := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Labels: labels}}) // API types always marshal
+func labelPatch(set map[string]string) client.Patch {
+	data, _ := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Labels: set}}) // API types always marshal
 	return client.RawPatch(types.MergePatchType, data)
 }
 
 // label adds labels to an object that lacks any of them.
-func (w writer) label(ctx context.Context, o client.Object, labels map[string]string) error {
-	if maps.Equal(o.GetLabels(), merged(o.GetLabels(), labels)) {
+func (w writer) label(ctx context.Context, o client.Object, wanted map[string]string) error {
+	if maps.Equal(o.GetLabels(), labels.Merge(o.GetLabels(), wanted)) {
 		return nil
 	}
-	return client.IgnoreNotFound(w.Patch(ctx, o, labelPatch(labels)))
+	return client.IgnoreNotFound(w.Patch(ctx, o, labelPatch(wanted)))
 }
