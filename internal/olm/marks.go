@@ -1,6 +1,10 @@
 package olm
 
-import "github.com/operator-framework/api/pkg/operators/v1alpha1"
+import (
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
 
 // The labels that OLM writes, and that its clients read.
 const (
@@ -28,6 +32,15 @@ const (
 	// AlongsidePrefix starts the annotations that name the CSVs which a CRD came with.
 	AlongsidePrefix = "operatorframework.io/installed-alongside-"
 )
+
+// RetryPrefix starts the message of an InstallPlan whose step has failed, and will be tried again.
+const RetryPrefix = "retrying execution due to error: "
+
+// Originals selects the CSVs that are not copies.
+func Originals() client.ListOption {
+	selector, _ := labels.Parse("!" + v1alpha1.CopiedLabelKey) // a constant
+	return client.MatchingLabelsSelector{Selector: selector}
+}
 
 // OwnerLabels are the labels of what OLM creates for a CSV.
 func OwnerLabels(namespace, csv string) map[string]string {

@@ -15,6 +15,9 @@ import (
 	"github.com/slipway-dev/slipway/internal/catalog"
 )
 
+// PackagesGroup is the API group of PackageManifests.
+const PackagesGroup = "packages.operators.coreos.com"
+
 // Offer is a package as one catalog has it: the status of a PackageManifest.
 type Offer struct {
 	Package          string         `json:"packageName"`
@@ -46,7 +49,7 @@ type OfferEntry struct {
 // Offers returns what the catalogs that a namespace sees have of a package, or with no name of all.
 func Offers(ctx context.Context, c client.Client, namespace, pkg string) ([]Offer, error) {
 	var list unstructured.UnstructuredList
-	list.SetGroupVersionKind(schema.GroupVersionKind{Group: "packages.operators.coreos.com", Version: "v1", Kind: "PackageManifestList"})
+	list.SetGroupVersionKind(schema.GroupVersionKind{Group: PackagesGroup, Version: "v1", Kind: "PackageManifestList"})
 	options := []client.ListOption{client.InNamespace(namespace)}
 	if pkg != "" {
 		options = append(options, client.MatchingFields{"metadata.name": pkg})

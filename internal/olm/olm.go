@@ -99,12 +99,17 @@ func (o Operator) ensureGroup(ctx context.Context, targets []string) error {
 		return o.Client.Create(ctx, group)
 	}
 	for _, g := range groups.Items {
-		selects := len(g.Spec.TargetNamespaces) == 0 && g.Spec.Selector != nil && len(g.Spec.Selector.MatchLabels)+len(g.Spec.Selector.MatchExpressions) > 0
-		if selects || !sets.New(g.Spec.TargetNamespaces...).Equal(sets.New(targets...)) {
+		if TargetsByLabel(&g) || !sets.New(g.Spec.TargetNamespaces...).Equal(sets.New(targets...)) {
 			return fmt.Errorf("namespace %s already has OperatorGroup %s, with other targets: install in another namespace", o.Namespace, g.Name)
 		}
 	}
 	return nil
+}
+
+// TargetsByLabel reports whether a group's selector chooses its namespaces. A list of names overrules that, and an empty one selects all.
+func TargetsByLabel(group *operatorsv1.OperatorGroup) bool {
+	selector := group.Spec.Selector
+	return len(group.Spec.TargetNamespaces) == 0 && selector != nil && len(selector.MatchLabels)+len(selector.MatchExpressions) > 0
 }
 
 // Nudge has OLM resolve the namespace again. Upstream can leave a passing failure standing until its next resync, minutes later.

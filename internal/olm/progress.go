@@ -46,7 +46,7 @@ func (o Operator) Progress(ctx context.Context, name string) (Progress, error) {
 
 	var plan v1alpha1.InstallPlan
 	err := o.get(ctx, sub.Status.InstallPlanRef.Name, &plan)
-	message := strings.TrimPrefix(plan.Status.Message, "retrying execution due to error: ")
+	message := strings.TrimPrefix(plan.Status.Message, RetryPrefix)
 	switch {
 	case apierrors.IsNotFound(err): // the CSV no longer needs it
 	case err != nil:

@@ -56,7 +56,7 @@ func (l *lifecycle) takenAPIService(ctx context.Context, chain installed) (strin
 func (l *lifecycle) lostAPIService(ctx context.Context) (string, error) {
 	for _, d := range l.csv.Spec.APIServiceDefinitions.Owned {
 		service := frontName(d.DeploymentName)
-		for name, o := range map[string]client.Object{d.GetName(): &apiregistrationv1.APIService{}, service: &corev1.Service{}, service + "-cert": &corev1.Secret{}} {
+		for name, o := range map[string]client.Object{d.GetName(): &apiregistrationv1.APIService{}, service: &corev1.Service{}, certName(d.DeploymentName): &corev1.Secret{}} {
 			if err := l.Get(ctx, client.ObjectKey{Namespace: l.csv.Namespace, Name: name}, o); apierrors.IsNotFound(err) {
 				return fmt.Sprintf("APIService %s: %v", d.GetName(), err), nil
 			} else if err != nil {

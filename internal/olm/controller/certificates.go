@@ -31,6 +31,9 @@ func frontName(deployment string) string {
 	return strings.ReplaceAll(deployment, ".", "-") + "-service"
 }
 
+// certName is that of the Secret with a Deployment's certificate.
+func certName(deployment string) string { return frontName(deployment) + "-cert" }
+
 // servedPorts are those on which a Deployment serves APIs and webhooks.
 func (l *lifecycle) servedPorts(deployment string) (ports []corev1.ServicePort) {
 	add := func(by string, port int32, target *intstr.IntOrString) {
@@ -55,7 +58,7 @@ func (l *lifecycle) secure(ctx context.Context, w writer, d *appsv1.Deployment) 
 		return nil, nil
 	}
 	service := &corev1.Service{ObjectMeta: ownedMeta(l.csv, frontName(d.Name)), Spec: corev1.ServiceSpec{Selector: d.Spec.Selector.MatchLabels, Ports: ports}}
-	secret := &corev1.Secret{ObjectMeta: ownedMeta(l.csv, service.Name+"-cert"), Type: corev1.SecretTypeTLS}
+	secret := &corev1.Secret{ObjectMeta: ownedMeta(l.csv, certName(d.Name)), Type: corev1.SecretTypeTLS}
 	// The previous release's is kept, so that both can serve while the Deployment rolls.
 	if secret.Data, err = l.goodCertificate(ctx, d.Name); err == nil && secret.Data == nil {
 		secret.Data, err = l.issueCertificate(d.Name)
@@ -77,7 +80,7 @@ func (l *lifecycle) hostsOf(deployment string) []string {
 // goodCertificate returns the content of a Deployment's Secret, or nil if that is missing, damaged or near its end.
 func (l *lifecycle) goodCertificate(ctx context.Context, deployment string) (map[string][]byte, error) {
 	var secret corev1.Secret
-	err := l.Get(ctx, client.ObjectKey{Namespace: l.csv.Namespace, Name: frontName(deployment) + "-cert"}, &secret)
+	err := l.Get(ctx, client.ObjectKey{Namespace: l.csv.Namespace, Name: certName(deployment)}, &secret)
 	if pair := (pki.Pair{Cert: secret.Data[corev1.TLSCertKey], Key: secret.Data[corev1.TLSPrivateKeyKey]}); len(secret.Data[caKey]) == 0 || !pair.Valid(l.hostsOf(deployment)...) {
 		return nil, client.IgnoreNotFound(err)
 	}

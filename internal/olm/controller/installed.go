@@ -5,20 +5,17 @@ import (
 	"slices"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
-	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-dev/slipway/internal/olm"
 )
 
 // installed is the CSVs of a namespace, without copies.
 type installed []v1alpha1.ClusterServiceVersion
 
 func (c *controllers) csvsIn(ctx context.Context, namespace string) (installed, error) {
-	originals, err := labels.Parse("!" + v1alpha1.CopiedLabelKey)
-	if err != nil {
-		return nil, err
-	}
 	var csvs v1alpha1.ClusterServiceVersionList
-	err = c.List(ctx, &csvs, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: originals})
+	err := c.List(ctx, &csvs, client.InNamespace(namespace), olm.Originals())
 	return csvs.Items, err
 }
 

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/catalog/resolve"
+	"github.com/slipway-dev/slipway/internal/olm"
 )
 
 const (
@@ -140,7 +141,7 @@ func (c *controllers) tryPlan(ctx context.Context, plan *v1alpha1.InstallPlan) {
 		status.Phase, status.Message = v1alpha1.InstallPlanPhaseFailed, err.Error()
 		status.SetCondition(v1alpha1.ConditionFailed(v1alpha1.InstallPlanInstalled, v1alpha1.InstallPlanReasonComponentFailed, err.Error(), now()))
 	default:
-		status.Message = "retrying execution due to error: " + err.Error()
+		status.Message = olm.RetryPrefix + err.Error()
 	}
 }
 

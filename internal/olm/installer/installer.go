@@ -51,7 +51,7 @@ func (i *Installer) look(ctx context.Context) (olm.Installation, error) {
 	if err != nil || found.Origin == olm.NotInstalled {
 		return found, err
 	}
-	api := olm.Component{Kind: "API", Name: "packages.operators.coreos.com", Ready: true, Status: "ready"}
+	api := olm.Component{Kind: "API", Name: olm.PackagesGroup, Ready: true, Status: "ready"}
 	if _, err := olm.Offers(ctx, i.typed, found.CatalogNamespace, olm.PackageServer); err != nil {
 		api.Ready, api.Status = false, "not answering: "+err.Error()
 	}

@@ -95,7 +95,7 @@ func (i *Installer) Uninstall(ctx context.Context, source Source, force bool) (f
 	}
 	// What OLM makes for its package server. While an APIService does not answer, no namespace can be deleted.
 	made := []manifest.Object{
-		reference("apiregistration.k8s.io/v1", "APIService", "", "v1.packages.operators.coreos.com"),
+		reference("apiregistration.k8s.io/v1", "APIService", "", "v1."+olm.PackagesGroup),
 		reference("rbac.authorization.k8s.io/v1", "RoleBinding", metav1.NamespaceSystem, "packageserver-service-auth-reader"),
 		reference("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "", "packageserver-service-system:auth-delegator"),
 	}

@@ -10,7 +10,6 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/deploy"
@@ -93,8 +92,7 @@ func (m *Manager) ownCRDs(ctx context.Context, csvs []*v1alpha1.ClusterServiceVe
 		return nil, nil
 	}
 	var all v1alpha1.ClusterServiceVersionList
-	originals, _ := labels.Parse("!" + v1alpha1.CopiedLabelKey) // a constant
-	if err := m.Client.List(ctx, &all, client.MatchingLabelsSelector{Selector: originals}); err != nil {
+	if err := m.Client.List(ctx, &all, olm.Originals()); err != nil {
 		return nil, fmt.Errorf("looking for other users of the CRDs: %w\nfix: keep them with --delete-all=false", err)
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {

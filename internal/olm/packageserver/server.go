@@ -18,11 +18,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/slipway-dev/slipway/internal/olm"
 )
 
 // The API that is served.
 const (
-	Group   = "packages.operators.coreos.com"
+	Group   = olm.PackagesGroup
 	Version = "v1"
 	Kind    = "PackageManifest"
 

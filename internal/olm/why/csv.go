@@ -100,10 +100,10 @@ func (in *inquiry) refused(csv *v1alpha1.ClusterServiceVersion) *Diagnosis {
 // Targets returns a group's namespaces as its status has them or soon will, and in words.
 func Targets(group *operatorsv1.OperatorGroup) (namespaces []string, text string) {
 	namespaces = group.Spec.TargetNamespaces
-	if selector := group.Spec.Selector; len(namespaces) == 0 && (selector == nil || len(selector.MatchLabels)+len(selector.MatchExpressions) == 0) {
-		return []string{""}, "all namespaces"
-	} else if len(namespaces) == 0 {
+	if olm.TargetsByLabel(group) {
 		namespaces = group.Status.Namespaces
+	} else if len(namespaces) == 0 {
+		return []string{""}, "all namespaces"
 	}
 	return namespaces, cmp.Or(strings.Join(namespaces, ", "), "no namespace")
 }

@@ -8,6 +8,8 @@ import (
 
 	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+
+	"github.com/slipway-dev/slipway/internal/olm"
 )
 
 // groups explains a namespace that OLM passes over in silence.
@@ -64,7 +66,7 @@ func (in *inquiry) planned() *Diagnosis {
 	case plan.Status.Phase == v1alpha1.InstallPlanPhaseFailed:
 		return in.planFault(cmp.Or(plan.Status.GetCondition(v1alpha1.InstallPlanInstalled).Message, plan.Status.Message))
 	case plan.Status.Message != "":
-		return in.planFault(strings.TrimPrefix(plan.Status.Message, "retrying execution due to error: "))
+		return in.planFault(strings.TrimPrefix(plan.Status.Message, olm.RetryPrefix))
 	}
 	return progressing("InstallPlan %s is creating the objects of %s", plan.Name, current)
 }
