@@ -55,9 +55,11 @@ func (l *lifecycle) takenAPIService(ctx context.Context, chain installed) (strin
 // lostAPIService says what has gone of an APIService that was installed, or returns "".
 func (l *lifecycle) lostAPIService(ctx context.Context) (string, error) {
 	for _, d := range l.csv.Spec.APIServiceDefinitions.Owned {
-		service := frontName(d.DeploymentName)
-		for name, o := range map[string]client.Object{d.GetName(): &apiregistrationv1.APIService{}, service: &corev1.Service{}, certName(d.DeploymentName): &corev1.Secret{}} {
-			if err := l.Get(ctx, client.ObjectKey{Namespace: l.csv.Namespace, Name: name}, o); apierrors.IsNotFound(err) {
+		for _, part := range []struct {
+			name string
+			kind client.Object
+		}{{d.GetName(), &apiregistrationv1.APIService{}}, {frontName(d.DeploymentName), &corev1.Service{}}, {certName(d.DeploymentName), &corev1.Secret{}}} {
+			if err := l.Get(ctx, client.ObjectKey{Namespace: l.csv.Namespace, Name: part.name}, part.kind); apierrors.IsNotFound(err) {
 				return fmt.Sprintf("APIService %s: %v", d.GetName(), err), nil
 			} else if err != nil {
 				return "", err

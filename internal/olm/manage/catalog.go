@@ -57,18 +57,19 @@ func (m *Manager) serve(ctx context.Context, s *why.Snapshot, r *release, entry 
 	if err := m.dropCatalogs(ctx, s, r); err != nil {
 		return err
 	}
+	names := slices.Sorted(maps.Keys(images))
 	defer func() {
 		if err != nil { // as would one of these
-			err = errors.Join(err, m.withdraw(ctx, s, slices.Collect(maps.Keys(images))))
+			err = errors.Join(err, m.withdraw(ctx, s, names))
 		}
 	}()
-	for name, image := range images {
-		if err := m.putSource(ctx, r, name, image); err != nil {
+	for _, name := range names {
+		if err := m.putSource(ctx, r, name, images[name]); err != nil {
 			return fmt.Errorf("creating CatalogSource %s: %w", name, err)
 		}
 	}
 	_, err = m.await(ctx, "Starting the catalog", func(s *why.Snapshot) (d why.Diagnosis, _ error) {
-		for name := range images {
+		for _, name := range names {
 			if d = s.DiagnoseCatalog(m.Namespace, name); d.State != why.Installed {
 				break
 			}
