@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -64,13 +65,13 @@ var kubeconfigLists = []string{"clusters", "users", "contexts"}
 // editKubeconfig keeps the file's comments.
 func editKubeconfig(path string, edit func(*yaml.RNode) error) error {
 	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(text) == 0 {
-		text, err = []byte("apiVersion: v1\nkind: Config\n"), nil
-	}
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	config, err := yaml.Parse(string(text))
+	if errors.Is(err, io.EOF) { // it has nothing, or only comments
+		config, err = yaml.Parse(strings.TrimSpace(string(text)) + "\napiVersion: v1\nkind: Config\n")
+	}
 	if err == nil {
 		err = edit(config)
 	}
