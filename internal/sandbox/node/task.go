@@ -63,7 +63,9 @@ func (t *task) runsToCompletion() bool {
 
 // run restarts the container as its policy says, and reports whether it completed.
 func (t *task) run(ctx context.Context) bool {
-	for delay := firstRestartDelay; ctx.Err() == nil; delay = min(2*delay, maxRestartDelay) {
+	var delay time.Duration
+	for ctx.Err() == nil {
+		began := time.Now()
 		code, ran := t.runOnce(ctx)
 		if !ran {
 			return false
@@ -71,6 +73,7 @@ func (t *task) run(ctx context.Context) bool {
 		if t.runsToCompletion() && (code == 0 || t.worker.pod.Spec.RestartPolicy == corev1.RestartPolicyNever) {
 			return code == 0
 		}
+		delay = restartDelay(delay, time.Since(began))
 		if delay > firstRestartDelay && ctx.Err() == nil {
 			t.wait("CrashLoopBackOff", "back-off "+delay.String()+" restarting failed container")
 		}
@@ -82,6 +85,14 @@ func (t *task) run(ctx context.Context) bool {
 		}
 	}
 	return false
+}
+
+// restartDelay doubles the last delay, if any. As on a kubelet, a run of twice the longest delay clears the record.
+func restartDelay(last, ran time.Duration) time.Duration {
+	if last == 0 || ran > 2*maxRestartDelay {
+		return firstRestartDelay
+	}
+	return min(2*last, maxRestartDelay)
 }
 
 // pull returns the container's image, at the digest that PinAnnotation gives it, if any.
