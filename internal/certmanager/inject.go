@@ -37,24 +37,29 @@ func (s *simulator) inject(ctx context.Context, o *unstructured.Unstructured) er
 	return s.Update(ctx, o)
 }
 
+// authorityFor returns that of the Certificate or the Secret which the annotations name as NAMESPACE/NAME, or nil.
 func (s *simulator) authorityFor(ctx context.Context, annotations map[string]string) ([]byte, error) {
-	var key client.ObjectKey
-	source, indirect := annotations[fromCertificate]
-	if !indirect {
+	source, viaCertificate := annotations[fromCertificate]
+	if !viaCertificate {
 		source = annotations[fromSecret]
 	}
-	if key.Namespace, key.Name, _ = strings.Cut(source, "/"); key.Name != "" && indirect {
-		live, err := s.read(ctx, certificate, key)
+	namespace, name, _ := strings.Cut(source, "/")
+	if viaCertificate && name != "" {
+		live, err := s.read(ctx, certificate, client.ObjectKey{Namespace: namespace, Name: name})
 		if err != nil {
 			return nil, err
 		}
-		key.Name, _, _ = unstructured.NestedString(live.Object, "spec", "secretName")
+		name, _, _ = unstructured.NestedString(live.Object, "spec", "secretName")
+	}
+	if name == "" {
+		return nil, nil
 	}
 	var held corev1.Secret
-	if key.Name == "" {
-		return nil, nil
-	} else if err := s.Get(ctx, key, &held); err != nil || !indirect && held.Annotations[allowsInjection] != "true" {
+	if err := s.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &held); err != nil {
 		return nil, err
+	}
+	if !viaCertificate && held.Annotations[allowsInjection] != "true" {
+		return nil, nil
 	}
 	return held.Data[authorityKey], nil
 }

@@ -139,7 +139,9 @@ func (s *simulator) route(ctx context.Context) error {
 		if was := r.admission(); was.Status == verdict.Status && was.Reason == verdict.Reason && r.Status.Ingress[0].Host == host {
 			continue
 		}
-		patch, err := json.Marshal(map[string]routeStatus{"status": {[]ingress{{host, "default", "router-default." + appsDomain, r.Spec.WildcardPolicy, []routeCondition{verdict}}}}})
+		patch, err := json.Marshal(map[string]routeStatus{"status": {Ingress: []ingress{{
+			Host: host, RouterName: "default", RouterCanonicalHostname: "router-default." + appsDomain, WildcardPolicy: r.Spec.WildcardPolicy, Conditions: []routeCondition{verdict},
+		}}}})
 		if err != nil {
 			return err
 		}

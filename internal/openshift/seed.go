@@ -5,14 +5,13 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"testing/fstest"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/slipway-dev/slipway/bootstrap"
+	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
 )
 
@@ -29,7 +28,7 @@ func (s *simulator) seed(ctx context.Context) error {
 		return err
 	}
 	release := fmt.Appendf(nil, "4.%d.0", version.MustParse(info.GitVersion).Minor()-minorOffset)
-	objects, err := bootstrap.Load(fstest.MapFS{"seed.yaml": {Data: bytes.ReplaceAll(seedManifests, []byte("OPENSHIFT_VERSION"), release)}}, ".")
+	objects, err := manifest.ParseObjects("seed.yaml", bytes.ReplaceAll(seedManifests, []byte("OPENSHIFT_VERSION"), release))
 	if err != nil {
 		return err
 	}

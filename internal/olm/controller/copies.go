@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,7 +41,7 @@ func (c *controllers) syncCopies(ctx context.Context, namespace string) (again t
 			continue
 		}
 		for _, target := range namespaces {
-			if target.Name == namespace || target.DeletionTimestamp != nil || targets != "" && !strings.Contains(","+targets+",", ","+target.Name+",") {
+			if target.Name == namespace || target.DeletionTimestamp != nil || targets != "" && !slices.Contains(strings.Split(targets, ","), target.Name) {
 				continue
 			}
 			wanted[client.ObjectKey{Namespace: target.Name, Name: csv.Name}] = true

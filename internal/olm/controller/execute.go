@@ -111,19 +111,9 @@ func (e execution) applyBundle(ctx context.Context, steps []*v1alpha1.Step) erro
 	pkg := catalog.Bundle{Properties: propertiesOf(csv)}.Identity().PackageName
 	csv.Labels = labels.Merge(csv.Labels, componentLabel(pkg, csv.Namespace))
 	csv.Labels[managedLabel] = "true"
-	if err := e.Get(ctx, client.ObjectKeyFromObject(csv), csv); err == nil {
-		steps[0].Status = v1alpha1.StepStatusPresent
-	} else if !apierrors.IsNotFound(err) {
+	if err := e.applyCSV(ctx, steps[0], csv); err != nil {
 		return err
-	} else if !pending(steps[0]) {
-		// A retry must not bring back an operator that has been uninstalled.
-		return fmt.Errorf("error getting csv %s: %w", csv.Name, err)
-	} else if err := e.scoped.Create(ctx, csv); err != nil {
-		return fmt.Errorf("error creating csv %s: %w", csv.Name, err)
-	} else {
-		steps[0].Status = v1alpha1.StepStatusCreated
 	}
-
 	objects, err := e.plannedObjects(csv, others)
 	if err != nil {
 		return err
@@ -138,6 +128,24 @@ func (e execution) applyBundle(ctx context.Context, steps []*v1alpha1.Step) erro
 			}
 		}
 	}
+	return nil
+}
+
+// applyCSV creates a CSV, or reads the one that exists into it. Either way it then has a UID.
+func (e execution) applyCSV(ctx context.Context, step *v1alpha1.Step, csv *v1alpha1.ClusterServiceVersion) error {
+	switch err := e.Get(ctx, client.ObjectKeyFromObject(csv), csv); {
+	case err == nil:
+		finish(step, false)
+		return nil
+	case !apierrors.IsNotFound(err):
+		return err
+	case !pending(step): // a retry must not bring back an operator that has been uninstalled
+		return fmt.Errorf("error getting csv %s: %w", csv.Name, err)
+	}
+	if err := e.scoped.Create(ctx, csv); err != nil {
+		return fmt.Errorf("error creating csv %s: %w", csv.Name, err)
+	}
+	finish(step, true)
 	return nil
 }
 

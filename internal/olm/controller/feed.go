@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"maps"
 	"math"
 	"net"
 	"slices"
@@ -35,7 +34,7 @@ type dialer func(ctx context.Context, address string) (net.Conn, error)
 // feed is OLM's connection to a CatalogSource.
 type feed struct {
 	source *v1alpha1.CatalogSource
-	// server names what it is connected to, and is empty while there is nothing.
+	// server names what it is connected to, or says why there is nothing. A change of it starts a new feed.
 	server string
 	stop   context.CancelFunc
 	// builtIn reaches the server, if that is in this process.
@@ -120,12 +119,13 @@ func (fs *feeds) report(f *feed, state connectivity.State, err error, content *c
 	}
 	news := event.GenericEvent{Object: f.source}
 	fs.mu.Unlock()
+	if !changed {
+		return
+	}
 	for _, to := range []chan event.GenericEvent{fs.toCatalogs, fs.toSubscriptions} {
-		if changed {
-			select {
-			case to <- news:
-			case <-fs.ctx.Done():
-			}
+		select {
+		case to <- news:
+		case <-fs.ctx.Done():
 		}
 	}
 }
@@ -192,7 +192,7 @@ func (fs *feeds) builtInAt(address string) dialer {
 func (fs *feeds) manifests() (all []packageserver.Manifest) {
 	var up []feed
 	fs.mu.Lock()
-	for f := range maps.Values(fs.all) {
+	for _, f := range fs.all {
 		if f.state == connectivity.Ready {
 			up = append(up, *f)
 		}

@@ -34,10 +34,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/olm"
 )
 
-const (
-	// unpackReuse is how long upstream keeps a finished Job, and so overlooks a bundle pushed again under its tag.
-	unpackReuse = 5 * time.Minute
-)
+// unpackReuse is how long upstream keeps a finished Job, and so overlooks a bundle pushed again under its tag.
+const unpackReuse = 5 * time.Minute
 
 // errPull has upstream's words, which clients look for.
 var errPull = errors.New("Bundle image pull failed") //nolint:staticcheck // so it has a capital
@@ -59,7 +57,10 @@ func (c *controllers) unpack(ctx context.Context, namespace string, source *v1al
 	if err != nil {
 		return nil, err
 	}
-	pointer := unpacked{"ConfigMap", "", source.Namespace, source.Name, source.Namespace, choice.Replaces, string(properties)}
+	pointer := unpacked{
+		Kind: "ConfigMap", Namespace: source.Namespace, CatalogSourceName: source.Name, CatalogSourceNamespace: source.Namespace,
+		Replaces: choice.Replaces, Properties: string(properties),
+	}
 	files, _ := choice.Manifests()
 	if choice.Image != "" {
 		if pointer.Name, err = c.storeBundle(ctx, source, choice.Image); err == nil {
@@ -120,15 +121,18 @@ func (c *controllers) storeBundle(ctx context.Context, source *v1alpha1.CatalogS
 	}
 	configMap.OwnerReferences, configMap.BinaryData = wanted.OwnerReferences, map[string][]byte{}
 	configMap.Annotations = map[string]string{"olm.contentEncoding": "gzip+base64", "olm.sourceImage": ref}
-	for name, data := range files {
-		var packed bytes.Buffer
-		w := gzip.NewWriter(&packed)
-		if _, err := w.Write(data); errors.Join(err, w.Close()) != nil {
-			return "", fmt.Errorf("compressing %s", name)
-		}
-		configMap.BinaryData[name] = base64.StdEncoding.AppendEncode(nil, packed.Bytes())
+	for file, data := range files {
+		configMap.BinaryData[file] = pack(data)
 	}
 	return name, c.putAll(ctx, configMap)
+}
+
+func pack(data []byte) []byte {
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, _ = w.Write(data) // to memory
+	_ = w.Close()
+	return base64.StdEncoding.AppendEncode(nil, packed.Bytes())
 }
 
 // createUnpackObjects creates an empty ConfigMap, and the account that upstream's Job fills it with.

@@ -74,18 +74,8 @@ func (i *Installer) Install(ctx context.Context, source Source) (found olm.Insta
 		return found, false, err
 	}
 	if found.Origin == olm.Upstream {
-		if err := CheckVersion(found, source.Version, "slipway does not upgrade OLM: leave --version out, or run `slipway olm uninstall` first"); err != nil {
+		if unfinished, err := i.isUnfinished(ctx, found, source.Version); !unfinished {
 			return found, false, err
-		}
-		unready, isBroken := found.Unready()
-		if !isBroken {
-			return found, false, nil
-		}
-		recorded, err := i.recorded(ctx, found.Namespace)
-		if err != nil {
-			return found, false, err
-		} else if recorded == nil {
-			return found, false, fmt.Errorf("namespace %s has an OLM that slipway did not install, and its %s\nfix: repair it, or remove it with `slipway olm uninstall`", found.Namespace, unready)
 		}
 	}
 	source.Version = cmp.Or(found.Version, source.Version, Pinned)
@@ -107,12 +97,35 @@ func (i *Installer) Install(ctx context.Context, source Source) (found olm.Insta
 	}); err != nil {
 		return found, true, err
 	}
+	found, err = i.await(ctx, found, objects)
+	return found, true, err
+}
+
+// isUnfinished reports whether an upstream OLM is one that slipway installed, and that does not work.
+// Another version than the one named is an error, and so is a broken OLM of someone else's.
+func (i *Installer) isUnfinished(ctx context.Context, found olm.Installation, version string) (bool, error) {
+	if err := CheckVersion(found, version, "slipway does not upgrade OLM: leave --version out, or run `slipway olm uninstall` first"); err != nil {
+		return false, err
+	}
+	unready, isBroken := found.Unready()
+	if !isBroken {
+		return false, nil
+	}
+	recorded, err := i.recorded(ctx, found.Namespace)
+	if err == nil && recorded == nil {
+		err = fmt.Errorf("namespace %s has an OLM that slipway did not install, and its %s\nfix: repair it, or remove it with `slipway olm uninstall`", found.Namespace, unready)
+	}
+	return err == nil, err
+}
+
+// await waits until the OLM that the objects make works, and returns the last that was seen of it.
+func (i *Installer) await(ctx context.Context, found olm.Installation, objects []manifest.Object) (_ olm.Installation, err error) {
 	for _, d := range manifest.OfKind(objects, "Deployment") {
 		if err := i.report.Do("Waiting for "+d.String(), func(detail func(string)) error {
 			_, err := i.cluster.AwaitRollout(ctx, d, i.timeout, detail)
 			return err
 		}); err != nil {
-			return found, true, err
+			return found, err
 		}
 	}
 	err = i.report.Do("Waiting for the package server", func(detail func(string)) error {
@@ -126,7 +139,7 @@ func (i *Installer) Install(ctx context.Context, source Source) (found olm.Insta
 			return "", nil
 		})
 	})
-	return found, true, err
+	return found, err
 }
 
 func (i *Installer) read(ctx context.Context, source Source) (objects []manifest.Object, err error) {

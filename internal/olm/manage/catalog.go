@@ -84,7 +84,7 @@ func (m *Manager) withdraw(ctx context.Context, s *why.Snapshot, names []string)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 	defer cancel()
 	for _, name := range names {
-		if !slices.ContainsFunc(s.Subscriptions, func(sub v1alpha1.Subscription) bool { return sub.Spec != nil && sub.Spec.CatalogSource == name }) {
+		if !slices.ContainsFunc(s.Subscriptions, func(sub v1alpha1.Subscription) bool { return sub.Spec.CatalogSource == name }) {
 			err = errors.Join(err, client.IgnoreNotFound(m.Client.Delete(ctx, &v1alpha1.CatalogSource{ObjectMeta: m.meta(name)})))
 		}
 	}

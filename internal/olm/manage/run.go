@@ -102,6 +102,14 @@ func (m *Manager) Upgrade(ctx context.Context, t Trial) (d why.Diagnosis, err er
 	if err := m.serveUpgrade(ctx, s, r, installed); err != nil {
 		return d, err
 	}
+	if err := m.moveSubscription(ctx, s, r, sub); err != nil {
+		return d, err
+	}
+	return m.finish(ctx, fmt.Sprintf("Upgrading %s to %s", installed.Name, r.CSV.Name), r, sub)
+}
+
+// moveSubscription points a Subscription at the bundle's catalog, and at a channel that has the bundle.
+func (m *Manager) moveSubscription(ctx context.Context, s *why.Snapshot, r *release, sub *v1alpha1.Subscription) error {
 	next := sub.DeepCopy()
 	next.Spec.CatalogSource, next.Spec.CatalogSourceNamespace, next.Spec.StartingCSV = r.catalogName(), m.Namespace, ""
 	if !slices.Contains(r.channels(), sub.Spec.Channel) {
@@ -114,9 +122,9 @@ func (m *Manager) Upgrade(ctx context.Context, t Trial) (d why.Diagnosis, err er
 		m.tell("Subscription %s no longer follows catalog %s/%s", sub.Name, sub.Spec.CatalogSourceNamespace, sub.Spec.CatalogSource)
 	}
 	if err := m.Client.Patch(ctx, next, client.MergeFrom(sub)); err != nil {
-		return d, fmt.Errorf("changing Subscription %s: %w", sub.Name, err)
+		return fmt.Errorf("changing Subscription %s: %w", sub.Name, err)
 	}
-	return m.finish(ctx, fmt.Sprintf("Upgrading %s to %s", installed.Name, r.CSV.Name), r, next)
+	return nil
 }
 
 func (m *Manager) prepare(ctx context.Context, t Trial) (r *release, s *why.Snapshot, err error) {

@@ -59,28 +59,40 @@ func (m *Manager) Subscribe(ctx context.Context, want Subscription) (d why.Diagn
 		return d, refuse("pass one of those as --channel", "package %s has no channel %s, only %s", want.Package, spec.Channel, offer.ChannelNames())
 	}
 	group, err := m.planGroup(ctx, s, want.Package, channel.Head, channel.Description.InstallModes, want.Mode)
-	if err == nil && want.Reinstall {
-		err = m.report.Do("Removing what was installed", func(detail func(string)) error {
-			_, err := m.uninstall(ctx, s, want.Package, nil, detail)
-			return err
-		})
-	}
-	if err == nil {
-		err = m.createGroup(ctx, group)
-	}
-	switch {
-	case err != nil:
-	case existing == nil || want.Reinstall:
-		fresh := &v1alpha1.Subscription{ObjectMeta: m.meta(sub.Name), Spec: spec}
-		fresh.Labels, fresh.Annotations = sub.Labels, sub.Annotations
-		err = m.Client.Create(ctx, fresh)
-	case !equality.Semantic.DeepEqual(spec, existing.Spec):
-		err = m.Client.Patch(ctx, sub, client.MergeFrom(existing))
-	}
 	if err != nil {
 		return d, err
 	}
+	if want.Reinstall {
+		if err := m.report.Do("Removing what was installed", func(detail func(string)) error {
+			_, err := m.uninstall(ctx, s, want.Package, nil, detail)
+			return err
+		}); err != nil {
+			return d, err
+		}
+		existing = nil
+	}
+	if err := m.createGroup(ctx, group); err != nil {
+		return d, err
+	}
+	if err := m.putSubscription(ctx, sub, existing); err != nil {
+		return d, err
+	}
 	return m.awaitOperator(ctx, fmt.Sprintf("Installing %s from channel %s of %s", want.Package, spec.Channel, offer.Catalog), why.Question{Name: sub.Name}, false)
+}
+
+// putSubscription changes the existing Subscription, or with none creates one, without sub's status.
+func (m *Manager) putSubscription(ctx context.Context, sub, existing *v1alpha1.Subscription) (err error) {
+	if existing == nil {
+		fresh := &v1alpha1.Subscription{ObjectMeta: m.meta(sub.Name), Spec: sub.Spec}
+		fresh.Labels, fresh.Annotations = sub.Labels, sub.Annotations
+		err = m.Client.Create(ctx, fresh)
+	} else if !equality.Semantic.DeepEqual(sub.Spec, existing.Spec) {
+		err = m.Client.Patch(ctx, sub, client.MergeFrom(existing))
+	}
+	if err != nil {
+		return fmt.Errorf("subscribing to %s: %w", sub.Spec.Package, err)
+	}
+	return nil
 }
 
 // findOffer returns the one catalog that has the package. It waits for catalogs that are still starting.

@@ -153,7 +153,9 @@ func describe(csv *v1alpha1.ClusterServiceVersion) description {
 	}
 	slices.Sort(images)
 	return description{
-		s.DisplayName, s.Version.String(), s.Provider, csv.Annotations, s.Keywords, s.Links, s.Maintainers, s.Maturity, s.Description,
-		s.InstallModes, s.CustomResourceDefinitions, s.APIServiceDefinitions, s.NativeAPIs, s.MinKubeVersion, slices.Compact(images),
+		DisplayName: s.DisplayName, Version: s.Version.String(), Provider: s.Provider, Annotations: csv.Annotations, Keywords: s.Keywords,
+		Links: s.Links, Maintainers: s.Maintainers, Maturity: s.Maturity, Description: s.Description, InstallModes: s.InstallModes,
+		CRDs: s.CustomResourceDefinitions, APIServices: s.APIServiceDefinitions, NativeAPIs: s.NativeAPIs,
+		MinKubeVersion: s.MinKubeVersion, RelatedImages: slices.Compact(images),
 	}
 }

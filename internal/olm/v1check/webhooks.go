@@ -70,7 +70,7 @@ func (c *checker) conversion(w v1alpha1.WebhookDescription, pos finding.Position
 		c.refuse(c.Position("spec", "installModes"), "support AllNamespaces alone", "it has the conversion webhook %s, and supports other install modes than AllNamespaces", w.GenerateName)
 	}
 	for _, name := range w.ConversionCRDs {
-		if !slices.ContainsFunc(c.CSV.Spec.CustomResourceDefinitions.Owned, func(d v1alpha1.CRDDescription) bool { return d.Name == name }) {
+		if !c.CSV.OwnsCRD(name) {
 			c.refuse(pos, "list the CRD as owned, or remove it here", "webhook %s converts the CRD %s, which it does not own", w.GenerateName, name)
 		}
 		if converted[name] {

@@ -49,7 +49,7 @@ func (in *inquiry) planned() *Diagnosis {
 	}
 	plan, current := in.plan, in.sub.Status.CurrentCSV
 	if awaited := in.Snapshot.CSV(in.Question.CSV); awaited != nil && in.csv == nil { // the next upgrade is planned already
-		in.csv, in.old = awaited, in.Snapshot.CSV(awaited.Spec.Replaces)
+		in.follow(awaited)
 		return nil
 	}
 	// A plan belongs to all the Subscriptions of its namespace.

@@ -139,13 +139,14 @@ type inquiry struct {
 // Diagnose follows the Subscription to its InstallPlan, CSV, Deployments and pods, and stops at the first that holds things up.
 func (s *Snapshot) Diagnose(q Question) Diagnosis {
 	in := &inquiry{Snapshot: s, Question: q, sub: s.Subscription(q.Name)}
-	if in.sub != nil {
-		in.plan, in.csv = s.Plan(in.sub), named(s.CSVs, s.Namespace, in.sub.Status.CurrentCSV)
-	} else if in.csv = named(s.CSVs, s.Namespace, q.Name); len(s.CSVsOf(q.Name)) > 0 {
-		in.csv = s.CSVsOf(q.Name)[0]
-	}
-	if in.csv != nil && in.csv.Spec.Replaces != in.csv.Name {
-		in.old = named(s.CSVs, s.Namespace, in.csv.Spec.Replaces)
+	switch ofPackage := s.CSVsOf(q.Name); {
+	case in.sub != nil:
+		in.plan = s.Plan(in.sub)
+		in.follow(s.CSV(in.sub.Status.CurrentCSV))
+	case len(ofPackage) > 0:
+		in.follow(ofPackage[0])
+	default:
+		in.follow(s.CSV(q.Name))
 	}
 	var d *Diagnosis
 	for _, look := range []func() *Diagnosis{in.absent, in.groups, in.planned, in.installing, in.arrived, in.catalogs, in.unpackPods, in.resolution, in.unpacking, in.upgrade, in.settled} {
@@ -156,6 +157,14 @@ func (s *Snapshot) Diagnose(q Question) Diagnosis {
 	d = in.unlessOLMIsDown(d)
 	d.Name, d.Evidence, d.Commands = q.Name, append(in.trail(), d.Evidence...), append([]string{}, d.Commands...)
 	return *d
+}
+
+// follow makes the inquiry one about a CSV, which may be nil.
+func (in *inquiry) follow(csv *v1alpha1.ClusterServiceVersion) {
+	in.csv = csv
+	if csv != nil && csv.Spec.Replaces != csv.Name {
+		in.old = in.Snapshot.CSV(csv.Spec.Replaces)
+	}
 }
 
 func (in *inquiry) absent() *Diagnosis {

@@ -134,7 +134,7 @@ func (p *pass) rollOut(ctx context.Context, pool *pool) error {
 func (p *pass) report(ctx context.Context, pool *pool) error {
 	next := status{ObservedGeneration: pool.object.GetGeneration(), Configuration: pool.Status.Configuration}
 	set := func(kind string, holds bool, reason, message string) {
-		c := condition{kind, metav1.ConditionFalse, "", "", metav1.Now()}
+		c := condition{Type: kind, Status: metav1.ConditionFalse, LastTransitionTime: metav1.Now()}
 		if holds {
 			c.Status, c.Reason, c.Message = metav1.ConditionTrue, reason, message
 		}
@@ -179,7 +179,7 @@ func (s *status) count(pool *pool) (reasons []string) {
 		if n.unavailable() {
 			s.Unavailable++
 		}
-		if n.state() == degraded {
+		if n.failing() {
 			s.Degraded++
 			reasons = append(reasons, fmt.Sprintf("Node %s is reporting: %q", n.Name, n.Annotations[reasonKey]))
 		}

@@ -53,7 +53,7 @@ func startWorker(ctx context.Context, n *Node, pod *corev1.Pod) *worker {
 		node: n, pod: pod, dir: filepath.Join(n.Dir, "pods", string(pod.UID)), startedAt: metav1.Now(),
 		inputs: newSignal(), dirty: newSignal(),
 	}
-	w.volumes = &volumes{worker: w, tokens: map[string]token{}}
+	w.volumes = &volumes{worker: w, tokens: map[string]token{}, written: map[string]files{}}
 	for i, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		w.tasks = append(w.tasks, newTask(w, c, i < len(pod.Spec.InitContainers)))
 	}

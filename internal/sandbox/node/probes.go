@@ -16,6 +16,7 @@ import (
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/slipway-dev/slipway/internal/sandbox/container"
 )
@@ -215,11 +216,7 @@ func checkGRPC(ctx context.Context, dial dialer, address string, action *corev1.
 		return err
 	}
 	defer conn.Close()
-	request := &healthv1.HealthCheckRequest{}
-	if action.Service != nil {
-		request.Service = *action.Service
-	}
-	response, err := healthv1.NewHealthClient(conn).Check(ctx, request)
+	response, err := healthv1.NewHealthClient(conn).Check(ctx, &healthv1.HealthCheckRequest{Service: ptr.Deref(action.Service, "")})
 	if err == nil && response.GetStatus() != healthv1.HealthCheckResponse_SERVING {
 		err = fmt.Errorf("service is %s", response.GetStatus())
 	}

@@ -39,9 +39,6 @@ type files map[string]file
 
 // project brings every volume that a container mounts up to date. As on a kubelet, the others are ignored.
 func (v *volumes) project(ctx context.Context) error {
-	if v.written == nil {
-		v.written = map[string]files{}
-	}
 	for _, volume := range v.pod.Spec.Volumes {
 		if !slices.ContainsFunc(v.tasks, func(t *task) bool {
 			return slices.ContainsFunc(t.spec.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume.Name })

@@ -33,6 +33,9 @@ var ErrNotFound = errors.New("image not in the sandbox's registry")
 // users of the machine can reach loopback.
 func Handler(dir, password string) (http.Handler, error) {
 	next, err := openShelf(dir)
+	if err != nil {
+		return nil, err
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, given, _ := r.BasicAuth(); subtle.ConstantTimeCompare([]byte(given), []byte(password)) != 1 {
 			w.Header().Set("WWW-Authenticate", `Basic realm="slipway"`)
@@ -40,7 +43,7 @@ func Handler(dir, password string) (http.Handler, error) {
 			return
 		}
 		next.ServeHTTP(w, r)
-	}), err
+	}), nil
 }
 
 // Client reaches a sandbox's registry, and never the one that a reference names.
