@@ -29,8 +29,8 @@ const (
 	confirmation = time.Second
 )
 
-// ErrNoOLM means that the cluster does not serve OLM's API.
-var ErrNoOLM = errors.New("the cluster has no OLM\nfix: install it with `slipway olm install`")
+// errNoOLM means that the cluster does not serve OLM's API.
+var errNoOLM = errors.New("the cluster has no OLM\nfix: install it with `slipway olm install`")
 
 // Reader looks at one namespace, and changes nothing.
 type Reader struct {
@@ -80,7 +80,7 @@ func (r *Reader) Snapshot(ctx context.Context) (*Snapshot, error) {
 	// In the order of their making, so that whatever one names is in a later list.
 	for _, list := range []client.ObjectList{&subscriptions, &plans, &csvs, &groups, &deployments, &sets} {
 		if err := r.Client.List(ctx, list, client.InNamespace(r.Namespace)); meta.IsNoMatchError(err) {
-			return nil, ErrNoOLM
+			return nil, errNoOLM
 		} else if err != nil {
 			return nil, fmt.Errorf("reading namespace %s: %w", r.Namespace, err)
 		}

@@ -188,7 +188,7 @@ func (s *Snapshot) missing(apis []catalog.GVK, packages []catalog.RequiredPackag
 	for _, csv := range s.CSVs {
 		if !csv.IsCopied() {
 			provide(olm.APIsOf(csv.Spec.CustomResourceDefinitions, csv.Spec.APIServiceDefinitions))
-			versions[PackageOf(&csv)] = append(versions[PackageOf(&csv)], csv.Spec.Version.Version)
+			versions[packageOf(&csv)] = append(versions[packageOf(&csv)], csv.Spec.Version.Version)
 		}
 	}
 	for _, offer := range s.Offers {

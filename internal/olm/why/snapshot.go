@@ -95,7 +95,7 @@ func (s *Snapshot) SubscriptionTo(pkg string) *v1alpha1.Subscription {
 func (s *Snapshot) CSVsOf(pkg string) (found []*v1alpha1.ClusterServiceVersion) {
 	sub := s.SubscriptionTo(pkg)
 	for i := range s.CSVs {
-		if csv := &s.CSVs[i]; !csv.IsCopied() && (PackageOf(csv) == pkg || sub != nil && (csv.Name == sub.Status.CurrentCSV || csv.Name == sub.Status.InstalledCSV)) {
+		if csv := &s.CSVs[i]; !csv.IsCopied() && (packageOf(csv) == pkg || sub != nil && (csv.Name == sub.Status.CurrentCSV || csv.Name == sub.Status.InstalledCSV)) {
 			found = append(found, csv)
 		}
 	}
@@ -105,8 +105,8 @@ func (s *Snapshot) CSVsOf(pkg string) (found []*v1alpha1.ClusterServiceVersion) 
 	return found
 }
 
-// PackageOf returns the package from which OLM installed a CSV, or nothing for one that was applied by hand.
-func PackageOf(csv *v1alpha1.ClusterServiceVersion) string {
+// packageOf returns the package from which OLM installed a CSV, or nothing for one that was applied by hand.
+func packageOf(csv *v1alpha1.ClusterServiceVersion) string {
 	var annotation struct{ Properties []catalog.Property }
 	_ = json.Unmarshal([]byte(csv.Annotations[olm.PropertiesAnnotation]), &annotation) // then it has none
 	for _, p := range catalog.Values[catalog.PackageVersion](annotation.Properties, catalog.PackageProperty) {

@@ -198,11 +198,11 @@ func (s *Snapshot) unlessOLMIsDown(d *Diagnosis) *Diagnosis {
 func (in *inquiry) arrived() *Diagnosis {
 	switch {
 	case in.csv == nil:
-	case in.csv.Name == in.Question.CSV || in.sub == nil && PackageOf(in.csv) == "":
+	case in.csv.Name == in.Question.CSV || in.sub == nil && packageOf(in.csv) == "":
 		return &Diagnosis{State: Installed, Message: in.csv.Name + " is installed"}
 	case in.sub == nil:
 		return stuck(NoSubscription, "%s runs, but has no Subscription, so it gets no upgrades, and OLM refuses a new Subscription while it is there", in.csv.Name).
-			fix("delete the ClusterServiceVersion to finish uninstalling, or install it afresh, which keeps its CRDs and their objects", in.reinstall(PackageOf(in.csv)))
+			fix("delete the ClusterServiceVersion to finish uninstalling, or install it afresh, which keeps its CRDs and their objects", in.reinstall(packageOf(in.csv)))
 	}
 	return nil
 }

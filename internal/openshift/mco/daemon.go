@@ -13,10 +13,10 @@ import (
 
 // The annotations with which a user steers a node's update.
 const (
-	// FaultAnnotation makes every update fail, with its value as the reason. One that is under way leaves the node cordoned.
-	FaultAnnotation = "slipway.dev/mco-fault"
-	// HoldAnnotation set to "true" keeps an update from getting past the cordon.
-	HoldAnnotation = "slipway.dev/mco-hold"
+	// faultAnnotation makes every update fail, with its value as the reason. One that is under way leaves the node cordoned.
+	faultAnnotation = "slipway.dev/mco-fault"
+	// holdAnnotation set to "true" keeps an update from getting past the cordon.
+	holdAnnotation = "slipway.dev/mco-hold"
 )
 
 const (
@@ -78,7 +78,7 @@ func (p *pass) advance(ctx context.Context, n machine) error {
 			n.enter(working, "")
 			n.Spec.Unschedulable = true
 		})
-	case n.Annotations[HoldAnnotation] == "true":
+	case n.Annotations[holdAnnotation] == "true":
 		return nil
 	case stage == rebooting:
 		return p.setReady(ctx, n, corev1.ConditionTrue, rebooted)
@@ -108,7 +108,7 @@ func (p *pass) fault(n machine) string {
 		}
 	}
 	if n.current() != n.desired() {
-		return n.Annotations[FaultAnnotation]
+		return n.Annotations[faultAnnotation]
 	}
 	return ""
 }
