@@ -32,15 +32,6 @@ const (
 	nodeDir        = "node"
 )
 
-// The files that the supervisor inherits, after the standard three.
-const (
-	apiListenerFD = 3 + iota
-	registryListenerFD
-	lockFD
-	stdoutFD
-	stderrFD
-)
-
 // Options say how to start a sandbox.
 type Options struct {
 	// Kube is the path of slipway-kube, and Kubernetes its version.
@@ -54,26 +45,6 @@ type Options struct {
 	// Command, if any, is run inside the sandbox once that is ready, with this process's
 	// directory, output and variables, and with KUBECONFIG. The sandbox ends with it.
 	Command []string
-}
-
-// settings is the first message on the supervisor's standard input. When that input ends, so
-// does the sandbox, unless a second message has set Keep.
-type settings struct {
-	Options
-	State   State
-	Dir     string
-	WorkDir string
-	Env     []string
-	Keep    bool
-}
-
-// status is a message on the supervisor's standard output: first that it is ready, then why it ended.
-type status struct {
-	Error string
-	// NoNamespaces is set when the error is that they do not work here.
-	NoNamespaces bool
-	// Exit is the exit code of Options.Command.
-	Exit *int
 }
 
 // Exit is the error of a sandbox that ended with its Command.

@@ -3,7 +3,6 @@ package controller
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
@@ -15,25 +14,22 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
-
-	"github.com/slipway-dev/slipway/internal/olm"
 )
 
 const (
 	// retryInterval paces what no event announces, such as a failed install or an image that is missing.
 	retryInterval = time.Second
-	workers       = 4
+	// gatherTime is how long a controller that nothing waits for lets changes gather.
+	gatherTime = 300 * time.Millisecond
+	workers    = 4
 )
 
 // settle brings all the objects of one kind in a namespace into step, as OLM's resolver does.
@@ -59,97 +55,6 @@ func (s settle) Reconcile(ctx context.Context, r reconcile.Request) (reconcile.R
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: again}, nil
-}
-
-type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
-
-// route says whom a change to an object concerns.
-type route func(ctx context.Context, o client.Object, gone bool) (names []string)
-
-func (r route) after(delay time.Duration) handler.EventHandler {
-	add := func(ctx context.Context, q queue, gone bool, objects ...client.Object) {
-		for _, o := range objects {
-			for _, name := range r(ctx, o, gone) {
-				if name != "" {
-					q.AddAfter(reconcile.Request{NamespacedName: client.ObjectKey{Name: name}}, delay)
-				}
-			}
-		}
-	}
-	return handler.Funcs{
-		CreateFunc:  func(ctx context.Context, e event.CreateEvent, q queue) { add(ctx, q, false, e.Object) },
-		UpdateFunc:  func(ctx context.Context, e event.UpdateEvent, q queue) { add(ctx, q, false, e.ObjectOld, e.ObjectNew) },
-		DeleteFunc:  func(ctx context.Context, e event.DeleteEvent, q queue) { add(ctx, q, true, e.Object) },
-		GenericFunc: func(ctx context.Context, e event.GenericEvent, q queue) { add(ctx, q, false, e.Object) },
-	}
-}
-
-// own is the object's namespace. A copied CSV concerns nothing there.
-func own(_ context.Context, o client.Object, _ bool) []string {
-	if o.GetLabels()[v1alpha1.CopiedLabelKey] != "" {
-		return nil
-	}
-	return []string{o.GetNamespace()}
-}
-
-// managed is own, for what OLM has made.
-func managed(ctx context.Context, o client.Object, gone bool) []string {
-	if o.GetLabels()[managedLabel] == "" {
-		return nil
-	}
-	return own(ctx, o, gone)
-}
-
-// owner is the namespace of the CSV that an object belongs to, or is a copy of.
-func owner(_ context.Context, o client.Object, _ bool) []string {
-	if from := o.GetLabels()[v1alpha1.CopiedLabelKey]; from != "" {
-		return []string{from}
-	}
-	return []string{o.GetNamespace(), o.GetLabels()[olm.OwnerNamespaceLabel]}
-}
-
-func (r route) ifGone(ctx context.Context, o client.Object, gone bool) []string {
-	if !gone {
-		return nil
-	}
-	return r(ctx, o, gone)
-}
-
-// ifNewOrGone passes a CSV until it has its group's annotations.
-func (r route) ifNewOrGone(ctx context.Context, o client.Object, gone bool) []string {
-	return r.ifGone(ctx, o, gone || o.GetAnnotations()[operatorsv1.OperatorGroupAnnotationKey] == "")
-}
-
-// holding returns the namespaces with an object of a kind: all of them see what is cluster-scoped, and the global catalogs.
-func (c *controllers) holding(kind client.Object) route {
-	return func(ctx context.Context, o client.Object, _ bool) (namespaces []string) {
-		if namespace := o.GetNamespace(); namespace != "" && namespace != c.catalogs {
-			return []string{namespace}
-		}
-		all, _ := c.metadata(ctx, c.cached, kind) // the next event tries again
-		for _, holder := range all {
-			namespaces = append(namespaces, own(ctx, &holder, false)...)
-		}
-		return slices.Compact(namespaces)
-	}
-}
-
-// targeting returns the namespaces with a group that a namespace may enter or leave.
-func (c *controllers) targeting(ctx context.Context, namespace client.Object, _ bool) (namespaces []string) {
-	groups, _ := c.groupsIn(ctx, metav1.NamespaceAll) // the next event tries again
-	for _, g := range groups {
-		if g.Spec.Selector != nil || slices.Contains(g.Spec.TargetNamespaces, namespace.GetName()) {
-			namespaces = append(namespaces, g.Namespace)
-		}
-	}
-	return namespaces
-}
-
-func alongside(_ context.Context, crd client.Object, _ bool) (namespaces []string) {
-	for _, csv := range cameWith(crd) {
-		namespaces = append(namespaces, csv.Namespace)
-	}
-	return namespaces
 }
 
 func (c *controllers) watch(mgr manager.Manager) error {
@@ -184,12 +89,7 @@ func (c *controllers) watch(mgr manager.Manager) error {
 			on(route(owner).ifGone, csv, &corev1.Secret{}, &corev1.Service{}, &admissionv1.MutatingWebhookConfiguration{}, &admissionv1.ValidatingWebhookConfiguration{},
 				&rbacv1.Role{}, &rbacv1.RoleBinding{}, &rbacv1.ClusterRole{}, &rbacv1.ClusterRoleBinding{}),
 		).Complete(settle(c.syncCSVs)),
-		// Nothing waits for these two, so they let changes gather.
 		build("copies", gatherTime, on(own, csv), on(route(owner).ifGone, csv), on(c.holding(csv), namespace, &operatorsv1.OLMConfig{})).Complete(settle(c.syncCopies)),
 		build("operator", gatherTime, on(operatorsOf, componentKinds()...), on(route(itself).ifGone, &operatorsv1.Operator{})).Complete(settle(c.syncOperator)),
 	)
 }
-
-const gatherTime = 300 * time.Millisecond
-
-func itself(_ context.Context, o client.Object, _ bool) []string { return []string{o.GetName()} }

@@ -3,10 +3,8 @@ package why
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-dev/slipway/internal/olm"
 )
@@ -82,39 +80,4 @@ func (s *Snapshot) catalogFault(source *v1alpha1.CatalogSource) *Diagnosis {
 		grace = while
 	}
 	return s.after(since, grace, stuck(CatalogDown, "%s yet", subject).fix("check that OLM can reach "+cmp.Or(source.Spec.Address, "its pod on port 50051")))
-}
-
-// podsWith returns the pods that have a label: with one value, or with any if none is given.
-func (s *Snapshot) podsWith(namespace, label, value string) (pods []*corev1.Pod) {
-	for i := range s.Pods {
-		if pod := &s.Pods[i]; pod.Namespace == namespace && pod.DeletionTimestamp == nil && pod.Labels[label] != "" && (value == "" || pod.Labels[label] == value) {
-			pods = append(pods, pod)
-		}
-	}
-	return pods
-}
-
-// settled is the answer when nothing holds the Subscription up.
-func (in *inquiry) settled() *Diagnosis {
-	if in.csv == nil || in.Question.CSV != "" {
-		return in.after(in.lastInput(), installTimeout, stuck(Unresolvable, "OLM has not yet planned anything for Subscription %s", in.sub.Name).fix("have it look again", in.nudge()))
-	}
-	d := &Diagnosis{State: Installed, Message: in.csv.Name + " is installed"}
-	if head := in.head(); head.Name != "" {
-		d.Message += ", and channel " + head.Name + " has nothing newer"
-	}
-	source := in.source()
-	if source == nil {
-		return d
-	}
-	for _, pod := range in.podsWith(source.Namespace, olm.UpdateLabel, source.Name) {
-		if t := in.troubleOf(pod); t.Cause != "" && t.Final >= 0 {
-			return in.ofPod(CatalogDown, fmt.Sprintf("CatalogSource %s/%s serves its old content, because its new pod does not start", source.Namespace, source.Name), pod, t)
-		}
-	}
-	if image := source.Spec.Image; image != "" && !strings.Contains(image, "@") && !source.Poll() && source.Labels[olm.TrialLabel] == "" {
-		d.fix("if you have pushed "+image+" again: the catalog does not poll, so it sees that only when its pod is replaced",
-			fmt.Sprintf("kubectl -n %s delete pod -l %s=%s", source.Namespace, olm.CatalogLabel, source.Name))
-	}
-	return d
 }

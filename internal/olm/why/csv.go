@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 
 	"github.com/slipway-dev/slipway/internal/olm"
@@ -95,47 +94,6 @@ func (in *inquiry) refused(csv *v1alpha1.ClusterServiceVersion) *Diagnosis {
 		return in.startOver(d, "release a corrected bundle; `slipway bundle validate` finds this fault")
 	}
 	return nil // its group has been put right, or its pods say more
-}
-
-// Targets returns a group's namespaces as its status has them or soon will, and in words.
-func Targets(group *operatorsv1.OperatorGroup) (namespaces []string, text string) {
-	namespaces = group.Spec.TargetNamespaces
-	if olm.TargetsByLabel(group) {
-		namespaces = group.Status.Namespaces
-	} else if len(namespaces) == 0 {
-		return []string{""}, "all namespaces"
-	}
-	return namespaces, cmp.Or(strings.Join(namespaces, ", "), "no namespace")
-}
-
-func (in *inquiry) installMode(csv *v1alpha1.ClusterServiceVersion) *Diagnosis {
-	group := in.Groups[0]
-	modes, err := v1alpha1.NewInstallModeSet(csv.Spec.InstallModes)
-	targets, watched := Targets(&group)
-	if err != nil || len(targets) == 0 || modes.Supports(in.Namespace, targets) == nil {
-		return nil
-	}
-	var supported []string
-	for _, mode := range csv.Spec.InstallModes {
-		if mode.Supported {
-			supported = append(supported, string(mode.Type))
-		}
-	}
-	if supported == nil {
-		return in.startOver(stuck(InstallMode, "%s supports no install mode", csv.Name), "release a bundle that does")
-	}
-	d := stuck(InstallMode, "OperatorGroup %s targets %s, but %s supports only %s", group.Name, watched, csv.Name, strings.Join(supported, ", "))
-	const fix = "change the group's targets, which all operators of the namespace share"
-	retarget := func(to string) string {
-		return in.kubectl("patch operatorgroup", group.Name, `--type merge -p '{"spec":{"selector":null,"targetNamespaces":`+to+`}}'`)
-	}
-	switch {
-	case modes[v1alpha1.InstallModeTypeOwnNamespace]:
-		return d.fix(fix, retarget(`["`+in.Namespace+`"]`))
-	case modes[v1alpha1.InstallModeTypeAllNamespaces]:
-		return d.fix(fix, retarget("null"))
-	}
-	return d.fix(fix, in.kubectl("edit operatorgroup", group.Name))
 }
 
 func unmetRequirements(status v1alpha1.ClusterServiceVersionStatus) (unmet []string) {

@@ -6,41 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 
 	"github.com/slipway-dev/slipway/internal/olm"
 )
-
-// groups explains a namespace that OLM passes over in silence.
-func (in *inquiry) groups() *Diagnosis {
-	if len(in.Groups) == 0 {
-		d := stuck(NoGroup, "namespace %s has no OperatorGroup, and until it has one OLM does nothing there", in.Namespace)
-		if in.sub == nil {
-			return d.fix("create one")
-		}
-		return d.fix("create one; this chooses an install mode that the operator supports", fmt.Sprintf("slipway olm subscribe %s -n %s", in.sub.Spec.Package, in.Namespace))
-	}
-	if len(in.Groups) == 1 {
-		return nil
-	}
-	// The one to keep is the one that operators were installed under, or else the oldest.
-	keep := in.Groups[0]
-	var names []string
-	for _, g := range in.Groups {
-		names = append(names, g.Name)
-		if g.CreationTimestamp.Before(&keep.CreationTimestamp) {
-			keep = g
-		}
-	}
-	for _, g := range in.Groups { // a CSV's own annotation moves to the newcomer
-		if g.Annotations[operatorsv1.OperatorGroupProvidedAPIsAnnotationKey] != "" {
-			keep = g
-		}
-	}
-	d := stuck(ManyGroups, "namespace %s has %d OperatorGroups (%s), and OLM does nothing there until it has exactly one", in.Namespace, len(names), strings.Join(names, ", "))
-	return d.fix("delete all but one", in.kubectl("delete operatorgroup", strings.Join(slices.DeleteFunc(names, func(name string) bool { return name == keep.Name }), " ")))
-}
 
 // planned explains an InstallPlan that has not given a CSV all that it needs.
 func (in *inquiry) planned() *Diagnosis {

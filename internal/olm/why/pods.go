@@ -102,3 +102,13 @@ func (s *Snapshot) troubleOf(pod *corev1.Pod) podstate.Trouble {
 	}
 	return t
 }
+
+// podsWith returns the pods that have a label: with one value, or with any if none is given.
+func (s *Snapshot) podsWith(namespace, label, value string) (pods []*corev1.Pod) {
+	for i := range s.Pods {
+		if pod := &s.Pods[i]; pod.Namespace == namespace && pod.DeletionTimestamp == nil && pod.Labels[label] != "" && (value == "" || pod.Labels[label] == value) {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}

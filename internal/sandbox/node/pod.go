@@ -229,3 +229,10 @@ func sleep(ctx context.Context, d time.Duration) bool {
 		return true
 	}
 }
+
+func (w *worker) task(name string) *task {
+	if i := slices.IndexFunc(w.tasks, func(t *task) bool { return t.spec.Name == name }); i >= 0 {
+		return w.tasks[i]
+	}
+	return nil
+}
