@@ -82,6 +82,18 @@ func TestLoadRejects(t *testing.T) {
 	}
 }
 
+func TestAFaultyAnnotationLeavesTheOthers(t *testing.T) {
+	source, err := bundle.Read(testenv.Files(t, csvFile+annotationsFile+"  z: {a: b}\n"+channels+"[a, b]\n").Path)
+	testenv.Must(t, err)
+	b, faults := source.Parse()
+	if b == nil || b.Package() != "op" {
+		t.Fatalf("got no bundle of package op, but %v", faults)
+	}
+	if len(faults) != 2 || !strings.Contains(faults[0].Message, bundle.ChannelsKey) || faults[1].Message != "annotation z is not a string" {
+		t.Errorf("got %v", faults)
+	}
+}
+
 func TestChangesReturnACopy(t *testing.T) {
 	b, err := load(t, "")
 	testenv.Must(t, err)

@@ -111,23 +111,32 @@ func (b *Bundle) addMetadata(d manifest.Document) error {
 		return err
 	}
 	// As in opm, the first file with each key counts.
-	if len(b.Annotations) == 0 {
-		b.annotationsSource = d
-		for key, value := range m.Annotations {
-			text, isText := value.(string)
-			if !isText && value != nil { // written without quotes, as channel 4.10 often is
-				if text, isText = d.Literal("annotations", key); !isText {
-					return finding.Reject(finding.Manifest, d.At("annotations", key), "annotation "+key+" is not a string", "write it as one value, with commas between its items")
-				}
-			}
-			b.Annotations[key] = text
-		}
-	}
 	if len(b.Dependencies) == 0 {
 		b.Dependencies, b.dependenciesSource = m.Dependencies, d
 	}
 	if len(b.Properties) == 0 {
 		b.Properties, b.propertiesSource = m.Properties, d
 	}
+	if len(b.Annotations) == 0 {
+		return b.addAnnotations(d, m.Annotations)
+	}
 	return nil
+}
+
+// addAnnotations takes each annotation that is one value, and returns a fault for each of the others.
+func (b *Bundle) addAnnotations(d manifest.Document, annotations map[string]any) error {
+	b.annotationsSource = d
+	var faults []finding.Finding
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		text, isText := annotations[key].(string)
+		if !isText && annotations[key] != nil { // written without quotes, as channel 4.10 often is
+			if text, isText = d.Literal("annotations", key); !isText {
+				faults = append(faults, finding.New(finding.Error, finding.Manifest, "annotation %s is not a string", key).
+					At(d.At("annotations", key)).WithFix("write it as one value, with commas between its items"))
+				continue
+			}
+		}
+		b.Annotations[key] = text
+	}
+	return finding.Errors(faults)
 }
