@@ -16,16 +16,17 @@ import (
 
 var architectures = []string{"amd64", "arm64", "arm", "ppc64le", "s390x", "riscv64", "386", "loong64"}
 
-// ParsePlatforms reads names such as linux/arm64 and linux/arm/v7, and sorts them.
+// ParsePlatforms reads names such as linux/arm64 and linux/arm/v7, and returns each platform once, in order.
 func ParsePlatforms(names []string) (platforms []v1.Platform, err error) {
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+	for _, name := range names {
 		p, err := v1.ParsePlatform(strings.TrimSpace(name))
 		if err != nil || p.OS != "linux" || !slices.Contains(architectures, p.Architecture) {
 			return nil, fmt.Errorf("%q is not a platform: write linux/ and one of %s", name, strings.Join(architectures, ", "))
 		}
 		platforms = append(platforms, *p)
 	}
-	return platforms, nil
+	slices.SortFunc(platforms, func(a, b v1.Platform) int { return strings.Compare(a.String(), b.String()) })
+	return slices.CompactFunc(platforms, v1.Platform.Equals), nil
 }
 
 // BuildFor returns the recipe's image for one platform or for the default, and an index for several.
