@@ -130,3 +130,24 @@ func TestTypesAreDescribed(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestWhatGoIgnoresIsNotDescribed(t *testing.T) {
+	for name, text := range map[string]string{
+		"api/v1/.#types.go":      "me@host.1",
+		"api/v1/_old.go":         "package v0",
+		"api/v1/testdata/bad.go": "not Go",
+		"api/v1/gen.go":          "//go:build ignore\n\npackage main",
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := testenv.Files(t, strings.ReplaceAll(files, "'", "`"))
+			dir.Write(name, text)
+			p, err := project.Open(dir.Path)
+			testenv.Must(t, err)
+			changes, _, err := base.Update(p, base.Options{})
+			testenv.Must(t, err)
+			if got := string(changes[p.Path(base.File(base.Dir, "op"))]); got != want {
+				t.Errorf("got\n%s", got)
+			}
+		})
+	}
+}

@@ -41,13 +41,22 @@ type comments struct {
 
 func parseAPIs(p *project.Project, dir string) (apis, error) {
 	a := apis{token.NewFileSet(), map[string]*apiPackage{}}
-	return a, filepath.WalkDir(p.Path(dir), func(file string, _ fs.DirEntry, err error) error {
-		if err != nil || !strings.HasSuffix(file, ".go") || strings.HasSuffix(file, "_test.go") || strings.HasPrefix(filepath.Base(file), "zz_generated") {
+	root := p.Path(dir)
+	return a, filepath.WalkDir(root, func(file string, d fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
 			return err
+		case d.IsDir() && file != root && ignoredByGo(d.Name()):
+			return filepath.SkipDir
+		case d.IsDir() || !mayDeclareAPI(d.Name()):
+			return nil
 		}
 		syntax, err := parser.ParseFile(a.files, file, nil, parser.ParseComments|parser.SkipObjectResolution)
 		if err != nil {
 			return finding.Reject(finding.Compile, finding.Position{File: file}, err.Error(), "correct the Go source")
+		}
+		if syntax.Name.Name == "main" { // a generator, kept out of the package by a build constraint
+			return nil
 		}
 		importPath := path.Join(p.Module, filepath.ToSlash(strings.TrimPrefix(filepath.Dir(file), p.ModuleDir)))
 		if a.packages[importPath] == nil {
@@ -56,6 +65,15 @@ func parseAPIs(p *project.Project, dir string) (apis, error) {
 		a.packages[importPath].add(syntax)
 		return nil
 	})
+}
+
+// ignoredByGo reports whether the go command passes over a file or directory, such as an editor's lock.
+func ignoredByGo(name string) bool {
+	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") || name == "testdata"
+}
+
+func mayDeclareAPI(name string) bool {
+	return strings.HasSuffix(name, ".go") && !ignoredByGo(name) && !strings.HasSuffix(name, "_test.go") && !strings.HasPrefix(name, "zz_generated")
 }
 
 func (p *apiPackage) add(file *ast.File) {
