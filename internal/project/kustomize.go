@@ -119,8 +119,8 @@ func (p *Project) ReadObjects(names []string) (objects []manifest.Object, err er
 		default:
 			var files []string
 			for _, e := range entries {
-				if !e.IsDir() && manifest.HasExtension(e.Name()) {
-					files = append(files, path.Join(name, e.Name()))
+				if file := path.Join(name, e.Name()); !e.IsDir() && manifest.HasExtension(file) && !p.isEditorLock(file) {
+					files = append(files, file)
 				}
 			}
 			found, err = p.ReadObjects(files)
@@ -131,6 +131,11 @@ func (p *Project) ReadObjects(names []string) (objects []manifest.Object, err er
 		objects = append(objects, found...)
 	}
 	return objects, nil
+}
+
+// isEditorLock reports whether an entry of a directory is a hidden link that leads nowhere.
+func (p *Project) isEditorLock(name string) bool {
+	return strings.HasPrefix(path.Base(name), ".") && !p.Has(name)
 }
 
 // Namespace is the one that config/default deploys to, or "".

@@ -2,6 +2,7 @@ package project_test
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -54,4 +55,16 @@ func TestFindInSource(t *testing.T) {
 	if got, want := p.FindInSource("needle").String(), p.Path("z/a.go")+":2"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
+}
+
+func TestOfBrokenLinksOnlyAnEditorsLockIsPassedOver(t *testing.T) {
+	p := load(t, "-- PROJECT --\n-- config/samples/a.yaml --\n{apiVersion: v1, kind: Secret, metadata: {name: a}}")
+	testenv.Must(t, os.Symlink("me@host.1", p.Path("config/samples/.#a.yaml")))
+	samples, err := p.Samples()
+	if err != nil || fmt.Sprint(samples) != "[Secret a]" {
+		t.Errorf("got %v, %v", samples, err)
+	}
+	testenv.Must(t, os.Symlink("gone.yaml", p.Path("config/samples/b.yaml")))
+	_, err = p.Samples()
+	wantRejection(t, err, "this is a link to gone.yaml")
 }
