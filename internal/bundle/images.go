@@ -12,7 +12,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 )
 
-const relatedPrefix = "RELATED_IMAGE_"
+// RelatedImagePrefix starts the name of a variable that holds an image which the operator runs.
+const RelatedImagePrefix = "RELATED_IMAGE_"
 
 // HasTagOrDigest reports whether a reference names more than a repository.
 func HasTagOrDigest(image string) bool {
@@ -102,7 +103,7 @@ func (g *generator) addRelatedImages() {
 	for _, d := range g.Deployments() {
 		for _, c := range slices.Concat(d.Spec.Template.Spec.Containers, d.Spec.Template.Spec.InitContainers) {
 			for _, e := range c.Env {
-				suffix, ok := strings.CutPrefix(e.Name, relatedPrefix)
+				suffix, ok := strings.CutPrefix(e.Name, RelatedImagePrefix)
 				if !ok {
 					continue
 				}

@@ -25,6 +25,9 @@ type Source struct {
 	Files map[string][]byte
 }
 
+// topDirs are the directories that hold a bundle's files.
+var topDirs = []string{"manifests", "metadata", "tests"}
+
 // IsDir reports whether a directory is laid out as a bundle.
 func IsDir(dir string) bool {
 	return !slices.ContainsFunc([]string{"manifests", "metadata"}, func(sub string) bool {
@@ -36,7 +39,7 @@ func IsDir(dir string) bool {
 // Read returns the files of the bundle in a directory, which may be none.
 func Read(dir string) (Source, error) {
 	s := Source{dir, map[string][]byte{}}
-	for _, sub := range []string{"manifests", "metadata", "tests"} {
+	for _, sub := range topDirs {
 		err := manifest.Walk(s.Path(sub), func(file string) error {
 			name, err := filepath.Rel(dir, file)
 			if err != nil || atomicfile.IsUnfinished(name) {
@@ -60,7 +63,7 @@ func ReadImage(name string, img v1.Image) (Source, error) {
 	files, err := image.ReadFiles(img, "/")
 	maps.DeleteFunc(files, func(file string, _ []byte) bool {
 		top, _, _ := strings.Cut(file, "/")
-		return top != "manifests" && top != "metadata" && top != "tests"
+		return !slices.Contains(topDirs, top)
 	})
 	if err != nil {
 		err = fmt.Errorf("%s: %w", name, err)
@@ -72,12 +75,8 @@ func ReadImage(name string, img v1.Image) (Source, error) {
 func (s Source) Path(name string) string { return filepath.Join(s.Name, filepath.FromSlash(name)) }
 
 // Load reads the bundle in a directory, and refuses one with any fault in its files.
-func Load(dir string) (*Bundle, error) { return strictly(Read(dir)) }
-
-// FromImage is Load for an image. name stands for it in errors.
-func FromImage(name string, img v1.Image) (*Bundle, error) { return strictly(ReadImage(name, img)) }
-
-func strictly(s Source, err error) (*Bundle, error) {
+func Load(dir string) (*Bundle, error) {
+	s, err := Read(dir)
 	if err != nil {
 		return nil, err
 	}

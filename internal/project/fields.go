@@ -4,6 +4,8 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"reflect"
 	"strconv"
@@ -20,9 +22,10 @@ func (p *Project) FindField(kind, version, path string) (pos finding.Position) {
 		return pos
 	}
 	files, structs := token.NewFileSet(), map[string]*ast.StructType{}
-	names, _ := filepath.Glob(filepath.Join(globEscape.Replace(filepath.Dir(declaration.File)), "*.go"))
+	dir := filepath.Dir(declaration.File)
+	names, _ := fs.Glob(os.DirFS(dir), "*.go") // the pattern is valid
 	for _, name := range names {
-		file, err := parser.ParseFile(files, name, nil, parser.SkipObjectResolution)
+		file, err := parser.ParseFile(files, filepath.Join(dir, name), nil, parser.SkipObjectResolution)
 		if err != nil {
 			continue
 		}
@@ -46,8 +49,6 @@ func (p *Project) FindField(kind, version, path string) (pos finding.Position) {
 	}
 	return pos
 }
-
-var globEscape = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
 
 // maxInline bounds the search through inlined structs, which may embed each other by pointer.
 const maxInline = 8

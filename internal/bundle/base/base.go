@@ -83,7 +83,7 @@ func Update(p *project.Project, o Options) (changes map[string][]byte, notes []f
 	o.Package, o.InputDir, o.OutputDir = cmp.Or(o.Package, p.Name), cmp.Or(o.InputDir, Dir), cmp.Or(o.OutputDir, Dir)
 	e := editor{path: p.Path(File(o.InputDir, o.Package))}
 	if e.text, err = manifest.ReadBytes(e.path); manifest.IsMissing(err) {
-		title := DisplayName(o.Package)
+		title := displayName(o.Package)
 		e.text = fmt.Appendf(nil, template, o.Package, title, "The "+title+" operator.")
 	} else if err != nil {
 		return nil, nil, err

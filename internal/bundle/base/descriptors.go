@@ -120,7 +120,7 @@ func (d *describer) kind(t declared) description {
 		}
 	}
 	out := description{order: *m.Order, CRDDescription: v1alpha1.CRDDescription{
-		Name: plural + "." + t.pkg.group, Version: t.pkg.version, Kind: t.Name.Name, DisplayName: cmp.Or(m.DisplayName, DisplayName(t.Name.Name)), Description: t.doc,
+		Name: plural + "." + t.pkg.group, Version: t.pkg.version, Kind: t.Name.Name, DisplayName: cmp.Or(m.DisplayName, displayName(t.Name.Name)), Description: t.doc,
 	}}
 	for _, r := range m.Resources {
 		out.Resources = append(out.Resources, v1alpha1.APIResourceReference{Kind: r[0], Version: r[1], Name: append(r, "")[2]})
@@ -177,7 +177,7 @@ func (d *describer) fields(t declared, prefix string, outer []*ast.TypeSpec) (fo
 			d.notes = append(d.notes, finding.New(finding.Warning, finding.Marker, "this marker gives no descriptor").At(d.at(marker)).WithFix("add type=spec or type=status"))
 		} else if marker != nil && len(field.Names) > 0 {
 			found = append(found, descriptor{part: m.Type, order: *m.Order, SpecDescriptor: v1alpha1.SpecDescriptor{
-				Path: prefix + name, DisplayName: cmp.Or(m.DisplayName, DisplayName(field.Names[0].Name)), Description: c.doc, XDescriptors: m.XDescriptors,
+				Path: prefix + name, DisplayName: cmp.Or(m.DisplayName, displayName(field.Names[0].Name)), Description: c.doc, XDescriptors: m.XDescriptors,
 			}})
 		}
 		if inner, ok := d.resolve(t, field.Type); ok {
@@ -202,8 +202,8 @@ func jsonName(field *ast.Field) string {
 
 var wordStart = regexp.MustCompile(`(\P{Lu})(\p{Lu})`)
 
-// DisplayName turns a name such as my-operator or ContainerPort into capitalised words.
-func DisplayName(name string) string {
+// displayName turns a name such as my-operator or ContainerPort into capitalised words.
+func displayName(name string) string {
 	words := strings.FieldsFunc(wordStart.ReplaceAllString(name, "$1 $2"), func(r rune) bool { return strings.ContainsRune(".-_ ", r) })
 	for i, word := range words {
 		letters := []rune(word)

@@ -10,6 +10,7 @@ import (
 	"k8s.io/pod-security-admission/api"
 	"k8s.io/pod-security-admission/policy"
 
+	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
 )
 
@@ -71,7 +72,7 @@ func (r *Release) Images() (all []Image) {
 		for _, c := range slices.Concat(d.Spec.Template.Spec.InitContainers, d.Spec.Template.Spec.Containers) {
 			add(c.Image, "container "+c.Name+" runs", at)
 			for _, e := range c.Env {
-				if strings.HasPrefix(e.Name, "RELATED_IMAGE_") {
+				if strings.HasPrefix(e.Name, bundle.RelatedImagePrefix) {
 					add(e.Value, "variable "+e.Name+" names", at)
 				}
 			}
@@ -83,14 +84,14 @@ func (r *Release) Images() (all []Image) {
 	return all
 }
 
-// IsRetired reports whether an image is from a registry that has closed.
-func (i Image) IsRetired() bool {
+// isRetired reports whether an image is from a registry that has closed.
+func (i Image) isRetired() bool {
 	return slices.ContainsFunc(retired, func(prefix string) bool { return strings.HasPrefix(i.Name, prefix) })
 }
 
 func (r *Release) retiredImages() (found []finding.Finding) {
 	for _, image := range r.Images() {
-		if image.IsRetired() {
+		if image.isRetired() {
 			found = append(found, finding.New(finding.Warning, finding.Image, "%s %s, from a registry that has been retired", image.User, image.Name).
 				At(image.At).WithFix("take the image from its maintainers' registry, or protect metrics with controller-runtime's own filter"))
 		}
