@@ -76,10 +76,10 @@ func factsOf(c *Catalog) map[factKey]*fact {
 		return facts
 	}
 	for _, p := range c.Packages {
-		facts[factKey{"package", p.Name}] = &fact{"default channel " + p.DefaultChannel, compact(p)}
+		facts[factKey{"package", p.Name}] = &fact{"default channel " + p.DefaultChannel, Compact(p)}
 	}
 	for _, ch := range c.Channels {
-		facts[factKey{"channel", ch.Name}] = &fact{"head " + strings.Join(ch.Heads(), ", "), compact(ch.Properties)}
+		facts[factKey{"channel", ch.Name}] = &fact{"head " + strings.Join(ch.Heads(), ", "), Compact(ch.Properties)}
 		for _, e := range ch.Entries {
 			facts[factKey{"entry", ch.Name + "/" + e.Name}] = &fact{detail: e.Edges()}
 		}
@@ -89,7 +89,7 @@ func factsOf(c *Catalog) map[factKey]*fact {
 		slices.SortFunc(b.Properties, func(x, y Property) int {
 			return bytes.Compare(append([]byte(x.Type), x.Value...), append([]byte(y.Type), y.Value...))
 		})
-		facts[factKey{"bundle", b.Name}] = &fact{"image " + b.Image, Canonical(compact(b))}
+		facts[factKey{"bundle", b.Name}] = &fact{"image " + b.Image, Canonical(Compact(b))}
 	}
 	for _, all := range c.Deprecations {
 		for _, d := range all.Entries {

@@ -33,7 +33,7 @@ type Property struct {
 }
 
 // NewProperty returns a property with a value that is sure to have a JSON form.
-func NewProperty(kind string, value any) Property { return Property{kind, compact(value)} }
+func NewProperty(kind string, value any) Property { return Property{kind, Compact(value)} }
 
 // IsBulky reports whether the property holds a manifest, or most of one.
 func (p Property) IsBulky() bool { return p.Type == ObjectProperty || p.Type == MetadataProperty }
@@ -196,10 +196,11 @@ func Canonical(value []byte) json.RawMessage {
 	if json.Unmarshal(value, &decoded) != nil {
 		return bytes.Clone(value)
 	}
-	return compact(decoded)
+	return Compact(decoded)
 }
 
-func compact(value any) []byte {
+// Compact returns the JSON of a value that is sure to have one, with no spaces and no escapes for HTML.
+func Compact(value any) json.RawMessage {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)

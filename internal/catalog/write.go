@@ -28,11 +28,11 @@ const (
 // Marshal returns one object as opm writes it. Its text can be appended to a file of that format.
 func (f Format) Marshal(object any) ([]byte, error) {
 	if f == YAML {
-		text, err := yaml.JSONToYAML(compact(object))
+		text, err := yaml.JSONToYAML(Compact(object))
 		return append([]byte("---\n"), text...), err
 	}
 	var text bytes.Buffer
-	err := json.Indent(&text, compact(object), "", "    ")
+	err := json.Indent(&text, Compact(object), "", "    ")
 	return append(text.Bytes(), '\n'), err
 }
 

@@ -120,27 +120,34 @@ func (e *Editor) origins(pkg, schema string) (all []catalog.Origin) {
 
 var versionPattern = regexp.MustCompile(`\d+\.\d+\.\d+[\w.+-]*$`)
 
-// add puts a new object where the package keeps its like: at the end of their file, or in a
-// new file beside it where each has one of its own.
+// home returns where a new object belongs, which is where the package keeps its like: at the end
+// of their file, or in a new file beside it where each has one of its own.
+func (e *Editor) home(pkg, schema, name string) (file string, format catalog.Format) {
+	file, format = path.Join(pkg, "catalog.yaml"), catalog.YAML
+	like := e.origins(pkg, schema)
+	if near := append(e.origins(pkg, catalog.PackageSchema), like...); len(near) > 0 {
+		file = near[len(near)-1].File
+	}
+	inFile := slices.DeleteFunc(e.origins("", ""), func(o catalog.Origin) bool { return o.File != file })
+	if len(inFile) > 0 && slices.MaxFunc(inFile, func(a, b catalog.Origin) int { return a.Offset - b.Offset }).IsJSON {
+		format = catalog.JSON
+	}
+	if len(inFile) != 1 || len(like) == 0 || path.Base(name) != name {
+		return file, format
+	}
+	dir := path.Dir(file)
+	if version := versionPattern.FindString(name); version != "" && schema == catalog.BundleSchema { // each may have a directory too
+		dir = path.Join(path.Dir(dir), versionPattern.ReplaceAllLiteralString(path.Base(dir), version))
+	}
+	if own := path.Join(dir, name+path.Ext(file)); e.Files[own] == nil {
+		return own, format
+	}
+	return file, format
+}
+
+// add appends a new object to the file that it belongs in.
 func (e *Editor) add(pkg, schema, name string, object any) error {
-	file, format := path.Join(pkg, "catalog.yaml"), catalog.YAML
-	if like := append(e.origins(pkg, catalog.PackageSchema), e.origins(pkg, schema)...); len(like) > 0 {
-		file = like[len(like)-1].File
-	}
-	if beside := slices.DeleteFunc(e.origins("", ""), func(o catalog.Origin) bool { return o.File != file }); len(beside) > 0 {
-		if slices.MaxFunc(beside, func(a, b catalog.Origin) int { return a.Offset - b.Offset }).IsJSON {
-			format = catalog.JSON
-		}
-		if len(beside) == 1 && len(e.origins(pkg, schema)) > 0 && path.Base(name) == name {
-			dir := path.Dir(file)
-			if version := versionPattern.FindString(name); version != "" && schema == catalog.BundleSchema { // each may have a directory too
-				dir = path.Join(path.Dir(dir), versionPattern.ReplaceAllLiteralString(path.Base(dir), version))
-			}
-			if own := path.Join(dir, name+path.Ext(file)); e.Files[own] == nil {
-				file = own
-			}
-		}
-	}
+	file, format := e.home(pkg, schema, name)
 	added, err := format.Marshal(object)
 	if err != nil {
 		return err

@@ -71,7 +71,7 @@ func ToBasic(c catalog.Catalog) BasicTemplate {
 		if b, ok := object.(catalog.Bundle); ok {
 			object = catalog.Bundle{Schema: b.Schema, Image: b.Image}
 		}
-		t.Entries = append(t.Entries, catalog.NewProperty("", object).Value)
+		t.Entries = append(t.Entries, catalog.Compact(object))
 	}
 	return t
 }
