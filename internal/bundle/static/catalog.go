@@ -17,17 +17,23 @@ import (
 
 type bundleID struct{ pkg, name string }
 
+// glimpse is what is kept of a bundle while its catalog is read.
+type glimpse struct {
+	installModes   []byte
+	holdsManifests bool
+}
+
 // Catalog validates a catalog. If that finds no error, it checks the upgrades into the head of each channel as far as its bundles
 // tell: all for those that hold their manifests, install modes for the rest. Those findings are warnings, since opm accepts such a catalog.
 func Catalog(tree catalog.Tree) (found []finding.Finding, err error) {
 	var mu sync.Mutex
-	modes, whole := map[bundleID][]byte{}, map[bundleID]bool{}
+	glimpses := map[bundleID]glimpse{}
 	content, err := catalog.Outline(tree, func(b catalog.Bundle, object []byte) {
-		list := installModesOf(object)
-		holdsManifests := list == nil && bytes.Contains(object, []byte(`"`+catalog.ObjectProperty+`"`))
+		modes := installModesOf(object)
+		holdsManifests := modes == nil && bytes.Contains(object, []byte(`"`+catalog.ObjectProperty+`"`))
 		mu.Lock()
 		defer mu.Unlock()
-		modes[bundleID{b.Package, b.Name}], whole[bundleID{b.Package, b.Name}] = list, holdsManifests
+		glimpses[bundleID{b.Package, b.Name}] = glimpse{modes, holdsManifests}
 	})
 	if found = append(finding.From(err), content.Validate()...); err != nil || finding.Errors(found) != nil {
 		return found, err
@@ -38,45 +44,55 @@ func Catalog(tree catalog.Tree) (found []finding.Finding, err error) {
 				At(finding.Position{File: tree.Name}).WithFix("replace the quotes with plain ones"))
 		}
 	}
-	paths := pathsIntoHeads(content)
+	upgrades := upgradesIntoHeads(content)
+	releases, err := releasesOf(upgrades, tree, glimpses)
+	return append(found, checkUpgrades(upgrades, releases)...), err
+}
+
+// releasesOf returns the bundles at either end of the upgrades, where they can be read.
+// Those that hold their manifests are read again, so that only these few are ever in memory.
+func releasesOf(upgrades []upgrade, tree catalog.Tree, glimpses map[bundleID]glimpse) (map[bundleID]*Release, error) {
 	releases, wanted := map[bundleID]*Release{}, map[bundleID]bool{}
-	for _, p := range paths {
-		for _, id := range p.ids {
-			b := &bundle.Bundle{CSV: &v1alpha1.ClusterServiceVersion{}}
-			if whole[id] {
+	for _, u := range upgrades {
+		for _, id := range []bundleID{u.from, u.to} {
+			if glimpses[id].holdsManifests {
 				wanted[id] = true
-			} else if releases[id] == nil && json.Unmarshal(modes[id], &b.CSV.Spec.InstallModes) == nil {
-				releases[id] = Of(b, id.name)
+			} else if releases[id] == nil {
+				releases[id] = fromInstallModes(glimpses[id].installModes, id.name)
 			}
 		}
 	}
-	if len(wanted) > 0 { // they are read again, so that only these few are ever in memory
-		_, err = catalog.Outline(tree, func(b catalog.Bundle, object []byte) {
-			if id := (bundleID{b.Package, b.Name}); wanted[id] {
-				r := fromManifests(object, id.name)
-				mu.Lock()
-				defer mu.Unlock()
-				releases[id] = r
-			}
-		})
+	if len(wanted) == 0 {
+		return releases, nil
 	}
+	var mu sync.Mutex
+	_, err := catalog.Outline(tree, func(b catalog.Bundle, object []byte) {
+		if id := (bundleID{b.Package, b.Name}); wanted[id] {
+			r := fromManifests(object, id.name)
+			mu.Lock()
+			defer mu.Unlock()
+			releases[id] = r
+		}
+	})
+	return releases, err
+}
+
+// checkUpgrades warns of each fault once, though several channels may have the same upgrade.
+func checkUpgrades(upgrades []upgrade, releases map[bundleID]*Release) (found []finding.Finding) {
 	told := map[string]bool{}
-	for _, p := range paths {
-		var chain []*Release
-		for _, id := range p.ids {
-			chain = append(chain, releases[id])
-		}
-		if slices.Contains(chain, nil) {
+	for _, u := range upgrades {
+		from, to := releases[u.from], releases[u.to]
+		if from == nil || to == nil {
 			continue
 		}
-		for _, f := range chain[len(chain)-1].After(chain[:len(chain)-1]...) {
+		for _, f := range to.After(from) {
 			if !told[f.Message] {
 				told[f.Message], f.Severity = true, finding.Warning
-				found = append(found, f.At(p.channel.EntryAt(p.ids[len(p.ids)-1].name)))
+				found = append(found, f.At(u.channel.EntryAt(u.to.name)))
 			}
 		}
 	}
-	return found, err
+	return found
 }
 
 // installModesOf cuts the list out of a bundle's olm.csv.metadata. Decoding all of that would take longer than the rest of validation.
@@ -91,14 +107,14 @@ func installModesOf(object []byte) []byte {
 	return nil
 }
 
-// path is a chain of bundles that ends in a channel's head.
-type path struct {
-	channel catalog.Channel
-	ids     []bundleID
+// upgrade is one step in a channel.
+type upgrade struct {
+	channel  catalog.Channel
+	from, to bundleID
 }
 
-// pathsIntoHeads returns the steps into each head from the highest and the lowest version that upgrade straight to it.
-func pathsIntoHeads(content catalog.Catalog) (paths []path) {
+// upgradesIntoHeads returns the steps into each head from the highest and the lowest version that upgrade straight to it.
+func upgradesIntoHeads(content catalog.Catalog) (upgrades []upgrade) {
 	names, packages := content.ByPackage()
 	for _, name := range names {
 		for _, channel := range packages[name].Channels {
@@ -109,12 +125,21 @@ func pathsIntoHeads(content catalog.Catalog) (paths []path) {
 			})
 			for i, e := range direct {
 				if i == 0 || i == len(direct)-1 {
-					paths = append(paths, path{channel, []bundleID{{name, e.Name}, {name, g.Head}}})
+					upgrades = append(upgrades, upgrade{channel, bundleID{name, e.Name}, bundleID{name, g.Head}})
 				}
 			}
 		}
 	}
-	return paths
+	return upgrades
+}
+
+// fromInstallModes returns a release that has nothing else, or nil if there is no such list.
+func fromInstallModes(list []byte, name string) *Release {
+	b := &bundle.Bundle{CSV: &v1alpha1.ClusterServiceVersion{}}
+	if json.Unmarshal(list, &b.CSV.Spec.InstallModes) != nil {
+		return nil
+	}
+	return Of(b, name)
 }
 
 // fromManifests returns nil if they have no CSV that can be read, which validation reports.
