@@ -102,7 +102,8 @@ func (b *Bundle) Edges() catalog.Entry {
 func (b *Bundle) WithEdges(e catalog.Entry) *Bundle {
 	next := b.Clone()
 	next.CSV.Spec.Replaces, next.CSV.Spec.Skips = e.Replaces, e.Skips
-	if delete(next.CSV.Annotations, v1alpha1.SkipRangeAnnotationKey); e.SkipRange != "" {
+	delete(next.CSV.Annotations, v1alpha1.SkipRangeAnnotationKey)
+	if e.SkipRange != "" {
 		metav1.SetMetaDataAnnotation(&next.CSV.ObjectMeta, v1alpha1.SkipRangeAnnotationKey, e.SkipRange)
 	}
 	return next

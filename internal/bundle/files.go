@@ -36,7 +36,8 @@ func (b *Bundle) Manifests() ([]manifest.Object, error) {
 		if err != nil {
 			return nil, fmt.Errorf("writing the ClusterServiceVersion: %w", err)
 		}
-		if delete(csv.Object, "status"); !b.CSV.Spec.Cleanup.Enabled {
+		delete(csv.Object, "status")
+		if !b.CSV.Spec.Cleanup.Enabled {
 			unstructured.RemoveNestedField(csv.Object, "spec", "cleanup")
 		}
 	}
@@ -96,7 +97,7 @@ func (b *Bundle) Files() (map[string][]byte, error) {
 
 // AnnotationKeys returns the keys of the annotations: the usual ones in their usual order, and then the rest.
 func (b *Bundle) AnnotationKeys() []string {
-	rank := func(key string) uint { return uint(slices.Index(GeneratedKeys, key)) }
+	rank := func(key string) uint { return uint(slices.Index(GeneratedKeys, key)) } // -1 wraps round to come last
 	return slices.SortedFunc(maps.Keys(b.Annotations), func(x, y string) int { return cmp.Or(cmp.Compare(rank(x), rank(y)), strings.Compare(x, y)) })
 }
 

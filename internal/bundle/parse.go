@@ -52,7 +52,10 @@ func (s Source) Parse() (b *Bundle, faults []finding.Finding) {
 		return b, faults
 	case len(faults) > 0: // what is missing is most likely in the file that could not be read
 	case !found["manifests"] || !found["metadata"]:
-		lacks := map[bool]string{false: "manifests/", true: "metadata/"}[found["manifests"]]
+		lacks := "manifests/"
+		if found["manifests"] {
+			lacks = "metadata/"
+		}
 		note(finding.Reject(finding.Manifest, finding.Position{File: s.Name}, "not a bundle: it has no "+lacks, "name the directory that holds manifests/ and metadata/, or run `slipway generate bundle`"))
 	case b.CSV == nil:
 		note(finding.Reject(finding.Manifest, finding.Position{File: s.Path("manifests")}, "the bundle has no ClusterServiceVersion", "generate the bundle again"))

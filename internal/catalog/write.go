@@ -99,8 +99,13 @@ func (c Catalog) Files(format Format) (Files, error) {
 
 // Tidy returns the bundle in the order that opm gives it: bulky properties last, and related images sorted.
 func (b Bundle) Tidy() Bundle {
-	rank := map[bool]int{true: 1}
-	b.Properties = slices.SortedStableFunc(slices.Values(b.Properties), func(a, b Property) int { return cmp.Compare(rank[a.IsBulky()], rank[b.IsBulky()]) })
+	rank := func(p Property) int {
+		if p.IsBulky() {
+			return 1
+		}
+		return 0
+	}
+	b.Properties = slices.SortedStableFunc(slices.Values(b.Properties), func(a, b Property) int { return cmp.Compare(rank(a), rank(b)) })
 	b.RelatedImages = slices.SortedStableFunc(slices.Values(b.RelatedImages), func(a, b RelatedImage) int { return strings.Compare(a.Image, b.Image) })
 	return b
 }

@@ -21,6 +21,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/recipe"
 )
 
@@ -48,7 +49,7 @@ func Host() v1.Platform { return v1.Platform{OS: runtime.GOOS, Architecture: run
 
 func (b *Builder) platform() v1.Platform {
 	if b.Platform.OS == "" {
-		return v1.Platform{OS: "linux", Architecture: runtime.GOARCH}
+		return store.DefaultPlatform()
 	}
 	return b.Platform
 }
@@ -85,13 +86,14 @@ func (b *Builder) Build(ctx context.Context, r *recipe.Recipe) (v1.Image, error)
 		c.Entrypoint, c.Cmd, c.WorkingDir = r.Entrypoint, r.Cmd, cmp.Or(r.WorkDir, c.WorkingDir)
 		c.User, c.Env = fmt.Sprintf("%d:%[1]d", nonRoot), withDefaults(c.Env, r.Env)
 	})
+	if err != nil {
+		return nil, err
+	}
 	if b.built == nil {
 		b.built = map[string]v1.Image{}
 	}
-	if err == nil {
-		b.built[string(key)] = img
-	}
-	return img, err
+	b.built[string(key)] = img
+	return img, nil
 }
 
 // SourceDate is SOURCE_DATE_EPOCH, by which reproducible builds agree on a time, or else the epoch.
@@ -151,8 +153,12 @@ func (b *Builder) content(ctx context.Context, r *recipe.Recipe, created time.Ti
 		content.addFile(SBOMPath, 0o644, document)
 	}
 	// Parents that a base has keep their permissions, /tmp above all. Some are links there.
-	for _, name := range []string{"tmp", "home/nonroot", "bin", "sbin", "lib"} {
-		if content[name].kind == tar.TypeDir && (r.Base != "" || !strings.HasSuffix(name, "bin") && name != "lib") {
+	inBase := []string{"tmp", "home/nonroot"}
+	if r.Base != "" {
+		inBase = append(inBase, "bin", "sbin", "lib")
+	}
+	for _, name := range inBase {
+		if content[name].kind == tar.TypeDir {
 			delete(content, name)
 		}
 	}

@@ -120,7 +120,7 @@ func treeOf(files map[string][]byte) tree {
 
 // FromFiles returns an image for a sandbox that holds only the given files, as bundles and catalogs do.
 func FromFiles(files map[string][]byte, labels map[string]string) (v1.Image, error) {
-	return fromFiles(files, labels, false, new(Builder).platform())
+	return fromFiles(files, labels, false, store.DefaultPlatform())
 }
 
 // Publishable is FromFiles for a registry: compressed, and the same whichever processor builds it.

@@ -44,7 +44,7 @@ func (b *Builder) BuildFor(ctx context.Context, r *recipe.Recipe, platforms []v1
 // ForPlatforms returns the image that build makes for one platform or for the default, and an index for several.
 func ForPlatforms(platforms []v1.Platform, build func(v1.Platform) (v1.Image, error)) (store.Artifact, error) {
 	if len(platforms) == 0 {
-		return build(new(Builder).platform())
+		return build(store.DefaultPlatform())
 	}
 	var index v1.ImageIndex = empty.Index
 	for _, platform := range platforms {

@@ -212,7 +212,8 @@ func merge(listed []v1alpha1.CRDDescription, described []description) []v1alpha1
 	owned, order := slices.Clone(listed), map[string]int{}
 	for _, d := range described {
 		i := slices.IndexFunc(listed, func(l v1alpha1.CRDDescription) bool { return l.Name == d.Name && l.Version == d.Version })
-		if order[d.Name+d.Version] = d.order - unordered; i < 0 {
+		order[d.Name+d.Version] = d.order - unordered // so that 0, as for an entry that no type describes, is unordered
+		if i < 0 {
 			owned = append(owned, d.CRDDescription)
 			continue
 		}

@@ -41,9 +41,12 @@ func External(ctx context.Context, program string, s bundle.Source) (findings []
 	if err != nil {
 		return nil, fmt.Errorf("running the validator %s: %w", program, err)
 	}
-	for i, e := range append(result.Errors, result.Warnings...) {
-		severity := map[bool]finding.Severity{true: finding.Error, false: finding.Warning}[i < len(result.Errors)]
-		findings = append(findings, finding.New(severity, finding.Listing, "%s: %s", filepath.Base(program), e.Detail).At(finding.Position{File: s.Name}))
+	report := func(severity finding.Severity, all []upstream.Error) {
+		for _, e := range all {
+			findings = append(findings, finding.New(severity, finding.Listing, "%s: %s", filepath.Base(program), e.Detail).At(finding.Position{File: s.Name}))
+		}
 	}
+	report(finding.Error, result.Errors)
+	report(finding.Warning, result.Warnings)
 	return findings, nil
 }

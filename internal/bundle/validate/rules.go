@@ -24,7 +24,10 @@ func (c *checker) format() {
 	c.findings = append(c.findings, c.Doubts...)
 	for name := range c.source.Files {
 		if strings.HasPrefix(name, "manifests/") && !bundle.IsContent(name) {
-			what := map[bool]string{true: "a hidden file", false: "in a subdirectory"}[path.Dir(name) == "manifests"]
+			what := "in a subdirectory"
+			if path.Dir(name) == "manifests" {
+				what = "a hidden file"
+			}
 			c.report(finding.Error, finding.Position{File: c.source.Path(name)}, "delete it, or move it", "this is %s, which manifests/ may not have", what)
 		}
 	}
@@ -81,8 +84,8 @@ func dependencyFault(d bundle.Property) (fix string) {
 	return ""
 }
 
-// static holds our own rules. An error is something that OLM is sure to fail on.
-func (c *checker) static() {
+// installation checks what OLM will make of the bundle. An error is something that it is sure to fail on.
+func (c *checker) installation() {
 	c.deployments()
 	c.edges()
 	for i, w := range c.CSV.Spec.WebhookDefinitions {

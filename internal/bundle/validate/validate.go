@@ -65,7 +65,7 @@ func Bundle(s bundle.Source, o Options) []finding.Finding {
 	c := checker{Bundle: b, source: s, findings: findings}
 	c.format()
 	c.objects()
-	c.static()
+	c.installation()
 	c.upstream(finding.Error, finding.Bundle, nil, validation.DefaultBundleValidators...)
 	c.releaseFaults()
 	var skipped []string
@@ -91,19 +91,19 @@ func Bundle(s bundle.Source, o Options) []finding.Finding {
 func (c *checker) releaseFaults() {
 	for _, f := range static.Of(c.Bundle, c.CSV.Name).Alone() {
 		told := upstreamSays[f.Rule]
-		if i := slices.IndexFunc(c.findings, func(o finding.Finding) bool { return told != nil && told(o.Message) }); i >= 0 {
-			if f.Severity = c.findings[i].Severity; f.Rule == finding.CEL { // one rule can cause several refusals
-				c.findings = slices.DeleteFunc(c.findings, func(o finding.Finding) bool {
-					return o.Rule == finding.Bundle && o.Position.File == f.Position.File && told(o.Message)
-				})
-				c.add(f)
-			} else {
-				c.findings[i].Rule = f.Rule
-			}
-			continue
+		switch i := slices.IndexFunc(c.findings, func(o finding.Finding) bool { return told != nil && told(o.Message) }); {
+		case i < 0:
+			f.Severity = finding.Warning
+			c.add(f)
+		case f.Rule == finding.CEL: // one rule can cause several refusals, and f stands for them all
+			f.Severity = c.findings[i].Severity
+			c.findings = slices.DeleteFunc(c.findings, func(o finding.Finding) bool {
+				return o.Rule == finding.Bundle && o.Position.File == f.Position.File && told(o.Message)
+			})
+			c.add(f)
+		default:
+			c.findings[i].Rule = f.Rule
 		}
-		f.Severity = finding.Warning
-		c.add(f)
 	}
 }
 
@@ -154,7 +154,8 @@ func (c *checker) sorted() []finding.Finding {
 	seen := map[string]bool{}
 	return slices.DeleteFunc(c.findings, func(f finding.Finding) bool {
 		key := fmt.Sprint(f.Position, f.Message)
-		defer func() { seen[key] = true }()
-		return seen[key]
+		again := seen[key]
+		seen[key] = true
+		return again
 	})
 }

@@ -57,7 +57,8 @@ type Options struct {
 func Build(ctx context.Context, files catalog.Files, o Options, progress func(string)) (store.Artifact, error) {
 	labels := map[string]string{}
 	maps.Copy(labels, o.Labels)
-	if labels[Label] = Dir; o.NoServer {
+	labels[Label] = Dir
+	if o.NoServer {
 		return image.Publishable(inDir(files), labels)
 	}
 	return image.ForPlatforms(o.Platforms, func(platform v1.Platform) (v1.Image, error) {

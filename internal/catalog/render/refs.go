@@ -87,7 +87,7 @@ func (r Renderer) source(s bundle.Source, image string) (catalog.Bundle, *bundle
 	return rendered, b, err
 }
 
-// bundles renders the bundles that a template names, each once.
+// bundles renders the bundles that a template names, and returns them as they were read too.
 func (r Renderer) bundles(ctx context.Context, refs []string) ([]catalog.Bundle, []*bundle.Bundle, error) {
 	rendered, read := make([]catalog.Bundle, len(refs)), make([]*bundle.Bundle, len(refs))
 	err := each(ctx, len(refs), func(ctx context.Context, i int) error {

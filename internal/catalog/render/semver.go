@@ -65,7 +65,7 @@ func parseSemver(d manifest.Document) (t semverTemplate, err error) {
 	}
 	slices.SortStableFunc(t.lists, func(a, b bundleList) int { return stability[a.name] - stability[b.name] })
 	t.Minor = t.Minor || !t.Major
-	if !map[string]bool{"": true, "minor": t.Minor, "major": t.Major}[t.Preference] {
+	if generated := t.Preference == "minor" && t.Minor || t.Preference == "major" && t.Major; t.Preference != "" && !generated {
 		return t, finding.Reject(finding.Template, d.At("defaultChannelTypePreference"), fmt.Sprintf("no %q channels are generated, so none can be the default", t.Preference), "choose minor or major, and generate those channels")
 	}
 	return t, nil

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -73,10 +74,7 @@ func serve(ctx context.Context, dir string, o Options, ready func(string, []find
 		}
 		return os.MkdirAll(o.CacheDir, 0o755) // opm's Dockerfile copies it
 	}
-	if o.Host == "" {
-		o.Host = "127.0.0.1"
-	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(o.Host, strconv.Itoa(int(o.Port))))
+	listener, err := net.Listen("tcp", net.JoinHostPort(cmp.Or(o.Host, "127.0.0.1"), strconv.Itoa(int(o.Port))))
 	if err != nil {
 		return fmt.Errorf("%w\nfix: choose another port with --port", err)
 	}

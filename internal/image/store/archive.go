@@ -2,7 +2,6 @@ package store
 
 import (
 	"archive/tar"
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -78,7 +77,7 @@ func pack(out io.Writer, files fs.FS) error {
 			err = archive.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(data))})
 		}
 		if err == nil {
-			_, err = io.Copy(archive, bytes.NewReader(data))
+			_, err = archive.Write(data)
 		}
 		return err
 	}), archive.Close())

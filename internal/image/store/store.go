@@ -176,16 +176,16 @@ func (s Store) Runnable(image string) (v1.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	return For(artifact, v1.Platform{OS: "linux", Architecture: runtime.GOARCH})
+	return For(artifact, DefaultPlatform())
 }
+
+// DefaultPlatform is Linux on this machine's processor.
+func DefaultPlatform() v1.Platform { return v1.Platform{OS: "linux", Architecture: runtime.GOARCH} }
 
 // For returns an artifact's image for a platform.
 func For(artifact Artifact, platform v1.Platform) (v1.Image, error) {
-	images := []v1.Image{}
-	var err error
-	if img, ok := artifact.(v1.Image); ok {
-		images = append(images, img)
-	} else if images, err = partial.FindImages(artifact.(v1.ImageIndex), func(d v1.Descriptor) bool { return d.Platform == nil || d.Platform.Satisfies(platform) }); err != nil {
+	images, err := imagesIn(artifact, func(p v1.Platform) bool { return p.Satisfies(platform) })
+	if err != nil {
 		return nil, err
 	}
 	for _, img := range images {
@@ -198,4 +198,12 @@ func For(artifact Artifact, platform v1.Platform) (v1.Image, error) {
 		}
 	}
 	return nil, fmt.Errorf("the image has no build for %s", platform)
+}
+
+// imagesIn returns an image itself, or those of an index that are listed with a wanted platform or with none.
+func imagesIn(artifact Artifact, wanted func(v1.Platform) bool) ([]v1.Image, error) {
+	if img, ok := artifact.(v1.Image); ok {
+		return []v1.Image{img}, nil
+	}
+	return partial.FindImages(artifact.(v1.ImageIndex), func(d v1.Descriptor) bool { return d.Platform == nil || wanted(*d.Platform) })
 }

@@ -16,7 +16,6 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
@@ -131,10 +130,7 @@ func (r Remote) visit(ctx context.Context, ref name.Reference, use func(Artifact
 
 // imagesOf leaves out the attestations that builders list among an index's images.
 func imagesOf(artifact Artifact) ([]v1.Image, error) {
-	if img, ok := artifact.(v1.Image); ok {
-		return []v1.Image{img}, nil
-	}
-	images, err := partial.FindImages(artifact.(v1.ImageIndex), func(d v1.Descriptor) bool { return d.Platform == nil || d.Platform.OS != "unknown" })
+	images, err := imagesIn(artifact, func(p v1.Platform) bool { return p.OS != "unknown" })
 	if err == nil && len(images) == 0 {
 		err = errors.New("the index lists no image")
 	}
