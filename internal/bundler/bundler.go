@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/blang/semver/v4"
@@ -59,6 +60,9 @@ type job struct {
 	Options
 	Result
 	project *project.Project
+	// keepEdits keeps the annotations and labels that people added, which operator-sdk drops, and
+	// deletes the files that an earlier run generated and this one does not.
+	keepEdits bool
 	// committed is the bundle that is on disk, if it can be read.
 	committed *bundle.Bundle
 }
@@ -97,7 +101,7 @@ func FromObjects(ctx context.Context, p *project.Project, objects []manifest.Obj
 	if err := j.generate(objects, j.bundleOptions(from)); err != nil {
 		return nil, err
 	}
-	if err := j.finish(false); err != nil {
+	if err := j.finish(); err != nil {
 		return nil, err
 	}
 	return &j.Result, validate.CSV(j.Generated)
@@ -111,6 +115,7 @@ func FromProject(ctx context.Context, p *project.Project, o Options) (*Result, e
 	if err != nil {
 		return nil, err
 	}
+	j.keepEdits = true
 	j.inherit()
 	if err := j.updateConfig(ctx); err != nil {
 		return nil, err
@@ -128,12 +133,13 @@ func FromProject(ctx context.Context, p *project.Project, o Options) (*Result, e
 		return nil, err
 	}
 	j.chooseVersion()
-	for _, step := range []func() error{j.setImage, j.deriveEdges} {
-		if err := step(); err != nil {
-			return nil, err
-		}
+	if err := j.setImage(); err != nil {
+		return nil, err
 	}
-	return &j.Result, j.finish(true)
+	if err := j.deriveEdges(); err != nil {
+		return nil, err
+	}
+	return &j.Result, j.finish()
 }
 
 // Regenerate runs the project's generators into p.Overlay, unless that has been done.
@@ -182,7 +188,7 @@ func (j *job) updateConfig(ctx context.Context) error {
 func (j *job) bundleOptions(from string) bundle.Options {
 	return bundle.Options{
 		Package: j.Package, Channels: j.Channels, DefaultChannel: j.DefaultChannel, Layout: j.project.Layout, Source: finding.Position{File: from},
-		ExtraServiceAccounts: append(j.ExtraServiceAccounts, j.project.Config.Manifests.ExtraServiceAccounts...),
+		ExtraServiceAccounts: slices.Concat(j.ExtraServiceAccounts, j.project.Config.Manifests.ExtraServiceAccounts),
 	}
 }
 
@@ -202,7 +208,7 @@ func (j *job) manager(b *bundle.Bundle) *corev1.Container {
 	return cmp.Or(project.FindManager(b.Containers(), j.project.Config.Build.Name, declared, b.Package()), project.FindManager(b.Containers(), "", declared, b.Package()))
 }
 
-func (j *job) finish(keepEdits bool) (err error) {
+func (j *job) finish() (err error) {
 	if j.Pin != nil {
 		if j.Generated, err = j.Generated.WithDigests(j.Pin); err != nil {
 			return err
@@ -215,5 +221,5 @@ func (j *job) finish(keepEdits bool) (err error) {
 		metav1.SetMetaDataAnnotation(&j.Generated.CSV.ObjectMeta, createdKey, created.Format(time.RFC3339))
 	}
 	j.noteLostEdits()
-	return j.planFiles(keepEdits)
+	return j.planFiles()
 }

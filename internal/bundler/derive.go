@@ -7,6 +7,7 @@ import (
 
 	"github.com/blang/semver/v4"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
@@ -30,15 +31,20 @@ func (j *job) inherit() {
 	j.Package = cmp.Or(j.Package, j.project.Name)
 }
 
+// chooseVersion takes the first version that anything states, unless the user gave one.
 func (j *job) chooseVersion() {
+	if j.Version != nil {
+		return
+	}
 	candidates := []string{j.project.Config.Version}
 	if j.committed != nil {
 		candidates = append(candidates, j.committed.CSV.Spec.Version.String())
 	}
 	candidates = append(candidates, makefile.Load(j.project.Dir, nil, nil).Variable("VERSION"), j.Generated.CSV.Spec.Version.String(), "0.0.1")
 	for _, text := range candidates {
-		if version, err := project.ParseVersion(text); err == nil && j.Version == nil && version.NE(semver.Version{}) {
+		if version, err := project.ParseVersion(text); err == nil && version.NE(semver.Version{}) {
 			j.Version, j.Generated = &version, j.Generated.Named(version)
+			return
 		}
 	}
 }
@@ -57,26 +63,46 @@ func (j *job) setImage() error {
 		return finding.Reject(finding.Project, j.Generated.DeploymentPosition(j.Generated.Deployments()[0].Name),
 			"cannot tell which container is the manager, to give it the image", "set build.name in slipway.yaml to its image, as the manifests write it")
 	}
-	if image == "" && j.sameVersion() {
-		if was := j.manager(j.committed); was != nil && (project.IsPlaceholder(manager.Image) || strings.Contains(was.Image, "@")) {
-			image = was.Image
+	if image == "" {
+		if image = j.deriveImage(manager.Image); project.IsPlaceholder(image) {
+			return nil
 		}
 	}
-	if image == "" && project.IsPlaceholder(manager.Image) {
-		image = j.project.DefaultImage()
-	}
-	if j.Image == "" && project.IsPlaceholder(image) && j.committed != nil && j.manager(j.committed) != nil {
-		image = retag(j.manager(j.committed).Image, j.committed.CSV.Spec.Version.Version, *j.Version)
-	}
-	if image == "" || image == manager.Image || project.IsPlaceholder(image) && j.Image == "" {
+	if image == "" || image == manager.Image {
 		return nil
 	}
 	j.Generated = j.Generated.WithImage(manager.Image, image)
-	// One with no tag stands for every release.
-	if declared := j.Generated.CSV.Annotations[bundle.ImageKey]; declared == "" && (j.Image != "" || !j.sameVersion() || j.committed.CSV.Annotations[bundle.ImageKey] != "") || bundle.HasTagOrDigest(declared) {
+	if j.declaresImage() {
 		metav1.SetMetaDataAnnotation(&j.Generated.CSV.ObjectMeta, bundle.ImageKey, image)
 	}
 	return nil
+}
+
+// deriveImage returns the image for a manager that config/ gives the image configured, or "" to keep that.
+func (j *job) deriveImage(configured string) (image string) {
+	var was *corev1.Container
+	if j.committed != nil {
+		was = j.manager(j.committed)
+	}
+	if was != nil && j.sameVersion() && (project.IsPlaceholder(configured) || strings.Contains(was.Image, "@")) {
+		image = was.Image
+	}
+	if image == "" && project.IsPlaceholder(configured) {
+		image = j.project.DefaultImage()
+	}
+	if was != nil && project.IsPlaceholder(image) {
+		image = retag(was.Image, j.committed.CSV.Spec.Version.Version, *j.Version)
+	}
+	return image
+}
+
+// declaresImage reports whether the CSV's annotation is to name this release's image.
+func (j *job) declaresImage() bool {
+	if declared := j.Generated.CSV.Annotations[bundle.ImageKey]; declared != "" {
+		return bundle.HasTagOrDigest(declared) // one with no tag stands for every release
+	}
+	// A committed release that has none does not gain one from being generated again.
+	return j.Image != "" || !j.sameVersion() || j.committed.CSV.Annotations[bundle.ImageKey] != ""
 }
 
 // retag returns the image of one version as the next would have it.

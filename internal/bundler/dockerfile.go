@@ -20,13 +20,7 @@ const Dockerfile = "bundle.Dockerfile"
 // ExtraLabels returns the labels that people added to the Dockerfile in root, if that is for the bundle in dir.
 func ExtraLabels(root, dir string) map[string]string {
 	text, _ := manifest.ReadText(filepath.Join(root, Dockerfile)) // most need none
-	return notGenerated(labelsOf(text, relative(root, dir)))
-}
-
-func notGenerated(labels map[string]string) map[string]string {
-	labels = maps.Clone(labels)
-	maps.DeleteFunc(labels, func(key, _ string) bool { return slices.Contains(bundle.GeneratedKeys, key) })
-	return labels
+	return withoutKeys(labelsOf(text, relative(root, dir)), isGenerated)
 }
 
 // labelsOf returns the labels of a Dockerfile, or nil if it does not copy dir.
@@ -55,41 +49,35 @@ func labelLine(key, value string) string {
 	return "LABEL " + key + "=" + value + "\n"
 }
 
-func (j *job) planDockerfile(annotations map[string]string, keepEdits bool) error {
+func (j *job) planDockerfile(annotations map[string]string) error {
 	path, dir := j.project.Path(Dockerfile), relative(j.project.Dir, j.Source.Name)
 	before, err := manifest.ReadText(path)
 	if err != nil && !manifest.IsMissing(err) || err == nil && j.KeepMetadata {
 		return err
 	}
-	labels := labelsOf(before, dir)
-	extra := notGenerated(labels)
-	keys, hasTests := (&bundle.Bundle{Annotations: annotations}).AnnotationKeys(), j.Source.Files[bundle.ScorecardFile] != nil
-	text := string(before)
+	text, labels := string(before), labelsOf(before, dir)
+	extra := slices.Sorted(maps.Keys(withoutKeys(labels, isGenerated)))
 	switch {
-	case keepEdits && labels == nil && before != nil:
+	case j.keepEdits && labels == nil && before != nil:
 		j.note(finding.New(finding.Info, finding.Stale, "this file does not copy %s, so it is left as it is", dir).At(finding.Position{File: path}).WithFix("delete it to get a new one"))
 		return nil
-	case labels == nil || !keepEdits && len(extra) > 0:
-		for _, key := range slices.Sorted(maps.Keys(extra)) {
+	case labels == nil || !j.keepEdits && len(extra) > 0:
+		for _, key := range extra {
 			j.noteDropped("label", key, finding.Position{File: path})
 		}
-		text, labels = "FROM scratch\n\n", annotations
-		for _, key := range keys {
-			text += labelLine(key, annotations[key])
-		}
-		text += "\n" + copyLine(dir, "manifests") + copyLine(dir, "metadata")
+		text, labels = newDockerfile(dir, annotations), annotations
 	}
-	if hasTests && strings.Contains(text, "/manifests") && !strings.Contains(text, "/tests") {
+	if j.Source.Files[bundle.ScorecardFile] != nil && strings.Contains(text, "/manifests") && !strings.Contains(text, "/tests") {
 		text = strings.TrimSuffix(text, "\n") + "\n" + copyLine(dir, "tests/scorecard")
 	}
-	for _, key := range slices.Concat(bundle.GeneratedKeys, slices.Sorted(maps.Keys(extra))) {
+	for _, key := range slices.Concat(bundle.GeneratedKeys, extra) {
 		value, wanted := annotations[key]
 		// The labels of metrics say nothing that matters, and the user's own need no annotation.
 		switch had, has := labels[key]; {
-		case has == wanted && had == value || isMetric(key, ""):
+		case has == wanted && had == value || isMetric(key):
 		case wanted:
 			text = setLabel(text, key, labelLine(key, value))
-		case slices.Contains(bundle.GeneratedKeys, key):
+		case isGenerated(key):
 			text = setLabel(text, key, "")
 		}
 	}
@@ -97,6 +85,14 @@ func (j *job) planDockerfile(annotations map[string]string, keepEdits bool) erro
 		j.Changes[path] = []byte(text)
 	}
 	return nil
+}
+
+func newDockerfile(dir string, annotations map[string]string) string {
+	text := "FROM scratch\n\n"
+	for _, key := range (&bundle.Bundle{Annotations: annotations}).AnnotationKeys() {
+		text += labelLine(key, annotations[key])
+	}
+	return text + "\n" + copyLine(dir, "manifests") + copyLine(dir, "metadata")
 }
 
 func copyLine(dir, sub string) string {

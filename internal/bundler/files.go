@@ -14,7 +14,6 @@ import (
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
-	"github.com/slipway-dev/slipway/internal/yamledit"
 )
 
 const (
@@ -33,13 +32,13 @@ func (j *job) put(name string, data []byte) {
 }
 
 // planFiles works out what to write. A file whose content would stay the same keeps its text.
-func (j *job) planFiles(keepEdits bool) error {
+func (j *job) planFiles() error {
 	files, err := j.Generated.Files()
 	if err != nil {
 		return err
 	}
 	if !j.SkipManifests {
-		j.planManifests(files, keepEdits)
+		j.planManifests(files)
 	}
 	if j.SkipMetadata {
 		return nil
@@ -49,13 +48,13 @@ func (j *job) planFiles(keepEdits bool) error {
 	}
 	annotations := j.Generated.Annotations
 	if !j.KeepMetadata || j.Source.Files[bundle.AnnotationsFile] == nil {
-		if annotations, err = j.planAnnotations(keepEdits); err != nil {
+		if annotations, err = j.planAnnotations(); err != nil {
 			return err
 		}
 	} else if j.committed != nil {
 		annotations = j.committed.Annotations
 	}
-	return j.planDockerfile(annotations, keepEdits)
+	return j.planDockerfile(annotations)
 }
 
 func objectIn(text []byte) *unstructured.Unstructured {
@@ -104,7 +103,7 @@ func identity(o *unstructured.Unstructured) string {
 }
 
 // planManifests writes each object to the file that holds it already, whatever that is called.
-func (j *job) planManifests(files map[string][]byte, prune bool) {
+func (j *job) planManifests(files map[string][]byte) {
 	existing, homes := map[string]*unstructured.Unstructured{}, map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(j.Source.Files)) {
 		if o := objectIn(j.Source.Files[name]); o != nil && strings.HasPrefix(name, "manifests/") && bundle.IsContent(name) {
@@ -126,7 +125,7 @@ func (j *job) planManifests(files map[string][]byte, prune bool) {
 		delete(existing, home)
 	}
 	for _, name := range slices.Sorted(maps.Keys(existing)) {
-		if prune && bytes.HasPrefix(manifest.Normalize(j.Source.Files[name]), []byte(header)) && path.Base(name) == bundle.FileName(existing[name]) {
+		if j.keepEdits && bytes.HasPrefix(manifest.Normalize(j.Source.Files[name]), []byte(header)) && path.Base(name) == bundle.FileName(existing[name]) {
 			j.Changes[j.Source.Path(name)] = nil
 			delete(j.Source.Files, name)
 			continue
@@ -134,52 +133,4 @@ func (j *job) planManifests(files map[string][]byte, prune bool) {
 		j.note(finding.New(finding.Warning, finding.Stale, "%s stays in the bundle, though the manifests do not have it", identity(existing[name])).
 			At(finding.Position{File: j.Source.Path(name)}).WithFix("delete the file, or move it into config/"))
 	}
-}
-
-func (j *job) noteDropped(what, key string, at finding.Position) {
-	j.note(finding.New(finding.Info, finding.Dropped, "dropped the %s %s, as operator-sdk does", what, key).At(at).WithFix("add it again afterwards, or pass --overwrite=false"))
-}
-
-func isMetric(key, _ string) bool { return strings.Contains(key, ".operatorframework.io.metrics.") }
-
-// planAnnotations returns the annotations that the bundle will have.
-func (j *job) planAnnotations(keepEdits bool) (map[string]string, error) {
-	next := j.Generated.Clone()
-	var before map[string]string
-	if j.committed != nil {
-		before = j.committed.Annotations
-	}
-	text, inPlace := j.Source.Files[bundle.AnnotationsFile], before != nil
-	for _, key := range slices.Sorted(maps.Keys(before)) {
-		switch _, wanted := next.Annotations[key]; {
-		case wanted:
-		case slices.Contains(bundle.GeneratedKeys, key):
-			inPlace = false
-		case keepEdits:
-			next.Annotations[key] = before[key]
-		default:
-			inPlace = false
-			j.noteDropped("annotation", key, j.committed.AnnotationPosition(key))
-		}
-	}
-	if inPlace && text != nil {
-		a, b := maps.Clone(before), maps.Clone(next.Annotations)
-		maps.DeleteFunc(a, isMetric)
-		if maps.DeleteFunc(b, isMetric); maps.Equal(a, b) {
-			return before, nil
-		}
-		var err error
-		for _, key := range next.AnnotationKeys() {
-			if before[key] != next.Annotations[key] && err == nil {
-				text, err = yamledit.Set(text, next.Annotations[key], "annotations", key)
-			}
-		}
-		if err == nil {
-			j.put(bundle.AnnotationsFile, text)
-			return next.Annotations, nil
-		}
-	}
-	files, err := next.Files()
-	j.put(bundle.AnnotationsFile, files[bundle.AnnotationsFile])
-	return next.Annotations, err
 }
