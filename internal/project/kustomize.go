@@ -31,111 +31,75 @@ type Rendered struct {
 
 // Render builds the project's kustomization, as `make bundle` would.
 func (p *Project) Render() (*Rendered, error) {
-	r := &Rendered{}
-	dir, withSamples := p.Config.Manifests.Kustomize, false
-	switch variant := slices.IndexFunc(plainVariants, func(v string) bool { return p.IsKustomization("config/manifests/" + v) }); {
-	case dir != "":
-		if !p.IsKustomization(dir) {
-			return nil, finding.Reject(finding.Config, p.Config.Source.At("manifests", "kustomize"),
-				fmt.Sprintf("%s holds no kustomization.yaml", dir), "name a kustomize directory, relative to the project")
-		}
-	case p.IsKustomization("config/manifests"):
-		dir = "config/manifests"
-	case variant >= 0:
-		dir = "config/manifests/" + plainVariants[variant]
-		r.Notes = append(r.Notes, finding.New(finding.Info, finding.Project, "config/manifests has variants: using %s", dir).
-			WithFix("set manifests.kustomize in slipway.yaml to choose another"))
-	case p.IsKustomization("config/default"):
-		dir, withSamples = "config/default", true
-	default:
-		return nil, finding.Reject(finding.Project, finding.Position{File: p.Dir},
-			"found no manifests: there is no bundle/, and no kustomization in config/manifests or config/default",
-			"set manifests.bundle or manifests.kustomize in slipway.yaml")
-	}
-
-	var err error
-	r.Dir = p.Path(dir)
-	files := newSourceFS(p)
-	if r.Objects, err = p.kustomizeThrough(files, dir); err != nil {
+	dir, notes, err := p.manifestsDir()
+	if err != nil {
 		return nil, err
 	}
-	r.Notes = slices.Concat(r.Notes, p.Config.Source.CurlyQuotes(), files.doubts)
+	files := newSourceFS(p)
+	objects, err := p.kustomizeThrough(files, dir)
+	if err != nil {
+		return nil, err
+	}
+	r := &Rendered{Dir: p.Path(dir), Objects: objects, Notes: slices.Concat(notes, p.Config.Source.CurlyQuotes(), files.doubts)}
 	// operator-sdk finds the base by itself where the kustomization leaves it out.
-	if base := "config/manifests/bases/" + p.Name + ".clusterserviceversion.yaml"; (p.Has(base) || p.Overlay[p.Path(base)] != nil) && len(manifest.OfKind(r.Objects, "ClusterServiceVersion")) == 0 {
-		text, err := p.readText(p.Path(base))
-		if err != nil {
-			return nil, err
-		}
-		csv, err := manifest.ParseObjects(p.Path(base), text)
+	if len(manifest.OfKind(objects, "ClusterServiceVersion")) == 0 {
+		csv, err := p.baseCSV()
 		if err != nil {
 			return nil, err
 		}
 		r.Objects = append(r.Objects, csv...)
 	}
-	if !withSamples {
+	if p.Config.Manifests.Kustomize != "" || dir != "config/default" {
 		return r, nil
 	}
-	samples, err := p.samples()
+	samples, err := p.samples() // which config/manifests would have listed
 	r.Objects = append(r.Objects, samples...)
 	return r, err
 }
 
-// Samples are the objects to try the operator on without a bundle: those that slipway.yaml chooses, or the project's.
-func (p *Project) Samples() (objects []manifest.Object, err error) {
-	if files := p.Config.Samples.Files; len(files) > 0 {
-		objects, err = p.ReadObjects(files)
-	} else {
-		objects, err = p.samples()
+// manifestsDir chooses the kustomization to build.
+func (p *Project) manifestsDir() (string, []finding.Finding, error) {
+	switch dir, variant := p.Config.Manifests.Kustomize, p.plainVariant(); {
+	case dir != "" && !p.IsKustomization(dir):
+		return "", nil, finding.Reject(finding.Config, p.Config.Source.At("manifests", "kustomize"),
+			fmt.Sprintf("%s holds no kustomization.yaml", dir), "name a kustomize directory, relative to the project")
+	case dir != "":
+		return dir, nil, nil
+	case p.IsKustomization("config/manifests"):
+		return "config/manifests", nil, nil
+	case variant != "":
+		note := finding.New(finding.Info, finding.Project, "config/manifests has variants: using %s", variant).
+			WithFix("set manifests.kustomize in slipway.yaml to choose another")
+		return variant, []finding.Finding{note}, nil
+	case p.IsKustomization("config/default"):
+		return "config/default", nil, nil
 	}
-	return slices.DeleteFunc(objects, p.Config.Samples.Excludes), err
+	return "", nil, finding.Reject(finding.Project, finding.Position{File: p.Dir},
+		"found no manifests: there is no bundle/, and no kustomization in config/manifests or config/default",
+		"set manifests.bundle or manifests.kustomize in slipway.yaml")
 }
 
-// samples are those that config/samples lists, or all its files where it has no list.
-func (p *Project) samples() ([]manifest.Object, error) {
-	const dir = "config/samples"
-	if !p.IsKustomization(dir) {
-		if !p.Has(dir) {
-			return nil, nil
+// plainVariant returns the directory below config/manifests that is for plain Kubernetes, or "".
+func (p *Project) plainVariant() string {
+	for _, name := range plainVariants {
+		if dir := "config/manifests/" + name; p.IsKustomization(dir) {
+			return dir
 		}
-		return p.ReadObjects([]string{dir})
 	}
-	objects, err := p.kustomize(dir)
-	if err != nil && strings.Contains(err.Error(), "is empty") { // a scaffold with no API yet
+	return ""
+}
+
+// baseCSV returns the base ClusterServiceVersion in its usual place, if there is one.
+func (p *Project) baseCSV() ([]manifest.Object, error) {
+	file := p.Path("config/manifests/bases/" + p.Name + ".clusterserviceversion.yaml")
+	if !p.Has(file) && p.Overlay[file] == nil {
 		return nil, nil
 	}
-	return objects, err
-}
-
-// ReadObjects reads the objects of files, kustomize directories and plain directories, in order.
-func (p *Project) ReadObjects(names []string) (objects []manifest.Object, err error) {
-	for _, name := range names {
-		var found []manifest.Object
-		entries, notDir := os.ReadDir(p.Path(name))
-		switch {
-		case notDir != nil:
-			found, err = manifest.ReadObjects(p.Path(name))
-		case p.IsKustomization(name):
-			found, err = p.kustomize(name)
-		default:
-			var files []string
-			for _, e := range entries {
-				if file := path.Join(name, e.Name()); !e.IsDir() && manifest.HasExtension(file) && !p.isEditorLock(file) {
-					files = append(files, file)
-				}
-			}
-			found, err = p.ReadObjects(files)
-		}
-		if err != nil {
-			return nil, err
-		}
-		objects = append(objects, found...)
+	text, err := p.readText(file)
+	if err != nil {
+		return nil, err
 	}
-	return objects, nil
-}
-
-// isEditorLock reports whether an entry of a directory is a hidden link that leads nowhere.
-func (p *Project) isEditorLock(name string) bool {
-	return strings.HasPrefix(path.Base(name), ".") && !p.Has(name)
+	return manifest.ParseObjects(file, text)
 }
 
 // Namespace is the one that config/default deploys to, or "".
@@ -150,9 +114,7 @@ func (p *Project) Namespace() string {
 }
 
 // HasVariants reports whether config/manifests holds kustomizations for several platforms.
-func (p *Project) HasVariants() bool {
-	return slices.ContainsFunc(plainVariants, func(v string) bool { return p.IsKustomization("config/manifests/" + v) })
-}
+func (p *Project) HasVariants() bool { return p.plainVariant() != "" }
 
 // WantsBase reports whether the bundle would be made from the package's base in its usual place, if that existed.
 func (p *Project) WantsBase(pkg string) bool {
