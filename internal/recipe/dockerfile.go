@@ -79,8 +79,11 @@ var escape = regexp.MustCompile(`\\(.)`)
 func Labels(dockerfile string) map[string]string {
 	labels := map[string]string{}
 	for _, in := range parseDockerfile(dockerfile) {
+		if in.verb != "LABEL" {
+			continue
+		}
 		for _, m := range label.FindAllStringSubmatch(in.rest, -1) {
-			if in.verb == "LABEL" && !strings.Contains(escape.ReplaceAllString(m[2]+m[4], ""), "$") {
+			if !strings.Contains(escape.ReplaceAllString(m[2]+m[4], ""), "$") {
 				labels[m[1]] = escape.ReplaceAllString(m[2]+m[4], "$1") + m[3]
 			}
 		}

@@ -186,13 +186,13 @@ type inference struct {
 func (in *inference) fallbackBinary() Binary {
 	for _, target := range []string{"manager", "build", "build-operator"} {
 		for _, b := range in.buildsOfTarget(target, ".", nil) {
-			if in.exists(b.Binary) {
+			if in.locate(&b.Binary) {
 				return b.Binary
 			}
 		}
 	}
 	b := in.koBinary()
-	if len(b.Main) > 0 && in.exists(b) {
+	if len(b.Main) > 0 && in.locate(&b) {
 		return b
 	}
 	b.Dir, b.Main = "", nil
@@ -205,8 +205,8 @@ func (in *inference) fallbackBinary() Binary {
 	return b
 }
 
-// exists reports whether a build's source is in the project. It rewrites import paths to local ones.
-func (in *inference) exists(b Binary) bool {
+// locate rewrites a build's import paths to local ones, and reports whether they are all in the project.
+func (in *inference) locate(b *Binary) bool {
 	for i, main := range b.Main {
 		if rest, ok := strings.CutPrefix(main+"/", in.project.Module+"/"); ok {
 			main, _ = filepath.Rel(in.project.Path(b.Dir), filepath.Join(in.project.ModuleDir, rest))

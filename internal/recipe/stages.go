@@ -2,7 +2,6 @@ package recipe
 
 import (
 	"cmp"
-	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -81,7 +80,7 @@ func (in *inference) dockerBuild() (file string, args map[string]string) {
 	}
 	for _, target := range []string{"docker-build", "container", "image-build", "oci-build"} {
 		for _, command := range in.make.Commands(target) {
-			for _, words := range in.calls(command, nil) {
+			for _, words := range in.release.calls(command, nil) {
 				if !slices.Contains(words, "build") {
 					continue
 				}
@@ -176,7 +175,7 @@ func (in *inference) words(i instruction, s *stage) []string {
 		variables = maps.Clone(variables)
 		variables["IFS"] = "\x1f"
 	}
-	if calls := in.calls(": "+i.rest, variables); len(calls) > 0 {
+	if calls := in.release.calls(": "+i.rest, variables); len(calls) > 0 {
 		return calls[0][1:]
 	}
 	return nil
@@ -210,7 +209,7 @@ func (in *inference) compile(s *stage, i instruction) (found bool) {
 		if in.project.Has(path.Join(path.Base(s.workDir), "go.mod")) && !in.project.Has(path.Join(dir, b.Main[0])) {
 			dir = path.Join(path.Base(s.workDir), dir) // a module within the project
 		}
-		if b.Dir = dir; err == nil && in.exists(b.Binary) {
+		if b.Dir = dir; err == nil && in.locate(&b.Binary) {
 			s.placements, found = append(s.placements, placement{path: b.output, binary: &b.Binary}), true
 		}
 	}
@@ -227,86 +226,4 @@ func scriptOf(command []string) string {
 		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 	}
 	return strings.Join(quoted, " ")
-}
-
-// systemDirs exist in base images, so a file that is copied to one goes into it.
-var systemDirs = []string{"/bin", "/etc", "/opt", "/sbin", "/tmp", "/usr/bin", "/usr/local/bin", "/usr/sbin"}
-
-// maxPlacements bounds stages that copy each other twice over.
-const maxPlacements = 4096
-
-// copy places what a COPY names, and reports whether all of it was found.
-func (in *inference) copy(s, from *stage, i instruction, words []string) bool {
-	if len(words) < 2 || i.flags["from"] != "" && from == nil {
-		return false
-	}
-	target := words[len(words)-1]
-	intoDir := strings.HasSuffix(target, "/") || len(words) > 2 || join(s.workDir, target) == s.workDir ||
-		s.base != "scratch" && slices.Contains(systemDirs, join(s.workDir, target))
-	complete := true
-	for _, source := range words[:len(words)-1] {
-		held := []placement{{path: "/", source: "."}}
-		if from != nil {
-			held = from.placements
-		}
-		found := in.under(held, join("/", source))
-		// A program that is built before the image is: the copy on disk, if any, may be stale.
-		if name := path.Base(source); from == nil && !strings.Contains(name, ".") && (len(found) == 0 || isExecutable(in.project.Path(source))) &&
-			(strings.Contains(name, "manager") || strings.Contains(name, "operator")) {
-			b := in.fallbackBinary()
-			found = []placement{{path: "/" + name, binary: &b}}
-		}
-		complete = complete && len(found) > 0
-		if len(s.placements)+len(found) > maxPlacements {
-			return false
-		}
-		for _, p := range found {
-			to := join(s.workDir, target)
-			inner, nested := strings.CutPrefix(p.path, strings.TrimSuffix(join("/", source), "/")+"/")
-			if nested && inner != "" && !strings.ContainsAny(source, "*?[") && (from != nil || p.binary == nil) {
-				to = path.Join(to, inner)
-			} else if info, err := os.Stat(in.project.Path(p.source)); intoDir && (p.binary != nil || err != nil || !info.IsDir()) {
-				to = path.Join(to, path.Base(p.path))
-			}
-			p.path = to
-			s.placements = place(s.placements, p)
-		}
-	}
-	return complete
-}
-
-// place adds a placement. A program replaces whatever was copied to its path before.
-func place(placements []placement, p placement) []placement {
-	if p.binary != nil {
-		placements = slices.DeleteFunc(placements, func(q placement) bool { return q.path == p.path })
-	}
-	return append(placements, p)
-}
-
-// under returns what the placements hold at or below a path, which may be a pattern.
-func (in *inference) under(placements []placement, pattern string) (found []placement) {
-	for _, p := range placements {
-		matches, _ := path.Match(pattern, p.path)
-		rest, inside := strings.CutPrefix(pattern, strings.TrimSuffix(p.path, "/")+"/")
-		switch {
-		case matches || strings.HasPrefix(p.path, strings.TrimSuffix(pattern, "/")+"/"):
-			found = place(found, p)
-		case inside && p.binary == nil:
-			dir := os.DirFS(in.project.Path(p.source))
-			for _, name := range glob(dir, rest) {
-				found = append(found, placement{path: path.Join(p.path, name), source: path.Join(p.source, name)})
-			}
-		}
-	}
-	return found
-}
-
-func glob(dir fs.FS, pattern string) []string {
-	names, _ := fs.Glob(dir, pattern) // a bad pattern matches nothing
-	return names
-}
-
-func isExecutable(file string) bool {
-	info, err := os.Stat(file)
-	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 }
