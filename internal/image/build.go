@@ -8,9 +8,7 @@ import (
 	"debug/buildinfo"
 	"encoding/json"
 	"fmt"
-	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
@@ -172,42 +170,4 @@ func withDefaults(defaults, env []string) []string {
 		defaults = slices.DeleteFunc(defaults, func(d string) bool { return strings.HasPrefix(d, name+"=") })
 	}
 	return append(defaults, env...)
-}
-
-// addFromDisk copies a file or directory. Only the executable bit of a mode is kept, since the
-// rest depends on who checked the project out.
-func (t tree) addFromDisk(source, target string) error {
-	source, err := filepath.EvalSymlinks(source)
-	if err != nil {
-		return err
-	}
-	return filepath.WalkDir(source, func(file string, d fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		info, err := d.Info()
-		if err != nil {
-			return err
-		}
-		name := path.Join(target, filepath.ToSlash(strings.TrimPrefix(file, source)))
-		switch {
-		case d.IsDir() && d.Name() == ".git":
-			return filepath.SkipDir
-		case d.IsDir():
-			t.add(name, entry{kind: tar.TypeDir, mode: 0o755})
-		case d.Type() == fs.ModeSymlink:
-			link, err := os.Readlink(file)
-			t.add(name, entry{kind: tar.TypeSymlink, mode: 0o777, data: []byte(link)})
-			return err
-		case d.Type().IsRegular():
-			mode := int64(0o644)
-			if info.Mode()&0o100 != 0 {
-				mode = 0o755
-			}
-			data, err := os.ReadFile(file)
-			t.addFile(name, mode, data)
-			return err
-		}
-		return nil
-	})
 }

@@ -4,11 +4,13 @@ package image
 import (
 	"archive/tar"
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -19,12 +21,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
-
-	"github.com/slipway-dev/slipway/internal/image/store"
 )
-
-// maxContent is the most that ReadFiles takes from an image.
-const maxContent = 512 << 20
 
 // entry is a file, directory or link of a layer.
 type entry struct {
@@ -118,47 +115,40 @@ func treeOf(files map[string][]byte) tree {
 	return content
 }
 
-// FromFiles returns an image for a sandbox that holds only the given files, as bundles and catalogs do.
-func FromFiles(files map[string][]byte, labels map[string]string) (v1.Image, error) {
-	return fromFiles(files, labels, false, store.DefaultPlatform())
-}
-
-// Publishable is FromFiles for a registry: compressed, and the same whichever processor builds it.
-func Publishable(files map[string][]byte, labels map[string]string) (v1.Image, error) {
-	return fromFiles(files, labels, true, v1.Platform{OS: "linux", Architecture: "amd64"})
-}
-
-func fromFiles(files map[string][]byte, labels map[string]string, compress bool, platform v1.Platform) (v1.Image, error) {
-	layer, err := treeOf(files).layer(compress)
+// addFromDisk copies a file or directory. Only the executable bit of a mode is kept, since the
+// rest depends on who checked the project out.
+func (t tree) addFromDisk(source, target string) error {
+	source, err := filepath.EvalSymlinks(source)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return extend(emptyImage(), layer, platform, time.Time{}, func(c *v1.Config) { c.Labels = labels })
-}
-
-// ReadFiles returns the regular files below a directory of an image, by their path in it.
-func ReadFiles(img v1.Image, dir string) (map[string][]byte, error) {
-	stream := mutate.Extract(img)
-	defer stream.Close()
-	prefix := strings.TrimSuffix(path.Clean("/"+dir), "/") + "/"
-	files, total := map[string][]byte{}, int64(0)
-	for archive := store.NewLimitedTar(stream); ; {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return files, nil
-		}
+	return filepath.WalkDir(source, func(file string, d fs.DirEntry, err error) error {
 		if err != nil {
-			return nil, fmt.Errorf("reading the image: %w", err)
+			return err
 		}
-		name, ok := strings.CutPrefix(path.Clean("/"+header.Name), prefix)
-		if !ok || header.Typeflag != tar.TypeReg {
-			continue
+		info, err := d.Info()
+		if err != nil {
+			return err
 		}
-		if total += header.Size; total > maxContent {
-			return nil, fmt.Errorf("the image holds more than the limit of %d MiB", maxContent>>20)
+		name := path.Join(target, filepath.ToSlash(strings.TrimPrefix(file, source)))
+		switch {
+		case d.IsDir() && d.Name() == ".git":
+			return filepath.SkipDir
+		case d.IsDir():
+			t.add(name, entry{kind: tar.TypeDir, mode: 0o755})
+		case d.Type() == fs.ModeSymlink:
+			link, err := os.Readlink(file)
+			t.add(name, entry{kind: tar.TypeSymlink, mode: 0o777, data: []byte(link)})
+			return err
+		case d.Type().IsRegular():
+			mode := int64(0o644)
+			if info.Mode()&0o100 != 0 {
+				mode = 0o755
+			}
+			data, err := os.ReadFile(file)
+			t.addFile(name, mode, data)
+			return err
 		}
-		if files[name], err = io.ReadAll(archive); err != nil {
-			return nil, fmt.Errorf("reading %s from the image: %w", name, err)
-		}
-	}
+		return nil
+	})
 }

@@ -1,0 +1,72 @@
+package static
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/finding"
+)
+
+// retired are registries, or parts of them, that no longer serve images.
+var retired = []string{"gcr.io/kubebuilder/", "registry.svc.ci.openshift.org/"}
+
+// Image is one that a bundle names, and what names it.
+type Image struct {
+	Name, User string
+	At         finding.Position
+}
+
+// Images returns the images of a release's containers, of their RELATED_IMAGE_ variables and of its relatedImages, each once.
+func (r *Release) Images() (all []Image) {
+	add := func(name, user string, at finding.Position) {
+		if name != "" && !slices.ContainsFunc(all, func(i Image) bool { return i.Name == name }) {
+			all = append(all, Image{name, user, at})
+		}
+	}
+	for _, d := range r.Deployments() {
+		at := r.DeploymentPosition(d.Name, "spec", "template", "spec", "containers")
+		for _, c := range slices.Concat(d.Spec.Template.Spec.InitContainers, d.Spec.Template.Spec.Containers) {
+			add(c.Image, "container "+c.Name+" runs", at)
+			for _, e := range c.Env {
+				if strings.HasPrefix(e.Name, bundle.RelatedImagePrefix) {
+					add(e.Value, "variable "+e.Name+" names", at)
+				}
+			}
+		}
+	}
+	for _, related := range r.CSV.Spec.RelatedImages {
+		add(related.Image, "relatedImages has", r.Position("spec", "relatedImages"))
+	}
+	return all
+}
+
+// isRetired reports whether an image is from a registry that has closed.
+func (i Image) isRetired() bool {
+	return slices.ContainsFunc(retired, func(prefix string) bool { return strings.HasPrefix(i.Name, prefix) })
+}
+
+func (r *Release) retiredImages() (found []finding.Finding) {
+	for _, image := range r.Images() {
+		if image.isRetired() {
+			found = append(found, finding.New(finding.Warning, finding.Image, "%s %s, from a registry that has been retired", image.User, image.Name).
+				At(image.At).WithFix("take the image from its maintainers' registry, or protect metrics with controller-runtime's own filter"))
+		}
+	}
+	return found
+}
+
+// OldImages finds containers whose image is still tagged with the version of the release before.
+func (r *Release) OldImages(previous *Release) (found []finding.Finding) {
+	was, is := previous.CSV.Spec.Version.Version, r.CSV.Spec.Version.Version
+	if was.Major == is.Major && was.Minor == is.Minor && was.Patch == is.Patch {
+		return nil
+	}
+	for _, image := range r.Images() {
+		if tag := image.Name[strings.LastIndex(image.Name, ":")+1:]; strings.TrimPrefix(tag, "v") == was.String() && strings.HasPrefix(image.User, "container") {
+			found = append(found, finding.New(finding.Warning, finding.Image, "the bundle is of version %s, but %s %s, the image of %s", is, image.User, image.Name, previous.Name).
+				At(image.At).WithFix("generate the bundle again, with --image set to this release's"))
+		}
+	}
+	return found
+}
