@@ -5,6 +5,10 @@ import (
 	"os"
 
 	"github.com/slipway-dev/slipway/internal/cli"
+	"github.com/slipway-dev/slipway/internal/startup"
 )
 
-func main() { os.Exit(cli.Main()) }
+func main() {
+	startup.Done()
+	os.Exit(cli.Main())
+}
