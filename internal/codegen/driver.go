@@ -3,8 +3,11 @@ package codegen
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"slices"
+	"strings"
 
 	"golang.org/x/tools/go/packages"
 )
@@ -28,30 +31,60 @@ func Main() (code int, ok bool) {
 		return 1, true
 	}
 	last := newListing(request, os.Args[1:])
-	if answer, ok := last.recall(); ok {
-		if _, err := os.Stdout.Write(answer); err != nil {
-			return 1, true
-		}
-		return 0, true
+	answer, ok := last.recall()
+	if !ok {
+		response := list(request, os.Args[1:])
+		answer, _ = json.Marshal(response) // strings always encode
+		last.remember(response, answer)
 	}
-	roots, err := packages.Load(&packages.Config{
-		Mode:       packages.NeedName | packages.NeedFiles | packages.NeedImports | packages.NeedDeps,
-		BuildFlags: request.BuildFlags, Env: append(request.Env, "GOPACKAGESDRIVER=off"),
-	}, os.Args[1:]...)
-	// On a failure the caller asks the go command itself, and so gets its message.
-	response := packages.DriverResponse{NotHandled: err != nil, Compiler: "gc", Arch: runtime.GOARCH}
-	for _, root := range roots {
-		response.Roots = append(response.Roots, root.ID)
-	}
-	packages.Visit(roots, nil, func(pkg *packages.Package) {
-		if response.Packages = append(response.Packages, pkg); pkg.PkgPath != "unsafe" {
-			pkg.CompiledGoFiles = pkg.GoFiles
-		}
-	})
-	if last.remember(response); json.NewEncoder(os.Stdout).Encode(response) != nil {
+	if _, err := os.Stdout.Write(answer); err != nil {
 		return 1, true
 	}
 	return 0, true
+}
+
+// response is a packages.DriverResponse with only what controller-tools reads: the rest would double the JSON.
+type response struct {
+	NotHandled     bool
+	Compiler, Arch string
+	Roots          []string
+	Packages       []listed
+}
+
+type listed struct {
+	ID, Name, PkgPath string
+	Errors            []packages.Error  `json:",omitempty"`
+	CompiledGoFiles   []string          `json:",omitempty"`
+	Imports           map[string]string `json:",omitempty"`
+}
+
+func list(request packages.DriverRequest, patterns []string) response {
+	roots, err := packages.Load(&packages.Config{
+		Mode:       packages.NeedName | packages.NeedFiles | packages.NeedImports | packages.NeedDeps,
+		BuildFlags: request.BuildFlags, Env: slices.Concat([]string{"GOGC=800"}, request.Env, []string{"GOPACKAGESDRIVER=off"}),
+	}, patterns...)
+	// On a failure the caller asks the go command itself, and so gets its message.
+	r := response{NotHandled: err != nil, Compiler: "gc", Arch: runtime.GOARCH}
+	for _, root := range roots {
+		r.Roots = append(r.Roots, root.ID)
+	}
+	for pkg := range packages.Postorder(roots) {
+		l := listed{ID: pkg.ID, Name: pkg.Name, PkgPath: pkg.PkgPath, Errors: pkg.Errors, Imports: map[string]string{}}
+		if pkg.PkgPath != "unsafe" {
+			l.CompiledGoFiles = slices.DeleteFunc(pkg.GoFiles, func(file string) bool { return isBulk(pkg.PkgPath, file) && !slices.Contains(roots, pkg) })
+		}
+		for path, imported := range pkg.Imports {
+			l.Imports[path] = imported.ID
+		}
+		r.Packages = append(r.Packages, l)
+	}
+	return r
+}
+
+// isBulk reports whether a file of Kubernetes' APIs is one of the two that are most of the text to parse, and declare no type and no marker.
+func isBulk(pkg, file string) bool {
+	name := filepath.Base(file)
+	return (name == "generated.pb.go" || name == "types_swagger_doc_generated.go") && (strings.HasPrefix(pkg, "k8s.io/api/") || strings.HasPrefix(pkg, "k8s.io/apimachinery/"))
 }
 
 func withDriver(env []string) []string {

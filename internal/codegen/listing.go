@@ -2,7 +2,6 @@ package codegen
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"go/parser"
 	"go/token"
@@ -56,13 +55,16 @@ func (l listing) recall() (response []byte, ok bool) {
 }
 
 // remember keeps an answer that depends on nothing but the module, the module cache and the standard library.
-func (l listing) remember(response packages.DriverResponse) {
+func (l listing) remember(r response, answer []byte) {
 	var dirs []string
-	for _, pkg := range response.Packages {
-		if len(pkg.Errors) > 0 || len(pkg.GoFiles) == 0 {
+	for _, pkg := range r.Packages {
+		if pkg.PkgPath == "unsafe" {
+			continue
+		}
+		if len(pkg.Errors) > 0 || len(pkg.CompiledGoFiles) == 0 {
 			return
 		}
-		dir := filepath.Dir(pkg.GoFiles[0])
+		dir := filepath.Dir(pkg.CompiledGoFiles[0])
 		first, _, _ := strings.Cut(pkg.PkgPath, "/")
 		inside, isOwn := strings.CutPrefix(dir+"/", l.dir+"/")
 		isOwn = isOwn && !slices.ContainsFunc(strings.FieldsFunc(inside, func(r rune) bool { return r == '/' }), gotoolIgnores)
@@ -71,8 +73,7 @@ func (l listing) remember(response packages.DriverResponse) {
 		}
 		dirs = append(dirs, dir)
 	}
-	answer, err := json.Marshal(response)
-	if _, missing := os.Stat("go.mod"); err == nil && missing == nil && !response.NotHandled && !isDraft(l.dir) {
+	if _, err := os.Stat("go.mod"); err == nil && !r.NotHandled && !isDraft(l.dir) {
 		keep(l.subject, fmt.Appendf(nil, "%s%s\n%s", l.key, strings.Join(dirs, "\x00"), answer))
 	}
 }

@@ -188,8 +188,8 @@ func packageErrors(dir string, roots []*loader.Package) error {
 				f.Position.File = resolve(dir, m[1])
 				f.Position.Line, _ = strconv.Atoi(m[2])
 				f.Position.Column, _ = strconv.Atoi(m[3])
-			} else if len(pkg.GoFiles) > 0 {
-				f.Position.File = filepath.Dir(pkg.GoFiles[0])
+			} else if len(pkg.CompiledGoFiles) > 0 {
+				f.Position.File = filepath.Dir(pkg.CompiledGoFiles[0])
 			}
 			switch {
 			case problem.Kind == packages.TypeError:
