@@ -103,10 +103,14 @@ func (r *run) layFoundations(ctx context.Context) error {
 	if err := each(ctx, where(r.steps, func(s *step) bool { return s.Object.isFoundation() }), r.write); err != nil {
 		return err
 	}
-	if err := each(ctx, r.crds(), r.establish); err != nil {
-		return err
+	// The API server establishes them in turn, and is only slowed by being asked about each. So the last goes first.
+	crds := r.crds()
+	for _, some := range [][]*step{crds[max(0, len(crds)-1):], crds} {
+		if err := each(ctx, some, r.establish); err != nil {
+			return err
+		}
 	}
-	return r.awaitDiscovery(ctx, r.crds())
+	return r.awaitDiscovery(ctx, crds)
 }
 
 // conclude migrates and prunes. A migration comes this late because the set may hold its conversion webhook.

@@ -65,7 +65,7 @@ func isMalformed(err error) bool {
 
 // poll calls check until it has nothing to wait for. A timeout says what that was.
 func poll(ctx context.Context, check func() (waitingFor string, err error)) error {
-	for pause, last := 10*time.Millisecond, ""; ; pause = min(pause*3/2, time.Second) {
+	for began, last := time.Now(), ""; ; {
 		waitingFor, err := check()
 		if waitingFor == "" && (err == nil || ctx.Err() == nil || last == "") {
 			return err
@@ -73,7 +73,7 @@ func poll(ctx context.Context, check func() (waitingFor string, err error)) erro
 		if err == nil {
 			last = waitingFor
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := sleep(ctx, min(10*time.Millisecond+time.Since(began)/10, time.Second)); err != nil {
 			return fmt.Errorf("waiting for %s: %w", last, err)
 		}
 	}
