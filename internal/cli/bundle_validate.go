@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 	"text/tabwriter"
@@ -40,7 +41,7 @@ operatorframework always run, and give warnings; those that --select-optional ch
 				}
 			}
 			return s.do(func(out *progress) error {
-				findings, err := validateBundle(cmd.Context(), remote, args, o, external)
+				findings, err := validateBundle(cmd.Context(), remote, args, o, external, out.above(s.Err))
 				if err != nil && finding.From(err) == nil {
 					return err
 				}
@@ -65,7 +66,7 @@ operatorframework always run, and give warnings; those that --select-optional ch
 	return cmd
 }
 
-func validateBundle(ctx context.Context, remote *remoteFlags, args []string, o validate.Options, external string) ([]finding.Finding, error) {
+func validateBundle(ctx context.Context, remote *remoteFlags, args []string, o validate.Options, external string, stderr io.Writer) ([]finding.Finding, error) {
 	source, err := remote.readBundle(ctx, args)
 	if err != nil {
 		return nil, err
@@ -79,7 +80,7 @@ func validateBundle(ctx context.Context, remote *remoteFlags, args []string, o v
 	}
 	findings := validate.Bundle(source, o)
 	for _, program := range filepath.SplitList(external) {
-		more, failed := validate.External(ctx, program, source)
+		more, failed := validate.External(ctx, program, source, stderr)
 		findings, err = append(findings, more...), errors.Join(err, failed)
 	}
 	return findings, err

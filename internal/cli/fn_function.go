@@ -73,7 +73,7 @@ func (f *functionFlags) readConfig() (err error) {
 		if err != nil {
 			return err
 		}
-		f.Config = item.YNode()
+		f.Configure(item)
 	}
 	if f.Config, err = pipeline.WithFiles(f.Config, "", f.files); err != nil {
 		return finding.Reject(finding.Function, finding.Position{}, "--from-file: "+err.Error(), "name a text file")

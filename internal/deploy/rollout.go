@@ -50,7 +50,7 @@ func (c *Client) AwaitRollout(ctx context.Context, o manifest.Object, timeout ti
 			last, since = now, time.Now()
 			detail(now.Cause)
 		}
-		if now.Final >= 0 && time.Since(since) >= now.Final || time.Since(began) > timeout {
+		if now.Final != podstate.Never && time.Since(since) >= now.Final || time.Since(began) > timeout {
 			return "", finding.Invalid{finding.New(finding.Error, finding.NotReady, "Deployment %s does not become ready: %s", d.Name, now.Cause).
 				At(o.Source.At("spec", "template")).WithEvidence(now.Tail(ctx, c.Typed, d.Namespace)).WithFix("%s", cmp.Or(now.Fix, "if it only needs longer, pass a longer --timeout"))}
 		}
@@ -61,7 +61,7 @@ func (c *Client) AwaitRollout(ctx context.Context, o manifest.Object, timeout ti
 
 // inspect returns the pods of a Deployment's newest ReplicaSet, and the gravest trouble among them.
 func (c *Client) inspect(ctx context.Context, d *appsv1.Deployment) (pods []corev1.Pod, worst podstate.Trouble, err error) {
-	worst = podstate.Trouble{Cause: "its pods are starting", Final: -1}
+	worst = podstate.Trouble{Cause: "its pods are starting", Final: podstate.Never}
 	options := metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(d.Spec.Selector)}
 	sets, err := c.Typed.AppsV1().ReplicaSets(d.Namespace).List(ctx, options)
 	if err != nil || d.Status.ObservedGeneration < d.Generation {

@@ -19,6 +19,11 @@ func (d Document) At(path ...string) finding.Position {
 	return d.Pos
 }
 
+// AtField is At for a path as Kubernetes prints it, such as spec.versions[0].name.
+func (d Document) AtField(path string) finding.Position {
+	return d.At(strings.FieldsFunc(path, func(r rune) bool { return strings.ContainsRune(".[]", r) })...)
+}
+
 // Literal returns a scalar as it is written, such as 4.10, which YAML reads as the number 4.1.
 func (d Document) Literal(path ...string) (text string, ok bool) {
 	if _, value, rest := d.find(path); value != nil && len(rest) == 0 && value.Kind == yamlnode.ScalarNode {

@@ -6,7 +6,7 @@
 package startup
 
 // ballast is never touched, and so takes no memory. The collector lets the heap grow by as much again.
-var ballast = make([]byte, 24<<20)
+var ballast = make([]byte, 24<<20) //nolint:unused // only its size matters
 
 // Done gives the collector its usual pace back.
 func Done() { ballast = nil }

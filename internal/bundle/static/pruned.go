@@ -31,7 +31,7 @@ func (r *Release) prunedFields() (found []finding.Finding) {
 				continue
 			}
 			f := finding.New(finding.Warning, finding.Pruned, "the API server silently drops a field of sample %s: %s", sample, fields[0]).
-				At(sample.Source.At(strings.FieldsFunc(fields[0], func(r rune) bool { return strings.ContainsRune(".[]", r) })...)).WithFix("correct the sample, or add the field to the kind's Go type")
+				At(sample.Source.AtField(fields[0])).WithFix("correct the sample, or add the field to the kind's Go type")
 			if parent, _, embedded := strings.Cut(fields[0], ".metadata."); embedded {
 				shown, f.Severity = true, finding.Error
 				f = f.At(r.fieldPosition(d, sample.GroupVersionKind().Version, parent, nil)).WithFix(metadataFix)

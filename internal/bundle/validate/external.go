@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
+	"io"
 	"os/exec"
 	"path/filepath"
 
@@ -18,7 +18,7 @@ import (
 )
 
 // External runs the user's own validator. It gets a directory with a copy of the bundle, and prints a ManifestResult as JSON.
-func External(ctx context.Context, program string, s bundle.Source) (findings []finding.Finding, err error) {
+func External(ctx context.Context, program string, s bundle.Source, stderr io.Writer) (findings []finding.Finding, err error) {
 	dir, err := workdir.New(ctx, "validate")
 	if err != nil {
 		return nil, err
@@ -32,7 +32,7 @@ func External(ctx context.Context, program string, s bundle.Source) (findings []
 		return nil, err
 	}
 	cmd := exec.CommandContext(ctx, program, dir.Path)
-	cmd.Stderr = os.Stderr
+	cmd.Stderr = stderr
 	output, err := cmd.Output()
 	var result upstream.ManifestResult
 	if err == nil {

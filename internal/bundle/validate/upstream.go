@@ -119,7 +119,7 @@ func (c *checker) explain(severity finding.Severity, rule finding.Rule, subject 
 	}
 	for _, crd := range manifest.OfKind(c.Objects, bundle.CRDKind) {
 		if crd.GetName() == subject {
-			return f.At(crd.Source.At(strings.FieldsFunc(e.Field, func(r rune) bool { return strings.ContainsRune(".[]", r) })...)).WithFix("correct the CRD: the API server would refuse it")
+			return f.At(crd.Source.AtField(e.Field)).WithFix("correct the CRD: the API server would refuse it")
 		}
 	}
 	f.Fix, f.Position = "correct the ClusterServiceVersion", c.Position()

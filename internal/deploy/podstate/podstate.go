@@ -31,11 +31,14 @@ const (
 	Mount
 )
 
+// Never is the Final of a trouble that may pass, and so counts only when a wait is over.
+const Never time.Duration = -1
+
 // Trouble is why a pod is not Ready. With no Cause, nothing is known to be wrong.
 type Trouble struct {
 	Kind       Kind
 	Cause, Fix string
-	// Final is how long it must last to count. If negative, it counts only when a wait is over.
+	// Final is how long it must last to count.
 	Final time.Duration
 	// Container is set when its log may explain it.
 	Pod, Container string
@@ -69,7 +72,7 @@ func Of(pod *corev1.Pod, warnings []corev1.Event) Trouble {
 		if event.Reason == "FailedMount" && pod.Status.Phase == corev1.PodPending {
 			return Trouble{Kind: Mount, Cause: event.Message, Fix: "create what the volume names", Final: Grace}
 		}
-		return Trouble{Cause: event.Message, Final: -1, Pod: pod.Name, Container: cmp.Or(pod.Annotations["kubectl.kubernetes.io/default-container"], pod.Spec.Containers[0].Name)}
+		return Trouble{Cause: event.Message, Final: Never, Pod: pod.Name, Container: cmp.Or(pod.Annotations["kubectl.kubernetes.io/default-container"], pod.Spec.Containers[0].Name)}
 	}
 	return Trouble{}
 }

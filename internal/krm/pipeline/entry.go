@@ -89,7 +89,8 @@ func (d declared) step() (s Step, err error) {
 		} else if err != nil {
 			return s, err
 		}
-		s.Config, s.configPath, s.doubts = item.YNode(), d.ConfigPath, item.Source.CurlyQuotes()
+		s.configPath = d.ConfigPath
+		s.Configure(item)
 	}
 	return s, nil
 }

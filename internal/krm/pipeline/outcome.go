@@ -143,7 +143,7 @@ func findingOf(r krm.Result, items []krm.Item) finding.Finding {
 		f = f.WithFix("set it to %v", field.Proposed)
 	}
 	if i := slices.IndexFunc(items, func(item krm.Item) bool { return isAbout(r, item) }); i >= 0 {
-		f.Position = items[i].At(strings.FieldsFunc(field.Path, func(c rune) bool { return strings.ContainsRune(".[]", c) })...)
+		f.Position = items[i].Source.AtField(field.Path)
 	}
 	return f.At(cmp.Or(r.Pos, f.Position))
 }

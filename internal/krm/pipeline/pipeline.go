@@ -36,6 +36,11 @@ type Step struct {
 	doubts []finding.Finding
 }
 
+// Configure gives the step a config that was read from a file.
+func (s *Step) Configure(config krm.Item) {
+	s.Config, s.doubts = config.YNode(), config.Source.CurlyQuotes()
+}
+
 // Run is one run of any number of steps.
 type Run struct {
 	Runner   runner.Runner

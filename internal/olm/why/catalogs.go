@@ -6,6 +6,7 @@ import (
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 
+	"github.com/slipway-dev/slipway/internal/deploy/podstate"
 	"github.com/slipway-dev/slipway/internal/olm"
 )
 
@@ -64,7 +65,7 @@ func (s *Snapshot) catalogFault(source *v1alpha1.CatalogSource) *Diagnosis {
 	}
 	subject, since := fmt.Sprintf("CatalogSource %s/%s does not answer", source.Namespace, source.Name), source.CreationTimestamp.Time
 	for _, pod := range s.podsWith(source.Namespace, olm.CatalogLabel, source.Name) {
-		if t := s.troubleOf(pod); t.Cause != "" && t.Final >= 0 {
+		if t := s.troubleOf(pod); t.Cause != "" && t.Final != podstate.Never {
 			return s.ofPod(CatalogDown, subject, pod, t)
 		}
 		since = pod.CreationTimestamp.Time

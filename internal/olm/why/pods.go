@@ -65,7 +65,7 @@ func (in *inquiry) workloads(csv *v1alpha1.ClusterServiceVersion) (worst *Diagno
 		if t.Kind == podstate.Crash {
 			d.Cause, d.Message = Crash, csv.Name+" crashes: "+t.Cause
 		}
-		if t.Kind == podstate.Crash || t.Final < 0 {
+		if t.Kind == podstate.Crash || t.Final == podstate.Never {
 			in.startOver(d, d.Fix+", and unless the cause is in the cluster release a fix")
 		}
 		if worst == nil || worst.State != Stuck {
@@ -79,7 +79,7 @@ func (in *inquiry) workloads(csv *v1alpha1.ClusterServiceVersion) (worst *Diagno
 func (s *Snapshot) ofPod(cause Cause, subject string, pod *corev1.Pod, t podstate.Trouble) *Diagnosis {
 	d := stuck(cause, "%s: %s", subject, t.Cause).fix(cmp.Or(t.Fix, "see why in its log"))
 	d.trouble, d.podNamespace, d.Evidence = t, pod.Namespace, []string{"Pod " + pod.Namespace + "/" + pod.Name + ": " + orNone(string(pod.Status.Phase))}
-	if t.Final < 0 {
+	if t.Final == podstate.Never {
 		t.Final = installTimeout
 	}
 	return s.after(pod.CreationTimestamp.Time, t.Final, d)
@@ -97,7 +97,7 @@ func (s *Snapshot) troubleOf(pod *corev1.Pod) podstate.Trouble {
 	t := podstate.Of(pod, s.Warnings)
 	for _, c := range pod.Status.ContainerStatuses {
 		if t.Cause == "" && c.State.Running != nil && !c.Ready { // events expire
-			return podstate.Trouble{Cause: "container " + c.Name + " runs, but is not ready", Final: -1, Pod: pod.Name, Container: c.Name}
+			return podstate.Trouble{Cause: "container " + c.Name + " runs, but is not ready", Final: podstate.Never, Pod: pod.Name, Container: c.Name}
 		}
 	}
 	return t

@@ -30,7 +30,7 @@ func (in *inquiry) unpackPods() (d *Diagnosis) {
 				t = podstate.Exiting(pod, c.Name, exit)
 			}
 		}
-		if t.Cause != "" && t.Final >= 0 {
+		if t.Cause != "" && t.Final != podstate.Never {
 			d = in.ofPod(Unpack, "OLM cannot unpack a bundle", pod, t)
 			return d.fix(d.Fix+", and have OLM try again", fmt.Sprintf("kubectl -n %s delete job -l %s=%s", namespace, olm.UnpackLabel, pod.Labels[olm.UnpackLabel]), in.nudge())
 		} else if !isFailed && pod.Status.Phase != corev1.PodFailed {

@@ -9,6 +9,7 @@ import (
 	"github.com/blang/semver/v4"
 
 	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/deploy/podstate"
 	"github.com/slipway-dev/slipway/internal/olm"
 )
 
@@ -92,7 +93,7 @@ func (in *inquiry) settled() *Diagnosis {
 		return d
 	}
 	for _, pod := range in.podsWith(source.Namespace, olm.UpdateLabel, source.Name) {
-		if t := in.troubleOf(pod); t.Cause != "" && t.Final >= 0 {
+		if t := in.troubleOf(pod); t.Cause != "" && t.Final != podstate.Never {
 			return in.ofPod(CatalogDown, fmt.Sprintf("CatalogSource %s/%s serves its old content, because its new pod does not start", source.Namespace, source.Name), pod, t)
 		}
 	}
