@@ -19,6 +19,7 @@ const (
 	crdYAML    = "config/crd/bases/apps.linuxera.org_reversewordsapps.yaml"
 	sampleYAML = "config/samples/apps_v1alpha1_reversewordsapp.yaml"
 	operandsGo = "internal/controller/operands.go"
+	leaderRole = "config/rbac/leader_election_role.yaml"
 	hasty      = "timing: {patience: 10s}\n"
 )
 
@@ -199,6 +200,10 @@ func TestFaultsThatOnlyARunShows(t *testing.T) {
 		name: "owner-rbac", args: oneMode, before: ungenerated,
 		change: func(p testenv.Dir) { p.Replace(role, "reversewordsapps/finalizers", "reversewordsapps/status") },
 		check:  warns(finding.OwnerRBAC, role, "resources=reversewordsapps/finalizers,verbs=update"),
+	}, {
+		name: "rbac, to create a Lease that the earlier release has left", args: oneMode, before: func(p testenv.Dir) { addConfig(p, hasty) },
+		change: func(p testenv.Dir) { p.Replace(leaderRole, "[get, create, update]", "[get, update]") },
+		check:  fails(finding.RBAC, leaderRole, "may not create leases"),
 	}, {
 		name: "leader", before: func(p testenv.Dir) { addConfig(p, hasty) }, change: readyWhenLeading,
 		check: fails(finding.Leader, mainGo+":", "deadlocks"),

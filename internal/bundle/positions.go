@@ -40,12 +40,20 @@ func (b *Bundle) AnnotationPosition(key string) finding.Position {
 	return b.annotationsSource.At("annotations", key)
 }
 
-// RulesPosition is where the manager's permissions are written.
-func (b *Bundle) RulesPosition() finding.Position {
+// RolePosition is where the rules of the role whose name ends so were written, if the bundle was made of one.
+func (b *Bundle) RolePosition(suffix string) finding.Position {
 	for _, o := range b.inputs {
-		if strings.HasSuffix(o.GetKind(), "Role") && strings.HasSuffix(o.GetName(), "manager-role") {
+		if strings.HasSuffix(o.GetKind(), "Role") && strings.HasSuffix(o.GetName(), suffix) {
 			return o.Source.At("rules")
 		}
+	}
+	return finding.Position{}
+}
+
+// RulesPosition is where the manager's permissions are written.
+func (b *Bundle) RulesPosition() finding.Position {
+	if pos := b.RolePosition("manager-role"); pos.File != "" {
+		return pos
 	}
 	if len(b.CSV.Spec.InstallStrategy.StrategySpec.ClusterPermissions) == 0 {
 		return b.Position("spec", "install", "spec", "permissions")

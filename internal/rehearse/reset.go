@@ -41,10 +41,9 @@ func (d *driver) reset(ctx context.Context, keepCRDs bool) error {
 		if err := d.footprint.stillAlone(ctx); err != nil {
 			return err
 		}
-		// No node releases leases there, so the next pod would have to outwait them.
-		if err := d.client.DeleteAllOf(ctx, &coordinationv1.Lease{}, client.InNamespace(d.setup.namespace)); err != nil {
-			return err
-		}
+	}
+	if err := d.deleteLeases(ctx); err != nil {
+		return err
 	}
 	objects, err := metadata.NewForConfig(d.cluster.Config())
 	if err != nil {
@@ -81,6 +80,24 @@ func (d *driver) reset(ctx context.Context, keepCRDs bool) error {
 	d.client, err = client.New(d.cluster.Config(), client.Options{Scheme: olm.Scheme()})
 	d.olm.Client = d.client
 	return err
+}
+
+// deleteLeases removes the operator's Leases, which the record's objects leave out. With one left, the next
+// install would not have to create it, and on a shared cluster would have to outwait it.
+func (d *driver) deleteLeases(ctx context.Context) error {
+	if d.shared() {
+		return d.client.DeleteAllOf(ctx, &coordinationv1.Lease{}, client.InNamespace(d.setup.namespace))
+	}
+	for _, r := range d.recorder.Snapshot().Requests {
+		if r.GroupResource != coordinationv1.Resource("leases") || r.Name == "" || r.Code != http.StatusCreated {
+			continue
+		}
+		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: r.Name}}
+		if err := d.client.Delete(ctx, lease); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("clearing the cluster for a fresh install: %w", err)
+		}
+	}
+	return nil
 }
 
 // leftovers returns what OLM, the samples and the operator created and is still there, CRDs last.

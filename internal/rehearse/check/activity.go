@@ -38,6 +38,9 @@ func AtWork(all *record.Record, op record.Operator) (since time.Time, waiting st
 	for _, lease := range slices.SortedFunc(maps.Keys(held), record.Key.Compare) {
 		at := held[lease]
 		if at.IsZero() {
+			if lease.Name == "" { // a create was refused
+				return at, "the operator to create its Lease"
+			}
 			return at, "the operator to take Lease " + lease.Name
 		}
 		since = later(since, at)

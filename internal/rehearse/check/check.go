@@ -11,8 +11,8 @@ import (
 // Subject is one installed release, and how to point into its source.
 type Subject struct {
 	record.Operator
-	// Rules is where its permissions are written.
-	Rules finding.Position
+	// Rules is where its permissions are written, and LeaderRules where those for leader election are, if apart.
+	Rules, LeaderRules finding.Position
 	// Locate maps a file in a stack trace to one of the project's, or to "".
 	Locate func(frame string) string
 	// InSource returns where the project's Go code first has a text. It may be nil.
@@ -27,6 +27,10 @@ func (s Subject) find(texts ...string) (pos finding.Position) {
 		}
 	}
 	return pos
+}
+
+func (s Subject) livesIn(namespace string) bool {
+	return slices.ContainsFunc(s.Pods, func(p record.Pod) bool { return p.Namespace == namespace })
 }
 
 // Faults returns what has gone wrong beyond doubt. One cause gives one finding, so the first

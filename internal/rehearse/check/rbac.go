@@ -140,6 +140,8 @@ func (d *denial) finding(s Subject, severity finding.Severity) finding.Finding {
 		f.Message = fmt.Sprintf("ServiceAccount %s may not %s %s, which grants more than it holds", last.Account, last.Verb, strings.TrimSpace(last.Resource+" "+last.Name))
 		f.Evidence = last.Message
 		return f.WithFix("give the operator the permissions that it hands out")
+	case last.Resource == "leases" && s.LeaderRules.File != "" && !slices.Contains(verbs, "watch") && s.livesIn(last.Namespace):
+		return f.At(s.LeaderRules).WithFix("give this role %s on leases in API group %s", strings.Join(verbs, " and "), last.Group)
 	}
 	return f.WithFix("add `%s` and regenerate the manifests", permission.Marker{Group: last.Group, Resource: resourceOf(last), Verbs: verbs})
 }
