@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"encoding/xml"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -93,4 +94,37 @@ func TestEveryMissingPermissionIsFoundAtOnce(t *testing.T) {
 	wantIn(t, p.Read(reconciler), append(markers, "patch;delete")...)
 	u.run(0, "generate")
 	rehearsal(t, p.Path, oneMode...).wantClean()
+}
+
+func TestOperandsThatDoNotAnswer(t *testing.T) {
+	t.Parallel()
+	testenv.Long(t)
+	images := testenv.Example(t).Read("slipway.yaml")
+	unbuilt := func(p testenv.Dir) { p.Write("slipway.yaml", "timing: {patience: 10s}\n") }
+	play(t, testenv.Example, []scenario{{
+		name: "a stub that is newer than the earlier release", args: oneMode, before: unbuilt,
+		change: func(p testenv.Dir) { p.Write("slipway.yaml", images) },
+		check: func(r result) {
+			if r.wantClean(); len(r.Simulated) > 0 {
+				r.t.Errorf("simulated %s", r.Simulated)
+			}
+		},
+	}, {
+		name: "a second controller that cannot reach them", args: append([]string{"--suggest"}, oneMode...),
+		before: func(p testenv.Dir) {
+			unbuilt(p)
+			ungenerated(p)
+			insert(p, mainGo, beforeStart, `_ = ctrl.NewControllerManagedBy(mgr).For(&corev1.Service{}).Complete(reconcile.Func(func(ctx context.Context, r ctrl.Request) (ctrl.Result, error) {
+				var s corev1.Service
+				if mgr.GetClient().Get(ctx, r.NamespacedName, &s) != nil || len(s.OwnerReferences) == 0 { return ctrl.Result{}, nil }
+				_, err := net.Dial("tcp", net.JoinHostPort(s.Spec.ClusterIP, "8080"))
+				return ctrl.Result{}, err
+			}))`, `"context"`, `"net"`, `"sigs.k8s.io/controller-runtime/pkg/reconcile"`)
+		},
+		check: func(r result) {
+			r.want(report.Pass)
+			wantIn(r.t, fmt.Sprint(r.Skipped), "operand", "keeps failing to reach a simulated pod")
+			wantIn(r.t, *r.Suggestion, "./hack/stub")
+		},
+	}})
 }

@@ -3,6 +3,7 @@ package rehearse
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -125,11 +126,20 @@ func (d *driver) evaluate(ctx context.Context, a assertion) string {
 		} else if holds, isBool := value.Value().(bool); !isBool {
 			return fmt.Sprintf("%s %s: the result is of type %s", a.Kind, o.GetName(), value.Type().TypeName())
 		} else if !holds {
-			return fmt.Sprintf("it is false for %s %s", a.Kind, o.GetName())
+			return fmt.Sprintf("it is false for %s %s", a.Kind, o.GetName()) + statusOf(o)
 		}
 		failure = ""
 	}
 	return failure
+}
+
+// statusOf gives an object's status, if it is short enough to read, as a clause.
+func statusOf(o unstructured.Unstructured) string {
+	text, err := json.Marshal(o.Object["status"])
+	if err != nil || o.Object["status"] == nil || len(text) > 1000 {
+		return ""
+	}
+	return ", whose status is " + string(text)
 }
 
 // runCommand says how a command failed, or returns "".

@@ -88,6 +88,7 @@ func (d *driver) addWarnings() {
 	all := d.recorder.Snapshot()
 	op := d.subject(all)
 	d.note(check.Warnings(op)...)
+	d.noteUnanswered(all, op.Operator)
 	for _, event := range all.Events {
 		if event.Reason == node.ReasonSkipped && slices.ContainsFunc(op.Pods, func(p record.Pod) bool { return p.UID == event.InvolvedObject.UID }) {
 			d.note(finding.New(finding.Info, finding.Simulated, "%s", event.Message))

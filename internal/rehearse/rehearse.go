@@ -197,9 +197,10 @@ func (r *rehearsal) runIn(ctx context.Context, cluster Cluster) error {
 }
 
 func (r *rehearsal) build(ctx context.Context, platform v1.Platform) error {
-	return r.stage(ctx, step{name: stageBuild, title: "Building the images"}, func(ctx context.Context) (err error) {
+	s := step{name: stageBuild, title: "Building the images"}
+	return r.stage(ctx, s, func(ctx context.Context) (err error) {
 		r.Builder.Scratch, r.Builder.Platform = r.scratch, platform
-		if err = r.plan.Build(ctx, &r.Builder); err == nil {
+		if err = r.plan.Build(ctx, &r.Builder, func(release string) { r.emit(s, report.Stage{}, "those of "+release) }); err == nil {
 			r.publications, err = r.plan.Publications()
 		}
 		return err

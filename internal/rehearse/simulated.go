@@ -3,6 +3,7 @@ package rehearse
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
@@ -17,7 +18,11 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/olm"
+	"github.com/slipway-dev/slipway/internal/rehearse/check"
+	"github.com/slipway-dev/slipway/internal/rehearse/record"
+	"github.com/slipway-dev/slipway/internal/release"
 	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/sandbox/network"
 )
 
 // What blocks a sample whose server has no process.
@@ -51,6 +56,30 @@ func (d *driver) passOverSamples() error {
 		return &hindrance{Finding: finding.Finding{Message: managerSimulated}, passable: true}
 	}
 	return nil
+}
+
+// noteUnanswered says, once, that a reconciler got no further than a simulated operand. No sample need be blocked by that.
+func (d *driver) noteUnanswered(all *record.Record, op record.Operator) {
+	const name = "operand"
+	if d.shared() || slices.ContainsFunc(d.report.Skipped, func(c report.Check) bool { return c.Check == name }) {
+		return
+	}
+	addresses := network.Loopback
+	if d.cluster.Isolated() {
+		addresses = network.Private
+	}
+	// A Service may also refuse because a real operand has not started yet.
+	allSimulated := !slices.ContainsFunc(d.step.release.Images, func(i release.Image) bool { return i.Further }) && slices.ContainsFunc(all.SortedPods(), func(pod record.Pod) bool {
+		address, err := netip.ParseAddr(pod.Status.PodIP)
+		return err == nil && addresses.SimulatedPods.Contains(address)
+	})
+	failure := check.Unanswered(op, func(address netip.Addr) bool {
+		return addresses.SimulatedPods.Contains(address) || allSimulated && addresses.Services.Contains(address)
+	})
+	if failure != "" {
+		d.report.Skipped = append(d.report.Skipped, report.Check{Check: name, Reason: "a reconciler keeps failing to reach a simulated pod, so what it would do next was not tried " +
+			"(run the operand with --pull-image, or a stub under images in slipway.yaml): " + failure})
+	}
 }
 
 // isSimulated reports whether a Deployment of a bundle runs no image at all.

@@ -78,7 +78,7 @@ func built(t *testing.T, o Options) *Plan {
 	testenv.Must(t, p.Load(t.Context(), o))
 	builder := &image.Builder{Platform: image.Host()}
 	builder.Platform.OS = "linux"
-	testenv.Must(t, p.Build(t.Context(), builder))
+	testenv.Must(t, p.Build(t.Context(), builder, func(string) {}))
 	return p
 }
 

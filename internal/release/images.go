@@ -53,16 +53,18 @@ func (r *Release) reference(suffix, tagSuffix string) (name.Tag, error) {
 }
 
 // Build compiles or fetches every release's images, the newest first, since it is the likeliest to fail.
-func (p *Plan) Build(ctx context.Context, builder *image.Builder) (err error) {
+func (p *Plan) Build(ctx context.Context, builder *image.Builder, detail func(string)) (err error) {
 	for _, r := range slices.Backward(p.Releases) {
+		detail(r.String())
 		if r.published != nil {
-			err = r.fetch(ctx, builder.Platform, p.Newest())
+			err = r.fetch(ctx, builder.Platform)
 		} else if r.Images, err = r.Build(ctx, builder, true); err == nil {
 			r.Images[0].Name = r.ManagerImage
 		}
 		if err != nil {
 			return err
 		}
+		r.borrowImages(p.Newest())
 	}
 	archived, err := p.archivedImages(builder.Platform)
 	if err != nil {
@@ -82,6 +84,17 @@ func (p *Plan) Build(ctx context.Context, builder *image.Builder) (err error) {
 		}
 	}
 	return nil
+}
+
+// borrowImages gives a release the further images that only a newer one builds, such as a stub that was written since.
+// Otherwise its operands would be simulated, and stay so after the upgrade.
+func (r *Release) borrowImages(newer *Release) {
+	own := r.Images
+	for _, image := range newer.Images {
+		if image.Further && !slices.ContainsFunc(own, func(i Image) bool { return i.Further && i.Name.Context().Name() == image.Name.Context().Name() }) {
+			r.Images = append(r.Images, image)
+		}
+	}
 }
 
 // pulledImages returns those that the user has named. One that is named with no tag stands for all of its repository.

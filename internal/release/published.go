@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -153,12 +152,11 @@ func filesOf(ctx context.Context, opener artifact.Opener, tree catalog.Tree, b c
 }
 
 // fetch gets the manager's image. The project's further images stand for those of that time.
-func (r *Release) fetch(ctx context.Context, platform v1.Platform, newest *Release) error {
-	r.Images = slices.DeleteFunc(slices.Clone(newest.Images), func(i Image) bool { return !i.Further })
+func (r *Release) fetch(ctx context.Context, platform v1.Platform) error {
 	content, err := r.managerContent(ctx, platform)
 	switch {
 	case err == nil:
-		r.Images = slices.Insert(r.Images, 0, Image{Name: r.ManagerImage, Content: content})
+		r.Images = []Image{{Name: r.ManagerImage, Content: content}}
 	case !r.published.optional || r.published.archive != nil || ctx.Err() != nil:
 		return err
 	default:

@@ -73,6 +73,9 @@ func For(r *report.Report) string {
 			slow = slow || strings.Contains(f.Fix, "raise timing.patience")
 		}
 	}
+	for _, c := range r.Skipped {
+		p.read(r, c.Reason)
+	}
 	someWork := slices.ContainsFunc(r.Samples, func(s report.Sample) bool { return s.Outcome == report.Reconciled })
 	for _, s := range r.Samples {
 		name := s.Kind + "/" + s.Name

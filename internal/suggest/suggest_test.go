@@ -31,6 +31,14 @@ func TestEachNeedGetsItsCure(t *testing.T) {
 	}
 }
 
+func TestAnOperandThatNeverAnsweredGetsAStub(t *testing.T) {
+	r := report.New()
+	r.Simulated, r.Skipped = []string{"example.com/db:1"}, []report.Check{{Check: "operand", Reason: "dial tcp 10.245.0.6:9999: connect: connection refused"}}
+	if got := suggest.For(r); !strings.Contains(got, "name: example.com/db:1") {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func TestASampleIsLeftOutOnlyBesideOneThatWorks(t *testing.T) {
 	r := report.New()
 	r.Samples = []report.Sample{{Kind: "Backup", Name: "s3", Outcome: report.Blocked, Detail: "no such host"}}

@@ -1,6 +1,7 @@
 package check_test
 
 import (
+	"net/netip"
 	"slices"
 	"testing"
 	"time"
@@ -72,6 +73,19 @@ func TestSteadyError(t *testing.T) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestUnanswered(t *testing.T) {
+	refused := func(address string, times int) string {
+		line := reconcilerError("db-0", "dial tcp "+address+":9999: connect: connection refused")
+		return check.Unanswered(subject([]record.Run{running(slices.Repeat([]string{line}, times)...)}, nil).Operator, netip.MustParsePrefix("10.245.0.0/16").Contains)
+	}
+	if got := refused("10.245.0.6", 3); got != "dial tcp 10.245.0.6:9999: connect: connection refused" {
+		t.Errorf("got %q", got)
+	}
+	if got := refused("10.245.0.6", 1) + refused("10.244.0.6", 3); got != "" {
+		t.Errorf("one failure, or a real pod's, gives %q", got)
 	}
 }
 

@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -111,6 +112,24 @@ func SteadyError(op record.Operator, kind, name string, changed time.Time) (text
 	}
 	return shorten(last.Text), errs[0].At
 }
+
+// Unanswered returns the last error of a reconciler that keeps failing on an address for which silent holds, or "".
+func Unanswered(op record.Operator, silent func(netip.Addr) bool) string {
+	errs := slices.DeleteFunc(reconcileErrors(op), func(e reconcileError) bool {
+		m := refusedAddress.FindStringSubmatch(e.Text)
+		if m == nil {
+			return true
+		}
+		address, err := netip.ParseAddr(m[1])
+		return err != nil || !silent(address)
+	})
+	if len(errs) < insistence {
+		return ""
+	}
+	return shorten(errs[len(errs)-1].Text)
+}
+
+var refusedAddress = regexp.MustCompile(`dial tcp ([\d.]+):\d+: connect: connection refused`)
 
 // changeLag allows for a write made by the failing reconcile being seen after its error is.
 const changeLag = 100 * time.Millisecond
