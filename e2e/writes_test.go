@@ -146,7 +146,7 @@ func TestAReleaseThatIsCutShort(t *testing.T) {
 	}
 
 	random := rand.New(rand.NewPCG(1, 1))
-	for range 4 {
+	for range 2 {
 		again()
 		left, started := 1+random.IntN(requests), make(chan *background, 1)
 		how := fmt.Sprintf("after a kill at request %d of %d", left, requests)

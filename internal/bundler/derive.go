@@ -40,13 +40,16 @@ func (j *job) chooseVersion() {
 	if j.committed != nil {
 		candidates = append(candidates, j.committed.CSV.Spec.Version.String())
 	}
-	candidates = append(candidates, makefile.Load(j.project.Dir, nil, nil).Variable("VERSION"), j.Generated.CSV.Spec.Version.String(), "0.0.1")
+	candidates = append(candidates, makefile.Load(j.project.Dir, nil, nil).Variable("VERSION"), j.Generated.CSV.Spec.Version.String())
 	for _, text := range candidates {
 		if version, err := project.ParseVersion(text); err == nil && version.NE(semver.Version{}) {
 			j.Version, j.Generated = &version, j.Generated.Named(version)
 			return
 		}
 	}
+	first := semver.Version{Patch: 1}
+	j.Version, j.Generated = &first, j.Generated.Named(first)
+	j.note(finding.New(finding.Info, finding.Version, "nothing states the bundle's version, so it is %s", first).WithFix("give another with --version"))
 }
 
 func (j *job) sameVersion() bool {

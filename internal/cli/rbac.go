@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -99,6 +100,9 @@ func (s streams) reportPermissions(rehearsal *report.Report, write, asJSON bool)
 	}
 	s.printMarkers("Missing from", result.Missing)
 	s.printMarkers("Not used in this rehearsal by", result.Unused)
+	if len(result.Unused) > 0 && len(rehearsal.Simulated) > 0 {
+		fmt.Fprintf(s.Out, "These were simulated, so what they need counts as not used: %s.\n", report.Printable(strings.Join(rehearsal.Simulated, ", ")))
+	}
 	if !result.Complete {
 		fmt.Fprintln(s.Out, "The rehearsal did not pass, so more may be missing, and nothing is listed as unused.")
 	} else if len(result.Missing) == 0 {

@@ -102,7 +102,8 @@ func (r *Release) buildOperator(ctx context.Context, detail func(string)) (err e
 	}
 	r.report.Note(w.Shortcomings(w.Manager.Base)...)
 	for _, extra := range r.Project.Config.Images {
-		r.report.Note(finding.New(finding.Info, finding.Release, "%s is not part of a release", extra.Name).WithFix("push it when it changes: slipway image build --push --image %s", extra.Name))
+		r.report.Note(finding.New(finding.Info, finding.Release, "%s is not part of a release", extra.Name).
+			WithFix("never push a stub, which has the real operand's name; push an image of your own when it changes, with slipway image build --push --image NAME"))
 	}
 	scratch, err := workdir.New(ctx, "release")
 	if err != nil {

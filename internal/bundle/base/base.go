@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 
@@ -78,7 +79,7 @@ func Update(p *project.Project, o Options) (changes map[string][]byte, notes []f
 	e := editor{path: p.Path(File(o.InputDir, o.Package))}
 	if e.text, err = manifest.ReadBytes(e.path); manifest.IsMissing(err) {
 		title := displayName(o.Package)
-		e.text = fmt.Appendf(nil, template, o.Package, title, "The "+title+" operator.")
+		e.text = fmt.Appendf(nil, template, o.Package, title, "The "+strings.TrimSuffix(title, " Operator")+" operator.")
 	} else if err != nil {
 		return nil, nil, err
 	}
