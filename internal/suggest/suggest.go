@@ -137,6 +137,9 @@ func (p *proposal) read(r *report.Report, text string) (cured bool) {
 	if refusedInside.MatchString(text) && len(r.Simulated) > 0 {
 		p.Images, cured = nil, true
 		for _, image := range r.Simulated {
+			if strings.Contains(image, "kube-rbac-proxy") { // the manager's own sidecar, which it never calls
+				continue
+			}
 			image, _, _ = strings.Cut(image, "@") // a name with no tag stands for every digest too
 			p.Images = append(p.Images, stub{image, "./hack/stub"})
 		}

@@ -33,8 +33,9 @@ func TestEachNeedGetsItsCure(t *testing.T) {
 
 func TestAnOperandThatNeverAnsweredGetsAStub(t *testing.T) {
 	r := report.New()
-	r.Simulated, r.Skipped = []string{"example.com/db:1"}, []report.Check{{Check: "operand", Reason: "dial tcp 10.245.0.6:9999: connect: connection refused"}}
-	if got := suggest.For(r); !strings.Contains(got, "name: example.com/db:1") {
+	r.Simulated = []string{"example.com/db:1", "quay.io/brancz/kube-rbac-proxy:v0.16.0"}
+	r.Skipped = []report.Check{{Check: "operand", Reason: "dial tcp 10.245.0.6:9999: connect: connection refused"}}
+	if got := suggest.For(r); !strings.HasSuffix(got, "images:\n- main: ./hack/stub\n  name: example.com/db:1\n") {
 		t.Errorf("got\n%s", got)
 	}
 }
