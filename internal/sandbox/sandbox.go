@@ -151,7 +151,7 @@ func (s *Sandbox) startSupervisor(o Options) (ready chan struct{}, err error) {
 
 	first := settings{Options: o, State: s.State, Dir: s.Dir}
 	cmd := &exec.Cmd{
-		Args: []string{supervisorName, s.Dir}, Dir: s.Dir, Env: []string{"TMPDIR=" + s.Dir},
+		Args: []string{supervisorName, s.Dir}, Dir: s.Dir, Env: []string{"TMPDIR=" + s.Dir, "GORACE=" + os.Getenv("GORACE")},
 		Stderr: log, ExtraFiles: []*os.File{api, images, s.lock},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // Ctrl-C is for the command, which then stops the sandbox
 	}
