@@ -169,6 +169,7 @@ func FuzzManager(f *testing.F) {
 		f.Add(c.dockerfile, c.makefile)
 	}
 	f.Add(staged(`RUN A=${B:-1}; export C="${A/1/2}${A:0:1}${#A}$((A+1))"; go build -o manager <(x) ${!A} ${A[@]}`), "")
+	f.Add("COPY . .\nRUN go build -o manager ./cmd", "") // no FROM
 	f.Fuzz(func(t *testing.T, dockerfile, makefile string) {
 		if strings.Contains(makefile, "..") {
 			t.Skip("could include files outside the test's directory")

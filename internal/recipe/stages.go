@@ -116,7 +116,7 @@ func flagValues(words []string, names ...string) (values []string) {
 
 func (in *inference) runStages(instructions []instruction, args map[string]string) *stage {
 	stages, count := map[string]*stage{}, 0
-	global := &stage{variables: map[string]string{}}
+	global := &stage{workDir: "/", variables: map[string]string{}}
 	s := global
 	for _, i := range instructions {
 		switch words := in.words(i, s); i.verb {
