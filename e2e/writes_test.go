@@ -199,7 +199,7 @@ func (u *user) killAtStep(command string, n int) (steps int) {
 			_ = running.cmd.Process.Kill()
 		}
 	}
-	if n < 0 && !running.cmd.ProcessState.Success() {
+	if <-running.done; n < 0 && !running.cmd.ProcessState.Success() {
 		u.t.Fatalf("slipway %s failed\n%s", command, running)
 	}
 	return steps

@@ -21,6 +21,9 @@ const settleTime = 30 * time.Millisecond
 // ignored matches the names of what no build reads: tests, logs, dependencies, and editors' own files.
 var ignored = regexp.MustCompile(`^[.#]|~$|^\d+$|^(vendor|node_modules|testdata)$|_test\.go$|\.(log|out|tar|swp|swx|tmp|bak)$`)
 
+// outputs may be files in the project. They are noted once, since os.Stderr is replaced while kustomize runs.
+var outputs = []*os.File{os.Stdout, os.Stderr}
+
 // watcher tells when a project's files have changed.
 type watcher struct {
 	*fsnotify.Watcher
@@ -94,8 +97,7 @@ func (w *watcher) matters(event fsnotify.Event) bool {
 		_ = w.addTree(event.Name) // it may have gone again
 		return true
 	}
-	// This command's own output may be going to a file in the project.
-	for _, output := range []*os.File{os.Stdout, os.Stderr} {
+	for _, output := range outputs {
 		if open, _ := output.Stat(); err == nil && os.SameFile(open, info) {
 			return false
 		}

@@ -26,6 +26,9 @@ import (
 	"github.com/slipway-dev/slipway/internal/workdir"
 )
 
+// outputs are noted once, since os.Stderr is replaced while kustomize runs.
+var outputs = []*os.File{os.Stdout, os.Stderr}
+
 const (
 	supervisorName = "slipway-sandbox"
 	supervisorLog  = "supervisor.log"
@@ -156,7 +159,7 @@ func (s *Sandbox) startSupervisor(o Options) (ready chan struct{}, err error) {
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // Ctrl-C is for the command, which then stops the sandbox
 	}
 	if len(o.Command) > 0 {
-		cmd.ExtraFiles, first.Env = append(cmd.ExtraFiles, os.Stdout, os.Stderr), os.Environ()
+		cmd.ExtraFiles, first.Env = append(cmd.ExtraFiles, outputs...), os.Environ()
 		if first.WorkDir, err = os.Getwd(); err != nil {
 			return nil, err
 		}
