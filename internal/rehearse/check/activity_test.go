@@ -13,7 +13,14 @@ import (
 )
 
 func TestAtWork(t *testing.T) {
-	const leases, waitsForLease = "leases.coordination.k8s.io", "the operator to take Lease "
+	const leases, waitsForLease = "leases.coordination.k8s.io", "the operator to take Lease lock"
+	onLock := func(verb string, codes ...int) []record.Request {
+		all := requests(verb, leases, "", codes...)
+		for i := range all {
+			all[i].Name = "lock"
+		}
+		return all
+	}
 	up := []record.Run{running()}
 	for _, c := range []struct {
 		name        string
@@ -24,10 +31,11 @@ func TestAtWork(t *testing.T) {
 	}{
 		{name: "not running", runs: []record.Run{exited(1)}, waiting: "the operator's container to run"},
 		{name: "no election", runs: up, since: at(0)},
-		{name: "only reads a lease", runs: up, own: requests("get", leases, "", 200), since: at(0)},
-		{name: "standing by", runs: up, own: requests("get", leases, "", 200), others: requests("update", leases, "", 200), waiting: waitsForLease},
-		{name: "leading", runs: up, own: requests("update", leases, "", 409, 200, 200), since: at(2)},
-		{name: "led before it exited", runs: []record.Run{exited(1), running()}, own: requests("update", leases, "", 200, 409), waiting: waitsForLease},
+		{name: "only reads a lease", runs: up, own: onLock("get", 200), since: at(0)},
+		{name: "standing by", runs: up, own: onLock("get", 200), others: onLock("update", 200), waiting: waitsForLease},
+		{name: "may not create one", runs: up, own: requests("create", leases, "", 403), waiting: "the operator to create its Lease"},
+		{name: "leading", runs: up, own: onLock("update", 409, 200, 200), since: at(2)},
+		{name: "led before it exited", runs: []record.Run{exited(1), running()}, own: onLock("update", 200, 409), waiting: waitsForLease},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			since, waiting := check.AtWork(&record.Record{Requests: slices.Concat(c.own, c.others)}, subject(c.runs, c.own).Operator)
