@@ -93,7 +93,7 @@ func TestEveryFileIsWhollyOldOrWhollyNew(t *testing.T) {
 			u.dir = start.Path
 			for _, free := range []int{0, 8, 32}[:min(3, rounds)] {
 				result := t.TempDir()
-				printed, code := u.unshared(onAFullDisk(w.command, free), t.TempDir(), result)
+				printed, code := u.onAFullDisk(w.command, free, result)
 				if got := filesIn(t, result); code == 0 && !maps.Equal(got, after) || code != 0 && !maps.Equal(got, before) {
 					t.Errorf("with %d kB free, exit code %d goes with other files\n%s", free, code, printed)
 				} else if (code != 0 || free == 0) && (code != 3 || !strings.Contains(printed, "no space left on device")) {
@@ -104,11 +104,11 @@ func TestEveryFileIsWhollyOldOrWhollyNew(t *testing.T) {
 	}
 }
 
-// onAFullDisk is a script that runs a command in a copy of the directory, on a disk at $1 with so many kB free, and copies the result to $2.
-func onAFullDisk(command string, free int) string {
-	return fmt.Sprintf(`mount -t tmpfs -o size=4m tmpfs "$1"; cp -R . "$1/p"; cd "$1/p"
+// onAFullDisk runs a command in a copy of the directory, on a disk with so many kB free, and copies the files to result.
+func (u *user) onAFullDisk(command string, free int, result string) (printed string, code int) {
+	return u.inNamespaces([]string{"--mount"}, fmt.Sprintf(`mount -t tmpfs -o size=4m tmpfs "$1"; cp -R . "$1/p"; cd "$1/p"
 		head -c %dk /dev/zero >../spare; cat /dev/zero >../filler || rm ../spare
-		slipway %s || code=$?; cp -R . "$2"; exit $code`, free, command)
+		slipway %s || code=$?; cp -R . "$2"; exit $code`, free, command), u.t.TempDir(), result)
 }
 
 // A release that is killed, at a request to the registry or at a change to a file, is completed by the next.
@@ -168,7 +168,7 @@ func TestAReleaseThatIsCutShort(t *testing.T) {
 	}
 
 	again()
-	printed, code := u.inNamespaces([]string{"--mount"}, onAFullDisk(command, 8), t.TempDir(), u.dir)
+	printed, code := u.onAFullDisk(command, 8, u.dir)
 	if wantIn(t, printed, "no space left on device"); code != 3 || !maps.Equal(filesIn(t, u.dir), before) || published() != was {
 		t.Errorf("on a full disk, want exit code 3 and nothing written or published, not %d\n%s", code, printed)
 	}
