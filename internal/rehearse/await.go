@@ -24,10 +24,7 @@ type moment struct {
 }
 
 func (d *driver) subject(all *record.Record) check.Subject {
-	return check.Subject{
-		Operator: all.Operator(d.csv(), d.installed), Rules: d.rules, LeaderRules: d.step.release.Bundle.RolePosition("leader-election-role"),
-		Locate: d.locate, InSource: d.inSource,
-	}
+	return check.Subject{Operator: all.Operator(d.csv(), d.installed), Rules: d.rules, LeaderRules: d.leaderRules, Locate: d.locate, InSource: d.inSource}
 }
 
 // await polls until poll has nothing to wait for, poll fails, or the operator shows a fault.

@@ -38,8 +38,8 @@ type driver struct {
 	// mode is the install mode, and published the release whose catalog is served.
 	mode      string
 	published *release.Release
-	// rules is where that release's permissions are written.
-	rules finding.Position
+	// rules is where that release's permissions are written, and leaderRules where those for leader election are.
+	rules, leaderRules finding.Position
 	// samples are the objects that exist now.
 	samples []*sample
 	// heldUp holds the samples that have been blocked or invalid, by cause.
@@ -154,7 +154,7 @@ func (d *driver) runStep(ctx context.Context, name string, r *release.Release, t
 		name: name, title: title, mode: d.mode, release: r,
 		earlier: r != d.plan.Newest() && !d.plan.SameSource, optional: name == stageInstallMode && !d.setup.namedModes,
 	}
-	d.rules = r.Bundle.RulesPosition()
+	d.rules, d.leaderRules = r.Bundle.RulesPosition(), r.Bundle.RolePosition("leader-election-role")
 	return d.stage(ctx, d.step, func(ctx context.Context) error {
 		err := body(ctx)
 		hindered, _ := errors.AsType[*hindrance](err)
