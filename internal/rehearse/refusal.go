@@ -32,6 +32,10 @@ func (d *driver) awaitOLM(ctx context.Context) error {
 		if err := d.unpullable(now, !p.Unplanned); err != nil {
 			return "", err
 		}
+		if i := slices.IndexFunc(now.op.Pods, record.Pod.Unpacking); i >= 0 && !d.shared() && !p.Refused {
+			last = "" // the time that this takes is not the operator's
+			return "the sandbox to unpack the images of pod " + now.op.Pods[i].Name, nil
+		}
 		state := p.Status
 		if p.Unplanned && p.Refused {
 			state = "unresolved" // upstream words one failure in many ways

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/slipway-dev/slipway/internal/deploy/podstate"
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
@@ -142,6 +143,22 @@ func (r *Record) Simulated() []string {
 // Ready reports whether the pod is Ready or has completed.
 func (p Pod) Ready() bool {
 	return p.Status.Phase == corev1.PodSucceeded || podstate.IsReady(p.Pod)
+}
+
+// Unpacking reports whether the sandbox's node is still getting a container's image ready for its first run.
+// A kubelet gives the same status to a pod whose volume is missing.
+func (p Pod) Unpacking() bool {
+	due := func(s corev1.ContainerStatus) bool {
+		return p.Ending.IsZero() && !p.Gone && s.State.Waiting != nil && *s.State.Waiting == corev1.ContainerStateWaiting{Reason: node.Creating}
+	}
+	for i, s := range p.Status.InitContainerStatuses {
+		completed := s.State.Terminated != nil && s.State.Terminated.ExitCode == 0
+		sidecarStarted := p.Spec.InitContainers[i].RestartPolicy != nil && ptr.Deref(s.Started, false)
+		if !completed && !sidecarStarted {
+			return due(s)
+		}
+	}
+	return slices.ContainsFunc(p.Status.ContainerStatuses, due)
 }
 
 // PullFailure says why an image of the pod cannot be pulled, or returns "".

@@ -99,21 +99,28 @@ func (w *worker) retry(ctx context.Context, reason string, step func(context.Con
 	for last := ""; ctx.Err() == nil; sleep(ctx, retryInterval) {
 		err := step(ctx)
 		if err == nil {
+			if last != "" {
+				w.wait(Creating, "")
+			}
 			return true
 		}
 		if err.Error() != last && ctx.Err() == nil {
 			last = err.Error()
-			event, waiting := reason, "ContainerCreating"
+			event, waiting := reason, Creating
 			if errors.Is(err, registry.ErrNotFound) {
 				event, waiting = "Failed", "ErrImagePull"
 			}
 			w.node.events.Event(w.pod, corev1.EventTypeWarning, event, last)
-			for _, t := range w.tasks {
-				t.wait(waiting, last)
-			}
+			w.wait(waiting, last)
 		}
 	}
 	return false
+}
+
+func (w *worker) wait(reason, message string) {
+	for _, t := range w.tasks {
+		t.wait(reason, message)
+	}
 }
 
 // prepare finds out which containers can really run, and gives the pod its address.

@@ -26,6 +26,9 @@ const (
 	startErrorCode    = 128
 )
 
+// Creating is why a container waits for its first run. It comes with a message while something is wrong.
+const Creating = "ContainerCreating"
+
 // task is one container of a pod, through all its restarts.
 type task struct {
 	worker *worker
@@ -47,7 +50,7 @@ func newTask(w *worker, spec corev1.Container, init bool) *task {
 	t.markStarted = sync.OnceFunc(func() { close(t.started) })
 	t.status = corev1.ContainerStatus{
 		Name: spec.Name, Image: spec.Image, Started: new(false),
-		State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}},
+		State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: Creating}},
 	}
 	return t
 }
@@ -124,6 +127,9 @@ func (t *task) runOnce(ctx context.Context) (code int, ran bool) {
 			spec, err = t.processSpec(env)
 		}
 		if err == nil {
+			if last != "" {
+				t.wait(Creating, "")
+			}
 			break
 		}
 		if err.Error() != last {
