@@ -8,6 +8,8 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"testing"
 	"time"
 
@@ -58,6 +60,9 @@ export function fail(): never {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			if info, _ := debug.ReadBuildInfo(); name == "one vast value" && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+				t.Skip("the race detector has too few addresses for it, and ends the process with a message of its own")
+			}
 			p := newProject(t, imports+"\nwrite('after', 'data.txt'); write(1, 'new/b');\n"+c.line, others)
 			_, err := p.run("", c.options)
 			wantFinding(t, err, c.where, c.what)

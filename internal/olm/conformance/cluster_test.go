@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"context"
+	"io"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -14,7 +15,11 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/static"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/rest"
@@ -77,7 +82,7 @@ func connect(t *testing.T) *cluster {
 	c.api, err = dynamic.NewForConfig(config)
 	must(t, err)
 	c.watch(t)
-	c.prepareImages(t)
+	c.prepareImages(t, kubeconfig == "")
 	if kubeconfig != "" {
 		t.Cleanup(func() { c.sweep(t) })
 	}
@@ -126,7 +131,7 @@ func (c *cluster) watch(t *testing.T) {
 	}
 }
 
-func (c *cluster) prepareImages(t *testing.T) {
+func (c *cluster) prepareImages(t *testing.T, inSandbox bool) {
 	platform, dir := image.Host(), t.TempDir()
 	out := filepath.Join(dir, "operator")
 	module := gotool.Module{Dir: ".", Scratch: dir, OS: "linux", Arch: platform.Architecture}
@@ -136,12 +141,27 @@ func (c *cluster) prepareImages(t *testing.T) {
 	platform.OS = "linux"
 	operator, err := image.WithProgram(platform, program, []string{"operator"}, nil, v1.Config{Entrypoint: []string{"/bin/operator"}, User: "1001"})
 	must(t, err)
-	c.push(t, "operator:latest", operator)
-
 	server, err := oci.Build(t.Context(), nil, oci.Options{}, func(string) {})
 	must(t, err)
 	c.server = server.(v1.Image)
+	if inSandbox {
+		operator, c.server = uncompressed(t, operator), uncompressed(t, c.server)
+	}
+	c.push(t, "operator:latest", operator)
 	c.push(t, "catalog:empty", c.server) // so that each scenario pushes only its own layer
+}
+
+// uncompressed spares the sandbox's node inflating an image for each pod, which takes seconds under the race detector.
+func uncompressed(t *testing.T, img v1.Image) v1.Image {
+	files, err := io.ReadAll(mutate.Extract(img))
+	must(t, err)
+	config, err := img.ConfigFile()
+	must(t, err)
+	flat, err := mutate.AppendLayers(mutate.MediaType(empty.Image, types.OCIManifestSchema1), static.NewLayer(files, types.OCIUncompressedLayer))
+	must(t, err)
+	flat, err = mutate.Config(flat, config.Config)
+	must(t, err)
+	return flat
 }
 
 // push stores an image below the suite's prefix, and returns its full name.
