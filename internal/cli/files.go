@@ -30,7 +30,11 @@ func listFiles(s streams, changes map[string][]byte) {
 func printDiff(s streams, changes map[string][]byte) {
 	for _, path := range slices.Sorted(maps.Keys(changes)) {
 		before, _ := os.ReadFile(path)
-		fmt.Fprint(s.Out, report.Printable(textdiff.Unified(finding.Relative(path), finding.Relative(path), string(before), string(changes[path]))))
+		diff := textdiff.Unified(finding.Relative(path), finding.Relative(path), string(before), string(changes[path]))
+		if terminalOf(s.Out) != nil { // elsewhere it may be meant for patch
+			diff = textdiff.Abridged(diff)
+		}
+		fmt.Fprint(s.Out, report.Printable(diff))
 	}
 }
 

@@ -2,6 +2,7 @@
 package textdiff
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -14,6 +15,20 @@ func Unified(from, to, before, after string) string {
 		FromFile: from, ToFile: to, A: lines(before), B: lines(after), Context: 3,
 	})
 	return diff
+}
+
+// Abridged cuts the lines that nobody would read to their end, such as a CRD in base64.
+func Abridged(diff string) string {
+	const longest, kept = 1000, 100
+	var b strings.Builder
+	for line := range strings.Lines(diff) {
+		if len(line) > longest {
+			start := strings.ToValidUTF8(line[:kept], "")
+			line = fmt.Sprintf("%s… (%d more bytes)\n", start, len(line)-len(start)-1)
+		}
+		b.WriteString(line)
+	}
+	return b.String()
 }
 
 // lines marks a last line that has no end, as diff does. Otherwise the diff's next line would run on from it.

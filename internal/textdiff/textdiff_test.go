@@ -1,6 +1,7 @@
 package textdiff
 
 import (
+	"strings"
 	"testing"
 )
 
@@ -15,5 +16,13 @@ func TestUnified(t *testing.T) {
 		if got := Unified("old", "new", c.before, c.after); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
+	}
+}
+
+func TestAbridgedCutsOnlyVastLinesAndNoCharacter(t *testing.T) {
+	readable := "-" + strings.Repeat("a", 900) + "\n"
+	got := Abridged(readable + "+" + strings.Repeat("é", 1000) + "\n end\n")
+	if want := readable + "+" + strings.Repeat("é", 49) + "… (1902 more bytes)\n end\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
