@@ -2,8 +2,10 @@
 package testenv
 
 import (
+	"bytes"
 	"flag"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -76,11 +78,35 @@ func RunSeeded(m *testing.M) {
 	m.Run()
 }
 
+// IsLong reports whether the tests that only .ci/long runs are asked for.
+func IsLong() bool { return os.Getenv("SLIPWAY_TEST_LONG") != "" }
+
 // Long skips a test that only .ci/long runs.
 func Long(t testing.TB) {
 	t.Helper()
-	if os.Getenv("SLIPWAY_TEST_LONG") == "" {
+	if !IsLong() {
 		t.Skip("a long test: set SLIPWAY_TEST_LONG=1, or run .ci/long")
+	}
+}
+
+// NeedPeer skips a test unless the programs are on the PATH.
+func NeedPeer(t testing.TB, programs ...string) {
+	t.Helper()
+	for _, program := range programs {
+		if _, err := exec.LookPath(program); err != nil {
+			t.Skipf("%s is not on the PATH", program)
+		}
+	}
+}
+
+// Generated checks that a committed file is what the package's go generate would write, or with update writes it.
+func Generated(t testing.TB, update bool, path string, want []byte) {
+	t.Helper()
+	if update {
+		Must(t, os.WriteFile(path, want, 0o644))
+	} else if got, _ := os.ReadFile(path); !bytes.Equal(got, want) {
+		dir, _ := os.Getwd()
+		t.Errorf("%s is stale: run go generate .%s", filepath.Base(path), strings.TrimPrefix(dir, Root(t)))
 	}
 }
 

@@ -3,6 +3,7 @@ package kubebin
 import (
 	"bytes"
 	"flag"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -49,7 +50,11 @@ func TestSourceIsCurrent(t *testing.T) {
 func TestModulesArePinnedAlike(t *testing.T) {
 	type pin struct{ version, file string }
 	pins := map[string]pin{"k8s.io/kubernetes": {Version, "kubebin.go"}}
-	for _, file := range []string{"kube/go.mod", "go.mod", "examples/reverse-words/go.mod", "examples/custom-operator/go.mod"} {
+	examples, err := fs.Glob(os.DirFS(root), "examples/*/go.mod")
+	if err != nil || examples == nil {
+		t.Fatal("found no example: ", err)
+	}
+	for _, file := range append([]string{"kube/go.mod", "go.mod"}, examples...) {
 		data, err := os.ReadFile(filepath.Join(root, file))
 		if err != nil {
 			t.Fatal(err)

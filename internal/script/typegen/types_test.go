@@ -3,7 +3,6 @@ package typegen
 import (
 	"bytes"
 	"maps"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -99,20 +98,18 @@ func TestConstructorsRun(t *testing.T) {
 }
 
 func TestTheCompilerFindsJustTheMistakes(t *testing.T) {
-	if _, err := exec.LookPath("tsc"); err != nil {
-		t.Skip("tsc is not on the PATH")
+	testenv.NeedPeer(t, "tsc")
+	check := func(t *testing.T, more ...string) {
+		cmd := exec.CommandContext(t.Context(), "tsc", "--pretty", "false")
+		cmd.Dir = withTypes(t, more...).Path
+		output, _ := cmd.CombinedOutput()
+		got := regexp.MustCompile(`(?m)^[^\s,]+`).FindAllString(string(output), -1)
+		if want := strings.Fields("bad.ts(2 bad.ts(3 bad.ts(4 bad.ts(5 bad.ts(6 bad.ts(7"); !slices.Equal(got, want) {
+			t.Errorf("want errors at %v, got\n%s", want, output)
+		}
 	}
-	var corpus []string
-	if os.Getenv("SLIPWAY_CORPUS") != "" {
-		corpus = []string{testenv.Corpus(t, "crds")}
-	}
-	cmd := exec.CommandContext(t.Context(), "tsc", "--pretty", "false")
-	cmd.Dir = withTypes(t, corpus...).Path
-	output, _ := cmd.CombinedOutput()
-	got := regexp.MustCompile(`(?m)^[^\s,]+`).FindAllString(string(output), -1)
-	if want := strings.Fields("bad.ts(2 bad.ts(3 bad.ts(4 bad.ts(5 bad.ts(6 bad.ts(7"); !slices.Equal(got, want) {
-		t.Errorf("want errors at %v, got\n%s", want, output)
-	}
+	check(t)
+	t.Run("beside the types of real CRDs", func(t *testing.T) { check(t, testenv.Corpus(t, "crds")) })
 }
 
 func TestAPathWithoutAUsableCRDIsRefused(t *testing.T) {
