@@ -208,9 +208,7 @@ func TestACompileErrorStopsTheCluster(t *testing.T) {
 
 // A user namespace that may have no children is how some systems restrict them.
 func TestFallbackWhereNamespacesAreRefused(t *testing.T) {
-	if _, err := exec.LookPath("unshare"); err != nil {
-		t.Skip("unshare is not on the PATH")
-	}
+	needPeer(t, "unshare")
 	t.Parallel()
 	u := newUser(t, t.TempDir())
 	restricted := func(command string) (string, error) {

@@ -235,14 +235,13 @@ func TestInstallMigratesStoredObjects(t *testing.T) {
 	testenv.Long(t)
 	t.Parallel()
 	project := testenv.Example(t)
-	const crd = "config/crd/bases/apps.linuxera.org_reversewordsapps.yaml"
-	project.Write("old.yaml", strings.Replace(project.Read(crd), "name: v1alpha1", "name: v0alpha1", 1))
+	project.Write("old.yaml", strings.Replace(project.Read(crdYAML), "name: v1alpha1", "name: v0alpha1", 1))
 	project.Write("stored.yaml", "{apiVersion: apps.linuxera.org/v0alpha1, kind: ReverseWordsApp, metadata: {name: stored}, spec: {replicas: 7}}")
 	u := newUser(t, project.Path)
 	for _, command := range []string{"cluster up", "kubectl create -f old.yaml", "kubectl wait -f old.yaml --for condition=Established", "kubectl create -f stored.yaml"} {
 		u.run(0, command)
 	}
-	u.run(1, "install").says(crd+":", "may be in version v0alpha1", "--migrate")
+	u.run(1, "install").says(crdYAML+":", "may be in version v0alpha1", "--migrate")
 	u.run(0, "install --migrate").prints("configured")
 	u.run(0, "kubectl get reversewordsapps.v1alpha1.apps.linuxera.org stored -o yaml --cache-dir fresh").prints("replicas: 7")
 }

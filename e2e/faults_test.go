@@ -130,7 +130,7 @@ func faults(t *testing.T) []scenario {
 	}, {
 		name: "rbac: no lease", long: true,
 		change: func(p testenv.Dir) {
-			p.Replace("config/rbac/leader_election_role.yaml", "[get, create, update]", "[get, create]")
+			p.Replace(leaderRole, "[get, create, update]", "[get, create]")
 		},
 		check: func(r result) { r.wantFault(finding.RBAC, "may not update leases") },
 	}, {
@@ -149,7 +149,7 @@ func faults(t *testing.T) []scenario {
 		check:  func(r result) { r.wantFault(finding.Panic, mainGo+":", "no licence") },
 	}, {
 		name:   "finalizer",
-		before: func(p testenv.Dir) { addConfig(p, "timing: {patience: 10s}\n") },
+		before: func(p testenv.Dir) { addConfig(p, hasty) },
 		change: func(p testenv.Dir) {
 			p.Replace(reconciler, "controllerutil.RemoveFinalizer", "controllerutil.AddFinalizer")
 		},
@@ -158,7 +158,7 @@ func faults(t *testing.T) []scenario {
 		},
 	}, {
 		name:   "Ready, but the controller never starts",
-		before: func(p testenv.Dir) { addConfig(p, "timing: {patience: 10s}\n") },
+		before: func(p testenv.Dir) { addConfig(p, hasty) },
 		change: func(p testenv.Dir) {
 			p.Replace(mainGo, "reconciler.SetupWithManager(mgr)", "func(any) error { return nil }(reconciler)")
 		},
@@ -188,7 +188,7 @@ func faults(t *testing.T) []scenario {
 	}, {
 		name: "a stored object no longer fits the schema", long: true,
 		change: func(p testenv.Dir) {
-			p.Replace("config/crd/bases/apps.linuxera.org_reversewordsapps.yaml", "minimum: 0", "minimum: 2")
+			p.Replace(crdYAML, "minimum: 0", "minimum: 2")
 		},
 		check: func(r result) { r.wantFault(finding.Schema, "reversewordsapp_types.go:15:", "spec.replicas") },
 	}, {
@@ -248,7 +248,7 @@ func TestWhatCannotBeTriedIsIncomplete(t *testing.T) {
 			route.SetKind("Route")`, `"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"`)
 		p.Replace(reconciler, "Owns(&corev1.Service{}).", "Owns(&corev1.Service{}).Owns(route).")
 		p.Write(role, p.Read(role)+"- {apiGroups: [route.openshift.io], resources: [routes], verbs: [list, watch]}\n")
-		addConfig(p, "generators: {disabled: true}\n")
+		ungenerated(p)
 	}
 	incomplete := func(reason string) func(result) {
 		return func(r result) {
@@ -272,7 +272,7 @@ func TestWhatCannotBeTriedIsIncomplete(t *testing.T) {
 	}, {
 		name: "no valid sample", long: true,
 		change: func(p testenv.Dir) {
-			p.Replace("config/samples/apps_v1alpha1_reversewordsapp.yaml", "  replicas: 1", "")
+			p.Replace(sampleYAML, "  replicas: 1", "")
 		},
 		check: incomplete("ReverseWordsApp sample is invalid"),
 	}, {

@@ -41,17 +41,6 @@ func checkout(t *testing.T) testenv.Dir {
 	return dir
 }
 
-func execute(t testing.TB, dir string, env []string, program string, args ...string) string {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), program, args...)
-	cmd.Dir, cmd.Env = dir, env
-	output, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s", cmd, err, output)
-	}
-	return string(output)
-}
-
 func TestGoInstallFromAGitURL(t *testing.T) {
 	testenv.Long(t)
 	t.Parallel()

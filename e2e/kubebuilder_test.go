@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,16 +14,9 @@ import (
 // TestKubebuilderProject rehearses what upstream kubebuilder scaffolds, unchanged and with each fault.
 func TestKubebuilderProject(t *testing.T) {
 	testenv.Long(t)
-	if _, err := exec.LookPath("kubebuilder"); err != nil {
-		t.Skip("kubebuilder is not on the PATH")
-	}
 	run := func(dir, command string) {
 		words := strings.Fields(command)
-		cmd := exec.Command(words[0], words[1:]...)
-		cmd.Dir = dir
-		if output, err := cmd.CombinedOutput(); err != nil {
-			t.Fatalf("%s: %v\n%s", command, err, output)
-		}
+		peer(t, dir, words[0], words[1:]...)
 	}
 	const memcached = " --group cache --version v1alpha1 --kind Memcached"
 	dir := t.TempDir()

@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"maps"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -12,9 +11,6 @@ import (
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
-
-// isLong is whether .ci/long's cases join those that share a sandbox.
-func isLong() bool { return os.Getenv("SLIPWAY_TEST_LONG") != "" }
 
 // until repeats a command until it prints a text.
 func (o *tenant) until(args, text string) {
@@ -68,7 +64,7 @@ func TestRunBundle(t *testing.T) {
 			o.trial(0, "bundle", o.bundle("1.0.0"))
 		},
 	}
-	if isLong() {
+	if testenv.IsLong() {
 		maps.Copy(cases, longRunCases)
 	}
 	s := newSite(t)

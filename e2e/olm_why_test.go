@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"maps"
 	"testing"
 
 	"github.com/slipway-dev/slipway/internal/olm/why"
@@ -23,64 +22,7 @@ var (
 func TestWhy(t *testing.T) {
 	t.Parallel()
 	testenv.Long(t)
-	cases := map[string]func(*tenant){
-		"no group, then two, then none": func(o *tenant) {
-			o.release("1.0.0")
-			o.subscription("NAME", "")
-			d := o.is(why.NoGroup)
-			o.run(1, "olm why -n NAME").prints("stuck: namespace "+o.name+" has no OperatorGroup", "[no-operator-group]", d.Commands[0])
-			o.recovers(d, "1.0.0")
-			o.group("another", "NAME")
-			o.recovers(o.is(why.ManyGroups, "another, slipway", "delete operatorgroup another"), "1.0.0")
-			o.run(0, "kubectl -n NAME delete operatorgroup slipway")
-			o.recovers(o.is(why.NoGroup), "1.0.0")
-			var all []why.Diagnosis
-			if must(o.t, json.Unmarshal([]byte(o.run(0, "olm why NAME.v1.0.0 -n NAME --format json").stdout), &all)); len(all) != 1 || all[0].State != why.Installed {
-				o.t.Errorf("got %+v", all)
-			}
-		},
-		"manual approval": func(o *tenant) {
-			o.release("1.0.0")
-			o.run(0, "olm subscribe NAME -n NAME --approval Manual").prints("waiting: InstallPlan")
-			o.run(3, "olm why NAME -n NAME")
-			o.recovers(o.is(why.Approval, "NAME.v1.0.0"), "1.0.0")
-			o.release("2.0.0")
-			o.is(why.Approval, "NAME.v2.0.0")
-			o.run(0, "olm approve -n NAME").prints("v2.0.0 is installed")
-			o.run(0, "olm approve -n NAME").prints("no InstallPlan")
-		},
-		"unknown channel": func(o *tenant) {
-			o.release("1.0.0")
-			o.run(1, "olm subscribe NAME -n NAME --channel beta").says("no channel beta, only stable")
-			o.run(1, "olm subscribe absent -n NAME").says("has package absent")
-			o.group("own", "NAME")
-			o.subscription("NAME", "name: NAME, channel: beta, source: main, sourceNamespace: NAME")
-			o.recovers(o.is(why.NotOffered, "no channel beta, only stable"), "1.0.0")
-		},
-		"missing API in an upgrade": func(o *tenant) {
-			o.install()
-			o.release("2.0.0", needsAPI...)
-			o.is(why.MissingDependency, "NAME.v2.0.0", "absent.example.com/v1 Gadget")
-		},
-		"changed selector": func(o *tenant) {
-			o.install()
-			o.release("2.0.0", newSelector...)
-			o.recovers(o.is(why.Selector, "Deployment manager"), "2.0.0")
-		},
-		"new pod crashes": func(o *tenant) {
-			o.install()
-			o.release("2.0.0", crashes...)
-			d := o.is(why.Crash, "NAME.v2.0.0", "code 1", "/absent")
-			o.release("3.0.0")
-			o.becomes(why.Crash)
-			o.offers("3.0.0")
-			o.recovers(d, "3.0.0")
-		},
-	}
-	if isLong() {
-		maps.Copy(cases, longWhyCases)
-	}
-	newSite(t).each(t, cases)
+	newSite(t).each(t, whyCases)
 }
 
 // offers waits until the catalog serves a version.
@@ -97,7 +39,59 @@ func (o *tenant) subscribed(edits ...string) {
 	o.subscription("NAME", "")
 }
 
-var longWhyCases = map[string]func(*tenant){
+var whyCases = map[string]func(*tenant){
+	"no group, then two, then none": func(o *tenant) {
+		o.release("1.0.0")
+		o.subscription("NAME", "")
+		d := o.is(why.NoGroup)
+		o.run(1, "olm why -n NAME").prints("stuck: namespace "+o.name+" has no OperatorGroup", "[no-operator-group]", d.Commands[0])
+		o.recovers(d, "1.0.0")
+		o.group("another", "NAME")
+		o.recovers(o.is(why.ManyGroups, "another, slipway", "delete operatorgroup another"), "1.0.0")
+		o.run(0, "kubectl -n NAME delete operatorgroup slipway")
+		o.recovers(o.is(why.NoGroup), "1.0.0")
+		var all []why.Diagnosis
+		if must(o.t, json.Unmarshal([]byte(o.run(0, "olm why NAME.v1.0.0 -n NAME --format json").stdout), &all)); len(all) != 1 || all[0].State != why.Installed {
+			o.t.Errorf("got %+v", all)
+		}
+	},
+	"manual approval": func(o *tenant) {
+		o.release("1.0.0")
+		o.run(0, "olm subscribe NAME -n NAME --approval Manual").prints("waiting: InstallPlan")
+		o.run(3, "olm why NAME -n NAME")
+		o.recovers(o.is(why.Approval, "NAME.v1.0.0"), "1.0.0")
+		o.release("2.0.0")
+		o.is(why.Approval, "NAME.v2.0.0")
+		o.run(0, "olm approve -n NAME").prints("v2.0.0 is installed")
+		o.run(0, "olm approve -n NAME").prints("no InstallPlan")
+	},
+	"unknown channel": func(o *tenant) {
+		o.release("1.0.0")
+		o.run(1, "olm subscribe NAME -n NAME --channel beta").says("no channel beta, only stable")
+		o.run(1, "olm subscribe absent -n NAME").says("has package absent")
+		o.group("own", "NAME")
+		o.subscription("NAME", "name: NAME, channel: beta, source: main, sourceNamespace: NAME")
+		o.recovers(o.is(why.NotOffered, "no channel beta, only stable"), "1.0.0")
+	},
+	"missing API in an upgrade": func(o *tenant) {
+		o.install()
+		o.release("2.0.0", needsAPI...)
+		o.is(why.MissingDependency, "NAME.v2.0.0", "absent.example.com/v1 Gadget")
+	},
+	"changed selector": func(o *tenant) {
+		o.install()
+		o.release("2.0.0", newSelector...)
+		o.recovers(o.is(why.Selector, "Deployment manager"), "2.0.0")
+	},
+	"new pod crashes": func(o *tenant) {
+		o.install()
+		o.release("2.0.0", crashes...)
+		d := o.is(why.Crash, "NAME.v2.0.0", "code 1", "/absent")
+		o.release("3.0.0")
+		o.becomes(why.Crash)
+		o.offers("3.0.0")
+		o.recovers(d, "3.0.0")
+	},
 	"unsupported mode": func(o *tenant) {
 		o.release("1.0.0")
 		o.group("all", "")

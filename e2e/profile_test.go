@@ -33,7 +33,7 @@ func TestFaultsThatOnlyOpenShiftShows(t *testing.T) {
 		t.Parallel()
 		project := testenv.Example(t)
 		project.Replace("config/rbac/role.yaml", "reversewordsapps/finalizers", "reversewordsapps/status")
-		addConfig(project, "generators: {disabled: true}\n")
+		ungenerated(project)
 		rehearsal(t, project.Path, "--profile", "openshift").wantFault(finding.OwnerRBAC, "which an owner reference needs", "resources=reversewordsapps/finalizers,verbs=update")
 	})
 	t.Run("a fixed user", func(t *testing.T) {

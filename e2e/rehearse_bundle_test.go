@@ -117,7 +117,7 @@ func TestInstallModes(t *testing.T) {
 	namespacedRules := func(p testenv.Dir) {
 		p.Replace(role, "kind: ClusterRole", "kind: Role")
 		p.Write("config/rbac/role_binding.yaml", strings.ReplaceAll(p.Read("config/rbac/role_binding.yaml"), "ClusterRole", "Role"))
-		addConfig(p, "generators: {disabled: true}\n")
+		ungenerated(p)
 	}
 	play(t, testenv.Example, []scenario{{
 		name: "rules for the targets only", long: true, before: namespacedRules,

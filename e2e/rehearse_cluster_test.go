@@ -46,9 +46,8 @@ func namedSandbox(t testing.TB) (givenCluster, *user) {
 // of its own, and names its app in the cluster's registry, so that no node asks another for it.
 func (c givenCluster) example(t testing.TB) (project testenv.Dir, domain string) {
 	project, domain = testenv.Example(t), strings.ToLower(rand.Text()[:8])+".test"
-	const crd = "config/crd/bases/apps.linuxera.org_reversewordsapps.yaml"
 	rename := strings.NewReplacer("linuxera.org", domain, "example.com/reverse-words", c.registry+"/reverse-words-app")
-	must(t, os.Rename(filepath.Join(project.Path, crd), filepath.Join(project.Path, rename.Replace(crd))))
+	must(t, os.Rename(filepath.Join(project.Path, crdYAML), filepath.Join(project.Path, rename.Replace(crdYAML))))
 	must(t, fs.WalkDir(os.DirFS(project.Path), ".", func(name string, d fs.DirEntry, err error) error {
 		if err == nil && !d.IsDir() {
 			project.Write(name, rename.Replace(project.Read(name)))

@@ -143,9 +143,6 @@ func TestRelease(t *testing.T) {
 		sources := []string{repo + "-catalog:latest", filepath.Join(first.Path, "bundle"), repo + "-bundle:v0.0.1", "catalog"}
 		for i, from := range sources {
 			t.Run(fmt.Sprint(i), func(t *testing.T) {
-				if i > 0 {
-					testenv.Long(t)
-				}
 				got := rehearsal(t, project.Path, "--from", from)
 				if got.wantClean(); got.SameSource || got.Releases[0].Version != "0.0.1" {
 					t.Errorf("rehearsed %v", got.Releases)

@@ -107,13 +107,6 @@ func TestFreshScaffoldsAreSound(t *testing.T) {
 	}
 }
 
-// peer runs another project's program, and skips the test if there is none.
-func peer(t testing.TB, dir, program string, args ...string) {
-	t.Helper()
-	needPeer(t, program)
-	execute(t, dir, nil, program, args...)
-}
-
 func TestKubebuilderCarriesOn(t *testing.T) {
 	testenv.Long(t)
 	t.Parallel()

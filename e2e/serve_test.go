@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -28,28 +27,6 @@ import (
 	"github.com/slipway-dev/slipway/internal/catalog/server/api"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
-
-func needPeer(t testing.TB, programs ...string) {
-	t.Helper()
-	for _, program := range programs {
-		if _, err := exec.LookPath(program); err != nil {
-			t.Skipf("%s is not on the PATH", program)
-		}
-	}
-}
-
-// inOwnNetwork reports whether this process has a network with only loopback, in which opm,
-// which listens on every address, may run. If not, it runs the test again in one.
-func inOwnNetwork(t testing.TB, args ...string) bool {
-	if interfaces, _ := net.Interfaces(); !slices.ContainsFunc(interfaces, func(i net.Interface) bool { return i.Flags&(net.FlagUp|net.FlagLoopback) == net.FlagUp }) {
-		return true
-	}
-	needPeer(t, "unshare", "ip")
-	cmd := exec.Command("unshare", append([]string{"-rn", "sh", "-c", `ip link set lo up && exec "$@"`, "sh", os.Args[0]}, args...)...)
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	must(t, cmd.Run())
-	return false
-}
 
 func dial(t testing.TB, address string) *grpc.ClientConn {
 	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(64<<20)))

@@ -58,7 +58,7 @@ func TestEveryFileIsWhollyOldOrWhollyNew(t *testing.T) {
 			rounds := 2
 			if w.long {
 				testenv.Long(t)
-			} else if os.Getenv("SLIPWAY_TEST_LONG") != "" {
+			} else if testenv.IsLong() {
 				rounds = 10
 			}
 			start := testenv.Example(t)

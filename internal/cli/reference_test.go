@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -38,12 +37,7 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 			describe(cmd)
 		}
 	}
-	if *update {
-		testenv.Must(t, os.WriteFile(page, []byte(want.String()), 0o644))
-	}
-	if got, _ := os.ReadFile(page); string(got) != want.String() {
-		t.Error("docs/commands.md is stale: run go generate ./internal/cli")
-	}
+	testenv.Generated(t, *update, page, []byte(want.String()))
 }
 
 func flagRow(f *pflag.Flag) string {

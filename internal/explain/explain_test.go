@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/slipway-dev/slipway/internal/testenv"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/rules.md")
@@ -28,21 +30,12 @@ func TestThePageIsCurrent(t *testing.T) {
 			fmt.Fprintf(&want, "\n### `%s`\n\n%s", e.Rule, e.Markdown())
 		}
 	}
-	if *update {
-		if err := os.WriteFile(page, []byte(want.String()), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if got, _ := os.ReadFile(page); string(got) != want.String() {
-		t.Error("docs/rules.md is stale: run go generate ./internal/explain")
-	}
+	testenv.Generated(t, *update, page, []byte(want.String()))
 }
 
 func TestEveryRuleIsExplained(t *testing.T) {
 	text, err := os.ReadFile("../finding/rules.go")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	rules := regexp.MustCompile(`Rule = "(.+)"`).FindAllStringSubmatch(string(text), -1)
 	for _, rule := range rules {
 		if e, _ := Rule(rule[1]); e.Summary == "" || e.Cause == "" || e.Example == "" || e.Cure == "" {

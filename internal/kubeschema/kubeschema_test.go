@@ -46,11 +46,7 @@ func TestSchemasAreCurrent(t *testing.T) {
 	want, err := json.Marshal(d)
 	testenv.Must(t, err)
 	want = append(bytes.ReplaceAll(want, []byte(`,"io.k8s`), []byte(",\n\"io.k8s")), '\n') // a line each, for diffs
-	if *update {
-		testenv.Must(t, os.WriteFile("schemas.json", want, 0o644))
-	} else if !bytes.Equal(builtin, want) {
-		t.Fatal("schemas.json is not that of kube/go.mod: run go generate ./internal/kubeschema")
-	}
+	testenv.Generated(t, *update, "schemas.json", want)
 }
 
 const crd = `{"spec": {"group": "example.com", "names": {"kind": "Cache"}, "versions": [{"name": "v1", "schema": {"openAPIV3Schema": {

@@ -84,12 +84,7 @@ func TestTheSchemaIsCurrent(t *testing.T) {
 	want, err := json.MarshalIndent(schema, "", " ")
 	testenv.Must(t, err)
 	want = append(regexp.MustCompile(`\[\s+"string",\s+"number",\s+"boolean"\s+\]`).ReplaceAll(want, []byte(`["string", "number", "boolean"]`)), '\n')
-	if *updateSchema {
-		testenv.Must(t, os.WriteFile(schemaFile, want, 0o644))
-	}
-	if got, _ := os.ReadFile(schemaFile); string(got) != string(want) {
-		t.Error("the schema is stale: run go generate ./internal/project")
-	}
+	testenv.Generated(t, *updateSchema, schemaFile, want)
 
 	valid := map[string]bool{"instal: {}": false, "install: {mode: All}": false, "accept: [{rule: size}]": false, "prerequisites: a": false, "pipeline: {mutators: [{script: a.ts, configMap: {replicas: 2}}]}": true}
 	for _, example := range regexp.MustCompile("(?s)```yaml\n(.+?)```").FindAllStringSubmatch(string(manual), -1) {

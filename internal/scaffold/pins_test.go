@@ -1,7 +1,6 @@
 package scaffold
 
 import (
-	"bytes"
 	"flag"
 	"os"
 	"testing"
@@ -14,16 +13,11 @@ import (
 var update = flag.Bool("update", false, "rewrite templates/module.txtar from examples/custom-operator")
 
 func TestPinsAreCurrent(t *testing.T) {
-	const file = "templates/module.txtar"
 	archive := &txtar.Archive{Comment: []byte("Code generated from examples/custom-operator by go generate. DO NOT EDIT.\n")}
 	for _, name := range []string{"go.mod", "go.sum"} {
 		data, err := os.ReadFile("../../examples/custom-operator/" + name)
 		testenv.Must(t, err)
 		archive.Files = append(archive.Files, txtar.File{Name: name, Data: data})
 	}
-	if *update {
-		testenv.Must(t, os.WriteFile(file, txtar.Format(archive), 0o644))
-	} else if embedded, _ := templates.ReadFile(file); !bytes.Equal(embedded, txtar.Format(archive)) {
-		t.Fatal(file + " differs from the example: run go generate ./internal/scaffold")
-	}
+	testenv.Generated(t, *update, "templates/module.txtar", txtar.Format(archive))
 }

@@ -25,9 +25,7 @@ func timeScript(b *testing.B, slipway, file, input string) (took time.Duration, 
 
 // BenchmarkJKStart times a generator of two objects beside the start of Node. Each round is 20 runs of both.
 func BenchmarkJKStart(b *testing.B) {
-	if _, err := exec.LookPath("node"); err != nil {
-		b.Skip("node is not on the PATH")
-	}
+	needPeer(b, "node")
 	const runs = 20
 	transcript, err := txtar.ParseFile("testdata/script/jk.txtar")
 	must(b, err)
