@@ -14,9 +14,10 @@ import (
 // TestKubebuilderProject rehearses what upstream kubebuilder scaffolds, unchanged and with each fault.
 func TestKubebuilderProject(t *testing.T) {
 	testenv.Long(t)
+	needPeer(t, "kubebuilder")
 	run := func(dir, command string) {
 		words := strings.Fields(command)
-		peer(t, dir, words[0], words[1:]...)
+		execute(t, dir, nil, words[0], words[1:]...)
 	}
 	const memcached = " --group cache --version v1alpha1 --kind Memcached"
 	dir := t.TempDir()
