@@ -247,7 +247,7 @@ func TestWhatCannotBeTriedIsIncomplete(t *testing.T) {
 			route.SetAPIVersion("route.openshift.io/v1")
 			route.SetKind("Route")`, `"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"`)
 		p.Replace(reconciler, "Owns(&corev1.Service{}).", "Owns(&corev1.Service{}).Owns(route).")
-		p.Write(role, p.Read(role)+"- {apiGroups: [route.openshift.io], resources: [routes], verbs: [list, watch]}\n")
+		grant(p, "route.openshift.io", "routes", "list, watch")
 		ungenerated(p)
 	}
 	incomplete := func(reason string) func(result) {

@@ -100,7 +100,7 @@ func TestOperandsThatDoNotAnswer(t *testing.T) {
 	t.Parallel()
 	testenv.Long(t)
 	images := testenv.Example(t).Read("slipway.yaml")
-	unbuilt := func(p testenv.Dir) { p.Write("slipway.yaml", "timing: {patience: 10s}\n") }
+	unbuilt := func(p testenv.Dir) { p.Write("slipway.yaml", hasty) }
 	play(t, testenv.Example, []scenario{{
 		name: "a stub that is newer than the earlier release", args: oneMode, before: unbuilt,
 		change: func(p testenv.Dir) { p.Write("slipway.yaml", images) },

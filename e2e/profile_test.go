@@ -32,7 +32,7 @@ func TestFaultsThatOnlyOpenShiftShows(t *testing.T) {
 	t.Run("no permission on finalizers", func(t *testing.T) {
 		t.Parallel()
 		project := testenv.Example(t)
-		project.Replace("config/rbac/role.yaml", "reversewordsapps/finalizers", "reversewordsapps/status")
+		project.Replace(role, "reversewordsapps/finalizers", "reversewordsapps/status")
 		ungenerated(project)
 		rehearsal(t, project.Path, "--profile", "openshift").wantFault(finding.OwnerRBAC, "which an owner reference needs", "resources=reversewordsapps/finalizers,verbs=update")
 	})

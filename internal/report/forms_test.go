@@ -116,10 +116,7 @@ const probe = `<iframe src=report style="width: 1100px; color-scheme: light"></i
 }</script>`
 
 func TestThePageInABrowser(t *testing.T) {
-	chromium, err := exec.LookPath("chromium")
-	if err != nil {
-		t.Skip("chromium is not on the PATH")
-	}
+	testenv.NeedPeer(t, "chromium")
 	pages := map[string][]byte{"/": []byte(probe), "/report": written(t, hostile().WriteHTML)}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if pages[r.URL.Path] == nil && r.URL.Path != "/favicon.ico" {
@@ -139,7 +136,7 @@ func TestThePageInABrowser(t *testing.T) {
 	if os.Geteuid() == 0 {
 		args = append(args, "--no-sandbox")
 	}
-	dom, err := exec.CommandContext(t.Context(), chromium, args...).Output()
+	dom, err := exec.CommandContext(t.Context(), "chromium", args...).Output()
 	output := regexp.MustCompile(`<output>(.*)</output></body>`).FindSubmatch(dom)
 	if output == nil {
 		t.Fatalf("chromium: %v\n%s", err, dom)
