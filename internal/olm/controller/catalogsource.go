@@ -38,7 +38,7 @@ func (c *controllers) syncCatalogs(ctx context.Context, namespace string) (again
 		before := source.DeepCopy()
 		again = sooner(again, c.syncCatalog(ctx, &source))
 		if !equality.Semantic.DeepEqual(before.Status, source.Status) {
-			if err := c.Status().Patch(ctx, &source, client.MergeFrom(before)); client.IgnoreNotFound(err) != nil {
+			if err := c.putStatus(ctx, &source, source.Status); err != nil {
 				return 0, err
 			}
 		}

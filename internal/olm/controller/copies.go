@@ -87,7 +87,5 @@ func (c *controllers) copyTo(ctx context.Context, csv *v1alpha1.ClusterServiceVe
 	} else if err != nil {
 		return nil, err
 	}
-	before := copied.DeepCopy()
-	copied.Status = status
-	return copied, client.IgnoreNotFound(c.Status().Patch(ctx, copied, client.MergeFrom(before)))
+	return copied, c.putStatus(ctx, copied, status)
 }

@@ -112,8 +112,8 @@ func (c *controllers) syncPlans(ctx context.Context, namespace string) (again ti
 			again = retryInterval
 		}
 		if !equality.Semantic.DeepEqual(before.Status, plan.Status) {
-			// A patch, because a step that is forgotten would be taken twice.
-			if err := c.Status().Patch(ctx, &plan, client.MergeFrom(before)); client.IgnoreNotFound(err) != nil {
+			// Losing this write to an edit would have a step taken twice.
+			if err := c.putStatus(ctx, &plan, plan.Status); err != nil {
 				return 0, err
 			}
 		}

@@ -85,8 +85,8 @@ func (c *controllers) syncSubscriptions(ctx context.Context, namespace string) (
 	for i, sub := range t.subs {
 		if !equality.Semantic.DeepEqual(before[i].Status, sub.Status) {
 			sub.Status.LastUpdated = *now()
-			// A patch, because losing this write to an edit of the spec would orphan the CSV of a new plan.
-			if err := c.Status().Patch(ctx, sub, client.MergeFrom(before[i])); client.IgnoreNotFound(err) != nil {
+			// Losing this write to an edit of the spec would orphan the CSV of a new plan.
+			if err := c.putStatus(ctx, sub, sub.Status); err != nil {
 				return 0, err
 			}
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/deploy"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/olm"
+	"github.com/slipway-dev/slipway/internal/olm/controller"
 	"github.com/slipway-dev/slipway/internal/olm/manage"
 	"github.com/slipway-dev/slipway/internal/target"
 )
@@ -83,6 +84,24 @@ func TestDeletingTheSubscriptionLeavesTheOperator(t *testing.T) {
 	f.awaitProgress(1, refused, "not referenced by a subscription")
 	f.delete(csv)
 	f.awaitProgress(1, done)
+}
+
+// A slow pass may end after the Subscription that it read was deleted and made again.
+func TestALateStatusMissesANewSubscriptionOfTheSameName(t *testing.T) {
+	f := start(t)
+	old := f.subscription()
+	f.create(old)
+	f.awaitCondition(v1alpha1.SubscriptionCatalogSourcesUnhealthy, v1alpha1.NoCatalogSourcesFound)
+	late := v1alpha1.SubscriptionStatus{InstalledCSV: f.csv(1), LastUpdated: old.CreationTimestamp}
+	edited := old.DeepCopy()
+	must(t, controller.PutStatus(f.ctx, f.Client, edited, late))
+	equal(t, "installedCSV of an edited Subscription", edited.Status.InstalledCSV, f.csv(1))
+
+	f.delete(old)
+	must(t, controller.PutStatus(f.ctx, f.Client, old, late))
+	f.create(f.subscription())
+	equal(t, "refused", controller.PutStatus(f.ctx, f.Client, old, late) != nil, true)
+	equal(t, "installedCSV of the new one", get[v1alpha1.Subscription](f, f.Package).Status.InstalledCSV, "")
 }
 
 func TestDeletingThePlanAndThenTheCSV(t *testing.T) {

@@ -67,6 +67,21 @@ func (w writer) createAll(ctx context.Context, objects ...client.Object) error {
 	return nil
 }
 
+// putStatus writes a status even if its object was edited since it was read. It fails rather than
+// reach a new object of the same name, which would keep what was said of the old one.
+func (w writer) putStatus(ctx context.Context, o client.Object, status any) error {
+	type operation struct {
+		Op    string `json:"op"`
+		Path  string `json:"path"`
+		Value any    `json:"value"`
+	}
+	patch, err := json.Marshal([]operation{{"test", "/metadata/uid", o.GetUID()}, {"add", "/status", status}})
+	if err != nil {
+		return err
+	}
+	return client.IgnoreNotFound(w.Status().Patch(ctx, o, client.RawPatch(types.JSONPatchType, patch)))
+}
+
 func (w writer) remove(ctx context.Context, o client.Object) error {
 	return client.IgnoreNotFound(w.Delete(ctx, o, client.Preconditions{UID: new(o.GetUID())}))
 }

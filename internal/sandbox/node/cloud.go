@@ -29,7 +29,7 @@ func (n *Node) simulateCloud(ctx context.Context) error {
 		}),
 		OnChange(core.Services().Informer(), func(svc *corev1.Service, gone bool) {
 			if !gone && svc.Spec.Type == corev1.ServiceTypeLoadBalancer && len(svc.Status.LoadBalancer.Ingress) == 0 {
-				patch := `{"status":{"loadBalancer":{"ingress":[{"ip":"` + svc.Spec.ClusterIP + `"}]}}}`
+				patch := `{"metadata":{"uid":"` + string(svc.UID) + `"},"status":{"loadBalancer":{"ingress":[{"ip":"` + svc.Spec.ClusterIP + `"}]}}}`
 				_, err := n.Client.CoreV1().Services(svc.Namespace).Patch(ctx, svc.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}, "status")
 				logUnexpected("giving a LoadBalancer its address", err)
 			}
