@@ -107,7 +107,9 @@ func (c *cluster) useSandbox(t *testing.T) *rest.Config {
 	if !box.Isolated() {
 		t.Skip("the scenarios need pods that run, and so a sandbox with namespaces")
 	}
-	c.pace = pace{poll: 250 * time.Millisecond, patience: 100 * time.Second, quiet: 2 * time.Second}
+	// A step shares the processors with all other scenarios and tests, and one waits a minute for its plan to fail.
+	// Past five minutes, OLM would fail a stalled install and try it again.
+	c.pace = pace{poll: 250 * time.Millisecond, patience: 4 * time.Minute, quiet: 2 * time.Second}
 	c.registry, c.write = "registry.example.com/conformance", box.Push
 	return box.Config()
 }
