@@ -91,7 +91,7 @@ func TestALateStatusMissesANewSubscriptionOfTheSameName(t *testing.T) {
 	f := start(t)
 	old := f.subscription()
 	f.create(old)
-	f.awaitCondition(v1alpha1.SubscriptionCatalogSourcesUnhealthy, v1alpha1.NoCatalogSourcesFound)
+	get(f, f.Package, func(edited *v1alpha1.Subscription) bool { return edited.ResourceVersion != old.ResourceVersion })
 	late := v1alpha1.SubscriptionStatus{InstalledCSV: f.csv(1), LastUpdated: old.CreationTimestamp}
 	edited := old.DeepCopy()
 	must(t, controller.PutStatus(f.ctx, f.Client, edited, late))
