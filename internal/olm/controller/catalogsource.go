@@ -35,9 +35,9 @@ func (c *controllers) syncCatalogs(ctx context.Context, namespace string) (again
 		if source.DeletionTimestamp != nil {
 			continue
 		}
-		before := source.DeepCopy()
+		before := source.Status.DeepCopy()
 		again = sooner(again, c.syncCatalog(ctx, &source))
-		if !equality.Semantic.DeepEqual(before.Status, source.Status) {
+		if !equality.Semantic.DeepEqual(before, &source.Status) {
 			if err := c.putStatus(ctx, &source, source.Status); err != nil {
 				return 0, err
 			}

@@ -100,7 +100,7 @@ func (c *controllers) syncPlans(ctx context.Context, namespace string) (again ti
 		return 0, err
 	}
 	for _, plan := range plans.Items {
-		before := plan.DeepCopy()
+		before := plan.Status.DeepCopy()
 		if plan.Status.Phase == v1alpha1.InstallPlanPhaseRequiresApproval && plan.Spec.Approved {
 			plan.Status.Phase = v1alpha1.InstallPlanPhaseInstalling
 		}
@@ -111,7 +111,7 @@ func (c *controllers) syncPlans(ctx context.Context, namespace string) (again ti
 		if plan.Status.Phase == v1alpha1.InstallPlanPhaseInstalling {
 			again = retryInterval
 		}
-		if !equality.Semantic.DeepEqual(before.Status, plan.Status) {
+		if !equality.Semantic.DeepEqual(before, &plan.Status) {
 			// Losing this write to an edit would have a step taken twice.
 			if err := c.putStatus(ctx, &plan, plan.Status); err != nil {
 				return 0, err

@@ -69,9 +69,9 @@ func (c *controllers) syncSubscriptions(ctx context.Context, namespace string) (
 	if err := t.read(ctx); err != nil {
 		return 0, err
 	}
-	var before []*v1alpha1.Subscription
+	var before []*v1alpha1.SubscriptionStatus
 	for _, sub := range t.subs {
-		before = append(before, sub.DeepCopy())
+		before = append(before, sub.Status.DeepCopy())
 		t.noteCatalogHealth(sub)
 		t.followPlan(sub)
 		t.noteDeprecations(sub)
@@ -83,7 +83,7 @@ func (c *controllers) syncSubscriptions(ctx context.Context, namespace string) (
 		}
 	}
 	for i, sub := range t.subs {
-		if !equality.Semantic.DeepEqual(before[i].Status, sub.Status) {
+		if !equality.Semantic.DeepEqual(before[i], &sub.Status) {
 			sub.Status.LastUpdated = *now()
 			// Losing this write to an edit of the spec would orphan the CSV of a new plan.
 			if err := c.putStatus(ctx, sub, sub.Status); err != nil {
