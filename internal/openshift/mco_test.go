@@ -1,9 +1,15 @@
 package openshift_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-dev/slipway/internal/openshift/mco"
 )
 
 const (
@@ -102,4 +108,39 @@ func TestAPoolsLife(t *testing.T) {
 	f.await(node(4), progress, "Workingtrue")
 	f.delete(custom)
 	f.await(node(4), progress, "Degradedtrue")
+}
+
+// overtaken lets others write after each list, and notes what it is asked to create.
+type overtaken struct {
+	client.Client
+	afterList func()
+	created   []string
+}
+
+func (c *overtaken) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	defer c.afterList()
+	return c.Client.List(ctx, list, options...)
+}
+
+func (c *overtaken) Create(ctx context.Context, o client.Object, options ...client.CreateOption) error {
+	c.created = append(c.created, o.GetName())
+	return c.Client.Create(ctx, o, options...)
+}
+
+func TestAPassSeesOneMoment(t *testing.T) {
+	f := start(t)
+	add := func(manifest string) {
+		manifest = strings.ReplaceAll(manifest, "custom", "NAME")
+		f.create(manifest)
+		t.Cleanup(func() { must(t, f.Delete(context.Background(), f.object(manifest))) })
+	}
+	add(config("10-NAME", dropIns("{name: a, contents: old}")))
+	c := &overtaken{Client: client.NewDryRunClient(f.Client), afterList: sync.OnceFunc(func() {
+		add(config("20-NAME", dropIns("{name: a, contents: new}")))
+		add(pool("NAME"))
+	})}
+	must(t, (&mco.Simulator{Client: c}).Settle(t.Context()))
+	if len(c.created) > 0 {
+		t.Errorf("rendered %v, for a pool that is younger than the configs it saw", c.created)
+	}
 }

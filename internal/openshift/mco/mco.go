@@ -49,7 +49,7 @@ func (s *Simulator) Watch(mgr manager.Manager) error {
 	}))
 }
 
-// pass is the cluster as one pass sees it.
+// pass is the cluster as one pass sees it, all at one revision.
 type pass struct {
 	client.Client
 	configs []unstructured.Unstructured
@@ -62,7 +62,12 @@ func (s *Simulator) Settle(ctx context.Context) error {
 	var nodes corev1.NodeList
 	configs.SetGroupVersionKind(configKind)
 	pools.SetGroupVersionKind(poolKind)
-	if err := errors.Join(s.List(ctx, &configs), s.List(ctx, &pools), s.List(ctx, &nodes)); err != nil {
+	if err := s.List(ctx, &configs); err != nil {
+		return err
+	}
+	// Lists of different moments could show a new pool without its configs, or a paused pool's new nodes without the pause.
+	then := &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: configs.GetResourceVersion(), ResourceVersionMatch: metav1.ResourceVersionMatchExact}}
+	if err := errors.Join(s.List(ctx, &pools, then), s.List(ctx, &nodes, then)); err != nil {
 		return err
 	}
 	p := &pass{Client: s.Client, configs: configs.Items}
