@@ -57,7 +57,7 @@ The same source gives the same digest, which it prints on stdout as REF@DIGEST.`
 				if err != nil {
 					return err
 				}
-				w, err := release.OpenWorking(p, deploy.ManagerCommand(p))
+				w, err := release.OpenWorking(p, deploy.ManagerCommand(cmd.Context(), p))
 				if err != nil {
 					return err
 				}

@@ -37,23 +37,23 @@ type Manifests struct {
 
 // Everything builds config/default, and runs the project's pipeline on it.
 func Everything(ctx context.Context, p *project.Project) ([]manifest.Object, error) {
-	objects, err := build(p)
+	objects, err := build(ctx, p)
 	if err == nil {
 		objects, _, err = pipeline.Shape(ctx, p, objects)
 	}
 	return objects, err
 }
 
-func build(p *project.Project) ([]manifest.Object, error) {
+func build(ctx context.Context, p *project.Project) ([]manifest.Object, error) {
 	if !p.Has(defaultDir) {
 		return nil, finding.Reject(finding.Project, finding.Position{File: p.Dir}, "the project has no "+defaultDir, "add a kustomization there that lists the CRDs, the roles and the manager")
 	}
-	return p.ReadObjects([]string{defaultDir})
+	return p.ReadObjects(ctx, []string{defaultDir})
 }
 
 // Load is Everything, with the manager found in it.
 func Load(ctx context.Context, p *project.Project) (*Manifests, error) {
-	objects, err := build(p)
+	objects, err := build(ctx, p)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +92,7 @@ func withManager(p *project.Project, objects []manifest.Object, notes []finding.
 func CRDs(ctx context.Context, p *project.Project) ([]manifest.Object, error) {
 	for _, dir := range []string{defaultDir, "config/crd"} {
 		if p.Has(dir) {
-			objects, err := p.ReadObjects([]string{dir})
+			objects, err := p.ReadObjects(ctx, []string{dir})
 			if err == nil {
 				objects, _, err = pipeline.Shape(ctx, p, objects)
 			}
@@ -158,8 +158,8 @@ func (m *Manifests) Watched() string {
 
 // ManagerCommand returns what the manifests run, or nil if they do not load: an image needs none,
 // and a CRD that they list may be about to be generated.
-func ManagerCommand(p *project.Project) []string {
-	objects, _ := build(p)
+func ManagerCommand(ctx context.Context, p *project.Project) []string {
+	objects, _ := build(ctx, p)
 	m, err := withManager(p, objects, nil)
 	if err != nil {
 		return nil

@@ -126,7 +126,7 @@ func (l *loop) round(ctx context.Context) error {
 
 // build generates beside compiling, since most saves change no generated code. If one does, it compiles again.
 func (l *loop) build(ctx context.Context, p *project.Project) (*deploy.Manifests, []release.Image, error) {
-	w, err := release.OpenWorking(p, deploy.ManagerCommand(p))
+	w, err := release.OpenWorking(p, deploy.ManagerCommand(ctx, p))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -174,7 +174,7 @@ func (l *loop) generate(ctx context.Context, p *project.Project) (newCode bool, 
 }
 
 func (l *loop) applyPrerequisites(ctx context.Context, p *project.Project) error {
-	objects, err := p.ReadObjects(p.Config.Prerequisites)
+	objects, err := p.ReadObjects(ctx, p.Config.Prerequisites)
 	if err == nil {
 		_, err = l.Client.Apply(ctx, objects, false)
 	}
@@ -182,7 +182,7 @@ func (l *loop) applyPrerequisites(ctx context.Context, p *project.Project) error
 }
 
 func (l *loop) applySamples(ctx context.Context, p *project.Project, watched string) error {
-	samples, err := p.Samples()
+	samples, err := p.Samples(ctx)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path"
@@ -30,13 +31,13 @@ type Rendered struct {
 }
 
 // Render builds the project's kustomization, as `make bundle` would.
-func (p *Project) Render() (*Rendered, error) {
+func (p *Project) Render(ctx context.Context) (*Rendered, error) {
 	dir, notes, err := p.manifestsDir()
 	if err != nil {
 		return nil, err
 	}
 	files := newSourceFS(p)
-	objects, err := p.kustomizeThrough(files, dir)
+	objects, err := p.kustomizeThrough(ctx, files, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +53,7 @@ func (p *Project) Render() (*Rendered, error) {
 	if p.Config.Manifests.Kustomize != "" || dir != "config/default" {
 		return r, nil
 	}
-	samples, err := p.samples() // which config/manifests would have listed
+	samples, err := p.samples(ctx) // which config/manifests would have listed
 	r.Objects = append(r.Objects, samples...)
 	return r, err
 }
@@ -145,11 +146,14 @@ func (p *Project) kustomization(dir string) string {
 	return ""
 }
 
-func (p *Project) kustomize(dir string) ([]manifest.Object, error) {
-	return p.kustomizeThrough(newSourceFS(p), dir)
+func (p *Project) kustomize(ctx context.Context, dir string) ([]manifest.Object, error) {
+	return p.kustomizeThrough(ctx, newSourceFS(p), dir)
 }
 
-func (p *Project) kustomizeThrough(files *sourceFS, dir string) ([]manifest.Object, error) {
+func (p *Project) kustomizeThrough(ctx context.Context, files *sourceFS, dir string) ([]manifest.Object, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
 	resources, err := runKustomize(files, p.Path(dir))
 	if err != nil {
 		return nil, files.explain(err, p.kustomization(dir))

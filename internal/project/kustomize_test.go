@@ -45,7 +45,7 @@ func TestRender(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			p := load(t, config+c.files)
-			r, err := p.Render()
+			r, err := p.Render(t.Context())
 			testenv.Must(t, err)
 			var got []string
 			for _, o := range r.Objects {
@@ -82,7 +82,7 @@ func TestRenderNamesTheFileAtFault(t *testing.T) {
 		{"configured directory", "-- slipway.yaml --\nmanifests:\n  kustomize: deploy", "slipway.yaml:2: deploy holds no kustomization.yaml"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			_, err := load(t, config+c.files).Render()
+			_, err := load(t, config+c.files).Render(t.Context())
 			wantRejection(t, err, c.want)
 		})
 	}

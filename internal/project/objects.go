@@ -1,6 +1,7 @@
 package project
 
 import (
+	"context"
 	"os"
 	"path"
 	"slices"
@@ -10,25 +11,25 @@ import (
 )
 
 // Samples are the objects to try the operator on without a bundle: those that slipway.yaml chooses, or the project's.
-func (p *Project) Samples() (objects []manifest.Object, err error) {
+func (p *Project) Samples(ctx context.Context) (objects []manifest.Object, err error) {
 	if files := p.Config.Samples.Files; len(files) > 0 {
-		objects, err = p.ReadObjects(files)
+		objects, err = p.ReadObjects(ctx, files)
 	} else {
-		objects, err = p.samples()
+		objects, err = p.samples(ctx)
 	}
 	return slices.DeleteFunc(objects, p.Config.Samples.Excludes), err
 }
 
 // samples are those that config/samples lists, or all its files where it has no list.
-func (p *Project) samples() ([]manifest.Object, error) {
+func (p *Project) samples(ctx context.Context) ([]manifest.Object, error) {
 	const dir = "config/samples"
 	if !p.IsKustomization(dir) {
 		if !p.Has(dir) {
 			return nil, nil
 		}
-		return p.ReadObjects([]string{dir})
+		return p.ReadObjects(ctx, []string{dir})
 	}
-	objects, err := p.kustomize(dir)
+	objects, err := p.kustomize(ctx, dir)
 	if err != nil && strings.Contains(err.Error(), "is empty") { // a scaffold with no API yet
 		return nil, nil
 	}
@@ -36,7 +37,7 @@ func (p *Project) samples() ([]manifest.Object, error) {
 }
 
 // ReadObjects reads the objects of files, kustomize directories and plain directories, in order.
-func (p *Project) ReadObjects(names []string) (objects []manifest.Object, err error) {
+func (p *Project) ReadObjects(ctx context.Context, names []string) (objects []manifest.Object, err error) {
 	for _, name := range names {
 		var found []manifest.Object
 		entries, notDir := os.ReadDir(p.Path(name))
@@ -44,7 +45,7 @@ func (p *Project) ReadObjects(names []string) (objects []manifest.Object, err er
 		case notDir != nil:
 			found, err = manifest.ReadObjects(p.Path(name))
 		case p.IsKustomization(name):
-			found, err = p.kustomize(name)
+			found, err = p.kustomize(ctx, name)
 		default:
 			var files []string
 			for _, e := range entries {
@@ -52,7 +53,7 @@ func (p *Project) ReadObjects(names []string) (objects []manifest.Object, err er
 					files = append(files, file)
 				}
 			}
-			found, err = p.ReadObjects(files)
+			found, err = p.ReadObjects(ctx, files)
 		}
 		if err != nil {
 			return nil, err

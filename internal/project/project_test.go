@@ -60,11 +60,11 @@ func TestFindInSource(t *testing.T) {
 func TestOfBrokenLinksOnlyAnEditorsLockIsPassedOver(t *testing.T) {
 	p := load(t, "-- PROJECT --\n-- config/samples/a.yaml --\n{apiVersion: v1, kind: Secret, metadata: {name: a}}")
 	testenv.Must(t, os.Symlink("me@host.1", p.Path("config/samples/.#a.yaml")))
-	samples, err := p.Samples()
+	samples, err := p.Samples(t.Context())
 	if err != nil || fmt.Sprint(samples) != "[Secret a]" {
 		t.Errorf("got %v, %v", samples, err)
 	}
 	testenv.Must(t, os.Symlink("gone.yaml", p.Path("config/samples/b.yaml")))
-	_, err = p.Samples()
+	_, err = p.Samples(t.Context())
 	wantRejection(t, err, "this is a link to gone.yaml")
 }

@@ -96,7 +96,7 @@ func (r *Release) buildOperator(ctx context.Context, detail func(string)) (err e
 	if r.platforms, err = image.ParsePlatforms(r.options.Platforms); err != nil {
 		return finding.Reject(finding.Config, r.Project.Config.Source.At("publish", "platforms"), err.Error(), "correct it")
 	}
-	w, err := release.OpenVersion(r.Project, &r.options.Version, deploy.ManagerCommand(r.Project))
+	w, err := release.OpenVersion(r.Project, &r.options.Version, deploy.ManagerCommand(ctx, r.Project))
 	if err != nil {
 		return err
 	}

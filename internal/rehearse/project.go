@@ -33,7 +33,7 @@ func (r *rehearsal) readProject(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if r.setup, err = readSetup(&r.plan, r.InstallModes); err != nil {
+	if r.setup, err = readSetup(ctx, &r.plan, r.InstallModes); err != nil {
 		return err
 	}
 	if r.setup.assertions, err = readAssertions(ctx, newest.Project.Config, !r.Static && !r.Survey); err != nil {

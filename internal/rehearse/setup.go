@@ -2,6 +2,7 @@ package rehearse
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strconv"
 	"strings"
@@ -54,7 +55,7 @@ type setup struct {
 	olmPatience, grace, poll time.Duration
 }
 
-func readSetup(plan *release.Plan, modes []string) (s *setup, err error) {
+func readSetup(ctx context.Context, plan *release.Plan, modes []string) (s *setup, err error) {
 	newest := plan.Newest()
 	p, config := newest.Project, newest.Project.Config
 	s = &setup{
@@ -69,10 +70,10 @@ func readSetup(plan *release.Plan, modes []string) (s *setup, err error) {
 	if s.modes, s.namedModes, err = chooseModes(plan, modes); err != nil {
 		return nil, err
 	}
-	if s.prerequisites, err = listed(p, config.Prerequisites, "prerequisites"); err != nil {
+	if s.prerequisites, err = listed(ctx, p, config.Prerequisites, "prerequisites"); err != nil {
 		return nil, err
 	}
-	own, err := listed(p, config.Samples.Files, "samples", "files")
+	own, err := listed(ctx, p, config.Samples.Files, "samples", "files")
 	if err != nil {
 		return nil, err
 	}
@@ -109,11 +110,11 @@ func (s *setup) groups() (groups []string) {
 }
 
 // listed reads the files that a list in slipway.yaml names.
-func listed(p *project.Project, files []string, key ...string) ([]manifest.Object, error) {
+func listed(ctx context.Context, p *project.Project, files []string, key ...string) ([]manifest.Object, error) {
 	for i, file := range files {
 		if !p.Has(file) {
 			return nil, finding.Reject(finding.Config, p.Config.Source.At(append(key, strconv.Itoa(i))...), file+" does not exist", "name a file or directory, relative to the project")
 		}
 	}
-	return p.ReadObjects(files)
+	return p.ReadObjects(ctx, files)
 }

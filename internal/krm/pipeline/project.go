@@ -91,7 +91,7 @@ func (n *Notes) Note(findings ...finding.Finding)                { *n = append(*
 
 // Render is the project's own Render, followed by Shape.
 func Render(ctx context.Context, p *project.Project) (*project.Rendered, error) {
-	r, err := p.Render()
+	r, err := p.Render(ctx)
 	if err != nil {
 		return nil, err
 	}
