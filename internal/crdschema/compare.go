@@ -76,7 +76,7 @@ func tightenings(old, next *Schema) (all []string) {
 		}
 	}
 	add(next.Type != "" && next.Type != old.Type && (old.Type != "integer" || next.Type != "number"), "becomes of type %s", next.Type)
-	add(next.Pattern != "" && next.Pattern != old.Pattern, "must now match %s", next.Pattern)
+	all = append(all, narrowedPattern(old, next)...)
 	add(next.Type == "string" && next.Format != "" && next.Format != old.Format, "must now have the format %s", next.Format)
 	add(len(next.Enum) > 0 && len(old.Enum) == 0, "is now limited to a list of values")
 	for _, value := range old.Enum {

@@ -31,6 +31,8 @@ func TestCompare(t *testing.T) {
 		{"properties: {a: {type: string}}", "x-kubernetes-preserve-unknown-fields: true", "[]"},
 		{"properties: {a: {type: integer, maximum: 5}}", "properties: {a: {type: number, maximum: 6}}", "[]"},
 		{"properties: {a: {type: integer, maximum: 5}}", "properties: {a: {type: integer, maximum: 4}}", "[spec.a now has maximum 4]"},
+		{"properties: {a: {enum: [p, q]}}", "properties: {a: {pattern: '^[a-z]$'}}", "[]"},
+		{"properties: {a: {enum: [p, Q]}}", "properties: {a: {pattern: '^[a-z]$'}}", "[spec.a must now match ^[a-z]$]"},
 		{"properties: {a: {type: array, items: {enum: [p, q]}}}", "properties: {a: {type: array, items: {enum: [q, r]}}}", `[spec.a[] may no longer be "p"]`},
 	} {
 		if got := fmt.Sprint(crdschema.Compare(crdschema.Node{Schema: withSpec(t, c.old)}, crdschema.Node{Schema: withSpec(t, c.next)})); got != c.want {
