@@ -3,6 +3,7 @@ package v1check
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -16,7 +17,7 @@ import (
 )
 
 // Upgrade returns what OLM v1's CRD upgrade safety check would refuse on a cluster where old was the first
-// release installed: a warning for each CRD and kind of change. CRDs that Bundle objects to are left out.
+// release installed: one warning for each CRD. CRDs that Bundle objects to are left out.
 func Upgrade(old, next *bundle.Bundle) (findings []finding.Finding) {
 	installed := definitions(old)
 	for _, crd := range definitions(next) {
@@ -25,21 +26,47 @@ func Upgrade(old, next *bundle.Bundle) (findings []finding.Finding) {
 			continue
 		}
 		changes := unsafeChanges(installed[i], crd)
-		for len(changes) > 0 {
-			first := changes[0]
-			var alike []string
-			changes = slices.DeleteFunc(changes, func(c change) bool {
-				same := c.fix == first.fix
-				if same {
-					alike = append(alike, c.String())
-				}
-				return same
-			})
-			f := finding.New(finding.Warning, finding.OLMv1, "OLM v1 would not upgrade from %s: CRD %s: %s", old.CSV.Name, crd.Name, first)
-			findings = append(findings, static.WithMore(f, alike).At(crd.source.At(first.at...)).WithFix("%s", first.fix))
+		if len(changes) > 0 {
+			findings = append(findings, refusal(old, crd, changes))
 		}
 	}
 	return findings
+}
+
+// refusal names a CRD's first change. The others are its evidence, with those that have the same fix together.
+func refusal(old *bundle.Bundle, crd definition, changes []change) finding.Finding {
+	var fixes []string
+	alike := map[string][]string{}
+	for _, c := range changes {
+		if alike[c.fix] == nil {
+			fixes = append(fixes, c.fix)
+		}
+		alike[c.fix] = append(alike[c.fix], c.String())
+	}
+	first := changes[0]
+	f := finding.New(finding.Warning, finding.OLMv1, "OLM v1 would not upgrade from %s: CRD %s: %s", old.CSV.Name, crd.Name, first).
+		At(crd.source.At(first.at...))
+	if len(fixes) == 1 {
+		return static.WithMore(f, alike[first.fix]).WithFix("%s", first.fix)
+	}
+
+	const shownOfEachKind = 3
+	var evidence, steps []string
+	alternative := ""
+	for _, fix := range fixes {
+		lines := alike[fix]
+		evidence = append(evidence, lines[:min(len(lines), shownOfEachKind)]...)
+		if len(lines) > shownOfEachKind {
+			evidence = append(evidence, fmt.Sprintf("and %d more like it", len(lines)-shownOfEachKind))
+		}
+		step, hasAlternative := strings.CutSuffix(fix, orNewVersion)
+		steps = append(steps, step)
+		if hasAlternative {
+			alternative = "; or change the schema in a new version, with a conversion webhook"
+		}
+	}
+	f.Message += fmt.Sprintf(", and %d more that it refuses", len(changes)-1)
+	return f.WithEvidence(evidence[1:]...).WithFix("%s%s", strings.Join(steps, "; "), alternative)
 }
 
 // definition is a CRD as OLM v1 would apply it.

@@ -54,6 +54,21 @@ func TestUpgradeOfAField(t *testing.T) {
 	}
 }
 
+func TestChangesToOneCRDAreOneFinding(t *testing.T) {
+	old := crd(stored("v1", "{properties: {a: {}, b: {}, c: {maximum: 5}}}"))
+	next := crd(stored("v1", "{properties: {a: {default: 1}, c: {maximum: 4}}}"))
+	got := upgrade(t, old, next)
+	expect(t, got, "crd.yaml:11 spec.a (v1) gains default: 1, and 2 more that it refuses")
+	if want := "spec.b (v1) is removed\nspec.c (v1) changes its maximum from 5 to 4"; got[0].Evidence != want {
+		t.Errorf("the evidence is %q, want %q", got[0].Evidence, want)
+	}
+	for _, step := range []string{"leave default as it was", "keep the field", "leave maximum as it was"} {
+		if !strings.Contains(got[0].Fix, step) {
+			t.Errorf("the fix %q lacks %q", got[0].Fix, step)
+		}
+	}
+}
+
 func TestUpgradeOfVersions(t *testing.T) {
 	const none, one, two = "{}", "{properties: {a: {type: string}}}", "{properties: {a: {type: string}, b: {type: string}}}"
 	for name, c := range map[string]struct{ old, next, want string }{
