@@ -73,10 +73,15 @@ type Bundle struct {
 	// written is the CSV as it was read, until it is changed.
 	written   *unstructured.Unstructured
 	scorecard *v1alpha3.Configuration
+	// derivedModes is set for a generated bundle whose base gives no install modes.
+	derivedModes bool
 }
 
 // Property is a typed value that describes a bundle in a catalog.
 type Property = catalog.Property
+
+// HasDerivedModes reports whether the install modes are slipway's assumption, for want of a base that gives them.
+func (b *Bundle) HasDerivedModes() bool { return b.derivedModes }
 
 // Package is the name of the bundle's package.
 func (b *Bundle) Package() string { return b.Annotations[PackageKey] }

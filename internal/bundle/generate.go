@@ -136,6 +136,7 @@ func (g *generator) startFromBase() (err error) {
 	spec.DisplayName = cmp.Or(spec.DisplayName, g.Package())
 	spec.InstallStrategy = v1alpha1.NamedInstallStrategy{StrategyName: v1alpha1.InstallStrategyNameDeployment}
 	if len(spec.InstallModes) == 0 {
+		g.derivedModes = true
 		spec.InstallModes = []v1alpha1.InstallMode{
 			{Type: v1alpha1.InstallModeTypeOwnNamespace}, {Type: v1alpha1.InstallModeTypeSingleNamespace},
 			{Type: v1alpha1.InstallModeTypeMultiNamespace}, {Type: v1alpha1.InstallModeTypeAllNamespaces, Supported: true},

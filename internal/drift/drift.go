@@ -111,6 +111,11 @@ func managerRules(objects []manifest.Object) (f facts, pos finding.Position, err
 func FromConfig(committed, generated *bundle.Bundle) ([]finding.Finding, error) {
 	c := comparison{origin: "config/", fix: "run `make bundle` and commit the result, unless the difference is meant"}
 	c.compare("the bundle's ClusterServiceVersion", committed.Position("spec", "install"), csvFacts(committed), csvFacts(generated))
+	if !generated.HasDerivedModes() {
+		base := comparison{origin: "its base", fix: c.fix}
+		base.compare("the bundle's ClusterServiceVersion", generated.Position("spec"), baseFacts(committed), baseFacts(generated))
+		c.findings = append(c.findings, base.findings...)
+	}
 	err := c.compareCRDs(committed.Objects, generated.Objects, func(crd *apiextensionsv1.CustomResourceDefinition) facts { return crdFacts(crd, true) })
 	return c.findings, err
 }

@@ -59,6 +59,34 @@ func csvFacts(b *bundle.Bundle) facts {
 	return f
 }
 
+// baseFacts states what a base decides about where a bundle can be installed. It leaves out
+// the text for catalogs, which breaks nothing, and the edges, which release scripts set.
+func baseFacts(b *bundle.Bundle) facts {
+	f := facts{}
+	spec := b.CSV.Spec
+	for _, mode := range spec.InstallModes {
+		if mode.Supported {
+			f.add("install mode %s", mode.Type)
+		}
+	}
+	if spec.MinKubeVersion != "" {
+		f.add("minKubeVersion %s", spec.MinKubeVersion)
+	}
+	for _, crd := range spec.CustomResourceDefinitions.Required {
+		f.add("required CRD %s %s", crd.Name, crd.Version)
+	}
+	for _, api := range spec.APIServiceDefinitions.Required {
+		f.add("required API %s %s", api.Kind, path.Join(api.Group, api.Version))
+	}
+	for _, api := range spec.APIServiceDefinitions.Owned {
+		f.add("owned API %s %s", api.Kind, path.Join(api.Group, api.Version))
+	}
+	for _, api := range spec.NativeAPIs {
+		f.add("native API %s %s", api.Kind, path.Join(api.Group, api.Version))
+	}
+	return f
+}
+
 // crdFacts states a CRD's versions and fields. Unless exact, it leaves out what depends on the generator's version.
 func crdFacts(crd *apiextensionsv1.CustomResourceDefinition, exact bool) facts {
 	f := facts{}

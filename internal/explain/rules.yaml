@@ -3,7 +3,7 @@
   rules:
   - rule: image
     summary: An image is missing, or is not the one released
-    cause: 'It is an error if an image cannot be found or loaded, or if `--online` shows that its registry does not have it. It is a warning if its registry has been retired or refuses a rehearsal''s push, or if its tag is still the previous release''s version. As info: which image stood for another.'
+    cause: 'It is an error if an image cannot be found or loaded, or if `--online` shows that its registry does not have it. It is a warning if its registry has been retired or refuses a rehearsal''s push, or if the manager''s tag is still the previous release''s version. As info: which image stood for another.'
     example: A sidecar from `gcr.io/kubebuilder/kube-rbac-proxy`.
     cure: Correct the name or tag, or push the image before the release.
   - rule: owner-rbac
@@ -103,7 +103,7 @@
     cure: Set `generators.trimDescriptions`, or give controller-gen `crd:maxDescLen=0`.
   - rule: schema
     summary: A schema has been tightened
-    cause: OLM checks every stored object against the new CRD, and one misfit stops the upgrade. It is an error if a sample, or a minimal object that the old release takes, does not fit. Any other tightening is a warning.
+    cause: OLM checks every stored object against the new CRD, and one misfit stops the upgrade. It is an error if a sample, or a minimal object that the old release takes, does not fit. Any other tightening is a warning, one for each CRD. A new pattern that matches all that the old one did is no tightening.
     example: An optional field becomes required.
     cure: Keep the schema as loose as it was, and refuse new values with a CEL rule or a webhook.
   - rule: conversion
@@ -212,7 +212,7 @@
     cure: Have the operator create it, or make the edit in the base CSV.
   - rule: stale
     summary: A generated file is out of date
-    cause: A committed CRD, role or bundle differs in meaning from the Go source or `config/`. The committed file is what is rehearsed or deployed. It is an error only for `--check`.
+    cause: A committed CRD, role or bundle differs in meaning from the Go source, from `config/` or from the base CSV. What the Makefile goes on to change with `sed` or `yq` does not count. The committed file is what is rehearsed or deployed. It is an error only for `--check`.
     example: A field was added to a type, and the CRD not regenerated.
     cure: Run `slipway generate`, or `slipway generate bundle`.
   - rule: version
@@ -269,7 +269,7 @@
     cure: Release a new version.
   - rule: olm-v1
     summary: OLM v1 would refuse the bundle, or its change to a CRD
-    cause: It is a warning, or an error with `--olm v1`.
+    cause: It is a warning, or an error with `--olm v1`. All the changes to one CRD are one finding.
     example: A bundle that depends on another package.
     cure: Do without the feature, or release for OLM v0 alone.
 - title: Configuration functions

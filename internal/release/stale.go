@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/gotool"
 	"github.com/slipway-dev/slipway/internal/krm/pipeline"
+	"github.com/slipway-dev/slipway/internal/postedit"
 )
 
 // CompareWithConfig warns where a committed bundle lags config/. Broken YAML there is an error, as is
@@ -37,6 +38,10 @@ func (r *Release) compareWithConfig(ctx context.Context) (_ []finding.Finding, e
 	if err != nil {
 		return nil, err
 	}
+	generated, err = generated.WithPostEdits(r.shipped, postedit.After(postedit.OperatorSDK, r.Project.Dir))
+	if err != nil {
+		return nil, err
+	}
 	stale, err := drift.FromConfig(r.shipped, generated)
 	return append(stale, slices.DeleteFunc(rendered.Notes, func(f finding.Finding) bool { return f.Rule != finding.Function })...), err
 }
@@ -49,7 +54,7 @@ func (r *Release) CompareWithSource(ctx context.Context, scratch string) []findi
 	}
 	committed := r.shipped.Objects
 	if r.rendered != nil {
-		committed = r.rendered.Objects
+		committed = drift.AsWritten(r.rendered.Objects)
 	}
 	paths := settings.Paths
 	if len(paths) == 0 {
@@ -58,6 +63,7 @@ func (r *Release) CompareWithSource(ctx context.Context, scratch string) []findi
 	generated, err := codegen.Manifests(ctx, gotool.Module{Dir: r.Project.Dir, Scratch: scratch}, paths...)
 	var findings []finding.Finding
 	if err == nil {
+		generated = drift.WithEdits(committed, generated, postedit.After(postedit.ControllerGen, r.Project.Dir))
 		findings, err = drift.FromSource(committed, generated)
 	}
 	if err != nil && ctx.Err() == nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/project"
 )
 
 // retired are registries, or parts of them, that no longer serve images.
@@ -56,14 +57,20 @@ func (r *Release) retiredImages() (found []finding.Finding) {
 	return found
 }
 
-// OldImages finds containers whose image is still tagged with the version of the release before.
+// OldImages finds a manager whose image is still tagged with the version of the release before.
+// A sidecar has versions of its own, so its tag says nothing.
 func (r *Release) OldImages(previous *Release) (found []finding.Finding) {
 	was, is := previous.CSV.Spec.Version.Version, r.CSV.Spec.Version.Version
 	if was.Major == is.Major && was.Minor == is.Minor && was.Patch == is.Patch {
 		return nil
 	}
+	manager := project.FindManager(r.Containers(), "", r.CSV.Annotations[bundle.ImageKey], r.Package())
+	if manager == nil {
+		return nil
+	}
 	for _, image := range r.Images() {
-		if tag := image.Name[strings.LastIndex(image.Name, ":")+1:]; strings.TrimPrefix(tag, "v") == was.String() && strings.HasPrefix(image.User, "container") {
+		tag := image.Name[strings.LastIndex(image.Name, ":")+1:]
+		if image.Name == manager.Image && strings.TrimPrefix(tag, "v") == was.String() {
 			found = append(found, finding.New(finding.Warning, finding.Image, "the bundle is of version %s, but %s %s, the image of %s", is, image.User, image.Name, previous.Name).
 				At(image.At).WithFix("generate the bundle again, with --image set to this release's"))
 		}

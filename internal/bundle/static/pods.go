@@ -26,6 +26,7 @@ var evaluator = sync.OnceValue(func() policy.Evaluator {
 // Unrestricted returns why Pod Security Admission would refuse a pod at the restricted level. It returns
 // nothing for one that the baseline level refuses too: that asks for its privileges on purpose.
 func Unrestricted(meta *metav1.ObjectMeta, pod *corev1.PodSpec) (reasons []string) {
+	pod = withDefaultVolumes(pod)
 	results := func(level api.Level) []policy.CheckResult {
 		all := evaluator().EvaluatePod(api.LevelVersion{Level: level, Version: api.LatestVersion()}, meta, pod)
 		return slices.DeleteFunc(all, func(r policy.CheckResult) bool { return r.Allowed })
@@ -37,6 +38,17 @@ func Unrestricted(meta *metav1.ObjectMeta, pod *corev1.PodSpec) (reasons []strin
 		reasons = append(reasons, r.ForbiddenDetail)
 	}
 	return reasons
+}
+
+// withDefaultVolumes makes each volume with no source an emptyDir, as the API server does before admission.
+func withDefaultVolumes(pod *corev1.PodSpec) *corev1.PodSpec {
+	pod = pod.DeepCopy()
+	for i, volume := range pod.Volumes {
+		if volume.VolumeSource == (corev1.VolumeSource{}) {
+			pod.Volumes[i].EmptyDir = &corev1.EmptyDirVolumeSource{}
+		}
+	}
+	return pod
 }
 
 func (r *Release) podSecurity() (found []finding.Finding) {
