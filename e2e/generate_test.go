@@ -102,9 +102,11 @@ func TestNoPermissionIsLostSilently(t *testing.T) {
 	project.Replace(customController, ";update;delete", ";update")
 	project.Write(role, project.Read(role)+"- apiGroups: ['']\n  resources: [secrets]\n  resourceNames: [licence]\n  verbs: [get, update]\n")
 	const marker = `// +kubebuilder:rbac:groups="",resources=secrets,resourceNames=licence,verbs=get;update`
-	if out := u.run(0, "generate").says(role+":", marker); strings.Count(out.stderr, "warning") != 1 {
-		t.Errorf("a marker that was removed on purpose needs no warning:\n%s", out.stderr)
+	if out := u.run(1, "generate").says(role+":", marker); strings.Count(out.stderr, "[marker]") != 1 {
+		t.Errorf("a marker that was removed on purpose needs no finding:\n%s", out.stderr)
 	}
+	u.fails(1, "generate bundle", marker)
+	wantIn(t, project.Read(role), "licence")
 
 	project.Add(`
 -- internal/controller/markers.go --

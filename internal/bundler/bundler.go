@@ -154,13 +154,11 @@ func Regenerate(ctx context.Context, p *project.Project, part codegen.Part) ([]f
 	if err != nil {
 		return nil, err
 	}
-	ownsGenerator := codegen.UsesControllerGen(p)
-	for path, data := range generated.Defer() {
-		// A project with its own controller-gen keeps the stamp of that one.
-		if before, _ := manifest.ReadText(path); !ownsGenerator || !codegen.Equivalent(before, data) {
-			p.Overlay[path] = data
-		}
+	changed, err := generated.Defer()
+	if err != nil {
+		return nil, err
 	}
+	maps.Copy(p.Overlay, changed)
 	return generated.Warnings, nil
 }
 

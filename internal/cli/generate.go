@@ -24,6 +24,7 @@ func newGenerateCommand(s streams) *cobra.Command {
 	}
 	cmd := command("generate", "Write deep copy methods, CRDs, roles and webhook configurations from the Go source", codegen.Everything)
 	cmd.Long = `Generate writes what controller-gen ` + codegen.Version + ` would, with the options in the project's Makefile.
+It leaves alone a file that is current for the version of controller-gen that wrote it.
 It lists the files that changed on stdout, and warns of RBAC markers that have no effect.`
 	cmd.Example = `  slipway generate
 

@@ -5,11 +5,11 @@ import (
 	"context"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 
 	"github.com/slipway-dev/slipway/internal/atomicfile"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/postedit"
 	"github.com/slipway-dev/slipway/internal/project"
 )
 
@@ -28,7 +28,8 @@ const (
 
 // Result is what the generators would write.
 type Result struct {
-	// Changed holds, by absolute path, the files that differ from those on disk.
+	// Changed holds, by absolute path, the files that are out of date. One that is current for the
+	// controller-gen that wrote it is not among them.
 	Changed map[string][]byte
 	// Files counts those and the rest.
 	Files    int
@@ -37,6 +38,8 @@ type Result struct {
 	LosesRules bool
 
 	roles map[string][]byte
+	// handEdits are the permissions that were added to a role since slipway last wrote it.
+	handEdits []finding.Finding
 }
 
 // Generate runs the project's controller-gen calls in memory. When no input has changed since
@@ -57,6 +60,9 @@ func Generate(ctx context.Context, p *project.Project, part Part) (*Result, erro
 	}
 
 	r := &Result{Changed: map[string][]byte{}, Files: len(m.Outputs), Warnings: slices.Concat(recipes.notes, m.Warnings), roles: map[string][]byte{}}
+	edits := postedit.After(postedit.ControllerGen, p.Dir)
+	hasOtherWriter := UsesControllerGen(p) || m.hasOtherWriter()
+	var refusals []finding.Finding
 	for _, path := range slices.Sorted(maps.Keys(m.Outputs)) {
 		before, _ := os.ReadFile(path)
 		isRole := slices.Contains(m.Roles, path)
@@ -64,27 +70,71 @@ func Generate(ctx context.Context, p *project.Project, part Part) (*Result, erro
 			r.roles[path] = m.Outputs[path]
 		}
 		// A checkout may have turned the line ends.
-		if bytes.Equal(bytes.ReplaceAll(before, []byte("\r\n"), []byte("\n")), bytes.ReplaceAll(m.Outputs[path], []byte("\r\n"), []byte("\n"))) {
+		committed, generated := plainLineEnds(before), plainLineEnds(m.Outputs[path])
+		if bytes.Equal(committed, generated) {
 			continue
 		}
-		if r.Changed[path] = m.Outputs[path]; isRole && before != nil {
-			lost := lostRules(path, before, m.Outputs[path])
-			r.Warnings, r.LosesRules = append(r.Warnings, lost...), r.LosesRules || len(lost) > 0
+		c := comparison{path: path, committed: committed, generated: generated, writer: writerOf(path), edits: edits.Of(path)}
+		if earlier := m.Earlier[path]; earlier.Content != nil && earlier.Writer == c.writer {
+			c.generated = earlier.Content
 		}
+		fileState := outdated
+		if hasOtherWriter && before != nil {
+			fileState = c.state()
+		}
+		at := finding.Position{File: path}
+		switch {
+		case fileState == current:
+			continue
+		case fileState == outdatedAndEdited:
+			refusals = append(refusals, finding.New(finding.Error, finding.Stale, "this file is out of date, and writing it would undo the Makefile's edit to it").
+				At(at).WithFix("run `make generate manifests`, or make the edit with a marker or a kustomize patch"))
+		case len(c.edits) > 0:
+			r.Warnings = append(r.Warnings, finding.New(finding.Warning, finding.Generate, "the Makefile goes on to edit this file, which slipway does not").
+				At(at).WithFix("run `make generate manifests`"))
+		}
+		r.Changed[path] = m.Outputs[path]
+		if isRole && before != nil {
+			lost := lostRules(path, before, m.Outputs[path])
+			if isEditedSinceWritten(path, before) {
+				r.handEdits = append(r.handEdits, lost...)
+			} else {
+				r.Warnings = append(r.Warnings, lost...)
+			}
+			r.LosesRules = r.LosesRules || len(lost) > 0
+		}
+	}
+	if len(refusals) > 0 {
+		return nil, finding.Invalid(refusals)
 	}
 	return r, nil
 }
 
-// Defer returns the files that have changed, for the caller to write later, or not at all.
-func (r *Result) Defer() map[string][]byte {
+func plainLineEnds(text []byte) []byte { return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) }
+
+// Defer returns the files that have changed, for the caller to write later, or not at all. It refuses as Write does.
+func (r *Result) Defer() (map[string][]byte, error) {
 	for _, content := range r.roles {
 		recogniseRole(content)
 	}
-	return r.Changed
+	return r.Changed, r.refuseToLoseEdits()
 }
 
-// Write writes the files that have changed: all of them, or none.
+func (r *Result) refuseToLoseEdits() error {
+	refusals := slices.Clone(r.handEdits)
+	for i := range refusals {
+		refusals[i].Severity = finding.Error
+		refusals[i].Fix += "; to drop it, take it out of this file"
+	}
+	return finding.Errors(refusals)
+}
+
+// Write writes the files that have changed: all of them, or none. It refuses to remove a permission
+// that is known to have been added by hand.
 func (r *Result) Write() error {
+	if err := r.refuseToLoseEdits(); err != nil {
+		return err
+	}
 	if err := atomicfile.WriteAll(r.Changed, 0o644); err != nil {
 		return err
 	}
@@ -92,11 +142,4 @@ func (r *Result) Write() error {
 		rememberRole(path, content)
 	}
 	return nil
-}
-
-var stamp = regexp.MustCompile(`(?m)^ +(controller-gen.kubebuilder.io/version: .*|creationTimestamp: null)\n|^// \+build .*\n`)
-
-// Equivalent reports whether two generated files differ only in which controller-gen wrote them.
-func Equivalent(a, b []byte) bool {
-	return bytes.Equal(bytes.TrimSpace(stamp.ReplaceAll(a, nil)), bytes.TrimSpace(stamp.ReplaceAll(b, nil)))
 }

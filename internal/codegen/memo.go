@@ -31,6 +31,18 @@ type memo struct {
 	Outputs  map[string][]byte
 	Roles    []string
 	Warnings []finding.Finding
+	// Earlier has an entry for the file of each CRD.
+	Earlier map[string]earlierCRD
+}
+
+// hasOtherWriter reports whether another version of controller-gen wrote any of the project's CRDs.
+func (m *memo) hasOtherWriter() bool {
+	for path := range m.Earlier {
+		if writer := writerOf(path); writer != "" && writer != Version {
+			return true
+		}
+	}
+	return false
 }
 
 // cacheFile returns "" where there is no cache. Generating then just takes longer.
@@ -84,6 +96,11 @@ func (m *memo) matches(key string) bool {
 	}
 	for path, hash := range m.Inputs {
 		if hashPath(path) != hash {
+			return false
+		}
+	}
+	for path, crd := range m.Earlier {
+		if writer := writerOf(path); writer != crd.Writer && writer != Version {
 			return false
 		}
 	}

@@ -82,9 +82,7 @@ func fromMakefile(p *project.Project) recipes {
 		}
 		return makefile.Unknown
 	})
-	var editors []string
 	for _, target := range []string{"generate", "manifests"} {
-		generated := false
 		for _, command := range rules.Commands(target) {
 			dir, outer := p.Dir, p.Dir
 			for _, words := range recipe.Calls(command) {
@@ -97,18 +95,12 @@ func fromMakefile(p *project.Project) recipes {
 				case words[0] == "cd" && len(words) == 2:
 					dir = resolve(dir, words[1])
 				case generates:
-					if generated = true; !slices.ContainsFunc(r.calls, func(c call) bool { return c.Dir == dir && slices.Equal(c.Args, args) }) {
+					if !slices.ContainsFunc(r.calls, func(c call) bool { return c.Dir == dir && slices.Equal(c.Args, args) }) {
 						r.calls = append(r.calls, next)
 					}
-				case generated && slices.Contains([]string{"sed", "yq", "patch", "cp", "mv"}, path.Base(words[0])):
-					editors = append(editors, path.Base(words[0]))
 				}
 			}
 		}
-	}
-	if slices.Sort(editors); len(editors) > 0 {
-		r.notes = append(r.notes, finding.New(finding.Warning, finding.Generate, "the Makefile goes on to run %s, which slipway does not", strings.Join(slices.Compact(editors), " and ")).
-			At(r.source).WithFix("check the generated files, or use `make manifests` for this project"))
 	}
 	return r
 }

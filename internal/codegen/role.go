@@ -21,6 +21,12 @@ func rememberRole(path string, content []byte) {
 
 func recogniseRole(content []byte) { keep("role\x00"+string(content), content) }
 
+// isEditedSinceWritten reports whether slipway has written a role file that now holds something else.
+func isEditedSinceWritten(path string, content []byte) bool {
+	_, unreadable := manifest.Parse(path, content) // as with the markers of a merge conflict, which generating resolves
+	return unreadable == nil && kept("role\x00"+path) != nil && kept("role\x00"+string(content)) == nil
+}
+
 // scaffolded is the rule that `kubebuilder init` puts in a role with labels, until the first generation.
 var scaffolded = rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get", "list", "watch"}}
 

@@ -46,7 +46,11 @@ func run(ctx context.Context, p *project.Project, r recipes, part Part) (_ *memo
 		return nil, err
 	}
 	jobs = slices.DeleteFunc(jobs, func(j job) bool { return part != Everything && (j.name == "object") != (part == Code) })
-	g := &generation{&memo{Outputs: map[string][]byte{}, Inputs: map[string]string{}, Warnings: append(r.notes, newerGo(p)...)}, p, map[string]bool{}, map[string]bool{}}
+	result := &memo{
+		Outputs: map[string][]byte{}, Inputs: map[string]string{}, Earlier: map[string]earlierCRD{},
+		Warnings: append(r.notes, newerGo(p)...),
+	}
+	g := &generation{result, p, map[string]bool{}, map[string]bool{}}
 	for len(jobs) > 0 {
 		first := jobs[0]
 		var together, rest []job
@@ -122,6 +126,9 @@ func (g *generation) generate(shared genall.GenerationContext, j job) error {
 	if err == nil && j.name == "crd" && g.project.Config.Generators.TrimDescriptions {
 		err = trimOversized(files, shared.Roots, func() (map[string][]byte, error) { return g.capture(shared, j) })
 	}
+	if err == nil && j.name == "crd" {
+		err = g.generateAsEarlier(shared, j, files)
+	}
 	for path, content := range files {
 		if g.Outputs[path] = content; j.name == "rbac" {
 			g.Roles = append(g.Roles, path)
@@ -178,6 +185,9 @@ func (d *virtualDisk) Open(pkg *loader.Package, name string) (io.WriteCloser, er
 
 var position = regexp.MustCompile(`^(.+\.go):(\d+)(?::(\d+))?$`)
 
+// unsupportedAlias matches how controller-tools refuses an alias of a type that has no name.
+var unsupportedAlias = regexp.MustCompile(`^unsupported type \*types\.(Map|Slice|Array|Struct) for identifier (\w+)`)
+
 // packageErrors returns what controller-gen would print. Only part of each package is type-checked, so not those errors.
 func packageErrors(dir string, roots []*loader.Package) error {
 	var found finding.Invalid
@@ -191,11 +201,15 @@ func packageErrors(dir string, roots []*loader.Package) error {
 			} else if len(pkg.CompiledGoFiles) > 0 {
 				f.Position.File = filepath.Dir(pkg.CompiledGoFiles[0])
 			}
+			alias := unsupportedAlias.FindStringSubmatch(problem.Msg)
 			switch {
 			case problem.Kind == packages.TypeError:
 				continue
 			case problem.Kind != packages.UnknownError:
 				f.Rule, f.Fix = finding.Compile, "correct this until `go build ./...` passes"
+			case alias != nil:
+				f.Message = fmt.Sprintf("controller-gen cannot make a schema of %s, which is an alias of a %s type", alias[2], strings.ToLower(alias[1]))
+				f.Fix = fmt.Sprintf("remove the `=` from `type %s = …`, so that it is a type of its own", alias[2])
 			case strings.Contains(f.Message, "no storage version"):
 				f.Fix = "put `// +kubebuilder:storageversion` above the type of one version, or run `slipway create webhook --conversion`"
 			}

@@ -212,7 +212,7 @@
     cure: Have the operator create it, or make the edit in the base CSV.
   - rule: stale
     summary: A generated file is out of date
-    cause: A committed CRD, role or bundle differs in meaning from the Go source, from `config/` or from the base CSV. What the Makefile goes on to change with `sed` or `yq` does not count. The committed file is what is rehearsed or deployed. It is an error only for `--check`.
+    cause: A committed CRD, role or bundle differs in meaning from the Go source, from `config/` or from the base CSV. What the Makefile goes on to change with `sed` or `yq` does not count. The committed file is what is rehearsed or deployed. It is an error for `--check`, and where generating would undo the Makefile's edit.
     example: A field was added to a type, and the CRD not regenerated.
     cure: Run `slipway generate`, or `slipway generate bundle`.
   - rule: version
@@ -232,7 +232,7 @@
     cure: Correct the line, or set `generators.commands`.
   - rule: marker
     summary: A marker does not do what it seems to
-    cause: A CSV marker cannot be read, a marker has no effect, or generating removes a rule that was added to `role.yaml` by hand.
+    cause: A CSV marker cannot be read, a marker has no effect, or a rule in `role.yaml` has no marker. That stops generating if the rule was added since slipway wrote the file.
     example: An RBAC marker inside a function's doc comment.
     cure: Correct or move the marker.
 - title: Bundles and catalogs

@@ -151,3 +151,25 @@ func TestWhatGoIgnoresIsNotDescribed(t *testing.T) {
 		})
 	}
 }
+
+func TestADescriptionKeepsItsWrapping(t *testing.T) {
+	dir := testenv.Files(t, strings.ReplaceAll(files, "'", "`"))
+	update := func() map[string][]byte {
+		p, err := project.Load(dir.Path)
+		testenv.Must(t, err)
+		changes, _, err := base.Update(p, base.Options{})
+		testenv.Must(t, err)
+		return changes
+	}
+	for path, text := range update() {
+		dir.Write(strings.TrimPrefix(path, dir.Path), string(text))
+	}
+	dir.Replace("api/v1/types.go", "Disks are more.", "Disks are\n\t// more.")
+	if changes := update(); len(changes) > 0 {
+		t.Errorf("a line break changed the base: %s", changes)
+	}
+	dir.Replace("api/v1/types.go", "// more.", "// fewer.")
+	if len(update()) == 0 {
+		t.Error("another word did not change the base")
+	}
+}
