@@ -28,6 +28,8 @@ type Rendered struct {
 	Dir     string
 	Objects []manifest.Object
 	Notes   []finding.Finding
+	// Files are those that kustomize asked for. Some may not exist.
+	Files []string
 }
 
 // Render builds the project's kustomization, as `make bundle` would.
@@ -42,6 +44,7 @@ func (p *Project) Render(ctx context.Context) (*Rendered, error) {
 		return nil, err
 	}
 	r := &Rendered{Dir: p.Path(dir), Objects: objects, Notes: slices.Concat(notes, p.Config.Source.CurlyQuotes(), files.doubts)}
+	r.Files = files.read
 	// operator-sdk finds the base by itself where the kustomization leaves it out.
 	if len(manifest.OfKind(objects, "ClusterServiceVersion")) == 0 {
 		csv, err := p.baseCSV()

@@ -32,6 +32,8 @@ type sourceFS struct {
 	filesys.FileSystem
 	project *Project
 
+	// read holds the path of each file that was asked for.
+	read      []string
 	documents []sourceDocument
 	// kustomizations holds the text of each, in the order read.
 	kustomizations []sourceText
@@ -57,6 +59,7 @@ func newSourceFS(p *Project) *sourceFS {
 }
 
 func (s *sourceFS) ReadFile(path string) ([]byte, error) {
+	s.read = append(s.read, path)
 	isKustomization := slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
 	text, err := s.project.readText(path)
 	if manifest.IsMissing(err) {
