@@ -54,6 +54,8 @@ type Manifests struct {
 	Bundle               string   `json:"bundle"`
 	Kustomize            string   `json:"kustomize"`
 	ExtraServiceAccounts []string `json:"extraServiceAccounts"`
+	// AllowIgnored names, as a .gitignore would, the files that may go into a bundle though git ignores them.
+	AllowIgnored []string `json:"allowIgnored"`
 }
 
 // Build overrides what the Dockerfile and Makefile say about an image.
