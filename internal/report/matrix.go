@@ -91,6 +91,11 @@ func Merge(files []string) (*Matrix, error) {
 	}
 	slices.SortStableFunc(merged.Runs, func(a, b Run) int { return slices.Index(merged.Plan, a.Name) - slices.Index(merged.Plan, b.Name) })
 	merged.Conclude(merged.Plan)
+	// One shard may have nothing to do, but a whole with no rehearsal has proved nothing.
+	if len(merged.Runs) == 0 && merged.Verdict == Pass {
+		merged.Verdict = Incomplete
+		merged.Reason = "the reports hold no rehearsal"
+	}
 	return merged, nil
 }
 
