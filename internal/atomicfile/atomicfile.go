@@ -1,4 +1,5 @@
 // Package atomicfile writes files so that a reader, or a crash, never sees part of one.
+// It refuses to write over a file that has changed since it was read: see TrackReads.
 package atomicfile
 
 import (
@@ -15,7 +16,7 @@ import (
 	"syscall"
 )
 
-// Write creates or replaces a file. One that exists keeps its mode, and a link is followed.
+// Write creates or replaces a file. One that exists keeps its mode and its owner, and a link is followed.
 func Write(path string, data []byte, mode fs.FileMode) error {
 	return WriteAll(map[string][]byte{path: data}, mode)
 }
@@ -68,7 +69,26 @@ func Stage(files map[string][]byte, mode fs.FileMode) (*Batch, error) {
 		}
 		b.files = append(b.files, s)
 	}
+	// Commit checks again. This check lets a caller stop before it does what cannot be undone.
+	if err := b.checkUnchanged(); err != nil {
+		b.Discard()
+		return nil, err
+	}
 	return b, nil
+}
+
+func (b *Batch) checkUnchanged() error {
+	for _, s := range b.files {
+		if err := checkUnchanged(s.path, s.temporary); err != nil {
+			return err
+		}
+	}
+	for _, path := range b.deleted {
+		if err := checkUnchanged(path, ""); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func missing(dir string) []string {
@@ -78,17 +98,21 @@ func missing(dir string) []string {
 	return append(missing(filepath.Dir(dir)), dir)
 }
 
-// Commit puts the files in their places.
+// Commit puts the files in their places, or none if one has changed since it was read.
 func (b *Batch) Commit() error {
+	if err := b.checkUnchanged(); err != nil {
+		return err
+	}
 	for _, s := range b.files {
 		if err := s.commit(); err != nil {
 			return err
 		}
 	}
 	for _, path := range b.deleted {
-		if err := os.Remove(path); err != nil {
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
+		noteWritten(path)
 	}
 	return nil
 }
@@ -127,39 +151,67 @@ func Stream(path string, mode fs.FileMode, produce func(io.Writer) error) error 
 		return err
 	}
 	defer os.Remove(s.temporary)
+	if err := checkUnchanged(path, s.temporary); err != nil {
+		return err
+	}
 	return s.commit()
 }
 
-type staged struct{ temporary, path string }
+// staged is a file whose new content lies beside it.
+type staged struct {
+	// path is the file as the caller names it, and target the same with its links followed.
+	path, target string
+	temporary    string
+	// inPlace is set if a rename would change the file's owner.
+	inPlace bool
+}
 
 func (s staged) commit() error {
-	if err := os.Rename(s.temporary, s.path); err != nil {
+	var err error
+	if s.inPlace {
+		err = overwrite(s.target, s.temporary)
+	} else {
+		err = os.Rename(s.temporary, s.target)
+	}
+	if err != nil {
 		return err
 	}
-	sweep(s.path)
+	noteWritten(s.path)
+	sweep(s.target)
 	return nil
 }
 
 func stage(path string, mode fs.FileMode, produce func(io.Writer) error) (staged, error) {
+	s := staged{path: path, target: path}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
+		s.target = target
 	}
-	if info, err := os.Stat(path); err == nil {
-		if !info.Mode().IsRegular() {
-			return staged{}, fmt.Errorf("writing %s: it is not a regular file", path)
+	old, err := os.Stat(s.target)
+	exists := err == nil
+	if exists {
+		if !old.Mode().IsRegular() {
+			return staged{}, fmt.Errorf("writing %s: it is not a regular file", s.target)
 		}
-		mode = info.Mode().Perm()
+		mode = old.Mode().Perm()
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	dir := filepath.Dir(s.target)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return staged{}, err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), fmt.Sprintf(".%s%s%d-", filepath.Base(path), mark, os.Getpid()))
+	file, err := os.CreateTemp(dir, fmt.Sprintf(".%s%s%d-", filepath.Base(s.target), mark, os.Getpid()))
 	if err != nil {
-		return staged{}, fmt.Errorf("writing %s: %w", path, errors.Unwrap(err))
+		return staged{}, fmt.Errorf("writing %s: %w", s.target, errors.Unwrap(err))
 	}
-	if err := errors.Join(produce(file), file.Chmod(mode), file.Close()); err != nil {
-		_ = os.Remove(file.Name())
-		return staged{}, fmt.Errorf("writing %s: %w", path, err)
+	s.temporary = file.Name()
+	s.inPlace = exists && !copyOwner(file, old)
+
+	err = errors.Join(produce(file), file.Chmod(mode), file.Close())
+	if err == nil && s.inPlace {
+		err = checkWritable(s.target)
 	}
-	return staged{file.Name(), path}, nil
+	if err != nil {
+		_ = os.Remove(s.temporary)
+		return staged{}, fmt.Errorf("writing %s: %w", s.target, err)
+	}
+	return s, nil
 }

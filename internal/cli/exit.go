@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/slipway-dev/slipway/internal/atomicfile"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/report"
 )
@@ -31,6 +32,7 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 // do runs the work of a command, and reports how it failed: invalid input as findings, and
 // anything else as the reason why it could not run.
 func (s streams) do(work func(*progress) error) error {
+	atomicfile.TrackReads()
 	p := newProgress(s.Err)
 	defer p.stop()
 	return p.explain(work(p))

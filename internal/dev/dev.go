@@ -13,6 +13,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/slipway-dev/slipway/internal/atomicfile"
 	"github.com/slipway-dev/slipway/internal/codegen"
 	"github.com/slipway-dev/slipway/internal/deploy"
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -102,6 +103,7 @@ var ErrSaved = errors.New("a file was saved again")
 
 // round changes nothing in the cluster until everything has been generated and compiled.
 func (l *loop) round(ctx context.Context) error {
+	atomicfile.TrackReads() // what earlier rounds read is out of date
 	p, err := project.Load(l.Dir)
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/slipway-dev/slipway/internal/atomicfile"
 	"github.com/slipway-dev/slipway/internal/finding"
 )
 
@@ -25,14 +26,22 @@ func ReadText(path string) ([]byte, error) {
 	return Normalize(data), nil
 }
 
-// ReadBytes returns a file as it is, unless it is past MaxFileSize.
+// ReadBytes returns a file as it is, unless it is past MaxFileSize. It tells atomicfile what was read.
 func ReadBytes(path string) ([]byte, error) {
 	file, err := os.Open(path)
+	if IsMissing(err) {
+		atomicfile.NoteRead(path, atomicfile.Version{})
+	}
 	if err != nil {
 		return nil, cmp.Or(BrokenLink(path), err)
 	}
 	defer file.Close()
-	return ReadAll(path, file)
+	data, err := ReadAll(path, file)
+	if err != nil {
+		return nil, err
+	}
+	atomicfile.NoteRead(path, atomicfile.VersionOf(data))
+	return data, nil
 }
 
 // ReadAll is ReadBytes for a stream.

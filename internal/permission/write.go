@@ -2,7 +2,6 @@ package permission
 
 import (
 	"bytes"
-	"os"
 	"slices"
 
 	"github.com/slipway-dev/slipway/internal/atomicfile"
@@ -11,7 +10,7 @@ import (
 
 // Insert adds markers to a Go file, above the marker at a position. It adds none that the file has already.
 func Insert(at finding.Position, markers []Marker) error {
-	data, err := os.ReadFile(at.File)
+	data, err := atomicfile.ReadFile(at.File)
 	if err != nil {
 		return err
 	}
