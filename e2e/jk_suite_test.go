@@ -72,6 +72,8 @@ func runJKCase(t *testing.T, dir, name string, env ...string) {
 	if !scripted {
 		lines = "jk run -o %d %f"
 	}
+	// jk's validate succeeds for invalid documents too.
+	lines = strings.ReplaceAll(lines, "jk validate", "jk validate --strict=false")
 	input, _ := part(".in")
 	var output []byte
 	var failure error

@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/krm"
 	"github.com/slipway-dev/slipway/internal/krm/pipeline"
+	"github.com/slipway-dev/slipway/internal/step"
 )
 
 // fnInput is what a command's functions start from.
@@ -65,7 +66,7 @@ func (o *outputFlags) write(s streams, run *pipeline.Run, in fnInput, items []kr
 	case o.output == "unwrap":
 		return s.printBytes(krm.Unwrapped(items))
 	case o.output != "":
-		return sink(s, o.output, items)
+		return sink(s, run.Reporter, krm.Sink{Dir: o.output}, items)
 	case in.pkg == nil:
 		in.Items, in.Results = items, append(in.Results, run.Results()...)
 		return s.printBytes(in.Encode())
@@ -93,10 +94,13 @@ func (o *outputFlags) write(s streams, run *pipeline.Run, in fnInput, items []kr
 	return writeFiles(s, changes, false)
 }
 
-func sink(s streams, dir string, items []krm.Item) error {
-	changes, err := krm.Sink(dir, items)
+func sink(s streams, out step.Reporter, to krm.Sink, items []krm.Item) error {
+	changes, kept, err := to.Changes(items)
 	if err != nil {
 		return err
+	}
+	for _, item := range kept {
+		out.Note(finding.New(finding.Info, finding.Function, "%s is not in the input, and stays", item).At(item.At()).WithFix("pass --prune to remove it"))
 	}
 	return writeFiles(s, changes, false)
 }

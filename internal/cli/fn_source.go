@@ -62,13 +62,18 @@ func newFnSourceCommand(s streams) *cobra.Command {
 }
 
 func newFnSinkCommand(s streams) *cobra.Command {
-	return &cobra.Command{
+	var to krm.Sink
+	cmd := &cobra.Command{
 		Use: "sink [DIR]", Short: "Write the objects of the standard input to their files",
-		Long:    "Sink writes each object to the file that its annotation names. It deletes no file. With no DIR it prints plain YAML.",
+		Long:    "Sink writes each object to the file that its annotation names. The file's other objects stay,\nand no file is deleted. With no DIR it prints plain YAML.",
 		Example: "  slipway fn source app | my-function | slipway fn sink app",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			return s.do(func(*progress) error {
+			return s.do(func(out *progress) error {
+				if len(args) > 0 {
+					to.Dir = args[0]
+					to.Watch()
+				}
 				in, err := readInput(s, "-", true)
 				switch {
 				case err != nil:
@@ -78,8 +83,10 @@ func newFnSinkCommand(s streams) *cobra.Command {
 				case len(args) == 0:
 					return s.printBytes(krm.Unwrapped(in.Items))
 				}
-				return sink(s, args[0], in.Items)
+				return sink(s, out, to, in.Items)
 			})
 		},
 	}
+	cmd.Flags().BoolVar(&to.Prune, "prune", false, "remove from each file that is written the objects that the input lacks")
+	return cmd
 }

@@ -111,30 +111,3 @@ func Inside(dir, name string) bool {
 	relative, err := filepath.Rel(resolve(dir), resolve(name))
 	return err == nil && filepath.IsLocal(relative)
 }
-
-// Sink returns the files that must change for a directory to hold items. It deletes none.
-func Sink(dir string, items []Item) (_ map[string][]byte, err error) {
-	p := &Package{files: map[string]*file{}}
-	if p.Dir, err = filepath.Abs(dir); err != nil {
-		return nil, err
-	}
-	items, existing := slices.Clone(items), map[string]bool{}
-	for i := range items {
-		item := &items[i]
-		if item.Path = cmp.Or(item.Path, item.defaultPath("")); filepath.IsLocal(item.Path) && holdsObjects(item.Path) && isRegular(p.path(item.Path)) {
-			existing[item.Path] = true
-		}
-	}
-	if err := p.read(slices.Sorted(maps.Keys(existing))); err != nil {
-		return nil, err
-	}
-	identify := func(i Item) string { return i.Path + " " + i.GetNamespace() + " " + i.name() }
-	texts := map[string]*original{}
-	for _, old := range p.Items {
-		texts[identify(old)], texts[fmt.Sprint(old.Path, " ", old.Index)] = old.text, old.text
-	}
-	for i, item := range items {
-		items[i].text = cmp.Or(texts[identify(item)], texts[fmt.Sprint(item.Path, " ", item.Index)], item.text)
-	}
-	return p.Changes(items)
-}

@@ -59,7 +59,7 @@ func parseFile(name string, raw []byte) (*file, []Item, error) {
 
 // parseItem leaves the tree out for a document that is no object, such as a chart's values.
 func (f *file) parseItem(d manifest.Document) (Item, error) {
-	item, body := Item{Source: d, Index: Unplaced}, d.Text()[len(opening.Find(d.Text())):]
+	item, body := Item{Source: d, Index: Unplaced}, bodyOf(d)
 	if d.JSON[0] != '{' {
 		return item, nil
 	}

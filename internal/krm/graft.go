@@ -47,6 +47,9 @@ func dress(old, next *yaml.Node, isKnown func(string) bool) {
 	if next.LineComment == "" {
 		next.LineComment = old.LineComment
 	}
+	if next.Anchor == "" {
+		next.Anchor = old.Anchor // one that no alias uses, since the others were expanded
+	}
 	quoted := yaml.SingleQuotedStyle | yaml.DoubleQuotedStyle
 	switch {
 	case old.Kind != next.Kind:

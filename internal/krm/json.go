@@ -3,6 +3,7 @@ package krm
 import (
 	"bytes"
 	"encoding/json"
+	"regexp"
 	"strconv"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
@@ -48,6 +49,9 @@ func JSON(node *yaml.Node) ([]byte, error) {
 	var write func(*yaml.Node) error
 	write = func(n *yaml.Node) (err error) {
 		if n.Kind == yaml.ScalarNode {
+			if isDecimalInteger(n) { // one beyond 64 bits would be rounded
+				return scalar(json.Number(n.Value))
+			}
 			return scalar(valueOf(n))
 		}
 		brackets, separators := "[]", ",,"
@@ -70,6 +74,13 @@ func JSON(node *yaml.Node) ([]byte, error) {
 	}
 	err := write(node)
 	return out.Bytes(), err
+}
+
+var decimalInteger = regexp.MustCompile(`^-?[1-9][0-9]*$`)
+
+func isDecimalInteger(n *yaml.Node) bool {
+	tag := n.ShortTag()
+	return (tag == yaml.NodeTagInt || tag == yaml.NodeTagFloat) && decimalInteger.MatchString(n.Value)
 }
 
 // jsonLike writes a tree as JSON that is indented as model is.

@@ -312,11 +312,11 @@ func TestCommentsReachAnotherDirectory(t *testing.T) {
 	must(t, err)
 	list, err := krm.ReadList("in", strings.NewReader(string(wire)))
 	must(t, err)
-	if files, err := krm.Sink(p.Dir, list.Items); err != nil || len(files) > 0 {
+	if files, _, err := (krm.Sink{Dir: p.Dir}).Changes(list.Items); err != nil || len(files) > 0 {
 		t.Errorf("in the same directory, it changes %q: %v", files, err)
 	}
 	other := t.TempDir()
-	files, err := krm.Sink(other, list.Items)
+	files, _, err := krm.Sink{Dir: other}.Changes(list.Items)
 	must(t, err)
 	if got := string(files[filepath.Join(other, "a.yaml")]); !slices.Equal(comments(got), comments(heading+messy)) || strings.Contains(got, "config.kubernetes.io") {
 		t.Errorf("got:\n%s", got)

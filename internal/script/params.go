@@ -1,6 +1,8 @@
 package script
 
 import (
+	"bytes"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -37,7 +39,12 @@ func (p Parameter) values() (values map[string]any, err error) {
 	if err != nil {
 		return nil, manifest.Unreadable(p.File, err)
 	}
-	err = document.Decode(finding.Script, &values)
+	if err := document.Decode(finding.Script, &map[string]json.RawMessage{}); err != nil {
+		return nil, err // it is no mapping
+	}
+	decoder := json.NewDecoder(bytes.NewReader(document.JSON))
+	decoder.UseNumber() // a float64 would round a large integer
+	err = decoder.Decode(&values)
 	return values, err
 }
 

@@ -119,7 +119,11 @@ func yamlDocuments(file string, text []byte) (documents [][]byte, err error) {
 	}
 	parsed, err := manifest.Parse(file, text)
 	for _, d := range parsed {
-		documents = append(documents, d.JSON)
+		document, err := exactJSON(d)
+		if err != nil {
+			return nil, err
+		}
+		documents = append(documents, document)
 	}
 	return documents, err
 }

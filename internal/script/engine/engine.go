@@ -76,6 +76,8 @@ type Options struct {
 	Inputs []string
 	// InPlace lets the script replace its Inputs.
 	InPlace bool
+	// Restyle, if set, returns what to store when the script replaces one of its Inputs.
+	Restyle func(saved, written []byte) []byte
 	// Params are the values of @jkcfg/std/param.
 	Params map[string]any
 	// Timeout leaves out the time spent waiting for Stdin.

@@ -9,6 +9,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"github.com/slipway-dev/slipway/internal/atomicfile"
 )
 
 const stdinName = "<stdin>"
@@ -109,13 +111,14 @@ func (h *host) read(name, module string) ([]byte, error) {
 	}
 	data, err := fs.ReadFile(files, below)
 	if err == nil {
-		h.noteRead(file)
+		h.noteRead(file, data)
 	}
 	return data, explainPath("read", name, err)
 }
 
-func (h *host) noteRead(file string) {
-	if h.parent.tell(event{Read: absolute(file)}); h.Verbose {
+func (h *host) noteRead(file string, data []byte) {
+	h.parent.tell(event{Seen: &sighting{absolute(file), atomicfile.VersionOf(data)}})
+	if h.Verbose {
 		h.print([]byte("read " + file + "\n"))
 	}
 }

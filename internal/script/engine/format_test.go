@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
-	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -85,12 +84,23 @@ func throughScript(valid []byte) (ours, theirs string, err error) {
 
 func TestEveryIntegerPassesThroughAScript(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		n := strconv.FormatInt(rapid.Int64().Draw(t, "n"), 10)
-		want, known := `{"\"`+n+`":[`+n+`,0.5]}`, integers{}
-		known.remember([]byte(want))
-		printed, _, err := throughScript([]byte(want))
-		if got := known.restore(printed); err != nil || string(got) != want {
-			t.Fatalf("%s became %s: %v", want, got, err)
+		// The two differ only in their last digit, so JavaScript mostly rounds them to one number.
+		n := rapid.StringMatching(`-?[1-9][0-9]{0,8}([0-9]{10}){0,3}`).Draw(t, "n")
+		want := `{"\"` + n + `":[` + n + `1,` + n + `2,"` + n + `1",0.5]}`
+		for _, f := range []format{formatJSON, formatYAML} {
+			written, err := encode([]byte(want), f, 2)
+			if err != nil {
+				t.Fatal(err)
+			}
+			read, err := decode("", written, f)
+			if err != nil {
+				t.Fatal(err)
+			}
+			known := newIntegers()
+			printed, _, err := throughScript(known.remember(read))
+			if got := known.restore(printed); err != nil || string(got) != want {
+				t.Fatalf("%s was written as\n%s\nand became %s: %v", want, written, got, err)
+			}
 		}
 	})
 }
@@ -103,9 +113,8 @@ func FuzzValuesAreThoseOfJSONParse(f *testing.F) {
 		if !json.Valid(data) || !utf8.Valid(data) {
 			return
 		}
-		known := integers{}
-		known.remember(data)
-		ours, theirs, err := throughScript(data)
+		known := newIntegers()
+		ours, theirs, err := throughScript(known.remember(data))
 		if err != nil || ours != theirs || !json.Valid(known.restore(ours)) {
 			t.Errorf("got %s, want %s: %v", ours, theirs, err)
 		}

@@ -41,7 +41,7 @@ type host struct {
 func newHost(j job, p *parent) *host {
 	return &host{
 		job: j, parent: p, vm: goja.New(), roots: map[string]*os.Root{}, written: map[string][]byte{}, parents: map[string]bool{},
-		schemas: map[string]*gojsonschema.Schema{}, integers: integers{}, refusals: map[*goja.Object]finding.Finding{},
+		schemas: map[string]*gojsonschema.Schema{}, integers: newIntegers(), refusals: map[*goja.Object]finding.Finding{},
 	}
 }
 
@@ -56,7 +56,7 @@ func (h *host) install() goja.Value {
 	_ = h.vm.Set("global", h.vm.NewObject())
 	return h.vm.ToValue(map[string]any{
 		"log":    h.log,
-		"params": func() string { return string(h.Params) },
+		"params": func() string { return string(h.integers.remember(h.Params)) },
 		"inputs": func() []string { return slices.Clone(h.Inputs) },
 		"readBytes": func(name, module string) goja.ArrayBuffer {
 			return h.vm.NewArrayBuffer(slices.Clone(h.must(h.read(name, module))))
@@ -117,8 +117,7 @@ func (h *host) must(data []byte, err error) []byte {
 
 func (h *host) parse(file string, data []byte, f format) goja.Value {
 	value := h.must(decode(file, manifest.Normalize(data), f))
-	h.integers.remember(value)
-	return toValue(h.vm, value)
+	return toValue(h.vm, h.integers.remember(value))
 }
 
 // readInput returns the format and the documents of one of the Inputs.
@@ -132,7 +131,7 @@ func (h *host) readInput(name string) *goja.Object {
 	} else {
 		file, err := os.ReadFile(name)
 		data = h.must(file, manifest.Unreadable(name, err))
-		h.noteRead(name)
+		h.noteRead(name, data)
 	}
 	f := streamFormat(name, data)
 	return h.vm.NewArray(int(f), h.parse(name, data, f))

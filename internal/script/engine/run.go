@@ -33,10 +33,16 @@ type job struct {
 // event is what the child says. One field is set, and an Outcome is its last word.
 type event struct {
 	Stdout, Stderr []byte
-	Read           string
+	Seen           *sighting
 	// Validate is an object, to which the parent gives an answer.
 	Validate []byte
 	Outcome  *outcome
+}
+
+// sighting is a file that the script has read, or has found not to exist.
+type sighting struct {
+	Path    string
+	Version atomicfile.Version
 }
 
 type answer struct {
@@ -74,7 +80,30 @@ func Run(ctx context.Context, p Program, o Options) error {
 	case len(result.Findings) > 0:
 		return Verdict{result.Findings}
 	}
+	if err := o.restyleInputs(result.Files); err != nil {
+		return err
+	}
 	return atomicfile.WriteAll(result.Files, 0o644)
+}
+
+// restyleInputs applies Restyle to those of the files that are Inputs.
+func (o Options) restyleInputs(files map[string][]byte) error {
+	if o.Restyle == nil {
+		return nil
+	}
+	for _, input := range o.Inputs {
+		path := absolute(input)
+		written, replaced := files[path]
+		if !replaced {
+			continue
+		}
+		saved, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		files[path] = o.Restyle(saved, written)
+	}
+	return nil
 }
 
 // supervise starts a copy of this program, and serves it until it has an outcome or dies.
@@ -126,8 +155,11 @@ func serve(j job, o Options, orders *gob.Encoder, events *gob.Decoder) (*outcome
 				a.Problems, a.Known = o.Validate(e.Validate)
 			}
 			_ = orders.Encode(a)
-		case e.Read != "" && o.OnRead != nil:
-			o.OnRead(e.Read)
+		case e.Seen != nil:
+			atomicfile.NoteRead(e.Seen.Path, e.Seen.Version)
+			if o.OnRead != nil && e.Seen.Version != (atomicfile.Version{}) {
+				o.OnRead(e.Seen.Path)
+			}
 		}
 		if err := errors.Join(relay(o.Stdout, e.Stdout), relay(o.Stderr, e.Stderr)); err != nil {
 			return nil, err

@@ -1,20 +1,25 @@
 package engine
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
-// overwrite is std.Overwrite.
+// overwrite is std.Overwrite, and one more mode.
 type overwrite int
 
 const (
 	overwriteSkip overwrite = iota
 	overwriteAlways
 	overwriteNever
+	// overwriteOnlyEqual is the default of jk generate. To skip a file that differs would leave it out of date unnoticed.
+	overwriteOnlyEqual
 )
 
 // write keeps a file until the run has succeeded, or for "" prints.
@@ -30,11 +35,16 @@ func (h *host) write(name string, data []byte, mode overwrite) error {
 		return err
 	}
 	key := absolute(file)
+	if !exists && mode != overwriteAlways {
+		h.parent.tell(event{Seen: &sighting{Path: key}}) // one that is made before the script ends must stay too
+	}
 	_, pending := h.written[key]
 	switch exists = exists || pending; {
 	case exists && mode == overwriteNever:
 		return refuse("cannot write "+file+": it exists", "allow it to be overwritten, or choose another output directory")
-	case exists && mode == overwriteSkip:
+	case exists && mode == overwriteOnlyEqual && !h.DryRun && !h.holds(key, data):
+		return refuse("cannot write "+file+": it exists, with other content", "pass --overwrite to replace it, or give its entry overwrite: false to keep it")
+	case exists && (mode == overwriteSkip || mode == overwriteOnlyEqual):
 		if h.Verbose {
 			h.print([]byte("skip " + file + ", which exists\n"))
 		}
@@ -47,6 +57,15 @@ func (h *host) write(name string, data []byte, mode overwrite) error {
 	}
 	h.written[key] = append([]byte{}, data...)
 	return h.claimParents(key, name)
+}
+
+// holds reports whether a file, as the script has left it so far, has this content. Line ends do not count.
+func (h *host) holds(file string, data []byte) bool {
+	current, pending := h.written[file]
+	if !pending {
+		current, _ = os.ReadFile(file) // one that cannot be read differs
+	}
+	return bytes.Equal(manifest.Normalize(current), manifest.Normalize(data))
 }
 
 // claimParents refuses to make one name both a file and a directory, which would fail with some files already in place.

@@ -18,11 +18,13 @@ var (
 
 // marshalYAML turns valid JSON into a document.
 func marshalYAML(valid []byte) ([]byte, error) {
-	value, err := decodeValue([]byte(hideMerges.Replace(string(valid))))
+	marked := replaceNumbers(valid, markHuge)
+	value, err := decodeValue([]byte(hideMerges.Replace(string(marked))))
 	if err != nil {
 		return nil, err
 	}
 	text, err := yaml.Marshal(value)
+	text = unmark(text, markedInYAML)
 	return []byte(showMerges.Replace(string(text))), err
 }
 

@@ -11,6 +11,9 @@ interface File extends WriteOptions {
   validate?: (value: any) => unknown;
 }
 
+/** The engine's mode that passes over a file with the same content, and refuses any other that exists. */
+const onlyEqual: number = 3;
+
 const shape = "export default [{ path: 'app.yaml', value: { ... } }], or a promise of that, or a function that returns either";
 
 function problems(result: unknown): ValidationError[] {
@@ -78,7 +81,8 @@ export async function generate(definition: unknown, flags: Flags): Promise<void>
   }
   if (!valid) return;
   if (flags.stdout) return printAll(files);
-  for (const file of files) write(file.value, file.path, { overwrite: flags.overwrite, ...file });
+  const overwrite = flags.overwrite ? Overwrite.Write : onlyEqual;
+  for (const file of files) write(file.value, file.path, { overwrite, ...file });
 }
 
 function asFunction(exported: unknown): (value: any) => unknown {
@@ -91,7 +95,7 @@ export async function transform(exported: unknown, flags: Flags): Promise<void> 
   const files: File[] = [];
   for (const path of new Set(host.inputs())) {
     const [format, documents] = host.readInput(path);
-    // Writing loses comments, so a file that would say the same is left alone.
+    // A file that would say the same is left alone.
     const before = flags.inPlace && path !== '-' ? JSON.stringify(documents) : '';
     const value = [];
     for (const document of documents) {
