@@ -61,7 +61,8 @@ func TestDoctor(t *testing.T) {
 func TestCachePrune(t *testing.T) {
 	t.Parallel()
 	u, current := newUser(t, t.TempDir()), "kube/"+filepath.Base(filepath.Dir(testenv.Kube(t)))+"/slipway-kube"
-	cache := testenv.Files(t, "-- notes.txt --\n-- clusters/dev/etcd --\n-- images/index.json --\n-- run/sandbox-1/log --\n-- generate/1 --\n")
+	cache := testenv.Files(t, "-- notes.txt --\n-- clusters/dev/etcd --\n-- images/oci-layout --\n-- run/sandbox-1.slipway-run/log --\n")
+	cache.Write("generate/"+strings.Repeat("0", 64), "")
 	cache.Write(current, "program")
 	cache.Write("kube/"+kubebin.Version+"-amd64-000000000000/slipway-kube", strings.Repeat("x", 2e6))
 	u.env = append(u.env, "SLIPWAY_CACHE="+cache.Path)
@@ -82,11 +83,11 @@ func TestCachePrune(t *testing.T) {
 	}
 
 	u.run(0, "cache").prints("kube          2 MB").says("2 MB in " + cache.Path)
-	inUse("run/sandbox-1", "cache prune", "is using the cache")
+	inUse("run/sandbox-1.slipway-run", "cache prune", "is using the cache")
 	u.run(0, "cache prune --dry-run").says("would free 2 MB")
 	u.run(0, "cache prune --format json").prints(`"bytes": 2000000`)
 	inUse("clusters/dev", "cache prune --all", "a cluster is using the cache")
-	left("notes.txt", "clusters/dev/etcd", "images/index.json", current)
+	left("notes.txt", "clusters/dev/etcd", "images/oci-layout", current)
 	u.run(0, "cache prune --all")
 	left("notes.txt", "clusters/dev/etcd")
 }

@@ -9,9 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
-	"github.com/slipway-dev/slipway/internal/runtimebin"
-	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
 	"github.com/slipway-dev/slipway/internal/workdir"
 )
 
@@ -22,36 +21,13 @@ type Usage struct {
 	Bytes   int64  `json:"bytes"`
 }
 
-// part is a directory of the cache. SLIPWAY_CACHE may name a directory with other files, so nothing else in it is touched.
-type part struct {
-	name, content string
-	// dear reports whether an entry is slow or impossible to make again. If it is nil, none is.
-	dear func(entry string) bool
-}
-
-func always(string) bool { return true }
-
-const clusters = "clusters"
-
-var parts = []part{
-	{"kube", "the control plane, for each version of Kubernetes", kubebin.IsCurrent},
-	{"runtime", "the program in catalog and function images", runtimebin.IsCurrent},
-	{"images", "the images that you built or loaded", always},
-	{"bases", "images that were pulled", always},
-	{"jk", "libraries of scripts", always},
-	{"generate", "the generators' last results", nil},
-	{"assets", "links for envtest", nil},
-	{"run", "the files of running commands, and of killed ones", nil},
-	{clusters, "named clusters", always},
-}
-
 // List returns the cache's directory and its parts.
 func List() (dir string, all []Usage, err error) {
 	if dir, err = workdir.Cache(); err != nil {
 		return "", nil, err
 	}
 	for _, p := range parts {
-		all = append(all, Usage{p.name, p.content, size(entries(filepath.Join(dir, p.name))...)})
+		all = append(all, Usage{p.name, p.content, size(p.made(filepath.Join(dir, p.name))...)})
 	}
 	return dir, all, nil
 }
@@ -77,7 +53,7 @@ func Prune(ctx context.Context, o Options) (pruned []Usage, err error) {
 	}
 	defer lock.Close()
 	dir := filepath.Dir(runs)
-	if slices.ContainsFunc(entries(runs), workdir.InUse) {
+	if slices.ContainsFunc(runDirs(runs), workdir.InUse) {
 		return nil, errors.New("another slipway command, or a sandbox that one kept, is using the cache\nfix: prune once it has ended")
 	}
 	if o.All && slices.ContainsFunc(entries(filepath.Join(dir, clusters)), workdir.InUse) {
@@ -85,7 +61,8 @@ func Prune(ctx context.Context, o Options) (pruned []Usage, err error) {
 	}
 	pruned = []Usage{}
 	for _, p := range parts {
-		doomed := slices.DeleteFunc(entries(filepath.Join(dir, p.name)), func(path string) bool {
+		partDir := filepath.Join(dir, p.name)
+		doomed := slices.DeleteFunc(p.made(partDir), func(path string) bool {
 			return p.name == clusters || !o.All && p.dear != nil && p.dear(filepath.Base(path))
 		})
 		if len(doomed) > 0 {
@@ -93,11 +70,24 @@ func Prune(ctx context.Context, o Options) (pruned []Usage, err error) {
 		}
 		for _, path := range doomed {
 			if !o.DryRun {
-				err = errors.Join(err, workdir.RemoveAll(path))
+				err = errors.Join(err, remove(path, partDir))
 			}
 		}
 	}
 	return pruned, err
+}
+
+// remove deletes a path, and the directories between it and its part's that this leaves empty.
+func remove(path, partDir string) error {
+	if err := workdir.RemoveAll(path); err != nil {
+		return err
+	}
+	for parent := filepath.Dir(path); parent != partDir; parent = filepath.Dir(parent) {
+		if syscall.Rmdir(parent) != nil {
+			break // it holds something else
+		}
+	}
+	return nil
 }
 
 func entries(dir string) (paths []string) {

@@ -63,6 +63,18 @@ func Open(name string) (Named, error) {
 	return n, err
 }
 
+// KubeconfigOf returns the kubeconfig's path if there is a sandbox with the name, even a stopped or damaged one, and otherwise "".
+func KubeconfigOf(name string) string {
+	dir, err := namedDir(name)
+	if err != nil {
+		return ""
+	}
+	if _, err := os.Stat(filepath.Join(dir, stateFile)); err != nil {
+		return ""
+	}
+	return (&Handle{Dir: dir}).Kubeconfig()
+}
+
 // List returns the named sandboxes that can be read, and what is wrong with the others.
 func List() (all []Named, err error) {
 	dir, err := workdir.Cache("clusters")
@@ -71,7 +83,7 @@ func List() (all []Named, err error) {
 	}
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
-		if !entry.IsDir() {
+		if !entry.IsDir() || CheckName(entry.Name()) != nil {
 			continue
 		}
 		if n, problem := Open(entry.Name()); problem == nil {
@@ -107,6 +119,8 @@ func Up(ctx context.Context, name string, o Options, progress func(string)) (h *
 	before, err := Open(name)
 	isNew := errors.Is(err, ErrNone)
 	switch {
+	case isNew && holdsForeignFiles(dir):
+		return nil, false, Conflict(fmt.Sprintf("cluster %s would replace %s, which slipway did not make: choose another --name, or set SLIPWAY_CACHE to another directory", name, dir))
 	case isNew:
 		before.Handle = &Handle{Dir: dir, State: State{Name: name}}
 	case err != nil:
@@ -143,6 +157,18 @@ func Up(ctx context.Context, name string, o Options, progress func(string)) (h *
 		return nil, false, err
 	}
 	return s.Handle, false, s.Keep()
+}
+
+// holdsForeignFiles reports whether the place of a new sandbox has anything but what a killed start has left.
+// SLIPWAY_CACHE may name a directory in which the user has a clusters/ too.
+func holdsForeignFiles(dir string) bool {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0 {
+		return false
+	}
+	// The log is the first file that a start writes.
+	_, err = os.Stat(filepath.Join(dir, supervisorLog))
+	return err != nil
 }
 
 // Conflict is the error for an option that an existing sandbox cannot take.

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -39,6 +40,12 @@ type Dir struct {
 	Lock *os.File
 }
 
+// runSuffix marks the directory of a run. SLIPWAY_CACHE may name a directory whose run/ holds the user's files too.
+const runSuffix = ".slipway-run"
+
+// IsRun reports whether New made the directory of that name.
+func IsRun(name string) bool { return strings.HasSuffix(name, runSuffix) }
+
 // New removes the directories of runs that are gone and makes one for this run.
 func New(ctx context.Context, prefix string) (*Dir, error) {
 	runs, err := Cache("run")
@@ -53,7 +60,7 @@ func New(ctx context.Context, prefix string) (*Dir, error) {
 	defer parent.Close()
 	sweep(runs)
 
-	path, err := os.MkdirTemp(runs, prefix+"-")
+	path, err := os.MkdirTemp(runs, prefix+"-*"+runSuffix)
 	if err != nil {
 		return nil, fmt.Errorf("creating a directory for this run: %w", err)
 	}
@@ -72,6 +79,9 @@ func (d *Dir) Remove() error {
 func sweep(runs string) {
 	entries, _ := os.ReadDir(runs)
 	for _, e := range entries {
+		if !IsRun(e.Name()) {
+			continue
+		}
 		path := filepath.Join(runs, e.Name())
 		if lock, err := tryLock(path); err == nil {
 			_ = (&Dir{Path: path, Lock: lock}).Remove() // what stays is tried again next time

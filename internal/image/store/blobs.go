@@ -70,10 +70,8 @@ func (s Store) collect(entries []v1.Descriptor) {
 			return !seen
 		})
 	}
-	dir := filepath.Join(s.Dir, "blobs", "sha256")
-	files, _ := os.ReadDir(dir)
-	for _, file := range files {
-		if path := filepath.Join(dir, file.Name()); !needed[path] {
+	for _, path := range s.blobFiles() {
+		if !needed[path] {
 			_ = os.Remove(path)
 		}
 	}

@@ -53,6 +53,10 @@ func (s Store) Put(ctx context.Context, ref name.Tag, artifact Artifact) error {
 		return err
 	}
 	defer lock.Close()
+	if s.isForeign() {
+		return fmt.Errorf("storing %s would overwrite %s, which slipway did not write\nfix: move that file, or set SLIPWAY_CACHE to another directory",
+			ref, filepath.Join(s.Dir, indexFile))
+	}
 	return s.put(ref, artifact)
 }
 
@@ -73,8 +77,8 @@ func (s Store) put(ref name.Tag, artifact Artifact) error {
 	if err != nil {
 		return err
 	}
-	for file, data := range files {
-		if err := atomicfile.Write(filepath.Join(s.Dir, file), data, 0o644); err != nil {
+	for _, file := range []string{layoutFile, indexFile} {
+		if err := atomicfile.Write(filepath.Join(s.Dir, file), files[file], 0o644); err != nil {
 			return err
 		}
 	}
@@ -118,11 +122,11 @@ func describe(ref name.Tag, artifact Artifact) (v1.Descriptor, error) {
 
 func layoutFiles(entries ...v1.Descriptor) (map[string][]byte, error) {
 	index, err := json.Marshal(v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: entries})
-	return map[string][]byte{"oci-layout": []byte(`{"imageLayoutVersion":"1.0.0"}`), "index.json": index}, err
+	return map[string][]byte{layoutFile: []byte(`{"imageLayoutVersion":"1.0.0"}`), indexFile: index}, err
 }
 
 func (s Store) entries() ([]v1.Descriptor, error) {
-	path := filepath.Join(s.Dir, "index.json")
+	path := filepath.Join(s.Dir, indexFile)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -139,6 +143,9 @@ func (s Store) entries() ([]v1.Descriptor, error) {
 
 // Get returns the artifact with a tag or digest, or ErrNotFound or ErrDamaged.
 func (s Store) Get(ref name.Reference) (Artifact, error) {
+	if s.isForeign() {
+		return nil, fmt.Errorf("%s is %w", ref, ErrNotFound)
+	}
 	entries, err := s.entries()
 	if err != nil {
 		return nil, err
