@@ -65,6 +65,9 @@ type State struct {
 	RegistryPassword string `json:"registryPassword"`
 	// MergedInto is the kubeconfig of the user's that it was added to, if any.
 	MergedInto string `json:"mergedInto,omitempty"`
+	// EarlierContexts were that file's current context before it, the latest first. There are several
+	// if it took over from another sandbox, which may be deleted before it.
+	EarlierContexts []string `json:"earlierContexts,omitempty"`
 	// PID is the supervisor's, from which every process of the sandbox descends. It is stale once that has ended.
 	PID int `json:"pid"`
 }
@@ -115,12 +118,15 @@ func (s *Handle) Config() *rest.Config { return rest.CopyConfig(s.config) }
 // Kubeconfig is the path of an administrator's kubeconfig.
 func (s *Handle) Kubeconfig() string { return filepath.Join(s.Dir, "kubeconfig") }
 
+// ContextPrefix starts the name of a named sandbox's context.
+const ContextPrefix = "slipway-"
+
 // Context is the name of the sandbox in a kubeconfig.
 func (s State) Context() string {
 	if s.Name == "" {
 		return "slipway"
 	}
-	return "slipway-" + s.Name
+	return ContextPrefix + s.Name
 }
 
 // Isolated reports whether containers run in namespaces.

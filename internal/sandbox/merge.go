@@ -18,13 +18,26 @@ import (
 
 // userKubeconfig is the file that kubectl would change, leaving aside those of sandboxes.
 func userKubeconfig() (string, error) {
-	cache, err := workdir.Cache()
 	for _, path := range filepath.SplitList(os.Getenv(clientcmd.RecommendedConfigPathEnvVar)) {
-		if absolute, _ := filepath.Abs(path); path != "" && !strings.HasPrefix(absolute, cache+string(filepath.Separator)) {
-			return absolute, err
+		if path == "" {
+			continue
+		}
+		absolute, err := filepath.Abs(path)
+		if err != nil {
+			return "", err
+		}
+		if !isSandboxFile(absolute) {
+			return absolute, nil
 		}
 	}
-	return clientcmd.RecommendedHomeFile, err
+	return clientcmd.RecommendedHomeFile, nil
+}
+
+// isSandboxFile reports whether a path is in the directory of a sandbox, which may have been deleted since.
+func isSandboxFile(path string) bool {
+	dir := filepath.Dir(path)
+	named, err := namedDir(filepath.Base(dir))
+	return err == nil && dir == named || workdir.IsRun(filepath.Base(dir))
 }
 
 // Merge adds the sandbox to the user's kubeconfig as the current context, and returns that file.
@@ -33,16 +46,45 @@ func (s *Handle) Merge() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if s.MergedInto, err = userKubeconfig(); err != nil {
+	path, err := userKubeconfig()
+	if err != nil {
 		return "", err
 	}
-	if err := editKubeconfig(s.MergedInto, func(config *yaml.RNode) error { return merge(config, own, s.Context()) }); err != nil {
+	if path != s.MergedInto {
+		// Only one file is remembered, so an earlier one is put back as it was now.
+		if err := s.unmerge(); err != nil {
+			return "", err
+		}
+		s.MergedInto = path
+		s.EarlierContexts = nil
+	}
+	err = editKubeconfig(path, func(config *yaml.RNode) error {
+		if current, _ := config.GetString(currentContext); current != s.Context() {
+			s.EarlierContexts = contextHistory(current)
+		}
+		return merge(config, own, s.Context())
+	})
+	if err != nil {
 		return "", err
 	}
-	return s.MergedInto, s.save()
+	return path, s.save()
 }
 
-// unmerge takes out what Merge added.
+// contextHistory returns a context and, if that is a sandbox's, those that were current before it.
+func contextHistory(current string) []string {
+	if current == "" {
+		return nil
+	}
+	history := []string{current}
+	if name, ok := strings.CutPrefix(current, ContextPrefix); ok {
+		if other, err := Open(name); err == nil {
+			history = append(history, other.EarlierContexts...)
+		}
+	}
+	return history
+}
+
+// unmerge takes out what Merge added. Unless the user has chosen another context since, it restores the earlier one.
 func (s *Handle) unmerge() error {
 	if _, err := os.Stat(s.MergedInto); err != nil {
 		return nil // never merged, or gone
@@ -52,10 +94,24 @@ func (s *Handle) unmerge() error {
 			err = errors.Join(err, config.PipeE(yaml.Lookup(list), yaml.ElementSetter{Keys: []string{"name"}, Values: []string{s.Context()}}))
 		}
 		if current, _ := config.GetString(currentContext); current == s.Context() {
-			err = errors.Join(err, config.PipeE(yaml.Clear(currentContext)))
+			err = errors.Join(err, s.restoreContext(config))
 		}
 		return err
 	})
+}
+
+func (s *Handle) restoreContext(config *yaml.RNode) error {
+	for _, earlier := range s.EarlierContexts {
+		entry, err := config.Pipe(yaml.Lookup("contexts"), yaml.MatchElement("name", earlier))
+		if err != nil {
+			return err
+		}
+		// A missing sandbox has been deleted. Any other context may be defined in another file of KUBECONFIG.
+		if entry != nil || !strings.HasPrefix(earlier, ContextPrefix) {
+			return config.PipeE(yaml.SetField(currentContext, yaml.NewStringRNode(earlier)))
+		}
+	}
+	return config.PipeE(yaml.Clear(currentContext))
 }
 
 const currentContext = "current-context"
