@@ -38,10 +38,12 @@ func Export(ctx context.Context, file string, ref name.Tag, artifact Artifact) e
 	if err != nil {
 		return err
 	}
-	entry.Annotations[containerdName] = ref.Name()
+	fullName := withDockerIO(ref.Name())
+	entry.Annotations[refAnnotation] = fullName
+	entry.Annotations[containerdName] = fullName
 	extra, err := layoutFiles(entry)
 	if img, ok := artifact.(v1.Image); ok && err == nil {
-		extra["manifest.json"], err = dockerManifest(ref, img)
+		extra["manifest.json"], err = dockerManifest(fullName, img)
 	}
 	for name, data := range extra {
 		err = errors.Join(err, os.WriteFile(filepath.Join(dir.Path, name), data, 0o644))
@@ -52,13 +54,13 @@ func Export(ctx context.Context, file string, ref name.Tag, artifact Artifact) e
 	return atomicfile.Stream(file, 0o644, func(out io.Writer) error { return pack(out, os.DirFS(dir.Path)) })
 }
 
-func dockerManifest(ref name.Tag, img v1.Image) ([]byte, error) {
+func dockerManifest(fullName string, img v1.Image) ([]byte, error) {
 	manifest, err := img.Manifest()
 	if err != nil {
 		return nil, err
 	}
 	blob := func(d v1.Descriptor) string { return path.Join("blobs", d.Digest.Algorithm, d.Digest.Hex) }
-	entry := tarball.Descriptor{Config: blob(manifest.Config), RepoTags: []string{ref.Name()}}
+	entry := tarball.Descriptor{Config: blob(manifest.Config), RepoTags: []string{fullName}}
 	for _, layer := range manifest.Layers {
 		entry.Layers = append(entry.Layers, blob(layer))
 	}

@@ -59,8 +59,9 @@ func (r Remote) Base(ctx context.Context, image string, platform v1.Platform) (v
 	switch {
 	case err == nil:
 		return kept()
-	case unreachable && !r.Pull:
+	case (unreachable || isSilent(err)) && !r.Pull:
 		if img, err := kept(); err == nil {
+			r.note(finding.New(finding.Warning, finding.Image, "%s cannot be reached, so %s is taken as it was last pulled", ref.Context().RegistryStr(), ref))
 			return img, nil
 		}
 	case IsAbsent(err): // the build cannot run, which says nothing against the project

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/stall"
 )
 
 // absent marks the finding that a registry has no such image.
@@ -24,6 +25,11 @@ func IsAbsent(err error) bool { return errors.As(err, &absent{}) }
 func IsRefused(err error) bool {
 	refusal, ok := errors.AsType[*transport.Error](err)
 	return ok && (refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden)
+}
+
+func isSilent(err error) bool {
+	_, silent := errors.AsType[*stall.Error](err)
+	return silent
 }
 
 func explain(ctx context.Context, doing string, ref name.Reference, err error) error {
@@ -45,6 +51,8 @@ func explain(ctx context.Context, doing string, ref name.Reference, err error) e
 		why, fix = "the registry failed, and still did after several tries", "run the command again once "+host+" is well"
 	case answered:
 		return fmt.Errorf("%s %s: %w", doing, ref, err)
+	case isSilent(err):
+		return fmt.Errorf("%s %s: %w\nfix: run the command again once %s, and any proxy before it, is well", doing, ref, err, host)
 	case dropped(err):
 		why, fix = "the connection broke, and still did after several tries", "run the command again; a proxy before "+host+" may limit the size of uploads"
 	default:

@@ -1,14 +1,13 @@
 package store
 
 import (
-	"fmt"
-	"os"
-	"path/filepath"
+	"strings"
+	"time"
 
-	"github.com/docker/cli/cli/config"
-	"github.com/docker/cli/cli/config/types"
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/slipway-dev/slipway/internal/finding"
 )
 
 // Remote reaches the registries that the user names, with the logins of Docker and Podman.
@@ -22,51 +21,25 @@ type Remote struct {
 	SkipTLSVerify bool
 	// Only, unless nil, lists the registries beyond loopback that may be asked.
 	Only []string
+	// Timeout, if set, shortens how long a registry may stay silent.
+	Timeout time.Duration
+	// Note, if set, is told when a copy on this machine answers for a tag. It may be called from several goroutines.
+	Note func(...finding.Finding)
 }
 
-// Resolve makes Remote a keychain. The library's own reads Podman's files only where Docker has none.
-func (r Remote) Resolve(target authn.Resource) (authn.Authenticator, error) {
-	if login, ok := r.Logins[target.RegistryStr()]; ok {
-		return &login, nil
+func (r Remote) note(f finding.Finding) {
+	if r.Note != nil {
+		r.Note(f)
 	}
-	if found, err := authn.DefaultKeychain.Resolve(target); err != nil || found != authn.Anonymous {
-		return found, err
-	}
-	files := []string{os.Getenv("REGISTRY_AUTH_FILE")}
-	home, _ := os.UserHomeDir()
-	for _, dir := range []string{os.Getenv("XDG_RUNTIME_DIR"), os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")} {
-		if filepath.IsAbs(dir) {
-			files = append(files, filepath.Join(dir, "containers", "auth.json"))
-		}
-	}
-	for _, file := range files {
-		if login, err := podmanLogin(file, target); err != nil {
-			return nil, fmt.Errorf("reading %s: %w", file, err)
-		} else if login.Username != "" || login.IdentityToken != "" {
-			return authn.FromConfig(authn.AuthConfig{Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken}), nil
-		}
-	}
-	return authn.Anonymous, nil
 }
 
-func podmanLogin(path string, target authn.Resource) (login types.AuthConfig, err error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return login, nil // most users have none
+// dockerIO is Docker Hub to containerd and Podman. The library calls it index.docker.io.
+const dockerIO = "docker.io"
+
+// withDockerIO spells a full name as containerd and Podman do.
+func withDockerIO(fullName string) string {
+	if rest, ok := strings.CutPrefix(fullName, name.DefaultRegistry+"/"); ok {
+		return dockerIO + "/" + rest
 	}
-	defer file.Close()
-	logins, err := config.LoadFromReader(file)
-	if err != nil {
-		return login, err
-	}
-	keys := []string{target.String(), target.RegistryStr()}
-	if target.RegistryStr() == name.DefaultRegistry {
-		keys = append(keys, "docker.io")
-	}
-	for _, key := range keys {
-		if login, err = logins.GetAuthConfig(key); err != nil || login.Username != "" || login.IdentityToken != "" {
-			break
-		}
-	}
-	return login, err
+	return fullName
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -19,22 +20,44 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/stall"
 )
 
 // attempts is how often a transfer is made, each with the library's own retries of single requests.
 const attempts = 2
 
-func (r Remote) transport() http.RoundTripper {
-	if !r.SkipTLSVerify {
-		return remote.DefaultTransport
+// How long a registry may stay silent. It gets longer for a write, since it may check a whole layer before it answers.
+const (
+	readSilence  = 30 * time.Second
+	writeSilence = 2 * time.Minute
+)
+
+// byMethod sends reads and writes through different transports.
+type byMethod struct{ reads, writes http.RoundTripper }
+
+func (t byMethod) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method == http.MethodGet || request.Method == http.MethodHead {
+		return t.reads.RoundTrip(request)
 	}
-	unverified := remote.DefaultTransport.(*http.Transport).Clone()
-	unverified.TLSClientConfig = &tls.Config{InsecureSkipVerify: true}
-	return unverified
+	return t.writes.RoundTrip(request)
+}
+
+func (r Remote) transport(ctx context.Context) http.RoundTripper {
+	base := remote.DefaultTransport
+	if r.SkipTLSVerify {
+		unverified := remote.DefaultTransport.(*http.Transport).Clone()
+		unverified.TLSClientConfig = &tls.Config{InsecureSkipVerify: true}
+		base = unverified
+	}
+	timeout := cmp.Or(r.Timeout, writeSilence)
+	return byMethod{
+		reads:  stall.Transport(ctx, base, min(timeout, readSilence)),
+		writes: stall.Transport(ctx, base, min(timeout, writeSilence)),
+	}
 }
 
 func (r Remote) options(ctx context.Context) []remote.Option {
-	return []remote.Option{remote.WithContext(ctx), remote.WithAuthFromKeychain(r), remote.WithUserAgent("slipway"), remote.WithTransport(r.transport())}
+	return []remote.Option{remote.WithContext(ctx), remote.WithAuthFromKeychain(r), remote.WithUserAgent("slipway"), remote.WithTransport(r.transport(ctx))}
 }
 
 // transfer runs do, again if the connection broke, and explains a failure.
@@ -74,7 +97,7 @@ func (r Remote) Push(ctx context.Context, ref name.Reference, artifact Artifact)
 // CheckPush returns the error that a push to a repository would meet for want of a login.
 func (r Remote) CheckPush(ctx context.Context, ref name.Tag) error {
 	return r.transfer(ctx, "pushing", ref, func(ref name.Reference, _ []remote.Option) error {
-		return remote.CheckPushPermission(ref, r, r.transport())
+		return remote.CheckPushPermission(ref, r, r.transport(ctx))
 	})
 }
 
@@ -98,6 +121,10 @@ func (r Remote) local(ref name.Reference) (Artifact, error) {
 	artifact, err := images.Get(ref)
 	if errors.Is(err, ErrNotFound) {
 		return nil, nil
+	}
+	// A digest names the same content everywhere, but the registry may have another image under a tag, or none.
+	if _, isTag := ref.(name.Tag); isTag && err == nil {
+		r.note(finding.New(finding.Info, finding.Image, "%s is read from the local image store, not from a registry", ref))
 	}
 	return artifact, err
 }
@@ -136,14 +163,23 @@ func imagesOf(artifact Artifact) ([]v1.Image, error) {
 	return images, err
 }
 
-// Read hands an image to a function that may be called again. Of several platforms it takes the first, since it is for their files.
+// FirstImage returns an artifact's image. Of several platforms it takes the first, since it is for their files.
+func FirstImage(artifact Artifact) (v1.Image, error) {
+	images, err := imagesOf(artifact)
+	if err != nil {
+		return nil, err
+	}
+	return images[0], nil
+}
+
+// Read hands an artifact's FirstImage to a function that may be called again.
 func (r Remote) Read(ctx context.Context, ref name.Reference, read func(v1.Image) error) error {
 	return r.visit(ctx, ref, func(artifact Artifact) error {
-		images, err := imagesOf(artifact)
+		img, err := FirstImage(artifact)
 		if err != nil {
 			return err
 		}
-		return read(images[0])
+		return read(img)
 	})
 }
 
