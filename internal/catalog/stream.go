@@ -204,7 +204,11 @@ func (s *stream) advance(n int) Origin {
 // fill reads at least as much again as is left, so that no object is scanned often.
 func (s *stream) fill() error {
 	if len(s.rest) > manifest.MaxFileSize {
-		return finding.Reject(finding.Catalog, s.at.At(), fmt.Sprintf("this object is larger than the limit of %d MiB", manifest.MaxFileSize>>20), "move its manifests into a bundle image")
+		fix := "move its manifests into a bundle image"
+		if !manifest.HasExtension(s.at.File) {
+			fix = strayFix(s.at)
+		}
+		return finding.Reject(finding.Catalog, s.at.At(), fmt.Sprintf("this object is larger than the limit of %d MiB", manifest.MaxFileSize>>20), fix)
 	}
 	s.buffer = slices.Grow(append(s.buffer[:0], s.rest...), max(chunkSize, len(s.rest)))
 	n, err := io.ReadFull(s.file, s.buffer[len(s.buffer):min(cap(s.buffer), manifest.MaxFileSize+1)])

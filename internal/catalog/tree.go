@@ -47,21 +47,6 @@ func (f Files) Tree(name string) Tree {
 	return Tree{memory, name}
 }
 
-// Snapshot reads the files that hold the catalog, and the .indexignore files.
-func (t Tree) Snapshot() (Files, error) {
-	names, err := t.list()
-	files := Files{}
-	for _, name := range names {
-		if err = t.checkFile(name); err == nil {
-			files[name], err = fs.ReadFile(t.FS, name)
-		}
-		if err != nil {
-			break
-		}
-	}
-	return files, err
-}
-
 // Path names one of the tree's files for the user.
 func (t Tree) Path(name string) string { return filepath.Join(t.Name, filepath.FromSlash(name)) }
 

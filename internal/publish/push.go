@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/slipway-dev/slipway/internal/atomicfile"
+	"github.com/slipway-dev/slipway/internal/catalog/edit"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image/store"
 )
@@ -17,6 +18,12 @@ func (r *Release) Push(ctx context.Context) error {
 			return err
 		}
 	}
+	// From the last look at the catalog's files until they are written, no other command may edit them.
+	unlock, err := edit.Lock(ctx, r.options.Catalog)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	if err := r.recheck(ctx); err != nil {
 		return err
 	}
