@@ -162,7 +162,7 @@ func TestCatalogImageServesItself(t *testing.T) {
 	if again := newUser(t, u.dir).run(0, "catalog build catalog --image example.com/catalog:1").stdout; again != built {
 		t.Errorf("two builds gave %s and %s", built, again)
 	}
-	u.run(0, "catalog diff --exit-code example.com/catalog:1 catalog")
+	u.run(0, "catalog diff --local --exit-code example.com/catalog:1 catalog")
 	if !strings.Contains(u.run(0, "cluster up").stderr+u.run(0, "cluster status").stdout, "namespaces") {
 		t.Skip("needs user namespaces")
 	}

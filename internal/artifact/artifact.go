@@ -3,6 +3,7 @@ package artifact
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path"
 	"strings"
@@ -34,6 +35,8 @@ type Opener struct {
 	Note func(...finding.Finding)
 	// Pin has images named by their digests.
 	Pin bool
+	// Published reads an image from its registry, whatever the store has. A name with no registry is still the store's.
+	Published bool
 }
 
 // ParseImage reads a reference, unless it is more likely a mistyped directory, which must not be looked for on Docker Hub.
@@ -67,6 +70,9 @@ func (o Opener) open(ctx context.Context, text string, dirIsBundle bool) (a Arti
 	case !isImage:
 		return a, reject(text, "no such directory", "name a directory, or an image as registry/repository:tag")
 	}
+	if o.Published && namesRegistry(ref) {
+		o.Remote.Pull = true
+	}
 	if o.Pin {
 		if text, err = o.Remote.Pin(ctx, text); err != nil {
 			return a, err
@@ -77,7 +83,35 @@ func (o Opener) open(ctx context.Context, text string, dirIsBundle bool) (a Arti
 		a, err = inImage(text, img)
 		return err
 	})
+	if err != nil && o.Published && ctx.Err() == nil {
+		err = mentionStore(ref, err)
+	}
 	return a, err
+}
+
+func namesRegistry(ref name.Reference) bool {
+	tag, isTag := ref.(name.Tag)
+	return !isTag || store.CheckPushable(tag) == nil
+}
+
+// mentionStore adds to a failed pull that the store has the image, if it does.
+func mentionStore(ref name.Reference, failure error) error {
+	images, err := store.Default()
+	if err == nil {
+		_, err = images.Get(ref)
+	}
+	if err != nil {
+		return failure
+	}
+	const local = "pass --local to read the build that is in the local image store"
+	findings := finding.From(failure)
+	if store.IsAbsent(failure) {
+		return finding.Invalid{findings[0].WithFix("push it, or %s", local)}
+	}
+	if findings == nil {
+		return fmt.Errorf("%w\nor %s", failure, local)
+	}
+	return failure // the registry has answered, and the fault is in its image
 }
 
 func inImage(text string, img v1.Image) (Artifact, error) {

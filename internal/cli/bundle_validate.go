@@ -41,7 +41,7 @@ operatorframework always run, and give warnings; those that --select-optional ch
 				}
 			}
 			return s.do(func(out *progress) error {
-				findings, err := validateBundle(cmd.Context(), remote, args, o, external, out.above(s.Err))
+				findings, err := validateBundle(cmd.Context(), out, remote, args, o, external, out.above(s.Err))
 				if err != nil && finding.From(err) == nil {
 					return err
 				}
@@ -63,11 +63,11 @@ operatorframework always run, and give warnings; those that --select-optional ch
 	flags.StringVar(&external, "alpha-select-external", "", "validators of your own: `programs`, with colons")
 	output = choiceFlag(cmd, "output", "o", "the result's `form`", "text", "json", "json-alpha1")
 	engineFlag(cmd)
-	return cmd
+	return remote.addLocal(cmd)
 }
 
-func validateBundle(ctx context.Context, remote *remoteFlags, args []string, o validate.Options, external string, stderr io.Writer) ([]finding.Finding, error) {
-	source, err := remote.readBundle(ctx, args)
+func validateBundle(ctx context.Context, out *progress, remote *remoteFlags, args []string, o validate.Options, external string, stderr io.Writer) ([]finding.Finding, error) {
+	source, err := remote.readBundle(ctx, out, args)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func validateBundle(ctx context.Context, remote *remoteFlags, args []string, o v
 		if err != nil {
 			return nil, err
 		}
-		return remote.get().Architectures(ctx, ref)
+		return remote.noting(out).Architectures(ctx, ref)
 	}
 	findings := validate.Bundle(source, o)
 	for _, program := range filepath.SplitList(external) {

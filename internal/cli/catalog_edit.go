@@ -30,6 +30,13 @@ func editFlags(s streams, cmd *cobra.Command) func(change func(*progress, *edit.
 					return err
 				}
 			}
+			if !*dryRun {
+				unlock, err := edit.Lock(cmd.Context(), *dir)
+				if err != nil {
+					return err
+				}
+				defer unlock()
+			}
 			editor, err := edit.Open(*dir)
 			if err == nil {
 				err = change(out, editor)
@@ -89,7 +96,7 @@ It makes the package and the channel if need be, keeps all else as it is, and li
 			return err
 		}
 		return apply(func(out *progress, editor *edit.Editor) error {
-			found, err := artifact.Opener{Remote: remote.get()}.OpenBundle(cmd.Context(), args[0])
+			found, err := artifact.Opener{Remote: remote.noting(out)}.OpenBundle(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}
@@ -100,7 +107,7 @@ It makes the package and the channel if need be, keeps all else as it is, and li
 			if *image = cmp.Or(*image, found.Image); *image == "" {
 				out.Note(finding.New(finding.Warning, finding.Catalog, "the bundle has no image, so OLM v1 cannot install it").WithFix("pass --image"))
 			} else if listed, _ := editor.Catalog.Bundle(b.Package(), b.CSV.Name); *pin || found.Image == *image && strings.Contains(listed.Image, "@") {
-				if *image, err = remote.get().Pin(cmd.Context(), *image); err != nil {
+				if *image, err = remote.noting(out).Pin(cmd.Context(), *image); err != nil {
 					return err
 				}
 			}

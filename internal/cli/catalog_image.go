@@ -15,17 +15,19 @@ import (
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/publish"
 )
 
 func newCatalogBuildCommand(s streams, remote *remoteFlags) *cobra.Command {
 	var o oci.Options
 	var given string
 	var platforms []string
-	var push bool
+	var push, force bool
 	cmd := &cobra.Command{
 		Use: "build [DIR]", Short: "Build an image that serves the catalog, into the local store",
 		Long: `Build validates the catalog in DIR and packs it with a small server, for OLM v0 and v1.
-The same files give the same digest, which it prints as REF@DIGEST.`,
+The same files give the same digest, which it prints as REF@DIGEST.
+With --push, it refuses a catalog that lacks, strands or changes anything which is published under that tag.`,
 		Example: "  slipway catalog build catalog --image quay.io/acme/catalog:latest --push",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -63,6 +65,11 @@ The same files give the same digest, which it prints as REF@DIGEST.`,
 				}); err != nil {
 					return err
 				}
+				if push && !force {
+					if err := publish.CheckCatalogPush(cmd.Context(), remote.get(), ref, built); err != nil {
+						return err
+					}
+				}
 				return keepImage(cmd.Context(), s, out, remote.get(), ref, built, push)
 			})
 		},
@@ -70,6 +77,7 @@ The same files give the same digest, which it prints as REF@DIGEST.`,
 	flags := cmd.Flags()
 	flags.StringVar(&given, "image", "", "the image's `reference` (default: from publish in slipway.yaml, else the Makefile's CATALOG_IMG)")
 	flags.BoolVar(&push, "push", false, "push it too")
+	forceFlag(cmd, &force)
 	flags.StringSliceVar(&platforms, "platform", nil, "the `platforms`, with commas (default: publish.platforms, else Linux on this processor)")
 	flags.StringToStringVarP(&o.Labels, "extra-labels", "l", nil, "further `labels`, as key=value")
 	flags.BoolVar(&o.NoServer, "no-server", false, "leave the server out, for OLM v1 or a CatalogSource with extractContent")

@@ -29,7 +29,7 @@ func newCatalogValidateCommand(s streams, remote *remoteFlags) *cobra.Command {
 	output := choiceFlag(cmd, "output", "o", "the result's `form`", "text", "json", "yaml")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return s.do(func(out *progress) error {
-			findings, err := validateCatalog(cmd.Context(), remote, args)
+			findings, err := validateCatalog(cmd.Context(), out, remote, args)
 			if err != nil {
 				return err
 			}
@@ -49,12 +49,12 @@ func newCatalogValidateCommand(s streams, remote *remoteFlags) *cobra.Command {
 			return out.judge(findings)
 		})
 	}
-	return cmd
+	return remote.addLocal(cmd)
 }
 
 // validateCatalog counts a catalog that cannot be read among the findings.
-func validateCatalog(ctx context.Context, remote *remoteFlags, args []string) (findings []finding.Finding, err error) {
-	tree, err := remote.openCatalog(ctx, args)
+func validateCatalog(ctx context.Context, out *progress, remote *remoteFlags, args []string) (findings []finding.Finding, err error) {
+	tree, err := remote.openCatalog(ctx, out, args)
 	if err == nil {
 		findings, err = static.Catalog(tree)
 	}
@@ -66,11 +66,11 @@ func validateCatalog(ctx context.Context, remote *remoteFlags, args []string) (f
 
 func newCatalogListCommand(s streams, remote *remoteFlags) *cobra.Command {
 	list := func(what string, table draw.Table) *cobra.Command {
-		return &cobra.Command{
+		return remote.addLocal(&cobra.Command{
 			Use: what + " [DIR|IMAGE] [PACKAGE]", Short: "List a catalog's " + what, Args: cobra.MaximumNArgs(2), Example: "  slipway catalog list " + what + " catalog",
 			RunE: func(cmd *cobra.Command, args []string) error {
-				return s.do(func(*progress) error {
-					content, err := remote.readCatalog(cmd.Context(), args, what == "packages")
+				return s.do(func(out *progress) error {
+					content, err := remote.readCatalog(cmd.Context(), out, args, what == "packages")
 					if err == nil {
 						err = catalog.Unusable(content.Validate())
 					}
@@ -80,7 +80,7 @@ func newCatalogListCommand(s streams, remote *remoteFlags) *cobra.Command {
 					return s.printText(table(content, argAt(args, 1, "")))
 				})
 			},
-		}
+		})
 	}
 	return parent("list", "List a catalog's packages, channels or bundles", list("packages", draw.Packages), list("channels", draw.Channels), list("bundles", draw.Bundles))
 }
@@ -94,8 +94,8 @@ func newCatalogGraphCommand(s streams, remote *remoteFlags, verb string, outputs
 	}
 	output := choiceFlag(cmd, "output", "o", "the result's `form`", outputs...)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return s.do(func(*progress) error {
-			content, err := remote.readCatalog(cmd.Context(), args, false)
+		return s.do(func(out *progress) error {
+			content, err := remote.readCatalog(cmd.Context(), out, args, false)
 			switch {
 			case err != nil:
 				return err
@@ -108,21 +108,21 @@ func newCatalogGraphCommand(s streams, remote *remoteFlags, verb string, outputs
 	cmd.Flags().StringVarP(&o.Package, "package-name", "p", "", "draw only this `package`")
 	cmd.Flags().StringVar(&o.From, "minimum-edge", "", "draw only this `bundle` and those above it")
 	cmd.Flags().BoolVar(&o.V0, "draw-v0-semantics", false, "in Mermaid, mark the skipped bundles and the edges to them, which OLM v0 never follows")
-	return cmd
+	return remote.addLocal(cmd)
 }
 
 func newCatalogDiffCommand(s streams, remote *remoteFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "diff OLD [NEW]", Short: "Say what differs between two catalogs, whatever their files and formats", Args: cobra.RangeArgs(1, 2),
 		Long:    "Diff compares two catalogs, each a directory or an image, and names the installed versions that the new one would strand.",
-		Example: "  slipway catalog diff --pull quay.io/acme/catalog:latest catalog",
+		Example: "  slipway catalog diff quay.io/acme/catalog:latest catalog",
 	}
 	isJSON, fails := formatFlag(cmd), cmd.Flags().Bool("exit-code", false, "exit with 1 if they differ")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return s.do(func(*progress) (err error) {
+		return s.do(func(out *progress) (err error) {
 			var both [2]catalog.Catalog
 			for i := range both {
-				if both[i], err = remote.readCatalog(cmd.Context(), args[i:], true); err != nil {
+				if both[i], err = remote.readCatalog(cmd.Context(), out, args[i:], true); err != nil {
 					return err
 				}
 			}
@@ -138,5 +138,5 @@ func newCatalogDiffCommand(s streams, remote *remoteFlags) *cobra.Command {
 			return err
 		})
 	}
-	return cmd
+	return remote.addLocal(cmd)
 }

@@ -29,7 +29,7 @@ func rendererFlags(cmd *cobra.Command, remote *remoteFlags) func(*progress) rend
 	pin := cmd.Flags().Bool("use-image-digests", false, "name each bundle's image by its digest")
 	cmd.MarkFlagsMutuallyExclusive("migrate", "migrate-level")
 	return func(out *progress) render.Renderer {
-		return render.Renderer{Opener: artifact.Opener{Remote: remote.get(), Note: out.Note, Pin: *pin}, ToMetadata: *all || *level != "none"}
+		return render.Renderer{Opener: artifact.Opener{Remote: remote.noting(out), Note: out.Note, Pin: *pin}, ToMetadata: *all || *level != "none"}
 	}
 }
 
@@ -104,7 +104,9 @@ func newCatalogMigrateCommand(s streams, remote *remoteFlags) *cobra.Command {
 			if entries, err := os.ReadDir(args[1]); len(entries) > 0 || err != nil && !manifest.IsMissing(err) {
 				return finding.Reject(finding.Catalog, finding.Position{File: args[1]}, "this is not an empty directory", "name a new one")
 			}
-			content, err := renderer(out).Refs(cmd.Context(), args[0])
+			r := renderer(out)
+			r.Published = !remote.local
+			content, err := r.Refs(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}
@@ -119,7 +121,7 @@ func newCatalogMigrateCommand(s streams, remote *remoteFlags) *cobra.Command {
 			return writeFiles(s, changes, true)
 		})
 	}
-	return cmd
+	return remote.addLocal(cmd)
 }
 
 func newCatalogTemplateCommand(s streams, remote *remoteFlags) *cobra.Command {
@@ -173,8 +175,8 @@ func newCatalogConvertCommand(s streams, remote *remoteFlags) *cobra.Command {
 	}
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return s.do(func(*progress) error {
-			tree, err := openToConvert(cmd.Context(), s, remote, argAt(args, 0, "-"))
+		return s.do(func(out *progress) error {
+			tree, err := openToConvert(cmd.Context(), s, out, remote, argAt(args, 0, "-"))
 			if err != nil {
 				return err
 			}
@@ -185,17 +187,22 @@ func newCatalogConvertCommand(s streams, remote *remoteFlags) *cobra.Command {
 			return s.printBytes(catalog.Format(*output).Marshal(render.ToBasic(content)))
 		})
 	}
-	return parent("convert-template", "Turn a catalog into a template", cmd)
+	return parent("convert-template", "Turn a catalog into a template", remote.addLocal(cmd))
 }
 
 // openToConvert takes one file too, or - for the standard input.
-func openToConvert(ctx context.Context, s streams, remote *remoteFlags, ref string) (catalog.Tree, error) {
+func openToConvert(ctx context.Context, s streams, out *progress, remote *remoteFlags, ref string) (catalog.Tree, error) {
 	if ref == "-" {
 		text, err := io.ReadAll(s.In)
 		return catalog.Files{"<stdin>": text}.Tree(""), err
 	}
-	if text, err := os.ReadFile(ref); err == nil {
-		return catalog.Files{filepath.Base(ref): text}.Tree(filepath.Dir(ref)), nil
+	info, err := os.Stat(ref)
+	if err == nil && info.Mode().IsRegular() {
+		return catalog.ReadFile(ref)
 	}
-	return remote.openCatalog(ctx, []string{ref})
+	if err == nil && !info.IsDir() { // a pipe, as from <(...)
+		text, err := os.ReadFile(ref)
+		return catalog.Files{filepath.Base(ref): text}.Tree(filepath.Dir(ref)), err
+	}
+	return remote.openCatalog(ctx, out, []string{ref})
 }

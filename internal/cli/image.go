@@ -61,7 +61,7 @@ The same source gives the same digest, which it prints on stdout as REF@DIGEST.`
 				if err != nil {
 					return err
 				}
-				o.Remote = remote.get()
+				o.Remote = remote.noting(out)
 				digest, err := w.Publish(cmd.Context(), o, out)
 				if err == nil {
 					fmt.Fprintf(s.Out, "%s@%s\n", o.Name, digest)

@@ -10,14 +10,17 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image/store"
+	"github.com/slipway-dev/slipway/internal/publish"
 )
 
 // newPushCommand is the push of image, bundle and catalog.
 func newPushCommand(s streams, remote *remoteFlags, noun string, fallback func() (string, error)) *cobra.Command {
 	var given string
+	var force bool
 	cmd := &cobra.Command{
 		Use: "push [REF]", Short: "Push an image from the local store",
-		Long:    "Push uploads an image that was built or loaded, with the logins of Docker and Podman and their credential helpers.",
+		Long: `Push uploads an image that was built or loaded, with the logins of Docker and Podman and their credential helpers.
+It refuses a catalog that lacks, strands or changes anything which is published under that tag.`,
 		Example: "  slipway " + noun + " push quay.io/acme/" + noun + ":v1.0.0",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -39,6 +42,11 @@ func newPushCommand(s streams, remote *remoteFlags, noun string, fallback func()
 				} else if err != nil {
 					return err
 				}
+				if !force {
+					if err := publish.CheckCatalogPush(cmd.Context(), remote.get(), ref, artifact); err != nil {
+						return err
+					}
+				}
 				if err := pushImage(cmd.Context(), out, remote.get(), ref, artifact); err != nil {
 					return err
 				}
@@ -47,7 +55,12 @@ func newPushCommand(s streams, remote *remoteFlags, noun string, fallback func()
 		},
 	}
 	cmd.Flags().StringVar(&given, "image", "", "the image's `reference`, as for build")
+	forceFlag(cmd, &force)
 	return cmd
+}
+
+func forceFlag(cmd *cobra.Command, force *bool) {
+	cmd.Flags().BoolVar(force, "force", false, "push a catalog even if that removes or changes what its tag has published")
 }
 
 func pushImage(ctx context.Context, out *progress, remote store.Remote, ref name.Tag, artifact store.Artifact) error {

@@ -52,8 +52,11 @@ the release. It prints the three images on stdout, as REF@DIGEST.
 		if err := checkTimeout(o.rehearsal.Timeout); err != nil {
 			return err
 		}
-		o.Remote, o.rehearsal.OLMv1 = remote.get(), isOLMv1()
-		return s.do(func(out *progress) error { return runRelease(cmd.Context(), s, out, o) })
+		o.rehearsal.OLMv1 = isOLMv1()
+		return s.do(func(out *progress) error {
+			o.Remote = remote.noting(out)
+			return runRelease(cmd.Context(), s, out, o)
+		})
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.Image, "image", "", "the operator's `repository` (default: publish.image in slipway.yaml)")

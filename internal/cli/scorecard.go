@@ -27,6 +27,7 @@ operator-sdk's flags for the tests' pods, such as --namespace and --wait-time, a
 	list := flags.BoolP("list", "L", false, "list the tests, and run none")
 	output := choiceFlag(cmd, "output", "o", "the result's `form`", "text", "json", "xunit")
 	remote.add(flags)
+	remote.addLocal(cmd)
 	sdkFlags(cmd)
 	podFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -35,7 +36,7 @@ operator-sdk's flags for the tests' pods, such as --namespace and --wait-time, a
 			return fmt.Errorf("--selector %q is not a label selector, such as suite=olm: %w", *selection, err)
 		}
 		return s.do(func(out *progress) error {
-			source, err := remote.readBundle(cmd.Context(), args)
+			source, err := remote.readBundle(cmd.Context(), out, args)
 			if err != nil {
 				return err
 			}

@@ -12,8 +12,6 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/slipway-dev/slipway/internal/artifact"
-	"github.com/slipway-dev/slipway/internal/catalog"
-	"github.com/slipway-dev/slipway/internal/catalog/oci"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image/store"
 )
@@ -55,9 +53,11 @@ func (r *Release) Check(ctx context.Context) (complete bool, err error) {
 				return false, finding.Invalid{finding.New(finding.Error, finding.Release, "%s is published already, with other content", tag).
 					WithEvidence("published: "+digest.String(), "built:     "+image.Digest.String()).WithFix(newVersion)}
 			case tag == r.published():
-				if err := remote.Read(ctx, tag, r.keeps); err != nil {
+				published, err := checkPublished(ctx, remote, tag, r.content, finding.Position{File: r.options.Catalog})
+				if err != nil {
 					return false, err
 				}
+				_, r.isOut = published.Bundle(r.Bundle.Package(), r.Bundle.CSV.Name)
 			case complete || r.isOut:
 				// The catalog has changed since this version came out, and its tag stays with the one of that time.
 				image.Tags = image.Tags[1:]
@@ -67,36 +67,6 @@ func (r *Release) Check(ctx context.Context) (complete bool, err error) {
 		}
 	}
 	return complete, nil
-}
-
-// keeps checks that the new catalog has all that the published one has, which it would not in a checkout that is behind.
-func (r *Release) keeps(img v1.Image) error {
-	at := finding.Position{File: r.options.Catalog}
-	if config, err := img.ConfigFile(); err != nil {
-		return err
-	} else if config.Config.Labels[oci.Label] == "" {
-		return finding.Reject(finding.Release, finding.Position{}, fmt.Sprintf("%s is not a file-based catalog, and would be overwritten", r.published()), "choose another with --catalog-image")
-	}
-	tree, err := oci.Open(r.published().String(), img)
-	if err != nil {
-		return err
-	}
-	published, err := catalog.Outline(tree, nil)
-	if err != nil {
-		return err
-	}
-	for _, change := range catalog.Diff(published, r.content) {
-		was, _ := published.Bundle(change.Package, change.Name)
-		switch is, _ := r.content.Bundle(change.Package, change.Name); {
-		case change.Action == "removed" || change.Action == "stranded":
-			return finding.Invalid{finding.New(finding.Error, finding.Release, "%s has the %s %s, which this catalog lacks or strands", r.published(), change.Kind, change.Name).At(at).
-				WithFix("check the catalog's directory, and update your checkout; or, if you changed that on purpose, publish it first with `slipway catalog build --push`")}
-		case change.Kind == "bundle" && change.Action == "changed" && is.Image != was.Image:
-			return finding.Reject(finding.Release, at, fmt.Sprintf("%s has %s already, with other content", r.published(), was.Name), newVersion)
-		}
-	}
-	_, r.isOut = published.Bundle(r.Bundle.Package(), r.Bundle.CSV.Name)
-	return nil
 }
 
 func onDisk(files map[string][]byte) map[string]string {

@@ -128,6 +128,7 @@ func (m *Manager) moveSubscription(ctx context.Context, s *why.Snapshot, r *rele
 }
 
 func (m *Manager) prepare(ctx context.Context, t Trial) (r *release, s *why.Snapshot, err error) {
+	t.Remote.Note = m.report.Note
 	if r, err = m.open(ctx, t); err == nil {
 		s, err = m.Snapshot(ctx)
 	}
