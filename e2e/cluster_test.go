@@ -241,7 +241,7 @@ func TestInstallMigratesStoredObjects(t *testing.T) {
 	for _, command := range []string{"cluster up", "kubectl create -f old.yaml", "kubectl wait -f old.yaml --for condition=Established", "kubectl create -f stored.yaml"} {
 		u.run(0, command)
 	}
-	u.run(1, "install").says(crdYAML+":", "may be in version v0alpha1", "--migrate")
-	u.run(0, "install --migrate").prints("configured")
+	u.run(1, "install --adopt").says(crdYAML+":", "may be in version v0alpha1", "--migrate")
+	u.run(0, "install --adopt --migrate").prints("configured")
 	u.run(0, "kubectl get reversewordsapps.v1alpha1.apps.linuxera.org stored -o yaml --cache-dir fresh").prints("replicas: 7")
 }

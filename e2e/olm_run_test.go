@@ -51,7 +51,7 @@ func TestRunBundle(t *testing.T) {
 			if got := o.run(0, "kubectl -n NAME get csv,catalogsource,things.NAME.example.com -o name").stdout; strings.Count(got, "\n") != 3 {
 				o.t.Errorf("want one CSV, one catalog and the object:\n%s", got)
 			}
-			o.run(0, "cleanup NAME -n NAME").prints("things." + o.name + ".example.com deleted")
+			o.run(0, "cleanup NAME -n NAME --yes").prints("things." + o.name + ".example.com deleted")
 			if left := o.run(0, "kubectl -n NAME get subscription,csv,catalogsource,operatorgroup -l '!olm.copiedFrom' -o name").stdout; left != "" {
 				o.t.Errorf("left:\n%s", left)
 			}

@@ -19,13 +19,15 @@ type changer struct {
 	choice  target.Choice
 	dryRun  bool
 	migrate bool
+	adopt   bool
+	yes     bool
 	timeout time.Duration
 }
 
 func (c *changer) bind(cmd *cobra.Command, waits bool) *cobra.Command {
 	cmd.Args = cobra.NoArgs
 	targetFlags(cmd, &c.choice)
-	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "change nothing, and print a diff")
+	c.dryRunFlag(cmd)
 	if waits {
 		cmd.Flags().DurationVar(&c.timeout, "timeout", deploy.DefaultTimeout, "the longest to wait for the cluster")
 		cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
@@ -35,9 +37,18 @@ func (c *changer) bind(cmd *cobra.Command, waits bool) *cobra.Command {
 	return cmd
 }
 
+func (c *changer) dryRunFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "change nothing, and print a diff")
+}
+
+func adoptFlag(cmd *cobra.Command, adopt *bool) {
+	cmd.Flags().BoolVar(adopt, "adopt", false, "take over objects that exist already, and that slipway did not apply")
+}
+
 // applies is bind, for a command that writes CRDs.
 func (c *changer) applies(cmd *cobra.Command, waits bool) *cobra.Command {
 	cmd.Flags().BoolVar(&c.migrate, "migrate", false, "rewrite stored objects in their CRD's storage version, so that it can drop older ones")
+	adoptFlag(cmd, &c.adopt)
 	return c.bind(cmd, waits)
 }
 
@@ -60,9 +71,12 @@ func (c *changer) connect(ctx context.Context, doing string) (*deploy.Client, er
 		doing = "Dry run on"
 	}
 	fmt.Fprintln(c.Err, doing, report.Printable(cluster.String()))
+	cluster.Timeout = silenceLimit(c.timeout)
 	client, err := deploy.Connect(ctx, cluster)
 	if err == nil {
 		client.Migrate = c.migrate
+		client.Adopt = c.adopt
+		client.Confirm = c.confirm
 	}
 	return client, err
 }

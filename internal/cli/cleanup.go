@@ -15,7 +15,8 @@ func newCleanupCommand(s streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "cleanup PACKAGE", Short: "Remove an operator that OLM has installed, with its CRDs",
 		Long: `Cleanup deletes the package's Subscription, its CRDs and so their objects, its CSVs, and the catalog and
-OperatorGroup that slipway made for it. A CRD that another operator owns or requires stays.`,
+OperatorGroup that slipway made for it. A CRD that another operator owns or requires stays.
+Outside a sandbox, it first lists the custom resources that would go, and asks.`,
 		Example: `  slipway cleanup reverse-words
 
   # Keep the CRDs and their objects
@@ -28,14 +29,18 @@ OperatorGroup that slipway made for it. A CRD that another operator owns or requ
 	flags.BoolVar(&r.Group, "delete-operator-groups", false, "delete the OperatorGroup that slipway or operator-sdk made, if no operator is left")
 	acceptStrings(flags, "service-account")
 	sdkFlags(cmd)
-	return namespaced(s, cmd, "Cleaning up in", nil, func(ctx context.Context, m *manage.Manager, pkg string) error {
+	c := &changer{streams: s}
+	c.dryRunFlag(cmd)
+	c.yesFlag(cmd)
+	return c.namespaced(cmd, "Cleaning up in", nil, func(ctx context.Context, m *manage.Manager, pkg string) error {
 		r.CRDs = r.CRDs || all && !flags.Changed("delete-crds")
 		r.Group = r.Group || all && !flags.Changed("delete-operator-groups")
+		r.DryRun = c.dryRun
 		changes, err := m.Cleanup(ctx, pkg, r)
 		if err == nil && changes == nil {
 			fmt.Fprintf(s.Err, "Namespace %s has nothing of package %q.\n", m.Namespace, pkg)
 			return nil
 		}
-		return (&changer{streams: s}).print(changes, err)
+		return c.print(changes, err)
 	})
 }

@@ -36,13 +36,20 @@ func newInstallCommand(s streams) *cobra.Command {
 }
 
 func newUninstallCommand(s streams) *cobra.Command {
-	return removes(s, &cobra.Command{Use: "uninstall", Short: "Delete the project's CRDs, and so their objects", Example: "  slipway uninstall"}, "Deleting the CRDs from", deploy.CRDs)
+	cmd := &cobra.Command{
+		Use: "uninstall", Short: "Delete the project's CRDs, and so their objects", Example: "  slipway uninstall",
+		Long: `Uninstall deletes those of the project's CRDs that slipway applied. Outside a sandbox, it first lists
+their objects and asks.`,
+	}
+	return removes(s, cmd, "Deleting the CRDs from", deploy.CRDs)
 }
 
 func newUndeployCommand(s streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "undeploy", Short: "Delete all that deploy made", Example: "  slipway undeploy",
-		Long: "Undeploy deletes the CRDs and their objects while the operator can still finalize them, and then\nthe rest of config/default, its namespace too.",
+		Long: `Undeploy deletes the CRDs and their objects while the operator can still finalize them, and then the rest
+of config/default. It deletes only what slipway applied, and a namespace only if slipway created it and
+it holds nothing else. Outside a sandbox, it first lists the custom resources that would go, and asks.`,
 	}
 	return removes(s, cmd, "Undeploying from", deploy.Everything)
 }
@@ -63,14 +70,10 @@ func removes(s streams, cmd *cobra.Command, doing string, objectsOf func(context
 			if err != nil {
 				return err
 			}
-			var changes []deploy.Change
-			err = out.Do("Deleting", func(detail func(string)) error {
-				changes, err = client.Delete(cmd.Context(), objects, c.dryRun, c.timeout, detail)
-				return err
-			})
-			return c.print(changes, err)
+			return c.print(client.Undeploy(cmd.Context(), objects, c.dryRun, c.timeout, out))
 		})
 	}
+	c.yesFlag(cmd)
 	return c.bind(cmd, true)
 }
 
@@ -117,6 +120,8 @@ start. For a sandbox it builds and loads the image itself, and issues webhook ce
 					return err
 				}
 				o.DryRun, o.Timeout, build.Remote = c.dryRun, c.timeout, registries()
+				build.Remote.Timeout = silenceLimit(c.timeout)
+				build.Remote.Note = out.Note
 				if err := client.Build(cmd.Context(), p, m, build, &o, out); err != nil {
 					return err
 				}

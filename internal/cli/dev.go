@@ -20,6 +20,7 @@ import (
 
 func newDevCommand(s streams) *cobra.Command {
 	var isolation sandbox.Isolation
+	var adopt bool
 	cmd := &cobra.Command{
 		Use: "dev", Short: "Run the operator in a sandbox, and again on every save",
 		Long: `Dev generates, builds and deploys the operator under its real permissions, applies the samples,
@@ -33,14 +34,15 @@ It uses the sandbox that is up and selected. Otherwise it starts one, which ends
   slipway cluster up && slipway dev`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return s.do(func(out *progress) error { return develop(cmd.Context(), s, out, isolation) })
+			return s.do(func(out *progress) error { return develop(cmd.Context(), s, out, isolation, adopt) })
 		},
 	}
 	isolationFlag(cmd, &isolation)
+	adoptFlag(cmd, &adopt)
 	return cmd
 }
 
-func develop(ctx context.Context, s streams, out *progress, isolation sandbox.Isolation) (err error) {
+func develop(ctx context.Context, s streams, out *progress, isolation sandbox.Isolation, adopt bool) (err error) {
 	p, err := project.Load(".")
 	if err != nil {
 		return err
@@ -64,8 +66,11 @@ func develop(ctx context.Context, s streams, out *progress, isolation sandbox.Is
 	if err != nil {
 		return err
 	}
+	client.Adopt = adopt
+	remote := registries()
+	remote.Note = out.Note
 	return dev.Run(ctx, dev.Options{
-		Dir: ".", Client: client, Builder: image.Builder{Base: registries().Base}, Out: out.above(s.Out), Report: out,
+		Dir: ".", Client: client, Builder: image.Builder{Base: remote.Base}, Out: out.above(s.Out), Report: out,
 		Ended: func(err error) {
 			state := "Running."
 			if faults := finding.From(err); out.explain(err) != nil {

@@ -9,7 +9,7 @@ import (
 
 // targetFlags choose a cluster. They are checked in PreRunE, so a command that sets its own calls checkTarget.
 func targetFlags(cmd *cobra.Command, choice *target.Choice) {
-	cmd.Flags().StringVar(&choice.Kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default: KUBECONFIG, else the default sandbox if it is up, else ~/.kube/config)")
+	cmd.Flags().StringVar(&choice.Kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default: KUBECONFIG, else the default sandbox if there is one, else ~/.kube/config)")
 	cmd.Flags().StringVar(&choice.Context, "context", "", "the kubeconfig's `context`")
 	cmd.PreRunE = checkTarget
 }

@@ -25,6 +25,10 @@ func newKubectlCommand(s streams) *cobra.Command {
 				}
 				env := os.Environ()
 				if implied := (target.Choice{}).Implied(); implied != "" && takesImpliedCluster(args) {
+					// Some of kubectl's commands need no cluster, so it runs all the same.
+					if stopped := (target.Choice{}).CheckImplied(); stopped != nil {
+						_ = out.explain(stopped)
+					}
 					env = append(slices.DeleteFunc(env, func(v string) bool { return strings.HasPrefix(v, "KUBECONFIG=") }), "KUBECONFIG="+implied)
 				}
 				return syscall.Exec(kube, append([]string{"kubectl"}, args...), env)

@@ -25,8 +25,7 @@ func newOLMCommand(s streams) *cobra.Command {
 }
 
 // installerCommand makes a command about OLM itself.
-func installerCommand(s streams, cmd *cobra.Command, doing, version string, source *installer.Source, run func(*installer.Installer) error) *cobra.Command {
-	c := &changer{streams: s}
+func (c *changer) installerCommand(cmd *cobra.Command, doing, version string, source *installer.Source, run func(*installer.Installer) error) *cobra.Command {
 	cmd.Args = cobra.NoArgs
 	c.olmFlags(cmd, func() error {
 		if source.Version == installer.Latest {
@@ -38,7 +37,7 @@ func installerCommand(s streams, cmd *cobra.Command, doing, version string, sour
 	cmd.Flags().StringVar(&source.Version, "version", "", version)
 	cmd.Flags().String("olm-namespace", "", "has no effect, since slipway finds OLM in any `namespace`")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return s.do(func(out *progress) error {
+		return c.do(func(out *progress) error {
 			cluster, err := c.connect(cmd.Context(), doing)
 			if err != nil {
 				return err
@@ -78,7 +77,8 @@ func newOLMStatusCommand(s streams) *cobra.Command {
 	var source installer.Source
 	cmd := &cobra.Command{Use: "status", Short: "Describe the cluster's OLM; exit with 3 unless it works", Example: "  slipway olm status || slipway olm install"}
 	isJSON := formatFlag(cmd)
-	return installerCommand(s, cmd, "Asking", "fail unless upstream OLM has this `version`", &source, func(i *installer.Installer) error {
+	c := &changer{streams: s}
+	return c.installerCommand(cmd, "Asking", "fail unless upstream OLM has this `version`", &source, func(i *installer.Installer) error {
 		found, err := i.Status(cmd.Context())
 		if err != nil {
 			return err
@@ -109,7 +109,9 @@ func newOLMInstallCommand(s streams) *cobra.Command {
   # Offline, from crds.yaml and olm.yaml of a release
   slipway olm install --manifests third_party/olm`,
 	}
-	installerCommand(s, cmd, "Installing OLM in", "the `release`, or latest (default "+installer.Pinned+")", &source, func(i *installer.Installer) error {
+	c := &changer{streams: s}
+	adoptFlag(cmd, &c.adopt)
+	c.installerCommand(cmd, "Installing OLM in", "the `release`, or latest (default "+installer.Pinned+")", &source, func(i *installer.Installer) error {
 		found, changed, err := i.Install(cmd.Context(), source)
 		if err == nil && changed {
 			fmt.Fprintln(s.Out, describeOLM(found)+".")
@@ -123,16 +125,24 @@ func newOLMInstallCommand(s streams) *cobra.Command {
 
 func newOLMUninstallCommand(s streams) *cobra.Command {
 	var source installer.Source
-	var force bool
-	cmd := &cobra.Command{Use: "uninstall", Short: "Remove upstream OLM, with its CRDs and namespaces", Example: "  slipway olm uninstall --context kind-kind"}
-	cmd.Flags().BoolVar(&force, "force", false, "also remove the operators that OLM has installed")
-	installerCommand(s, cmd, "Removing OLM from", "the `release`, if the cluster does not say", &source, func(i *installer.Installer) error {
-		found, changes, err := i.Uninstall(cmd.Context(), source, force)
+	var removal installer.Removal
+	cmd := &cobra.Command{
+		Use: "uninstall", Short: "Remove upstream OLM, with its CRDs and namespaces", Example: "  slipway olm uninstall --context kind-kind",
+		Long: `Uninstall deletes OLM and its CRDs. It first lists your CatalogSources, OperatorGroups and Subscriptions, which
+would go with them, and asks. A namespace is deleted only if slipway created it and it holds nothing else.`,
+	}
+	cmd.Flags().BoolVar(&removal.Force, "force", false, "also remove the operators that OLM has installed")
+	c := &changer{streams: s}
+	c.dryRunFlag(cmd)
+	c.yesFlag(cmd)
+	c.installerCommand(cmd, "Removing OLM from", "the `release`, if the cluster does not say", &source, func(i *installer.Installer) error {
+		removal.DryRun = c.dryRun
+		found, changes, err := i.Uninstall(cmd.Context(), source, removal)
 		if err == nil && changes == nil {
 			fmt.Fprintln(s.Out, describeOLM(found)+". Nothing was removed.")
 			return nil
 		}
-		return (&changer{streams: s}).print(changes, err)
+		return c.print(changes, err)
 	})
 	return sourceFlags(cmd, &source)
 }

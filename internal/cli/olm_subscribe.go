@@ -18,8 +18,7 @@ import (
 )
 
 // namespaced makes a command about the operators of one namespace. check, if set, judges its flags. run gets its argument, if it has one.
-func namespaced(s streams, cmd *cobra.Command, doing string, check func() error, run func(context.Context, *manage.Manager, string) error) *cobra.Command {
-	c := &changer{streams: s}
+func (c *changer) namespaced(cmd *cobra.Command, doing string, check func() error, run func(context.Context, *manage.Manager, string) error) *cobra.Command {
 	var namespace string
 	c.olmFlags(cmd, func() error {
 		if namespace != "" && validation.IsDNS1123Label(namespace) != nil {
@@ -33,7 +32,7 @@ func namespaced(s streams, cmd *cobra.Command, doing string, check func() error,
 	})
 	cmd.Flags().StringVarP(&namespace, "namespace", "n", "", "the operator's `namespace` (default: the context's)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return s.do(func(out *progress) error {
+		return c.do(func(out *progress) error {
 			cluster, err := c.connect(cmd.Context(), doing)
 			if err != nil {
 				return err
@@ -100,7 +99,8 @@ creates or changes the Subscription. It waits until the operator runs, needs app
 	flags.StringVar(&want.StartingCSV, "starting-csv", "", "the `CSV` to install first, in place of the channel's head")
 	flags.BoolVar(&want.Reinstall, "reinstall", false, "first delete the package's Subscription and CSVs")
 	modeFlag(cmd, &want.Mode)
-	return namespaced(s, cmd, "Subscribing in", func() error {
+	c := &changer{streams: s}
+	return c.namespaced(cmd, "Subscribing in", func() error {
 		for _, kind := range []v1alpha1.Approval{"", v1alpha1.ApprovalAutomatic, v1alpha1.ApprovalManual} {
 			if strings.EqualFold(approval, string(kind)) {
 				want.Approval = kind
@@ -115,7 +115,8 @@ creates or changes the Subscription. It waits until the operator runs, needs app
 }
 
 func newApproveCommand(s streams) *cobra.Command {
-	return namespaced(s, &cobra.Command{
+	c := &changer{streams: s}
+	return c.namespaced(&cobra.Command{
 		Use: "approve [NAME]", Short: "Approve the InstallPlan that waits, and wait for its operator",
 		Long:    "NAME is that of a Subscription, a package, an InstallPlan or a CSV. Each upgrade needs an approval of its own.",
 		Example: "  slipway olm approve etcd -n db",
@@ -136,7 +137,8 @@ It exits with 0 if all is installed, 1 if something is stuck, and 3 if OLM is at
 		Args:    cobra.MaximumNArgs(1),
 	}
 	isJSON := formatFlag(cmd)
-	namespaced(s, cmd, "Asking", nil, func(ctx context.Context, m *manage.Manager, name string) error {
+	c := &changer{streams: s}
+	c.namespaced(cmd, "Asking", nil, func(ctx context.Context, m *manage.Manager, name string) error {
 		all, err := m.Explain(ctx, name)
 		if err != nil {
 			return err

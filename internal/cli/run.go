@@ -44,6 +44,7 @@ In a sandbox, its webhooks work too.`,
 		},
 	}
 	targetFlags(cmd, &c.choice)
+	adoptFlag(cmd, &c.adopt)
 	cmd.AddCommand(newRunBundleCommand(s), newRunUpgradeCommand(s))
 	return cmd
 }

@@ -54,7 +54,8 @@ func trialCommand(s streams, cmd *cobra.Command, doing string, t *manage.Trial, 
 	acceptStrings(flags, registryPodFlags...)
 	sdkFlags(cmd)
 	cmd.Args = cobra.ExactArgs(1)
-	return namespaced(s, cmd, doing, func() error {
+	c := &changer{streams: s}
+	return c.namespaced(cmd, doing, func() error {
 		if !slices.Contains([]v1alpha1.SecurityConfig{"", v1alpha1.Legacy, v1alpha1.Restricted}, t.SecurityContext) {
 			return fmt.Errorf("--security-context-config %q: choose legacy or restricted", t.SecurityContext)
 		}

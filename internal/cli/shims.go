@@ -34,7 +34,7 @@ type shim struct {
 var shims = map[string]shim{
 	"operator-sdk": {},
 	"opm":          {command: []string{"catalog"}},
-	"kubectl":      {command: []string{"kubectl"}, ownCodes: true, differs: "slipway's kubectl is " + kubebin.Version + ", and prefers a running sandbox to ~/.kube/config"},
+	"kubectl":      {command: []string{"kubectl"}, ownCodes: true, differs: "slipway's kubectl is " + kubebin.Version + ", and prefers the default sandbox to ~/.kube/config"},
 	"kpt":          {lacks: []string{"pkg", "live", "alpha"}, optional: true, differs: "slipway has only `kpt fn`"},
 	"jk":           {command: []string{"jk"}, optional: true},
 }

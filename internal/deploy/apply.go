@@ -18,21 +18,24 @@ import (
 )
 
 // Apply makes the cluster have the objects, as package bootstrap does, and waits until its CRDs are served.
-func (c *Client) Apply(ctx context.Context, objects []manifest.Object, dryRun bool) (changes []Change, err error) {
-	if err := c.checkServed(objects); err != nil || len(objects) == 0 {
+// It changes nothing if that would change an object which is not slipway's.
+func (c *Client) Apply(ctx context.Context, objects []manifest.Object, dryRun bool) ([]Change, error) {
+	if err := c.checkServed(objects); err != nil {
 		return nil, err
 	}
+	own, left, err := c.claim(ctx, objects)
+	if err != nil || len(own) == 0 {
+		return left, err
+	}
+	changes, err := c.write(ctx, own, dryRun)
+	return append(left, changes...), err
+}
+
+// write applies the objects, whoever's they are.
+func (c *Client) write(ctx context.Context, objects []manifest.Object, dryRun bool) (changes []Change, err error) {
 	var set []bootstrap.Object
 	sources := map[finding.Position]manifest.Document{}
 	for _, o := range objects {
-		if o = o.Copy(); o.GetKind() == crdKind && len(clientConfigs(o)) > 0 {
-			live, err := c.live(ctx, o)
-			if err != nil {
-				return nil, fmt.Errorf("applying %s: %w", o, err)
-			} else if live != nil {
-				keepTrust(o, manifest.Object{Unstructured: live})
-			}
-		}
 		at := o.Source.At()
 		sources[finding.Position{File: at.File, Line: at.Line}] = o.Source
 		set = append(set, bootstrap.Object{Unstructured: o.Unstructured, File: at.File, Line: at.Line})

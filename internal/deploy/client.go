@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/olm"
 	"github.com/slipway-dev/slipway/internal/target"
 )
 
@@ -31,18 +32,22 @@ type Client struct {
 	Typed   kubernetes.Interface
 	// Migrate lets Apply rewrite stored objects, so that a CRD can drop their version.
 	Migrate bool
+	// Adopt lets Apply change objects that slipway did not apply.
+	Adopt bool
+	// Confirm is asked before custom resources outside a sandbox are deleted. An error stops that.
+	Confirm func(context.Context, []Resource) error
 }
 
-// Connect fails if the cluster cannot be reached.
+// Connect fails if the cluster cannot be reached. ctx is that of the whole command.
 func Connect(ctx context.Context, cluster *target.Cluster) (c *Client, err error) {
 	if err := cluster.Reach(ctx); err != nil {
 		return nil, err
 	}
-	c = &Client{Cluster: cluster}
-	if c.Objects, err = client.New(cluster.Config, client.Options{}); err != nil {
+	c = &Client{Cluster: cluster.Bounded(ctx)}
+	if c.Objects, err = client.New(c.Config, client.Options{Scheme: olm.Scheme()}); err != nil {
 		return nil, err
 	}
-	c.Typed, err = kubernetes.NewForConfig(cluster.Config)
+	c.Typed, err = kubernetes.NewForConfig(c.Config)
 	return c, err
 }
 
@@ -53,10 +58,18 @@ type Change struct {
 	Verb string
 	// Diff is set by a dry run.
 	Diff string
+	// Reason is set if the object is left as it is, whatever its manifest says.
+	Reason string
 }
 
 // String is the line that kubectl would print.
-func (c Change) String() string { return qualified(c.Object) + " " + c.Verb }
+func (c Change) String() string {
+	line := qualified(c.Object) + " " + c.Verb
+	if c.Reason != "" {
+		line += " (" + c.Reason + ")"
+	}
+	return line
+}
 
 func qualified(o manifest.Object) string {
 	return strings.ToLower(o.GroupVersionKind().GroupKind().String()) + "/" + o.GetName()

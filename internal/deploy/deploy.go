@@ -64,6 +64,10 @@ func (c *Client) Deploy(ctx context.Context, m *Manifests, o Options, report ste
 				rest = append(rest, object)
 			}
 		}
+		// The webhooks are applied last, which is too late to find that one is someone else's.
+		if _, _, err := c.claim(ctx, webhooks); err != nil {
+			return err
+		}
 		changes, err = c.Apply(ctx, rest, o.DryRun)
 		return err
 	}); err != nil || o.DryRun {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/pki"
 	"github.com/slipway-dev/slipway/internal/sandbox/network"
@@ -80,7 +81,10 @@ func (h *HostWebhooks) Close() error {
 	if h.listener != nil {
 		_, _ = h.listener.Close(), os.Remove(h.socket)
 	}
-	_, err := h.client.Delete(ctx, h.configurations, false, time.Minute, func(string) {})
+	own, err := h.client.selectOwn(ctx, h.configurations, func(...finding.Finding) {})
+	if err == nil {
+		_, err = h.client.Delete(ctx, own, false, time.Minute, func(string) {})
+	}
 	return errors.Join(err, client.IgnoreNotFound(h.client.Objects.Delete(ctx, h.service)))
 }
 

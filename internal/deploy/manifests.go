@@ -19,6 +19,7 @@ import (
 const (
 	crdKind        = "CustomResourceDefinition"
 	deploymentKind = "Deployment"
+	namespaceKind  = "Namespace"
 	defaultDir     = "config/default"
 )
 

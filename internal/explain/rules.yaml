@@ -168,6 +168,11 @@
     cause: It has no OLM, has the operator's CRDs already, cannot pull an image or start a pod, or its OLM gets no further. Or something could not be removed from it. It is a warning.
     example: The nodes cannot pull from `--registry`.
     cure: Use a cluster for trials, with OLM and without this operator.
+  - rule: ownership
+    summary: An object in the cluster is not slipway's to change or delete
+    cause: 'It is an error if applying would change an object that slipway did not apply, or if the deletion of custom resources was not confirmed. As a warning: an object was not deleted.'
+    example: '`slipway install` finds that OLM manages the CRD.'
+    cure: Check that the cluster is the one you meant. `--adopt` takes an object over, and `--yes` confirms a deletion.
   - rule: simulated
     summary: The sandbox left something out
     cause: As a warning, that kept the rehearsal from a verdict.

@@ -72,4 +72,5 @@ const (
 	OptionalAPI      Rule = "optional-api"
 	Simulated        Rule = "simulated"
 	Cluster          Rule = "cluster"
+	Ownership        Rule = "ownership"
 )

@@ -29,6 +29,8 @@ type Cluster struct {
 	Config *rest.Config
 	// Sandbox is nil for any other cluster.
 	Sandbox *sandbox.Handle
+	// Timeout, if set, shortens how long the API server may stay silent.
+	Timeout time.Duration
 
 	raw clientcmdapi.Config
 }
@@ -36,19 +38,41 @@ type Cluster struct {
 // ErrNone means that nothing names a cluster.
 var ErrNone = errors.New("no cluster is selected\nfix: start one with `slipway cluster up`, or name one with --kubeconfig or KUBECONFIG")
 
-// Implied returns the kubeconfig of the default sandbox, if that is up and the user has named no other cluster.
+// Implied returns the kubeconfig of the default sandbox, if there is one and the user has named no other cluster.
+// A sandbox that has stopped is still implied, so that what was meant for it never reaches another cluster.
 func (c Choice) Implied() string {
-	if c == (Choice{}) && os.Getenv(clientcmd.RecommendedConfigPathEnvVar) == "" {
-		if n, err := sandbox.Open(sandbox.DefaultName); err == nil && n.Running {
-			return n.Kubeconfig()
-		}
+	if c != (Choice{}) || os.Getenv(clientcmd.RecommendedConfigPathEnvVar) != "" {
+		return ""
 	}
-	return ""
+	return sandbox.KubeconfigOf(sandbox.DefaultName)
 }
 
-// Resolve takes the flags, then KUBECONFIG, then the default sandbox if it is up, and last
+// CheckImplied fails if the default sandbox is implied, and does not run.
+func (c Choice) CheckImplied() error {
+	if c.Implied() == "" {
+		return nil
+	}
+	_, err := running(sandbox.DefaultName)
+	if err != nil {
+		return fmt.Errorf("%w\nto use another cluster, name it with --context or KUBECONFIG, or delete this one with `slipway cluster down --delete`", err)
+	}
+	return nil
+}
+
+func running(name string) (*sandbox.Handle, error) {
+	n, err := sandbox.Open(name)
+	if err == nil && !n.Running {
+		err = fmt.Errorf("cluster %s is stopped\nfix: start it with `slipway cluster up --name %[1]s`", name)
+	}
+	return n.Handle, err
+}
+
+// Resolve takes the flags, then KUBECONFIG, then the default sandbox if there is one, and last
 // ~/.kube/config. It contacts nothing.
 func (c Choice) Resolve() (*Cluster, error) {
+	if err := c.CheckImplied(); err != nil {
+		return nil, err
+	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.MigrationRules = nil // which would write to the user's home
 	rules.ExplicitPath = cmp.Or(c.Kubeconfig, c.Implied())
@@ -56,10 +80,13 @@ func (c Choice) Resolve() (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
-	if name, ok := strings.CutPrefix(c.Context, "slipway-"); ok && raw.Contexts[c.Context] == nil {
-		if n, err := sandbox.Open(name); err == nil && n.Running {
-			return Of(n.Handle)
+	name, isSandboxContext := strings.CutPrefix(c.Context, sandbox.ContextPrefix)
+	if isSandboxContext && raw.Contexts[c.Context] == nil && sandbox.KubeconfigOf(name) != "" {
+		box, err := running(name)
+		if err != nil {
+			return nil, err
 		}
+		return Of(box)
 	}
 	if c.Context != "" && raw.Contexts[c.Context] == nil {
 		return nil, fmt.Errorf("the kubeconfig has no context %s\nfix: `slipway kubectl config get-contexts` lists them", c.Context)
@@ -104,7 +131,7 @@ func (c *Cluster) String() string {
 func (c *Cluster) Reach(ctx context.Context) error {
 	server, err := discovery.NewDiscoveryClientForConfig(c.Config)
 	if err == nil {
-		timed, cancel := context.WithTimeout(ctx, reachTimeout)
+		timed, cancel := context.WithTimeout(ctx, min(cmp.Or(c.Timeout, reachTimeout), reachTimeout))
 		defer cancel()
 		err = server.RESTClient().Get().AbsPath("/api").MaxRetries(0).Do(timed).Error()
 	}

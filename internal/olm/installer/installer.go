@@ -147,6 +147,8 @@ func (i *Installer) read(ctx context.Context, source Source) (objects []manifest
 	if source.Dir != "" {
 		title = "Reading " + source.Dir
 	}
+	ctx, cancel := context.WithTimeoutCause(ctx, i.timeout, fmt.Errorf("gave up after %s", i.timeout))
+	defer cancel()
 	err = i.report.Do(title, func(func(string)) error {
 		objects, err = source.read(ctx)
 		return err

@@ -2,6 +2,7 @@ package installer
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -159,7 +160,7 @@ func TestInstallAndUninstall(t *testing.T) {
 
 	theirs := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "operators"}}
 	must(t, i.typed.Create(ctx, theirs))
-	found, changes, err := i.Uninstall(ctx, Source{URL: url, Version: Pinned}, false)
+	found, changes, err := i.Uninstall(ctx, Source{URL: url, Version: Pinned}, Removal{})
 	if must(t, err); found.Origin != olm.NotInstalled || changes != nil || asked() != nil {
 		t.Fatalf("a bare cluster has %+v", found)
 	}
@@ -195,16 +196,17 @@ func TestInstallAndUninstall(t *testing.T) {
 	if found, changed, err = i.Install(ctx, Source{URL: url, Version: "0.45.0"}); err != nil || changed || found.Origin != olm.Distribution {
 		t.Errorf("an add-on is %+v: %v", found, err)
 	}
-	_, _, err = i.Uninstall(ctx, source, true)
+	_, _, err = i.Uninstall(ctx, source, Removal{Force: true})
 	wantError(t, err, true, "leaves it alone")
 	patch(main, `{"metadata":{"labels":null}}`)
 
 	operator := &v1alpha1.ClusterServiceVersion{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "app.v1"}, Spec: v1alpha1.ClusterServiceVersionSpec{DisplayName: "App"}}
 	operator.Spec.InstallStrategy.StrategySpec.DeploymentSpecs = []v1alpha1.StrategyDeploymentSpec{}
 	must(t, i.typed.Create(ctx, operator))
-	_, _, err = i.Uninstall(ctx, source, false)
+	_, _, err = i.Uninstall(ctx, source, Removal{})
 	wantError(t, err, true, "default/app.v1")
-	_, _, err = i.Uninstall(ctx, source, true)
+	testUninstallAsksAndSpares(t, *i, source)
+	_, _, err = i.Uninstall(ctx, source, Removal{Force: true})
 	must(t, err)
 	for _, o := range []client.Object{&corev1.Namespace{ObjectMeta: in("lifecycle")}, crds.Subscription()} {
 		if err := i.typed.Get(ctx, client.ObjectKey{Name: o.GetName()}, o); !apierrors.IsNotFound(err) {
@@ -229,6 +231,33 @@ func TestInstallAndUninstall(t *testing.T) {
 		if found, changed, err = i.Install(ctx, source); err != nil || changed || found.Manager != "OpenShift" {
 			t.Errorf("OpenShift's is %+v: %v", found, err)
 		}
+	}
+}
+
+// testUninstallAsksAndSpares leaves the cluster as it found it.
+func testUninstallAsksAndSpares(t *testing.T, i Installer, source Source) {
+	ctx := t.Context()
+	theirs := []client.Object{
+		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "lifecycle", Name: "theirs"}},
+		&v1alpha1.Subscription{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "theirs"}, Spec: &v1alpha1.SubscriptionSpec{}},
+	}
+	for _, o := range theirs {
+		must(t, i.typed.Create(ctx, o))
+	}
+	_, changes, err := i.Uninstall(ctx, source, Removal{Force: true, DryRun: true})
+	must(t, err)
+	if len(changes) == 0 || slices.ContainsFunc(changes, func(c deploy.Change) bool { return c.Object.GetKind() == "Namespace" }) {
+		t.Errorf("with a Secret in OLM's namespace, these would go: %s", changes)
+	}
+
+	outside, err := deploy.Connect(ctx, &target.Cluster{Config: i.cluster.Config})
+	must(t, err)
+	outside.Confirm = func(_ context.Context, lost []deploy.Resource) error { return fmt.Errorf("keep %s", lost) }
+	i.cluster = outside
+	_, _, err = i.Uninstall(ctx, source, Removal{Force: true})
+	wantError(t, err, false, "keep [Subscription default/theirs]")
+	for _, o := range theirs {
+		must(t, i.typed.Delete(ctx, o))
 	}
 }
 

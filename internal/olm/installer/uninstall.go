@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
@@ -17,9 +18,17 @@ import (
 	"github.com/slipway-dev/slipway/internal/olm"
 )
 
-// Uninstall deletes upstream OLM. Every operator that it installed goes with it, so while there are any it needs force.
+// Removal says how to uninstall OLM.
+type Removal struct {
+	// Force removes OLM even while it has operators, which go with it.
+	Force bool
+	// DryRun deletes nothing, and returns what would go.
+	DryRun bool
+}
+
+// Uninstall deletes upstream OLM. Every operator that it installed goes with it, so while there are any it needs Force.
 // It returns what was there, and what it deleted.
-func (i *Installer) Uninstall(ctx context.Context, source Source, force bool) (found olm.Installation, changes []deploy.Change, err error) {
+func (i *Installer) Uninstall(ctx context.Context, source Source, r Removal) (found olm.Installation, changes []deploy.Change, err error) {
 	if found, err = olm.FindInstallation(ctx, i.typed); err != nil || found.Origin == olm.Simulated {
 		return found, nil, err
 	} else if found.Origin == olm.Distribution {
@@ -34,9 +43,12 @@ func (i *Installer) Uninstall(ctx context.Context, source Source, force bool) (f
 	csvs, operators, err := i.operators(ctx)
 	if err != nil {
 		return found, nil, err
-	} else if operators != nil && !force {
+	} else if operators != nil && !r.Force {
 		return found, nil, finding.Reject(finding.Install, finding.Position{}, "removing OLM would also remove the operators that it installed: "+strings.Join(operators, ", "),
 			"remove them first with `slipway cleanup`, or pass --force")
+	}
+	if err := i.cluster.ConfirmLoss(ctx, i.usersResources(ctx, objects)); err != nil {
+		return found, nil, err
 	}
 	// What OLM makes for its package server. While an APIService does not answer, no namespace can be deleted.
 	made := []manifest.Object{
@@ -46,19 +58,33 @@ func (i *Installer) Uninstall(ctx context.Context, source Source, force bool) (f
 	}
 	err = i.report.Do("Deleting OLM", func(detail func(string)) error {
 		// CSVs go first, while OLM is there to remove their finalizers and what they own.
-		for _, batch := range [][]manifest.Object{csvs, made, objects} {
-			deleted, err := i.cluster.Delete(ctx, batch, false, i.timeout, detail)
+		for _, batch := range [][]manifest.Object{csvs, made} {
+			deleted, err := i.cluster.Delete(ctx, batch, r.DryRun, i.timeout, detail)
 			changes = append(changes, deleted...)
 			if err != nil {
 				return err
 			}
 		}
-		return nil
+		deleted, err := i.cluster.DeleteSparingNamespaces(ctx, objects, r.DryRun, i.timeout, detail, i.report.Note)
+		changes = append(changes, deleted...)
+		return err
 	})
 	return found, changes, err
 }
 
-// toDelete takes the record, or the user's manifests, or those of the installed release. With no trace of OLM it returns nil.
+// usersResources returns the objects of OLM's API that users write, but for those among OLM's own objects.
+func (i *Installer) usersResources(ctx context.Context, own []manifest.Object) []deploy.Resource {
+	const group = "." + v1alpha1.GroupName
+	all := i.cluster.ResourcesOf(ctx, "catalogsources"+group, "operatorgroups"+group, "subscriptions"+group)
+	return slices.DeleteFunc(all, func(r deploy.Resource) bool {
+		return slices.ContainsFunc(own, func(o manifest.Object) bool {
+			return o.GetKind() == r.Kind && o.GetNamespace() == r.Namespace && o.GetName() == r.Name
+		})
+	})
+}
+
+// toDelete takes the record, or else the user's manifests or those of the installed release, without their namespaces.
+// With no trace of OLM it returns nil.
 func (i *Installer) toDelete(ctx context.Context, found olm.Installation, source Source) ([]manifest.Object, error) {
 	if objects, err := i.recorded(ctx, cmp.Or(found.Namespace, olm.GlobalNamespace)); err != nil || objects != nil {
 		return objects, err
@@ -72,7 +98,11 @@ func (i *Installer) toDelete(ctx context.Context, found olm.Installation, source
 	if source.Version = cmp.Or(found.Version, source.Version); source.Dir+source.Version == "" {
 		return nil, finding.Reject(finding.Version, finding.Position{}, "the cluster does not say which version of OLM it has", "name it with --version, or its manifests with --manifests")
 	}
-	return i.read(ctx, source)
+	objects, err := i.read(ctx, source)
+	for _, namespace := range manifest.OfKind(objects, "Namespace") {
+		i.report.Note(deploy.Stays(namespace, "slipway did not create it"))
+	}
+	return slices.DeleteFunc(objects, func(o manifest.Object) bool { return o.GetKind() == "Namespace" }), err
 }
 
 // operators returns every Subscription and CSV but the copies, and the names of the CSVs that are not OLM's own.

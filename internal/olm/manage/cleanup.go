@@ -27,6 +27,8 @@ type Removal struct {
 	CRDs bool
 	// Group is the namespace's OperatorGroup, if slipway or operator-sdk made it and no other operator needs it.
 	Group bool
+	// DryRun deletes nothing, and returns what would go.
+	DryRun bool
 }
 
 // Cleanup removes a package's Subscription and CSVs, and the catalogs that were made for it. It returns what it deleted.
@@ -69,11 +71,21 @@ func (m *Manager) Cleanup(ctx context.Context, pkg string, r Removal) (changes [
 	if !found && rest == nil {
 		return nil, nil
 	}
+	var lost []deploy.Resource
+	for _, crd := range crds {
+		lost = append(lost, m.cluster.ResourcesOf(ctx, crd.GetName())...)
+	}
+	if err := m.cluster.ConfirmLoss(ctx, lost); err != nil {
+		return nil, err
+	}
+	if r.DryRun {
+		return m.delete(ctx, slices.Concat(subscriptionsOf(s, pkg), crds, csvsOf(s, pkg), rest), true, func(string) {})
+	}
 	err = m.report.Do("Removing "+pkg, func(detail func(string)) error {
 		if changes, err = m.uninstall(ctx, s, pkg, crds, detail); err != nil {
 			return err
 		}
-		more, err := m.delete(ctx, rest, detail)
+		more, err := m.delete(ctx, rest, false, detail)
 		changes = append(changes, more...)
 		return err
 	})
@@ -132,7 +144,7 @@ func csvsOf(s *why.Snapshot, pkg string) (objects []client.Object) {
 // since s was taken, whose CSV would stay and block any new Subscription, so it looks again.
 func (m *Manager) uninstall(ctx context.Context, s *why.Snapshot, pkg string, crds []client.Object, detail func(string)) (changes []deploy.Change, err error) {
 	remove := func(objects []client.Object) error {
-		more, err := m.delete(ctx, objects, detail)
+		more, err := m.delete(ctx, objects, false, detail)
 		changes = append(changes, more...)
 		return err
 	}
@@ -168,12 +180,12 @@ func (m *Manager) stopPlans(ctx context.Context, subs []client.Object, detail fu
 			plans = append(plans, &plan)
 		}
 	}
-	_, err := m.delete(ctx, plans, detail)
+	_, err := m.delete(ctx, plans, false, detail)
 	return err
 }
 
 // delete removes the objects in order, each once the one before has gone.
-func (m *Manager) delete(ctx context.Context, objects []client.Object, detail func(string)) (changes []deploy.Change, err error) {
+func (m *Manager) delete(ctx context.Context, objects []client.Object, dryRun bool, detail func(string)) (changes []deploy.Change, err error) {
 	for _, o := range objects {
 		kind, err := m.Client.GroupVersionKindFor(o)
 		if err != nil {
@@ -183,7 +195,7 @@ func (m *Manager) delete(ctx context.Context, objects []client.Object, detail fu
 		ref.SetGroupVersionKind(kind)
 		ref.SetNamespace(o.GetNamespace())
 		ref.SetName(o.GetName())
-		deleted, err := m.cluster.Delete(ctx, []manifest.Object{ref}, false, m.timeout, detail)
+		deleted, err := m.cluster.Delete(ctx, []manifest.Object{ref}, dryRun, m.timeout, detail)
 		changes = append(changes, deleted...)
 		if err != nil {
 			return changes, err
