@@ -35,8 +35,8 @@ type transport struct {
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	ctx, w := t.watch(request)
-	request = request.WithContext(ctx)
+	w := t.watch(request)
+	request = request.WithContext(w.ctx)
 	if request.Body != nil && request.Body != http.NoBody {
 		request.Body = &upload{request.Body, w}
 	}
@@ -54,10 +54,10 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // watchdog cancels one request when a wait for its server lasts too long.
 type watchdog struct {
-	// ctx is the request's.
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
-	silence *Error
+	// ctx is the request's, and command the whole command's.
+	ctx, command context.Context
+	cancel       context.CancelCauseFunc
+	silence      *Error
 	// unsubscribe ends the watch for an interrupt.
 	unsubscribe func() bool
 
@@ -67,11 +67,11 @@ type watchdog struct {
 	timer *time.Timer
 }
 
-func (t *transport) watch(request *http.Request) (context.Context, *watchdog) {
-	w := &watchdog{limit: t.limit, silence: &Error{Host: request.URL.Host}}
+func (t *transport) watch(request *http.Request) *watchdog {
+	w := &watchdog{command: t.command, limit: t.limit, silence: &Error{Host: request.URL.Host}}
 	w.ctx, w.cancel = context.WithCancelCause(request.Context())
 	w.unsubscribe = context.AfterFunc(t.command, w.hurry)
-	return w.ctx, w
+	return w
 }
 
 // start begins a wait for the server.
@@ -111,10 +111,13 @@ func (w *watchdog) release() {
 
 // explain replaces the error of a request that the watchdog has cancelled.
 func (w *watchdog) explain(err error) error {
-	if errors.Is(context.Cause(w.ctx), w.silence) {
-		return w.silence
+	if !errors.Is(context.Cause(w.ctx), w.silence) {
+		return err
 	}
-	return err
+	if interrupt := context.Cause(w.command); interrupt != nil {
+		return interrupt
+	}
+	return w.silence
 }
 
 // upload is a request's body. Each read shows that the server has taken the bytes before it.

@@ -76,6 +76,9 @@ func TestOnlySilenceEndsARequest(t *testing.T) {
 				}
 				got, err := echo(stall.Transport(ctx, c.server, limit), "payload")
 				_, stalled := errors.AsType[*stall.Error](err)
+				if c.interrupted {
+					stalled = errors.Is(err, context.Canceled)
+				}
 				if stalled != c.stalls || !stalled && got != "payload" {
 					t.Errorf("got %q, %v", got, err)
 				}
