@@ -6,5 +6,5 @@ import "embed"
 
 // RuntimeSource lets package runtimebin build slipway-runtime where there is no checkout.
 //
-//go:embed atomicfile/*.go runtimemain/*.go catalog/*.go catalog/server/*.go catalog/server/api/*.go finding/*.go manifest/*.go rawjson/*.go script/engine/*.go yamljson/*.go
+//go:embed atomicfile/*.go runtimemain/*.go catalog/*.go catalog/server/*.go catalog/server/api/*.go finding/*.go manifest/*.go rawjson/*.go redact/*.go script/engine/*.go yamljson/*.go
 var RuntimeSource embed.FS

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/internal/deploy"
+	"github.com/slipway-dev/slipway/internal/redact"
 	"github.com/slipway-dev/slipway/internal/report"
 	"github.com/slipway-dev/slipway/internal/target"
 )
@@ -85,7 +86,7 @@ func (c *changer) connect(ctx context.Context, doing string) (*deploy.Client, er
 func (c *changer) print(changes []deploy.Change, err error) error {
 	for _, change := range changes {
 		if c.dryRun {
-			fmt.Fprint(c.Out, report.Printable(change.Diff))
+			fmt.Fprint(c.Out, report.Printable(redact.Text(change.Diff)))
 			fmt.Fprintln(c.Err, change, "(dry run)")
 		} else {
 			fmt.Fprintln(c.Out, change)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/atomicfile"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/redact"
 	"github.com/slipway-dev/slipway/internal/report"
 )
 
@@ -46,7 +47,8 @@ func (p *progress) explain(err error) error {
 		p.Note(findings...)
 		return exitCode(exitFindings)
 	}
-	fmt.Fprintln(p.above(p.out), "slipway:", report.Printable(strings.ReplaceAll(err.Error(), "\n", "\n    ")))
+	message := redact.Text(err.Error()) // before its lines are indented, which a value of several lines would not match
+	fmt.Fprintln(p.above(p.out), "slipway:", report.Printable(strings.ReplaceAll(message, "\n", "\n    ")))
 	return exitCode(exitIncomplete)
 }
 

@@ -5,9 +5,11 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/slipway-dev/slipway/internal/atomicfile"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/report"
 	"github.com/slipway-dev/slipway/internal/textdiff"
 )
@@ -27,10 +29,14 @@ func listFiles(s streams, changes map[string][]byte) {
 	}
 }
 
+// printDiff shows how files would change, without their secrets.
 func printDiff(s streams, changes map[string][]byte) {
 	for _, path := range slices.Sorted(maps.Keys(changes)) {
 		before, _ := os.ReadFile(path)
-		diff := textdiff.Unified(finding.Relative(path), finding.Relative(path), string(before), string(changes[path]))
+		if !utf8.Valid(before) {
+			before = manifest.DecodeText(before) // UTF-16, which is written back as UTF-8
+		}
+		diff := textdiff.Redacted(finding.Relative(path), finding.Relative(path), string(before), string(changes[path]))
 		if terminalOf(s.Out) != nil { // elsewhere it may be meant for patch
 			diff = textdiff.Abridged(diff)
 		}

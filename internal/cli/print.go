@@ -6,13 +6,17 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway-dev/slipway/internal/redact"
 	"github.com/slipway-dev/slipway/internal/report"
 )
 
+// printJSON prints a command's own result, which may quote a URL. Manifests go through printBytes, which changes nothing.
 func (s streams) printJSON(value any) error {
-	encoder := json.NewEncoder(s.Out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	text, err := json.MarshalIndent(value, "", "  ")
+	if err == nil {
+		_, err = fmt.Fprintln(s.Out, redact.Credentials(string(text)))
+	}
+	return err
 }
 
 func (s streams) printYAML(value any) error {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/dev"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/redact"
 	"github.com/slipway-dev/slipway/internal/rehearse"
 	"github.com/slipway-dev/slipway/internal/report"
 )
@@ -33,6 +34,7 @@ var (
 
 // progress draws stages: on a terminal as a spinner that settles into a mark, elsewhere as plain lines.
 type progress struct {
+	// out hides nothing, so that a finding keeps its position. All other text is redacted before it is written.
 	out      io.Writer
 	terminal *os.File // nil for a log
 	colour   bool
@@ -44,6 +46,9 @@ type progress struct {
 }
 
 func newProgress(out io.Writer) *progress {
+	if redacting, ok := out.(redact.Writer); ok {
+		out = redacting.To
+	}
 	p := &progress{out: out, done: make(chan struct{}), spoke: time.Now()}
 	p.terminal = terminalOf(out)
 	p.colour = p.terminal != nil && os.Getenv("NO_COLOR") == ""
@@ -62,6 +67,9 @@ func newProgress(out io.Writer) *progress {
 
 // terminalOf returns nil for a pipe, a file or a terminal that cannot be drawn on.
 func terminalOf(out io.Writer) *os.File {
+	if redacting, ok := out.(redact.Writer); ok {
+		out = redacting.To
+	}
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
 		return file
 	}
@@ -72,6 +80,7 @@ func terminalOf(out io.Writer) *os.File {
 func (p *progress) stop() { p.done <- struct{}{} }
 
 func (p *progress) show(e rehearse.Event) {
+	e.Title, e.Detail, e.Reason = redact.Text(e.Title), redact.Text(e.Detail), redact.Text(e.Reason)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.running = slices.DeleteFunc(p.running, func(other rehearse.Event) bool { return other.Name == e.Name })
@@ -115,12 +124,12 @@ func (p *progress) Do(title string, run func(detail func(string)) error) error {
 func (p *progress) Note(findings ...finding.Finding) {
 	for _, f := range findings {
 		f.Position.File = finding.Relative(f.Position.File)
-		fmt.Fprint(p.above(p.out), report.Text(f))
+		fmt.Fprint(lineWriter{p, p.out}, report.Text(report.RedactFinding(f, redact.Text)))
 	}
 }
 
-// above returns a writer for whole lines that keeps them clear of the spinner.
-func (p *progress) above(out io.Writer) io.Writer { return lineWriter{p, out} }
+// above returns a writer for whole lines that hides their secrets, and keeps them clear of the spinner.
+func (p *progress) above(out io.Writer) io.Writer { return redact.Writer{To: lineWriter{p, out}} }
 
 type lineWriter struct {
 	*progress

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/internal/atomicfile"
+	"github.com/slipway-dev/slipway/internal/redact"
 	"github.com/slipway-dev/slipway/internal/report"
 )
 
@@ -16,6 +17,7 @@ var verdictCodes = map[report.Verdict]exitCode{report.Pass: exitOK, report.Fail:
 
 // result is one rehearsal's, or a matrix's.
 type result interface {
+	Redact(hide func(string) string)
 	WriteText(io.Writer) error
 	WriteJSON(io.Writer) error
 	WriteJUnit(io.Writer) error
@@ -39,6 +41,7 @@ func (f *reportFlags) check(cmd *cobra.Command) error {
 }
 
 func (f *reportFlags) write(s streams, r result, verdict report.Verdict) error {
+	r.Redact(redact.Text)
 	err := map[string]func(io.Writer) error{"text": r.WriteText, "json": r.WriteJSON, "junit": r.WriteJUnit, "sarif": r.WriteSARIF}[*f.format](s.Out)
 	if f.page != "" {
 		err = errors.Join(err, atomicfile.Stream(f.page, 0o644, r.WriteHTML))

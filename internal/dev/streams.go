@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/slipway-dev/slipway/internal/deploy"
+	"github.com/slipway-dev/slipway/internal/redact/secrets"
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 	"github.com/slipway-dev/slipway/internal/report"
@@ -43,6 +44,10 @@ type streams struct {
 
 func (s *streams) start(ctx context.Context) error {
 	s.since, s.pods, s.shown = time.Now(), map[types.UID]bool{}, map[string]bool{}
+	// A log is written through redact, which must know the Secrets by then.
+	if err := secrets.Follow(ctx, s.client.Typed); err != nil {
+		return err
+	}
 	factory := informers.NewSharedInformerFactory(s.client.Typed, time.Second)
 	onPod := func(obj any) { s.podChanged(ctx, obj.(*corev1.Pod)) }
 	_, err1 := factory.Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: onPod, UpdateFunc: func(_, obj any) { onPod(obj) }})

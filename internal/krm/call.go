@@ -34,6 +34,7 @@ func OverWire(run func(ctx context.Context, stdin []byte) (stdout []byte, err er
 		}
 		output, failure := run(ctx, input)
 		answer, found, err := decodeList(OutputName, output)
+		learnSecrets(answer.Items) // those of a function that has failed go no further
 		if list.Results = answer.Results; failure != nil || err != nil {
 			return cmp.Or(failure, err)
 		}
@@ -86,7 +87,13 @@ func (c Call) Apply(ctx context.Context, items []Item) (_ []Item, results []Resu
 			list.Items = append(list.Items, item)
 		}
 	}
-	if err := c.Function(ctx, &list); err != nil {
+	learnSecrets(items)
+	if c.Config != nil {
+		learnSecrets([]Item{{RNode: yaml.NewRNode(c.Config)}})
+	}
+	err = c.Function(ctx, &list)
+	learnSecrets(list.Items)
+	if err != nil {
 		return nil, list.Results, err
 	}
 

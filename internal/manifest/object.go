@@ -8,6 +8,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/redact"
 )
 
 // Object is a Kubernetes object of any kind.
@@ -36,6 +37,9 @@ func (d Document) Object() (Object, error) {
 	// Not the header's: it would take Kind for kind, which Kubernetes does not.
 	if o.GetAPIVersion() == "" || o.GetKind() == "" {
 		return Object{}, finding.Reject(finding.Manifest, d.At(), "the document has no apiVersion or no kind", "add both, or move the file out of the manifests")
+	}
+	if o.GetKind() == "Secret" { // every manifest passes here, so nothing that quotes one later can show its values
+		redact.Learn(redact.SecretValues(d.JSON)...)
 	}
 	return o, nil
 }

@@ -42,28 +42,3 @@ type Log struct {
 	Omitted int
 	Lines   []string
 }
-
-// Redact rewrites every text that may quote the cluster or the operator.
-func (r *Report) Redact(hide func(string) string) {
-	texts := []*string{&r.Reason}
-	for i := range r.Stages {
-		texts = append(texts, &r.Stages[i].Reason)
-	}
-	for i := range r.Findings {
-		texts = append(texts, &r.Findings[i].Message, &r.Findings[i].Evidence, &r.Findings[i].Fix)
-	}
-	for i := range r.Samples {
-		texts = append(texts, &r.Samples[i].Detail)
-	}
-	for i := range r.Skipped {
-		texts = append(texts, &r.Skipped[i].Reason)
-	}
-	for _, log := range r.Details.Logs {
-		for i := range log.Lines {
-			texts = append(texts, &log.Lines[i])
-		}
-	}
-	for _, text := range texts {
-		*text = hide(*text)
-	}
-}

@@ -80,6 +80,7 @@ func (m *Matrix) WriteHTML(w io.Writer) error {
 func (d document) write(w io.Writer) error {
 	t, err := template.New("page").Funcs(template.FuncMap{
 		"printable": Printable,
+		"logLine":   func(line string) string { return Printable(strings.TrimSuffix(line, "\r")) },
 		"rule":      func(rule finding.Rule) explain.Entry { e, _ := explain.Rule(string(rule)); return e },
 		"effect": func(line string) string {
 			return map[byte]string{'+': "passed", '-': "failed", '!': "skipped"}[line[0]]

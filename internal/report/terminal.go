@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/slipway-dev/slipway/internal/redact"
 )
 
 var (
@@ -11,14 +13,21 @@ var (
 	plain  = regexp.MustCompile(`^[\w./:-]+$`)
 )
 
-// Printable keeps text from an operator's log or a user's file from driving the terminal.
+// Printable keeps text from an operator's log or a user's file from driving the terminal, and hides the credentials in URLs.
+// A carriage return stays only as a part of CRLF, where it cannot overwrite a line.
 func Printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, colour.ReplaceAllString(text, ""))
+	lines := strings.Split(redact.Credentials(colour.ReplaceAllString(text, "")), "\r\n")
+	for i, line := range lines {
+		lines[i] = strings.Map(replaceControl, line)
+	}
+	return strings.Join(lines, "\r\n")
+}
+
+func replaceControl(r rune) rune {
+	if unicode.IsControl(r) && r != '\n' && r != '\t' {
+		return unicode.ReplacementChar
+	}
+	return r
 }
 
 // ShellQuote makes one word of a text, for a command that the user will paste or evaluate.

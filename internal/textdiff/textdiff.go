@@ -9,10 +9,12 @@ import (
 	"github.com/pmezard/go-difflib/difflib"
 )
 
+const contextLines = 3
+
 // Unified returns a unified diff, or "" if the texts are equal.
 func Unified(from, to, before, after string) string {
 	diff, _ := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{ // it writes to memory
-		FromFile: from, ToFile: to, A: lines(before), B: lines(after), Context: 3,
+		FromFile: from, ToFile: to, A: lines(before), B: lines(after), Context: contextLines,
 	})
 	return diff
 }

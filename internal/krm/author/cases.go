@@ -106,7 +106,7 @@ func compare(dir string, got map[string][]byte) (changes map[string][]byte, diff
 		before, after := manifest.Normalize(want[name]), manifest.Normalize(got[name])
 		if (want[name] == nil) != (got[name] == nil) || !slices.Equal(before, after) {
 			changes[filepath.Join(dir, name)] = got[name]
-			diff += textdiff.Unified("expected/"+name, "got/"+name, string(before), string(after))
+			diff += textdiff.Redacted("expected/"+name, "got/"+name, string(before), string(after))
 		}
 	}
 	return changes, diff, nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/krm"
+	"github.com/slipway-dev/slipway/internal/redact"
 )
 
 // Outcome is how one step ended, as kpt records it.
@@ -30,12 +31,36 @@ func (r *Run) ResultList() ([]byte, error) {
 		yaml.ResourceMeta `yaml:",inline"`
 		ExitCode          int       `yaml:"exitCode"`
 		Items             []Outcome `yaml:"items,omitempty"`
-	}{Items: r.Log}
+	}{}
 	list.APIVersion, list.Kind, list.Name = "kpt.dev/v1", "FunctionResultList", "fnresults"
 	for _, o := range r.Log {
 		list.ExitCode = max(list.ExitCode, min(o.ExitCode, 1))
+		list.Items = append(list.Items, o.redacted())
 	}
 	return yaml.MarshalWithOptions(list, &yaml.EncoderOptions{SeqIndent: yaml.WideSequenceStyle})
+}
+
+// redacted returns a copy that quotes no secret.
+func (o Outcome) redacted() Outcome {
+	o.Stderr = redact.Text(o.Stderr)
+	o.Results = slices.Clone(o.Results)
+	for i := range o.Results {
+		r := &o.Results[i]
+		r.Message = redact.Text(r.Message)
+		if r.Field != nil {
+			r.Field = &krm.ResultField{Path: r.Field.Path, Current: redactValue(r.Field.Current), Proposed: redactValue(r.Field.Proposed)}
+		}
+	}
+	return o
+}
+
+// redactValue returns a field's value as it is, or as text with masks if it holds a secret.
+func redactValue(value any) any {
+	text := fmt.Sprint(value)
+	if hidden := redact.Text(text); hidden != text {
+		return hidden
+	}
+	return value
 }
 
 // Results returns what all the functions have said.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/redact"
 )
 
 // host is all that a script can reach. The built-in module std/internal/host.ts declares it.
@@ -117,6 +118,9 @@ func (h *host) must(data []byte, err error) []byte {
 
 func (h *host) parse(file string, data []byte, f format) goja.Value {
 	value := h.must(decode(file, manifest.Normalize(data), f))
+	if secrets := redact.SecretValues(value); secrets != nil { // the script may quote them in a message
+		h.parent.tell(event{Secrets: secrets})
+	}
 	return toValue(h.vm, h.integers.remember(value))
 }
 

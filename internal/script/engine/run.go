@@ -16,6 +16,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/atomicfile"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/redact"
 )
 
 // job is what the child is told first.
@@ -34,6 +35,8 @@ type job struct {
 type event struct {
 	Stdout, Stderr []byte
 	Seen           *sighting
+	// Secrets are the values of those in an input.
+	Secrets []string
 	// Validate is an object, to which the parent gives an answer.
 	Validate []byte
 	Outcome  *outcome
@@ -155,6 +158,8 @@ func serve(j job, o Options, orders *gob.Encoder, events *gob.Decoder) (*outcome
 				a.Problems, a.Known = o.Validate(e.Validate)
 			}
 			_ = orders.Encode(a)
+		case e.Secrets != nil:
+			redact.Learn(e.Secrets...)
 		case e.Seen != nil:
 			atomicfile.NoteRead(e.Seen.Path, e.Seen.Version)
 			if o.OnRead != nil && e.Seen.Version != (atomicfile.Version{}) {
