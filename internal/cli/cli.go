@@ -23,6 +23,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/hostproc"
 	"github.com/slipway-dev/slipway/internal/olm/controller"
 	"github.com/slipway-dev/slipway/internal/openshift"
+	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/redact"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/scaffold"
 )
@@ -30,6 +32,7 @@ import (
 //go:generate go test . -update
 
 // streams are where a command writes: its result to Out, and its story to Err.
+// Err hides secrets. Out cannot, since a result may be data, so text for people goes through redact before it.
 type streams struct {
 	In       *os.File
 	Out, Err io.Writer
@@ -101,6 +104,8 @@ func newRootCommand(s streams) *cobra.Command {
   slipway release 0.1.0 --image quay.io/acme/my-operator`,
 		SilenceErrors: true, SilenceUsage: true,
 	}
+	root.PersistentPreRun = limitRemoteBases
+	cobra.EnableTraverseRunHooks = true
 	root.Version = versions()
 	root.SetVersionTemplate("{{.Version}}")
 	cobra.EnableCommandSorting = false
@@ -121,6 +126,7 @@ func newRootCommand(s streams) *cobra.Command {
 }
 
 func run(ctx context.Context, args []string, s streams) int {
+	s.Err = redact.Writer{To: s.Err}
 	root := newRootCommand(s)
 	root.SetArgs(args)
 	root.SetOut(s.Out)
@@ -134,6 +140,14 @@ func run(ctx context.Context, args []string, s streams) int {
 	// Commands report their own failures, so any other error is about the command line.
 	fmt.Fprintf(s.Err, "slipway: %v\nUsage: %s\nRun '%s --help' for more.\n", err, cmd.UseLine(), cmd.CommandPath())
 	return exitUsage
+}
+
+// limitRemoteBases makes the --timeout that the user gives a command hold for kustomize's remote bases too.
+func limitRemoteBases(cmd *cobra.Command, _ []string) {
+	timeout, err := cmd.Flags().GetDuration("timeout")
+	if err == nil && cmd.Flags().Changed("timeout") {
+		cmd.SetContext(project.WithFetchTimeout(cmd.Context(), timeout))
+	}
 }
 
 func hidden(cmd *cobra.Command) *cobra.Command {

@@ -154,12 +154,9 @@ func (p *Project) kustomize(ctx context.Context, dir string) ([]manifest.Object,
 }
 
 func (p *Project) kustomizeThrough(ctx context.Context, files *sourceFS, dir string) ([]manifest.Object, error) {
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	resources, err := runKustomize(files, p.Path(dir))
+	resources, err := p.awaitKustomize(ctx, files, dir)
 	if err != nil {
-		return nil, files.explain(err, p.kustomization(dir))
+		return nil, err
 	}
 	var objects []manifest.Object
 	for _, resource := range resources.Resources() {
@@ -178,6 +175,32 @@ func (p *Project) kustomizeThrough(ctx context.Context, files *sourceFS, dir str
 	return objects, nil
 }
 
+// awaitKustomize returns when the build ends, when ctx does, or when a remote base has taken too long.
+// kustomize cannot be interrupted while it waits for git, so a build that is given up is left to end by itself.
+func (p *Project) awaitKustomize(ctx context.Context, files *sourceFS, dir string) (resmap.ResMap, error) {
+	files.remotes = newRemotes(ctx)
+	defer files.remotes.stop()
+
+	var resources resmap.ResMap
+	var err error
+	built := make(chan struct{})
+	go func() {
+		defer close(built)
+		resources, err = runKustomize(files, p.Path(dir))
+	}()
+	select {
+	case <-built:
+	case <-files.remotes.ctx.Done():
+	}
+	if cause := context.Cause(files.remotes.ctx); cause != nil {
+		return nil, files.remotes.explain(cause)
+	}
+	if err != nil {
+		return nil, files.explain(err, p.kustomization(dir))
+	}
+	return resources, nil
+}
+
 var kustomizeLock sync.Mutex
 
 // runKustomize runs one build at a time. kustomize keeps its schema in a global, and writes
@@ -190,6 +213,8 @@ func runKustomize(files *sourceFS, dir string) (_ resmap.ResMap, err error) {
 	}()
 	kustomizeLock.Lock()
 	defer kustomizeLock.Unlock()
+	restoreTransport := files.remotes.intercept()
+	defer restoreTransport()
 	if null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0); err == nil {
 		defer null.Close()
 		defer func(stderr *os.File) { os.Stderr = stderr }(os.Stderr)

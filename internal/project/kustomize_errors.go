@@ -12,13 +12,17 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/redact"
 )
 
-// remoteBase matches what kustomize fetches, once it has found no such file.
-var remoteBase = regexp.MustCompile(`^([a-z]+://|git@|git::|github\.com[/:])`)
+// gitTimeout matches kustomize's error for a git command that takes too long, whose type is not exported.
+var gitTimeout = regexp.MustCompile(`hit (\S+) timeout running`)
 
 // explain gives a failed build its file and line.
 func (s *sourceFS) explain(err error, top string) error {
+	if match := gitTimeout.FindStringSubmatch(err.Error()); match != nil { // the network's fault, and not the project's
+		return s.remotes.explain(gaveUp(match[1]))
+	}
 	for _, k := range slices.Backward(s.kustomizations) {
 		for i, line := range strings.Split(k.text, "\n") {
 			entry, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimLeft(line, " -"), "path:"), " #")
@@ -30,7 +34,7 @@ func (s *sourceFS) explain(err error, top string) error {
 			if remoteBase.MatchString(entry) {
 				cause, fix = "could not be fetched", "see that git is installed and can reach it, or copy its files into the project"
 			}
-			return finding.Reject(finding.Manifest, finding.Position{File: k.path, Line: i + 1}, fmt.Sprintf("the kustomization names %s, which %s", entry, cause), fix)
+			return finding.Reject(finding.Manifest, finding.Position{File: k.path, Line: i + 1}, fmt.Sprintf("the kustomization names %s, which %s", redact.Credentials(entry), cause), fix)
 		}
 	}
 	if s.invalid != nil {

@@ -31,6 +31,7 @@ spec: {version: 0.0.0}
 type sourceFS struct {
 	filesys.FileSystem
 	project *Project
+	remotes *remotes
 
 	// read holds the path of each file that was asked for.
 	read      []string
@@ -59,6 +60,10 @@ func newSourceFS(p *Project) *sourceFS {
 }
 
 func (s *sourceFS) ReadFile(path string) ([]byte, error) {
+	if err := s.remotes.ctx.Err(); err != nil { // the build was given up, and the project is its caller's again
+		return nil, err
+	}
+	s.remotes.fetching("")
 	s.read = append(s.read, path)
 	isKustomization := slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
 	text, err := s.project.readText(path)
@@ -68,6 +73,7 @@ func (s *sourceFS) ReadFile(path string) ([]byte, error) {
 		}
 		if !isKustomization {
 			s.missing = path
+			s.remotes.lookedFor(path)
 		}
 	}
 	var documents []manifest.Document
@@ -98,6 +104,8 @@ func (s *sourceFS) ReadFile(path string) ([]byte, error) {
 	}
 	if isKustomization && len(documents) > 0 { // it would take an empty document for the whole file
 		s.settings, text = append(s.settings, documents[0]), documents[0].Text()
+		s.remotes.list(documents[0])
+		learnLiterals(documents[0])
 	}
 	for _, d := range documents {
 		s.doubts = append(s.doubts, d.CurlyQuotes()...)

@@ -1,0 +1,22 @@
+package project
+
+import (
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/redact"
+)
+
+// learnLiterals tells redact the literals of a kustomization's secretGenerator. kustomize quotes them all when one is wrong.
+func learnLiterals(kustomization manifest.Document) {
+	var k types.Kustomization
+	manifest.Unmarshal(kustomization.JSON, &k) // kustomize reports what is wrong with it
+	for _, generator := range k.SecretGenerator {
+		for _, literal := range generator.LiteralSources {
+			_, value, _ := strings.Cut(literal, "=")
+			redact.Learn(strings.Trim(value, `"'`))
+		}
+	}
+}
