@@ -46,6 +46,8 @@ func generate(t *testing.T, text string) (*bundle.Bundle, []finding.Finding, err
 
 func TestGenerate(t *testing.T) {
 	const conversion = "conversion: {webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: hooks, path: /convert}}}}"
+	const member = "--- {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: part, labels: {part: op}}, rules: [{verbs: [list]}]}\n"
+	umbrella := object("rbac.authorization.k8s.io/v1", "ClusterRole", "all", "aggregationRule: {clusterRoleSelectors: [{matchLabels: {part: op}}]}")
 	for _, c := range []struct{ name, objects, files, inCSV, note string }{
 		{name: "no base", inCSV: `{"type":"AllNamespaces","supported":true}`, note: "derived one"},
 		{name: "WATCH_NAMESPACE", inCSV: `{"name":"WATCH_NAMESPACE","valueFrom":{"fieldRef":{"fieldPath":"metadata.annotations['olm.targetNamespaces']"}}}`},
@@ -62,6 +64,15 @@ func TestGenerate(t *testing.T) {
 		{
 			name: "role that another account has too", objects: role + binding("ClusterRoleBinding", "a", "r", "app") + binding("ClusterRoleBinding", "b", "r", "op"),
 			files: "ClusterRole r ClusterRoleBinding a", inCSV: `"clusterPermissions":[{"serviceAccountName":"op"`,
+		},
+		{
+			name: "aggregated role", objects: umbrella + member + role + binding("ClusterRoleBinding", "b", "all", "op"),
+			files: "ClusterRole part ClusterRole r", inCSV: `"clusterPermissions":[{"serviceAccountName":"op","rules":[{"verbs":["list"]}]}]`,
+			note: "the rules that ClusterRole all aggregates",
+		},
+		{
+			name: "role that aggregates only the cluster's", objects: umbrella + binding("ClusterRoleBinding", "b", "all", "op"),
+			files: "ClusterRole all ClusterRoleBinding b",
 		},
 		{name: "role of the cluster's", objects: binding("RoleBinding", "b", "view", "op"), files: "RoleBinding b"},
 		{

@@ -34,6 +34,9 @@ func (g *generator) addPermissions(o Options) error {
 			roles[key(kind, role.Name)] = role.Rules
 		}
 	}
+	if err := g.aggregate(roles); err != nil {
+		return err
+	}
 
 	strategy := &g.CSV.Spec.InstallStrategy.StrategySpec
 	var err error
@@ -41,6 +44,7 @@ func (g *generator) addPermissions(o Options) error {
 		return err
 	}
 	strategy.ClusterPermissions, err = g.foldBindings("ClusterRoleBinding", roles, accounts)
+	g.noteAggregation()
 	for _, account := range manifest.OfKind(g.inputs, rbacv1.ServiceAccountKind) {
 		g.placeAccount(account, slices.Contains(own, account.GetName()), slices.Contains(o.ExtraServiceAccounts, account.GetName()))
 	}
