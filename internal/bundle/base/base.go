@@ -120,7 +120,6 @@ func kustomization(p *project.Project, o Options) []byte {
 }
 
 // merge replaces the entries that Go types describe, and keeps the others. They move only if a marker gives an order.
-// Descriptors that were written by hand stay for as long as the kind has no markers.
 func merge(listed []v1alpha1.CRDDescription, described []description) []v1alpha1.CRDDescription {
 	owned, order := slices.Clone(listed), map[string]int{}
 	for _, d := range described {
@@ -130,44 +129,10 @@ func merge(listed []v1alpha1.CRDDescription, described []description) []v1alpha1
 			owned = append(owned, d.CRDDescription)
 			continue
 		}
-		if d.ActionDescriptor = listed[i].ActionDescriptor; !d.marked {
-			d.Resources, d.SpecDescriptors, d.StatusDescriptors = listed[i].Resources, listed[i].SpecDescriptors, listed[i].StatusDescriptors
-		}
-		owned[i] = withWrapping(d.CRDDescription, listed[i])
+		owned[i] = withWrapping(d.withHandWritten(listed[i]), listed[i])
 	}
 	slices.SortStableFunc(owned, func(a, b v1alpha1.CRDDescription) int {
 		return cmp.Compare(order[a.Name+a.Version], order[b.Name+b.Version])
 	})
 	return owned
-}
-
-// withWrapping keeps each listed description that differs from the new one only in its line breaks.
-// Earlier versions of operator-sdk joined a comment's lines.
-func withWrapping(d, listed v1alpha1.CRDDescription) v1alpha1.CRDDescription {
-	descriptions := []string{listed.Description}
-	for _, descriptor := range listed.SpecDescriptors {
-		descriptions = append(descriptions, descriptor.Description)
-	}
-	for _, descriptor := range listed.StatusDescriptors {
-		descriptions = append(descriptions, descriptor.Description)
-	}
-	asListed := func(text string) string {
-		if slices.Contains(descriptions, text) {
-			return text
-		}
-		for _, description := range descriptions {
-			if slices.Equal(strings.Fields(description), strings.Fields(text)) {
-				return description
-			}
-		}
-		return text
-	}
-	d.Description = asListed(d.Description)
-	for i := range d.SpecDescriptors {
-		d.SpecDescriptors[i].Description = asListed(d.SpecDescriptors[i].Description)
-	}
-	for i := range d.StatusDescriptors {
-		d.StatusDescriptors[i].Description = asListed(d.StatusDescriptors[i].Description)
-	}
-	return d
 }

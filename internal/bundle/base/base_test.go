@@ -173,3 +173,34 @@ func TestADescriptionKeepsItsWrapping(t *testing.T) {
 		t.Error("another word did not change the base")
 	}
 }
+
+func TestWhatWasWrittenByHandStaysBesideMarkers(t *testing.T) {
+	dir := testenv.Files(t, strings.ReplaceAll(files, "'", "`"))
+	dir.Replace("api/v1/types.go", "\tNext ", "\t// Limits are few.\n\tLimits corev1.Limits `json:\"limits\"`\n\tNext ")
+	dir.Write(base.File(base.Dir, "op"), `apiVersion: operators.coreos.com/v1alpha1
+kind: ClusterServiceVersion
+spec:
+  customresourcedefinitions:
+    owned:
+    - name: stores.cache.example.com
+      version: v1
+      displayName: Our Store
+      specDescriptors:
+      - {path: next, description: By hand.}
+      - {path: limits.cpu}
+      - {path: limits, description: Limits are few.}
+      - {path: gone, description: Of a removed field.}
+`)
+	p, err := project.Load(dir.Path)
+	testenv.Must(t, err)
+	changes, _, err := base.Update(p, base.Options{})
+	testenv.Must(t, err)
+	got := string(changes[p.Path(base.File(base.Dir, "op"))])
+	for text, want := range map[string]bool{
+		"Our Store": true, "By hand.": true, "limits.cpu": true, "More, disks": true, "Limits are few.": false, "gone": false,
+	} {
+		if strings.Contains(got, text) != want {
+			t.Errorf("want %q in the base: %t, but it is:\n%s", text, want, got)
+		}
+	}
+}

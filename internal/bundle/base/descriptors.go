@@ -40,8 +40,10 @@ type csvMarker struct {
 type description struct {
 	v1alpha1.CRDDescription
 	order int
-	// marked is set if the kind or any of its fields has a marker.
-	marked bool
+	// marked is set if the kind or any of its fields has a marker, and named if one gives the kind's display name.
+	marked, named bool
+	// comments holds that of each field, with a marker or without, by its path from the kind.
+	comments map[string]string
 }
 
 type describer struct {
@@ -128,7 +130,8 @@ func (d *describer) kind(t declared) description {
 	slices.SortFunc(out.Resources, func(a, b v1alpha1.APIResourceReference) int {
 		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Kind, b.Kind), version.CompareKubeAwareVersionStrings(b.Version, a.Version))
 	})
-	fields := d.fields(t, "", nil)
+	out.named, out.comments = m.DisplayName != "", map[string]string{}
+	fields := d.fields(t, "", nil, out.comments)
 	slices.SortFunc(fields, func(a, b descriptor) int {
 		return cmp.Or(cmp.Compare(a.order, b.order), strings.Compare(a.Path, b.Path))
 	})
@@ -153,7 +156,8 @@ type descriptor struct {
 }
 
 // fields returns the marked fields of a struct and of those inside it. outer are the types on the way here.
-func (d *describer) fields(t declared, prefix string, outer []*ast.TypeSpec) (found []descriptor) {
+// It adds the comment of every field to docs.
+func (d *describer) fields(t declared, prefix string, outer []*ast.TypeSpec, docs map[string]string) (found []descriptor) {
 	structure, ok := t.Type.(*ast.StructType)
 	if !ok || slices.Contains(outer, t.TypeSpec) {
 		return nil
@@ -167,6 +171,7 @@ func (d *describer) fields(t declared, prefix string, outer []*ast.TypeSpec) (fo
 			continue
 		}
 		if name != "" {
+			docs[prefix+name] = c.doc
 			if _, isList := field.Type.(*ast.ArrayType); isList {
 				inside += name + "[0]."
 			} else {
@@ -181,7 +186,7 @@ func (d *describer) fields(t declared, prefix string, outer []*ast.TypeSpec) (fo
 			}})
 		}
 		if inner, ok := d.resolve(t, field.Type); ok {
-			found = append(found, d.fields(inner, inside, append(outer, t.TypeSpec))...)
+			found = append(found, d.fields(inner, inside, append(outer, t.TypeSpec), docs)...)
 		}
 	}
 	return found
