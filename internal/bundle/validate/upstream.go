@@ -70,6 +70,8 @@ func (c *checker) upstream(severity finding.Severity, rule finding.Rule, values 
 
 // remedies give upstream's messages a field of the CSV and a fix. The first that matches counts.
 var remedies = []struct{ pattern, path, fix string }{
+	// It comes first, since its message quotes an image, whose name may have any word.
+	{`(?i)related ?image`, "spec.relatedImages", "write each image as registry/repository, with a tag or a digest"},
 	{`(?i)minKubeVersion`, "spec.minKubeVersion", "set spec.minKubeVersion to the oldest Kubernetes that you support, such as 1.30.0"},
 	{`(?i)install ?mode`, "spec.installModes", "list each mode once and support at least one; a conversion webhook allows only AllNamespaces"},
 	{`owned CRD .* not found`, "spec.customresourcedefinitions.owned", "ship that version of the CRD, or remove its entry"},
@@ -80,7 +82,6 @@ var remedies = []struct{ pattern, path, fix string }{
 	{`should have an example|example annotations not found`, "metadata.annotations.alm-examples", "add a sample of each kind to config/samples"},
 	{`(?i)example`, "metadata.annotations.alm-examples", "make it a JSON array that holds only objects of the kinds and versions that the operator owns"},
 	{`service account`, "spec.install", "delete the ServiceAccount's file: OLM creates the accounts of the Deployments"},
-	{`(?i)related ?image`, "spec.relatedImages", "write each image as registry/repository, with a tag or a digest"},
 	{`(?i)bundle.* size`, "", "keep the bundle below 1 MiB compressed: generators.trimDescriptions shrinks CRDs"},
 	{`spec\.replaces`, "spec.replaces", "name the previous ClusterServiceVersion"},
 	{`(?i)metadata\.name|bundle name`, "metadata.name", "name it PACKAGE.vVERSION, in lower case and at most 63 characters"},
