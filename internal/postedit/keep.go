@@ -12,8 +12,13 @@ import (
 // What then still differs is out of date. No value is kept that holds one of the outdated texts, such as
 // the version of the release before. Neither object is changed.
 func (edits Edits) Keep(committed, generated map[string]any, outdated ...string) map[string]any {
+	if len(edits) == 0 {
+		return generated
+	}
+	keyCounts := map[string]int{}
+	countKeys(generated, keyCounts)
 	for _, e := range edits {
-		generated = keeper{e, outdated}.inMap(place{}, committed, generated)
+		generated = keeper{e, outdated, keyCounts}.inMap(place{}, committed, generated)
 	}
 	return generated
 }
@@ -21,21 +26,37 @@ func (edits Edits) Keep(committed, generated map[string]any, outdated ...string)
 type keeper struct {
 	edit
 	outdated []string
+	// keyCounts says how often the generated object has each key.
+	keyCounts map[string]int
+}
+
+func countKeys(value any, counts map[string]int) {
+	switch value := value.(type) {
+	case map[string]any:
+		for key, child := range value {
+			counts[key]++
+			countKeys(child, counts)
+		}
+	case []any:
+		for _, item := range value {
+			countKeys(item, counts)
+		}
+	}
 }
 
 // place is where a value is in an object.
 type place struct {
-	// key is the nearest key above it.
-	key string
+	// key is the nearest key above it, and parent the one above that.
+	key, parent string
 	// field is the name of the nearest property, if it is in a CRD's schema.
 	field string
 }
 
 func (p place) below(key string) place {
 	if p.key == "properties" {
-		return place{key: key, field: key}
+		return place{key: key, parent: p.key, field: key}
 	}
-	return place{key: key, field: p.field}
+	return place{key: key, parent: p.key, field: p.field}
 }
 
 // in returns the value to have in one place. A value that is absent is nil.
@@ -56,7 +77,7 @@ func (k keeper) in(at place, committed, generated any) any {
 	if k.isOutdated(committed) {
 		return generated
 	}
-	if k.namesPlace(at) || k.namesChange(committed, generated) {
+	if k.namesPlace(at, committed) || k.namesChange(committed, generated) {
 		return committed
 	}
 	return generated
@@ -129,17 +150,22 @@ func (k keeper) isOutdated(value any) bool {
 	return slices.ContainsFunc(k.outdated, func(text string) bool { return strings.Contains(fmt.Sprint(value), text) })
 }
 
-// namesPlace reports whether the edit names a key, or the field of a schema that the key is about.
-func (e edit) namesPlace(at place) bool {
+// namesPlace reports whether the edit is about a place that has the committed value.
+func (k keeper) namesPlace(at place, committed any) bool {
 	keyWords := word.FindAllString(at.key, -1)
-	namesKey := len(keyWords) > 0 && e.words[keyWords[len(keyWords)-1]]
-	if !e.namesSchemaPath || at.field == "" {
-		return namesKey
+	namesKey := len(keyWords) > 0 && k.words[keyWords[len(keyWords)-1]]
+	switch inSchema := k.namesSchemaPath && at.field != ""; {
+	case inSchema && (at.field == "spec" || at.field == "status"):
+		return k.words[at.field] && namesKey // nearly every path leads through one of these
+	case inSchema:
+		return k.words[at.field]
+	case !namesKey:
+		return false
+	case committed == nil, k.keyCounts[at.key] <= 1:
+		return true
 	}
-	if at.field == "spec" || at.field == "status" {
-		return e.words[at.field] && namesKey // nearly every path leads through one of these
-	}
-	return e.words[at.field]
+	// A key such as image or name is in many places, so the edit must also name the one above, or the value.
+	return k.words[at.parent] || k.namesAll(valueWords(committed))
 }
 
 // namesChange reports whether the edit names the words that it takes out of a text, or else those that it puts in.

@@ -39,6 +39,7 @@ func TestOnlyWhatAnEditNamesIsKept(t *testing.T) {
 		{"yq on every node", "yq -i 'del(.. | .description?)' config/crd/bases/*.yaml", ", description: The prot.", "", true},
 		{"sed", "sed -i.bak 's/prot/port/' $(CURDIR)/" + file, "The prot.", "The port.", true},
 		{"sed, and another change to that text", "sed -i 's/prot/port/' " + file, "The prot.", "A port.", false},
+		{"a key that is in many places", "sed -i 's/maximum: .*/maximum: 9/' " + file, "maximum: 80", "maximum: 81", false},
 		{"a loop", "for f in config/crd/bases/*; do sed -i '/maximum/d' $$f; done", ", maximum: 5", "", true},
 		{"a script", "./hack/fix.sh", ", maximum: 5", "", true},
 		{"another target", "$(MAKE) fix", ", maximum: 5", "", true},
