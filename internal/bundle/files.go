@@ -44,6 +44,15 @@ func (b *Bundle) Manifests() ([]manifest.Object, error) {
 	return append([]manifest.Object{csv}, b.Objects...), nil
 }
 
+// CSVText returns the content of the CSV's file.
+func (b *Bundle) CSVText() ([]byte, error) {
+	objects, err := b.Manifests()
+	if err != nil {
+		return nil, err
+	}
+	return yaml.Marshal(objects[0].Object)
+}
+
 // Files returns the bundle's files by path, under operator-sdk's names.
 func (b *Bundle) Files() (map[string][]byte, error) {
 	objects, err := b.Manifests()

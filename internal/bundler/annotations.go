@@ -37,7 +37,7 @@ func (j *job) planAnnotations() (map[string]string, error) {
 		case wanted:
 		case isGenerated(key):
 			inPlace = false
-		case j.keepEdits:
+		case j.fromProject:
 			next.Annotations[key] = before[key]
 		default:
 			inPlace = false

@@ -43,6 +43,10 @@ type Options struct {
 	Dir, KustomizeDir string
 	// SkipManifests and SkipMetadata leave those files alone. KeepMetadata does so only for files that exist.
 	SkipManifests, SkipMetadata, KeepMetadata bool
+	// DiscardEdits lets generating undo edits to the bundle's files.
+	DiscardEdits bool
+	// Preview says that nothing will be written, so that no edit is a reason to stop.
+	Preview bool
 }
 
 // Result is a bundle that has not been written.
@@ -60,15 +64,19 @@ type job struct {
 	Options
 	Result
 	project *project.Project
-	// keepEdits keeps the annotations and labels that people added, which operator-sdk drops, and
+	// fromProject keeps the annotations and labels that people added, which operator-sdk drops, and
 	// deletes the files that an earlier run generated and this one does not.
-	keepEdits bool
+	fromProject bool
 	// committed is the bundle that is on disk, if it can be read.
 	committed *bundle.Bundle
+	// published are its entries in the project's catalog.
+	published []catalog.Entry
+	// earlier holds what generateAt gave for each commit.
+	earlier map[string]map[string]fields
 }
 
 func start(p *project.Project, o Options) (j *job, err error) {
-	j = &job{Options: o, project: p, Result: Result{Changes: map[string][]byte{}}}
+	j = &job{Options: o, project: p, Result: Result{Changes: map[string][]byte{}}, earlier: map[string]map[string]fields{}}
 	if j.Source, err = bundle.Read(p.Path(cmp.Or(o.Dir, "bundle"))); err != nil {
 		return nil, err
 	}
@@ -101,7 +109,10 @@ func FromObjects(ctx context.Context, p *project.Project, objects []manifest.Obj
 	if err := j.generate(objects, j.bundleOptions(from)); err != nil {
 		return nil, err
 	}
-	if err := j.finish(); err != nil {
+	if err := j.refuseIgnoredBehindPipe(ctx); err != nil {
+		return nil, err
+	}
+	if err := j.finish(ctx); err != nil {
 		return nil, err
 	}
 	return &j.Result, validate.CSV(j.Generated)
@@ -115,7 +126,7 @@ func FromProject(ctx context.Context, p *project.Project, o Options) (*Result, e
 	if err != nil {
 		return nil, err
 	}
-	j.keepEdits = true
+	j.fromProject = true
 	j.inherit()
 	if err := j.updateConfig(ctx); err != nil {
 		return nil, err
@@ -125,21 +136,23 @@ func FromProject(ctx context.Context, p *project.Project, o Options) (*Result, e
 		return nil, err
 	}
 	j.note(rendered.Notes...)
-	options := j.bundleOptions(rendered.Dir)
-	if j.committed != nil {
-		options = options.Like(j.committed)
+	if err := j.refuseIgnoredInputs(ctx, rendered); err != nil {
+		return nil, err
 	}
-	if err := j.generate(rendered.Objects, options); err != nil {
+	if err := j.generate(rendered.Objects, j.optionsLikeCommitted(rendered.Dir)); err != nil {
 		return nil, err
 	}
 	j.chooseVersion()
 	if err := j.setImage(); err != nil {
 		return nil, err
 	}
+	if err := j.keepPostEdits(); err != nil {
+		return nil, err
+	}
 	if err := j.deriveEdges(); err != nil {
 		return nil, err
 	}
-	return &j.Result, j.finish()
+	return &j.Result, j.finish(ctx)
 }
 
 // Regenerate runs the project's generators into p.Overlay, unless that has been done.
@@ -190,6 +203,14 @@ func (j *job) bundleOptions(from string) bundle.Options {
 	}
 }
 
+// optionsLikeCommitted also places service accounts as the committed bundle has them.
+func (j *job) optionsLikeCommitted(from string) bundle.Options {
+	if j.committed == nil {
+		return j.bundleOptions(from)
+	}
+	return j.bundleOptions(from).Like(j.committed)
+}
+
 func (j *job) generate(objects []manifest.Object, o bundle.Options) error {
 	b, notes, err := bundle.Generate(objects, o)
 	if j.note(notes...); err != nil {
@@ -206,7 +227,7 @@ func (j *job) manager(b *bundle.Bundle) *corev1.Container {
 	return cmp.Or(project.FindManager(b.Containers(), j.project.Config.Build.Name, declared, b.Package()), project.FindManager(b.Containers(), "", declared, b.Package()))
 }
 
-func (j *job) finish() (err error) {
+func (j *job) finish(ctx context.Context) (err error) {
 	if j.Pin != nil {
 		if j.Generated, err = j.Generated.WithDigests(j.Pin); err != nil {
 			return err
@@ -218,6 +239,8 @@ func (j *job) finish() (err error) {
 	} else if set {
 		metav1.SetMetaDataAnnotation(&j.Generated.CSV.ObjectMeta, createdKey, created.Format(time.RFC3339))
 	}
-	j.noteLostEdits()
-	return j.planFiles()
+	if err := j.planFiles(ctx); err != nil {
+		return err
+	}
+	return RefuseIgnored(j.project, j.Source)
 }

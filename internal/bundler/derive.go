@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/blang/semver/v4"
-	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -56,6 +55,9 @@ func (j *job) sameVersion() bool {
 	return j.committed != nil && j.committed.CSV.Name == j.Generated.CSV.Name
 }
 
+// isNewRelease reports whether another version or image is asked for than the committed bundle may have.
+func (j *job) isNewRelease() bool { return j.Image != "" || !j.sameVersion() }
+
 // setImage stands for `kustomize edit set image`, and changes no file of config/.
 func (j *job) setImage() error {
 	manager, image := j.manager(j.Generated), j.Image
@@ -67,16 +69,15 @@ func (j *job) setImage() error {
 			"cannot tell which container is the manager, to give it the image", "set build.name in slipway.yaml to its image, as the manifests write it")
 	}
 	if image == "" {
-		if image = j.deriveImage(manager.Image); project.IsPlaceholder(image) {
-			return nil
+		image = j.deriveImage(manager.Image)
+		if image == "" || project.IsPlaceholder(image) {
+			image = manager.Image
 		}
 	}
-	if image == "" || image == manager.Image {
-		return nil
-	}
+	declared := j.declaredImage(manager.Image, image)
 	j.Generated = j.Generated.WithImage(manager.Image, image)
-	if j.declaresImage() {
-		metav1.SetMetaDataAnnotation(&j.Generated.CSV.ObjectMeta, bundle.ImageKey, image)
+	if declared != "" {
+		metav1.SetMetaDataAnnotation(&j.Generated.CSV.ObjectMeta, bundle.ImageKey, declared)
 	}
 	return nil
 }
@@ -99,13 +100,38 @@ func (j *job) deriveImage(configured string) (image string) {
 	return image
 }
 
-// declaresImage reports whether the CSV's annotation is to name this release's image.
-func (j *job) declaresImage() bool {
-	if declared := j.Generated.CSV.Annotations[bundle.ImageKey]; declared != "" {
-		return bundle.HasTagOrDigest(declared) // one with no tag stands for every release
+// declaredImage returns the CSV's containerImage, for a manager that config/ gives the image configured and that gets image.
+func (j *job) declaredImage(configured, image string) string {
+	inBase := j.Generated.CSV.Annotations[bundle.ImageKey]
+	var committed, committedManager string
+	if j.committed != nil {
+		committed = j.committed.CSV.Annotations[bundle.ImageKey]
+		if manager := j.manager(j.committed); manager != nil {
+			committedManager = manager.Image
+		}
 	}
-	// A committed release that has none does not gain one from being generated again.
-	return j.Image != "" || !j.sameVersion() || j.committed.CSV.Annotations[bundle.ImageKey] != ""
+	switch {
+	case project.IsPlaceholder(image):
+		return inBase // there is no image to name
+	case j.sameVersion() && image == committedManager && committed == inBase && j.Image == "":
+		return inBase // as operator-sdk leaves it
+	case committed != "" && committed == committedManager && !isRepository(inBase):
+		return image // the project keeps the two in step, as many do with sed
+	case j.sameVersion() && committed == image:
+		return image
+	case isRepository(inBase):
+		return inBase // it stands for every release
+	case inBase != "" && (!strings.Contains(inBase, "/") || project.IsPlaceholder(inBase)):
+		return image // a placeholder, such as REPLACE_IMAGE
+	case image == configured:
+		return inBase
+	}
+	return image
+}
+
+// isRepository reports whether an image is named with no tag and no digest.
+func isRepository(image string) bool {
+	return strings.Contains(image, "/") && !bundle.HasTagOrDigest(image)
 }
 
 // retag returns the image of one version as the next would have it.
@@ -125,6 +151,13 @@ func (j *job) deriveEdges() error {
 		content, err = catalog.Outline(catalog.Directory(dir), nil)
 	}
 	channels := edit.Channels(content, j.Package, j.Generated.Channels())
+	if j.committed != nil {
+		for _, channel := range content.Channels {
+			if entry, listed := channel.Entry(j.committed.CSV.Name); listed {
+				j.published = append(j.published, entry)
+			}
+		}
+	}
 	declared := j.Generated.Edges()
 	entries := make([]catalog.Entry, len(channels))
 	for i, channel := range channels {
@@ -147,30 +180,4 @@ func (j *job) deriveEdges() error {
 	}
 	j.Generated = j.Generated.WithEdges(entry)
 	return nil
-}
-
-// noteLostEdits names the usual hand edits to a generated CSV, and where they would last.
-func (j *job) noteLostEdits() {
-	if j.committed == nil || j.SkipManifests {
-		return
-	}
-	was, is := j.committed, j.Generated
-	lost := func(what, flag string, path ...string) {
-		j.note(finding.New(finding.Warning, finding.Dropped, "the bundle no longer has %s, since config/ does not", what).At(was.Position(path...)).
-			WithFix("if it should, set that once: slipway generate kustomize manifests %s", flag))
-	}
-	hasIcon := func(b *bundle.Bundle) bool {
-		return slices.ContainsFunc(b.CSV.Spec.Icon, func(i v1alpha1.Icon) bool { return i.Data != "" })
-	}
-	if hasIcon(was) && !hasIcon(is) {
-		lost("its icon", "--icon FILE", "spec", "icon")
-	}
-	if slices.ContainsFunc(was.Containers(), bundle.WatchesNamespace) && !slices.ContainsFunc(is.Containers(), bundle.WatchesNamespace) {
-		lost(bundle.WatchVariable, "--watch-namespace", "spec", "install")
-	}
-	for _, mode := range was.CSV.Spec.InstallModes {
-		if mode.Supported && !slices.Contains(is.CSV.Spec.InstallModes, mode) {
-			lost("the install mode "+string(mode.Type), "--install-modes MODES", "spec", "installModes")
-		}
-	}
 }

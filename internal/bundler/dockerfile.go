@@ -58,10 +58,10 @@ func (j *job) planDockerfile(annotations map[string]string) error {
 	text, labels := string(before), labelsOf(before, dir)
 	extra := slices.Sorted(maps.Keys(withoutKeys(labels, isGenerated)))
 	switch {
-	case j.keepEdits && labels == nil && before != nil:
+	case j.fromProject && labels == nil && before != nil:
 		j.note(finding.New(finding.Info, finding.Stale, "this file does not copy %s, so it is left as it is", dir).At(finding.Position{File: path}).WithFix("delete it to get a new one"))
 		return nil
-	case labels == nil || !j.keepEdits && len(extra) > 0:
+	case labels == nil || !j.fromProject && len(extra) > 0:
 		for _, key := range extra {
 			j.noteDropped("label", key, finding.Position{File: path})
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/bundler"
+	"github.com/slipway-dev/slipway/internal/project"
 )
 
 func newBundleCommand(s streams) *cobra.Command {
@@ -22,7 +23,8 @@ func newBundleBuildCommand(s streams, remote *remoteFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "build [DIR]", Short: "Build a bundle's image into the local store",
 		Long: `Build packs the files of the bundle in DIR (default: bundle), labelled with its annotations and with
-any further labels of bundle.Dockerfile. The same files give the same digest, which it prints as REF@DIGEST.`,
+any further labels of bundle.Dockerfile. The same files give the same digest, which it prints as REF@DIGEST.
+It refuses a file that git ignores, unless manifests.allowIgnored in slipway.yaml names it.`,
 		Example: "  slipway bundle build --image quay.io/acme/operator-bundle:v1.2.0 --push",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -37,6 +39,13 @@ any further labels of bundle.Dockerfile. The same files give the same digest, wh
 				}
 				source, err := bundle.Read(dir)
 				if err != nil {
+					return err
+				}
+				settings, err := project.Settings(".")
+				if err != nil {
+					return err
+				}
+				if err := bundler.RefuseIgnored(settings, source); err != nil {
 					return err
 				}
 				img, err := source.Image(bundler.ExtraLabels(".", dir))

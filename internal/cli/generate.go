@@ -56,7 +56,7 @@ func generate(ctx context.Context, s streams, out *progress, part codegen.Part, 
 		return err
 	}
 	if len(result.Changed) == 0 {
-		fmt.Fprintf(s.Err, "Up to date: %d generated files.\n", result.Files)
+		fmt.Fprintf(s.Err, "Up to date: %d generated files.\n", len(result.Outputs))
 	}
 	return nil
 }

@@ -34,6 +34,7 @@ func newGenerateBundleCommand(s streams) *cobra.Command {
 		Use: "bundle", Short: "Write bundle/ and bundle.Dockerfile",
 		Long: `Bundle does all of ` + "`make bundle`" + `: it generates the manifests and the base ClusterServiceVersion,
 builds config/manifests, writes the bundle and validates it. What no flag says stays as bundle/ has it.
+It stops if that would undo an edit to bundle/, or put a file that git ignores into the bundle.
 
 With a pipe on stdin and no --image, or with --input-dir, it makes the bundle of those manifests
 alone, as operator-sdk does. It lists the files that changed on stdout.`,
@@ -54,6 +55,7 @@ alone, as operator-sdk does. It lists the files that changed on stdout.`,
 			}
 			o.inputDirs = slices.DeleteFunc([]string{inputDir, deployDir, crdsDir}, func(dir string) bool { return dir == "" })
 			o.SkipManifests, o.SkipMetadata, o.KeepMetadata = metadata && !manifests, manifests && !metadata, !overwrite
+			o.Preview = o.check || o.stdout
 			o.Channels = commaList(o.Channels...)
 			if pin {
 				o.Pin = func(image string) (string, error) { return registries().Pin(cmd.Context(), image) }
@@ -70,6 +72,7 @@ alone, as operator-sdk does. It lists the files that changed on stdout.`,
 	flags.StringSliceVar(&o.ExtraServiceAccounts, "extra-service-accounts", nil, "further `accounts` whose roles go into the ClusterServiceVersion")
 	flags.BoolVar(&pin, "use-image-digests", false, "name every image by its digest, from the local store or else its registry")
 	flags.BoolVar(&o.check, "check", false, "write nothing; print a diff and exit with 1 if a file is out of date")
+	flags.BoolVar(&o.DiscardEdits, "discard-edits", false, "write the bundle even if that undoes edits to its files")
 	flags.StringVar(&o.Dir, "output-dir", "", "the bundle's `directory` (default: bundle)")
 	flags.StringVar(&o.KustomizeDir, "kustomize-dir", "", "the `directory` with the kustomization and its bases/ (default: config/manifests)")
 	flags.StringVar(&inputDir, "input-dir", "", "a `directory` of manifests to make the bundle of")

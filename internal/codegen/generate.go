@@ -31,8 +31,8 @@ type Result struct {
 	// Changed holds, by absolute path, the files that are out of date. One that is current for the
 	// controller-gen that wrote it is not among them.
 	Changed map[string][]byte
-	// Files counts those and the rest.
-	Files    int
+	// Outputs are the paths of those and of the rest.
+	Outputs  []string
 	Warnings []finding.Finding
 	// LosesRules is set when writing would remove permissions that may have been added by hand.
 	LosesRules bool
@@ -59,11 +59,12 @@ func Generate(ctx context.Context, p *project.Project, part Part) (*Result, erro
 		m.remember(p, part)
 	}
 
-	r := &Result{Changed: map[string][]byte{}, Files: len(m.Outputs), Warnings: slices.Concat(recipes.notes, m.Warnings), roles: map[string][]byte{}}
+	r := &Result{Changed: map[string][]byte{}, Warnings: slices.Concat(recipes.notes, m.Warnings), roles: map[string][]byte{}}
+	r.Outputs = slices.Sorted(maps.Keys(m.Outputs))
 	edits := postedit.After(postedit.ControllerGen, p.Dir)
 	hasOtherWriter := UsesControllerGen(p) || m.hasOtherWriter()
 	var refusals []finding.Finding
-	for _, path := range slices.Sorted(maps.Keys(m.Outputs)) {
+	for _, path := range r.Outputs {
 		before, _ := os.ReadFile(path)
 		isRole := slices.Contains(m.Roles, path)
 		if isRole {

@@ -212,9 +212,9 @@
     cure: Set `build.main` and the other keys of `build` in `slipway.yaml`.
   - rule: dropped
     summary: Something has no place in a bundle
-    cause: An object or a setting is left out, or a hand edit to a generated bundle is lost. It is a warning, but info for a Namespace and for cert-manager's objects, whose job OLM does.
+    cause: An object or a setting is left out. That is a warning, but info for a Namespace and for cert-manager's objects, whose job OLM does. It is an error if generating would undo an edit to the bundle.
     example: A Job in `config/default`.
-    cure: Have the operator create it, or make the edit in the base CSV.
+    cure: Have the operator create it, or make the edit where the finding says.
   - rule: stale
     summary: A generated file is out of date
     cause: A committed CRD, role or bundle differs in meaning from the Go source, from `config/` or from the base CSV. What the Makefile goes on to change with `sed` or `yq` does not count. The committed file is what is rehearsed or deployed. It is an error for `--check`, and where generating would undo the Makefile's edit.
@@ -244,7 +244,7 @@
   rules:
   - rule: bundle
     summary: A bundle is invalid
-    cause: 'Upstream''s default validators find a fault, or there is one in the layout, the annotations, the dependencies or an object''s kind. slipway adds one error: a webhook with no Deployment. It warns of a placeholder image, no Deployment, a binding to a fixed namespace, a PodMonitor, and edges that make no sense.'
+    cause: 'Upstream''s default validators find a fault, or there is one in the layout, the annotations, the dependencies or an object''s kind. slipway adds two errors: a webhook with no Deployment, and a git-ignored file that `manifests.allowIgnored` does not name. It warns of a placeholder image, no Deployment, a binding to a fixed namespace, a PodMonitor, and edges that make no sense.'
     example: An owned CRD version that the CRD does not have.
     cure: Correct the source of the line, and generate the bundle again.
   - rule: listing
