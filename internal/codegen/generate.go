@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/slipway-dev/slipway/internal/atomicfile"
@@ -65,7 +64,7 @@ func Generate(ctx context.Context, p *project.Project, part Part) (*Result, erro
 	hasOtherWriter := UsesControllerGen(p) || m.hasOtherWriter()
 	var refusals []finding.Finding
 	for _, path := range r.Outputs {
-		before, _ := os.ReadFile(path)
+		before, _ := atomicfile.ReadFile(path)
 		isRole := slices.Contains(m.Roles, path)
 		if isRole {
 			r.roles[path] = m.Outputs[path]
