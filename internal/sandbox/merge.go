@@ -120,7 +120,7 @@ var kubeconfigLists = []string{"clusters", "users", "contexts"}
 
 // editKubeconfig keeps the file's comments.
 func editKubeconfig(path string, edit func(*yaml.RNode) error) error {
-	text, err := os.ReadFile(path)
+	text, err := atomicfile.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

@@ -1,6 +1,7 @@
 package edit_test
 
 import (
+	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/blang/semver/v4"
 
+	"github.com/slipway-dev/slipway/internal/atomicfile"
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/catalog/edit"
 	"github.com/slipway-dev/slipway/internal/testenv"
@@ -89,5 +91,24 @@ func TestARangeFromTheBaseMovesUpWithEveryRelease(t *testing.T) {
 		}
 		c = c.WithBundle(catalog.Bundle{Package: "a", Name: e.Name, Properties: []catalog.Property{catalog.NewProperty(catalog.PackageProperty, catalog.PackageVersion{Version: e.Name})}}, "s", "")
 		c.Channels[0].Entries[i] = e
+	}
+}
+
+func TestAFileSavedDuringAnEditIsNotOverwritten(t *testing.T) {
+	for _, saved := range []string{"a/catalog.yaml", "b/catalog.yaml"} {
+		dir := testenv.Files(t, `-- a/catalog.yaml --
+{"schema": "olm.package", "name": "a", "defaultChannel": "stable"}
+`)
+		atomicfile.TrackReads()
+		e, err := edit.Open(dir.Path)
+		testenv.Must(t, err)
+		e.Files[saved] = []byte("# By slipway.\n")
+		dir.Write(saved, "# By the user.\n")
+		changes, err := e.Changes()
+		testenv.Must(t, err)
+		err = atomicfile.Apply(changes, 0o644)
+		if _, refused := errors.AsType[atomicfile.ChangedError](err); !refused {
+			t.Errorf("writing over %s gave %v", saved, err)
+		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/slipway-dev/slipway/internal/atomicfile"
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
@@ -40,6 +41,9 @@ func Open(dir string) (e *Editor, err error) {
 		}
 	}
 	e.original = maps.Clone(e.Files)
+	for name, data := range e.Files {
+		atomicfile.NoteRead(e.path(name), atomicfile.VersionOf(data))
+	}
 	if err := e.reload(); err != nil {
 		return nil, err
 	}
@@ -48,6 +52,8 @@ func Open(dir string) (e *Editor, err error) {
 	}
 	return e, nil
 }
+
+func (e *Editor) path(name string) string { return filepath.Join(e.Dir, filepath.FromSlash(name)) }
 
 func (e *Editor) reload() (err error) {
 	e.Catalog, err = catalog.Outline(e.Files.Tree(e.Dir), nil)
@@ -61,8 +67,12 @@ func (e *Editor) Changes() (map[string][]byte, error) {
 	}
 	changes := map[string][]byte{}
 	for name, data := range e.Files {
-		if !bytes.Equal(data, e.original[name]) {
-			changes[filepath.Join(e.Dir, filepath.FromSlash(name))] = data
+		original, existed := e.original[name]
+		if !existed {
+			atomicfile.NoteRead(e.path(name), atomicfile.Version{})
+		}
+		if !bytes.Equal(data, original) {
+			changes[e.path(name)] = data
 		}
 	}
 	return changes, nil
