@@ -102,9 +102,11 @@ func (in *contents) list(ctx context.Context) error {
 
 func isGone(err error) bool { return apierrors.IsNotFound(err) || meta.IsNoMatchError(err) }
 
-// isExpendable reports whether no one loses anything with an object. dependents are those that led here as its dependents.
+// isExpendable reports whether no one loses anything with an object.
+// dependents are the objects whose owner references led here, so that a cycle of owners ends.
 func (in *contents) isExpendable(ctx context.Context, o *metav1.PartialObjectMetadata, dependents []types.UID) bool {
 	certificate := objectName{schema.GroupKind{Group: certManager, Kind: "Certificate"}, o.Annotations[certificateAnnotation]}
+	service := objectName{schema.GroupKind{Kind: "Service"}, o.Name}
 	switch {
 	case o.DeletionTimestamp != nil || in.deleted[objectName{o.GroupVersionKind().GroupKind(), o.Name}]:
 		return true
@@ -114,7 +116,7 @@ func (in *contents) isExpendable(ctx context.Context, o *metav1.PartialObjectMet
 		return true // OLM copies a CSV into every namespace that its operator watches
 	case o.Kind == "Secret" && in.deleted[certificate]:
 		return true // cert-manager does not own the Secrets that it issues
-	case o.Kind == "Endpoints" && o.Labels[endpointsManagerLabel] != "":
+	case o.Kind == "Endpoints" && (o.Labels[endpointsManagerLabel] != "" || in.deleted[service]):
 		return true // it mirrors a Service, which is judged for itself
 	case len(o.OwnerReferences) == 0 || slices.Contains(dependents, o.UID):
 		return false
@@ -125,7 +127,7 @@ func (in *contents) isExpendable(ctx context.Context, o *metav1.PartialObjectMet
 	})
 }
 
-// endpointsManagerLabel is on the Endpoints that Kubernetes keeps for a Service.
+// endpointsManagerLabel is on the Endpoints that Kubernetes keeps for a Service, from v1.33 on.
 const endpointsManagerLabel = "endpoints.kubernetes.io/managed-by"
 
 func (in *contents) isOwnerExpendable(ctx context.Context, owner metav1.OwnerReference, dependents []types.UID) bool {
