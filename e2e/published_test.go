@@ -155,3 +155,15 @@ func TestAHugeStrayFileInACatalogIsNotReadWhole(t *testing.T) {
 		}
 	}
 }
+
+func TestAReleaseNeedsItsOperandImagesPushed(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
+	project, host := testenv.Example(t), newFaultyRegistry(t).host
+	project.Replace("slipway.yaml", "name: example.com/reverse-words", "name: "+host+"/app:1")
+	u := newUser(t, project.Path)
+	release := "release 0.0.1 --skip-rehearsal --image " + host + "/operator"
+	u.fails(1, release, host+"/app:1, which was never pushed")
+	u.run(0, "image build --push --image "+host+"/app:1")
+	u.run(0, release)
+}

@@ -12,6 +12,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/slipway-dev/slipway/internal/artifact"
+	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/bundle/static"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image/store"
 )
@@ -32,6 +34,12 @@ func (r *Release) Check(ctx context.Context) (complete bool, err error) {
 			if _, err := remote.Digest(ctx, ref); store.IsAbsent(err) {
 				return false, finding.Reject(finding.Release, finding.Position{File: r.options.Catalog}, fmt.Sprintf("the catalog names %s, which was never pushed", ref), "push that release's images first")
 			}
+		}
+	}
+	for _, ref := range r.operandImages() {
+		if _, err := remote.Digest(ctx, ref); store.IsAbsent(err) {
+			message := fmt.Sprintf("the operator needs %s, which was never pushed", ref)
+			return false, finding.Reject(finding.Release, r.Project.Config.Source.At("images"), message, "push it first: slipway image build --push --image "+ref.String())
 		}
 	}
 	for _, image := range r.Images() {
@@ -67,6 +75,30 @@ func (r *Release) Check(ctx context.Context) (complete bool, err error) {
 		}
 	}
 	return complete, nil
+}
+
+// operandImages returns the tags and digests by which slipway.yaml or the bundle names an entry under images, if that is
+// in the operator's registry. A rehearsal builds those images itself, so it passes whether or not they are published.
+func (r *Release) operandImages() (needed []name.Reference) {
+	var names, repositories []string
+	for _, extra := range r.Project.Config.Images {
+		names = append(names, extra.Name)
+		repositories = append(repositories, bundle.Repository(extra.Name))
+	}
+	for _, image := range static.Of(r.Bundle, r.String()).Images() {
+		names = append(names, image.Name)
+	}
+	for _, text := range names {
+		ref, err := name.ParseReference(text)
+		if err != nil || !bundle.HasTagOrDigest(text) || !slices.Contains(repositories, bundle.Repository(text)) {
+			continue
+		}
+		isManager := ref.Identifier() == r.Operator.Digest.String() // which this release is about to push
+		if ref.Context().Registry == r.Operator.Tags[0].Registry && !isManager {
+			needed = append(needed, ref)
+		}
+	}
+	return needed
 }
 
 func onDisk(files map[string][]byte) map[string]string {
