@@ -203,6 +203,25 @@ func TestAnIgnoredFileStopsTheBundle(t *testing.T) {
 	u.run(0, build)
 }
 
+func TestAnIgnoredFileIsFoundBehindGivenManifests(t *testing.T) {
+	t.Parallel()
+	project := testenv.Example(t)
+	u := newUser(t, project.Path)
+	project.Write(".gitignore", "*.env\n/config/crd/bases\n")
+	project.Commit()
+	const kustomization = "config/manager/kustomization.yaml"
+	project.Write(kustomization, project.Read(kustomization)+
+		"secretGenerator: [{name: settings, envs: [prod.env], options: {disableNameSuffixHash: true}}]\n")
+	project.Write("config/manager/prod.env", "PASSWORD=hunter2\n")
+	project.Write("rendered/manager.yaml", project.Read(managerYAML))
+	u.run(0, "generate bundle --input-dir rendered")
+
+	project.Write("rendered/secret.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: reverse-words-settings}}")
+	if out := u.run(1, "generate bundle --input-dir rendered").says("prod.env: error"); strings.Count(out.stderr, "error:") != 1 {
+		t.Errorf("a generated CRD may be ignored:\n%s", out.stderr)
+	}
+}
+
 func TestAReleaseLosesNoEditAndPublishesNoIgnoredFile(t *testing.T) {
 	testenv.Long(t)
 	t.Parallel()
