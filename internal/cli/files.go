@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/slipway-dev/slipway/internal/atomicfile"
@@ -33,15 +34,24 @@ func listFiles(s streams, changes map[string][]byte) {
 func printDiff(s streams, changes map[string][]byte) {
 	for _, path := range slices.Sorted(maps.Keys(changes)) {
 		before, _ := os.ReadFile(path)
-		if !utf8.Valid(before) {
-			before = manifest.DecodeText(before) // UTF-16, which is written back as UTF-8
-		}
-		diff := textdiff.Redacted(finding.Relative(path), finding.Relative(path), string(before), string(changes[path]))
+		diff := textdiff.Redacted(finding.Relative(path), finding.Relative(path), comparableText(before), string(changes[path]))
 		if terminalOf(s.Out) != nil { // elsewhere it may be meant for patch
 			diff = textdiff.Abridged(diff)
 		}
 		fmt.Fprint(s.Out, report.Printable(diff))
 	}
+}
+
+// comparableText converts what is never written back, UTF-16 and lone CRs as line ends, so that a diff can be read.
+func comparableText(saved []byte) string {
+	if !utf8.Valid(saved) {
+		saved = manifest.DecodeText(saved)
+	}
+	text := string(saved)
+	if !strings.Contains(text, "\n") {
+		return strings.ReplaceAll(text, "\r", "\n")
+	}
+	return text
 }
 
 // checkFiles prints what would change, and makes an error of each file.

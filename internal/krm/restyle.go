@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+	"regexp"
 	"slices"
 
 	"github.com/slipway-dev/slipway/internal/manifest"
@@ -25,13 +26,18 @@ func mergeDocuments(text, next []byte) (merged []byte, ok bool) {
 	if err != nil {
 		return nil, false
 	}
-	after, err := manifest.Parse("", next)
+	// Parse leaves out a document that is null, so a stand-in keeps its place.
+	after, err := manifest.Parse("", nullDocument.ReplaceAll(next, []byte("---\n"+nullStandIn)))
 	if err != nil || len(after) != len(before) {
 		return nil, false
 	}
 	for i, d := range before {
 		body := bodyOf(d)
-		changed, err := rewriteBody(body, bodyOf(after[i]))
+		content := bodyOf(after[i])
+		if isNull(after[i]) {
+			content = []byte("null")
+		}
+		changed, err := rewriteBody(body, content)
 		if err != nil {
 			return nil, false
 		}
@@ -41,8 +47,14 @@ func mergeDocuments(text, next []byte) (merged []byte, ok bool) {
 	}
 	merged = append(merged, text...)
 	check, err := manifest.Parse("", merged)
-	return merged, err == nil && slices.EqualFunc(check, after, sameContent)
+	return merged, err == nil && slices.EqualFunc(check, slices.DeleteFunc(after, isNull), sameContent)
 }
+
+var nullDocument = regexp.MustCompile(`(?m)^(--- )?null$`)
+
+const nullStandIn = `"\u0000null"`
+
+func isNull(d manifest.Document) bool { return string(d.JSON) == nullStandIn }
 
 // bodyOf returns a document without the comments and the separator above it.
 func bodyOf(d manifest.Document) []byte { return d.Text()[len(opening.Find(d.Text())):] }

@@ -24,6 +24,9 @@ const (
 	formatYAMLStream
 	formatJSONStream
 	formatHCL
+
+	// formatOneYAML is for a read that names no format. It refuses a second document, which would be lost unnoticed.
+	formatOneYAML format = -1
 )
 
 func formatOf(name string) format {
@@ -41,7 +44,7 @@ func formatOf(name string) format {
 func (f format) forReading(name string) format {
 	switch {
 	case f == formatFromExtension && (name == "" || formatOf(name) == formatYAML):
-		return formatYAML
+		return formatOneYAML
 	case f == formatFromExtension || f == formatRaw:
 		return formatJSON
 	}
@@ -65,7 +68,7 @@ func decode(file string, text []byte, f format) ([]byte, error) {
 	switch f {
 	case formatJSON, formatJSONStream:
 		documents, err = jsonDocuments(file, text)
-	case formatYAML, formatYAMLStream:
+	case formatYAML, formatOneYAML, formatYAMLStream:
 		documents, err = yamlDocuments(file, text)
 	default:
 		return nil, refuse("this format cannot be parsed", "choose Format.JSON, YAML, JSONStream or YAMLStream")
@@ -77,6 +80,9 @@ func decode(file string, text []byte, f format) ([]byte, error) {
 		return append(append([]byte("["), bytes.Join(documents, []byte(","))...), ']'), nil
 	case f == formatJSON && len(documents) != 1:
 		return nil, finding.Reject(finding.Syntax, finding.Position{File: file}, "invalid JSON: the text must hold exactly one value", "read any other number with Format.JSONStream")
+	case f == formatOneYAML && len(documents) > 1:
+		return nil, finding.Reject(finding.Syntax, finding.Position{File: file}, "the text holds several documents",
+			"read all with { format: Format.YAMLStream }, or only the first with Format.YAML")
 	case len(documents) == 0:
 		return []byte("null"), nil
 	}
