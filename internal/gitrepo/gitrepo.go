@@ -1,8 +1,9 @@
-// Package gitrepo reads tags and old trees from a project's git repository, without git itself
-// and without touching the work tree.
+// Package gitrepo reads tags and old trees from a project's git repository, without touching
+// the work tree. Only a partial clone needs git itself.
 package gitrepo
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -94,7 +95,7 @@ func (r *Repo) tree(commit, subdir string) (*object.Tree, error) {
 // HasProject reports whether the project's directory exists in a commit.
 func (r *Repo) HasProject(commit string) bool {
 	_, err := r.tree(commit, r.Subdir)
-	return err == nil
+	return err == nil || r.isPartial() && errors.Is(err, plumbing.ErrObjectNotFound)
 }
 
 // Modified reports whether any file that the project has in a commit differs on disk.
@@ -127,7 +128,10 @@ func (r *Repo) Modified(commit string) bool {
 
 // Export writes a commit's whole tree to dir, since a project may use modules beside it.
 // It returns the project's directory there.
-func (r *Repo) Export(commit, dir string) (string, error) {
+func (r *Repo) Export(ctx context.Context, commit, dir string) (string, error) {
+	if r.isPartial() {
+		return filepath.Join(dir, r.Subdir), r.exportWithGit(ctx, commit, dir)
+	}
 	tree, err := r.tree(commit, ".")
 	if err == nil {
 		err = os.MkdirAll(dir, 0o755)

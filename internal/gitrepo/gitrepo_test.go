@@ -68,7 +68,7 @@ func TestExportWritesTheWholeCommit(t *testing.T) {
 	dir, repo, tags := history(t)
 	dir.Write("op/run.sh", "two\n")
 	out := testenv.Files(t, "")
-	exported, err := repo.Export(tags["v1"], out.Path)
+	exported, err := repo.Export(t.Context(), tags["v1"], out.Path)
 	testenv.Must(t, err)
 	info, err := os.Stat(filepath.Join(exported, "run.sh"))
 	testenv.Must(t, err)

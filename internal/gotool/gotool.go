@@ -26,6 +26,8 @@ type Module struct {
 	OS, Arch string
 	// Variant is an image platform's, such as v7.
 	Variant string
+	// Tidy lets a build bring go.mod and go.sum up to date, in a private copy.
+	Tidy bool
 }
 
 // Env is the environment for a static build of the module. A go.work above it is
@@ -47,10 +49,25 @@ func (m Module) Env() []string {
 // Flags are the build flags. They honour vendor/, and never let the go command edit go.mod.
 func (m Module) Flags() []string {
 	mod := "-mod=readonly"
-	if _, err := os.Stat(filepath.Join(m.Dir, "vendor", "modules.txt")); err == nil {
+	if m.vendors() {
 		mod = "-mod=vendor"
 	}
 	return []string{mod, "-trimpath", "-buildvcs=false"}
+}
+
+// Root is the directory of the module's go.mod: Dir, or the nearest above it that has one.
+func (m Module) Root() string {
+	for dir := m.Dir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+	}
+	return m.Dir
+}
+
+func (m Module) vendors() bool {
+	_, err := os.Stat(filepath.Join(m.Root(), "vendor", "modules.txt"))
+	return err == nil
 }
 
 // Command prepares "go verb flags args". Cancelling ctx ends the compilers too.
@@ -70,10 +87,27 @@ func (m Module) Plain(ctx context.Context, args ...string) *exec.Cmd {
 
 // Build runs go build. A fault in the source is returned as a finding.Invalid.
 func (m Module) Build(ctx context.Context, args ...string) error {
-	cmd := m.Command(ctx, "build", args...)
-	var output bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &output, &output
-	return m.Explain(ctx, cmd.Run(), output.String())
+	_, err := m.Run(ctx, "build", args...)
+	return err
+}
+
+// Run runs a verb that takes build flags, and returns its output. A fault in the source is returned as a finding.Invalid.
+func (m Module) Run(ctx context.Context, verb string, args ...string) ([]byte, error) {
+	output, complaints, err := m.capture(ctx, verb, args)
+	if err != nil && untidy.MatchString(complaints) && !m.vendors() {
+		if output, cured, err := m.runOnCopy(ctx, verb, args); cured {
+			return output, err
+		}
+	}
+	return output, m.Explain(ctx, err, complaints)
+}
+
+func (m Module) capture(ctx context.Context, verb string, args []string) (output []byte, complaints string, err error) {
+	cmd := m.Command(ctx, verb, args...)
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	output, err = cmd.Output()
+	return output, stderr.String(), err
 }
 
 // Explain turns the result of a go command, and what it printed, into the error to report.

@@ -158,5 +158,5 @@ func compile(ctx context.Context, p *project.Project, m *deploy.Manifests, out s
 		return err
 	}
 	builder := image.Builder{Scratch: filepath.Dir(out), Platform: image.Host()}
-	return builder.Compile(ctx, w.Manager.Dir, w.Manager.Binaries[0], out)
+	return builder.Compile(ctx, w.Manager.OnHost(), w.Manager.Binaries[0], out)
 }

@@ -16,21 +16,17 @@ import (
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 
 	"github.com/slipway-dev/slipway/internal/gotool"
+	"github.com/slipway-dev/slipway/internal/recipe"
 )
 
-const (
-	nonRoot  = 65532
-	caBundle = "/etc/ssl/certs/ca-certificates.crt"
-)
+const caBundle = "/etc/ssl/certs/ca-certificates.crt"
 
 // baseLayer is what a static Go program expects of a system, as distroless/static has it:
 // CA roots, time zones, a user and /tmp.
 func baseLayer(ctx context.Context, compress bool) (v1.Layer, error) {
 	t := tree{}
 	t.add("tmp", entry{kind: tar.TypeDir, mode: 0o1777})
-	t.add("home/nonroot", entry{kind: tar.TypeDir, mode: 0o700, owner: nonRoot})
-	t.addFile("etc/passwd", 0o644, fmt.Appendf(nil, "root:x:0:0:root:/root:/sbin/nologin\nnonroot:x:%d:%[1]d:nonroot:/home/nonroot:/sbin/nologin\n", nonRoot))
-	t.addFile("etc/group", 0o644, fmt.Appendf(nil, "root:x:0:\nnonroot:x:%d:\n", nonRoot))
+	t.addAccount(recipe.NonRoot)
 
 	var roots bytes.Buffer
 	for root := range bundle.Roots() {
@@ -44,6 +40,30 @@ func baseLayer(ctx context.Context, compress bool) (v1.Layer, error) {
 		return nil, err
 	}
 	return t.layer(compress)
+}
+
+// addAccount gives a user a name and a home, beside root.
+func (t tree) addAccount(user recipe.User) {
+	passwd, group := "root:x:0:0:root:/root:/sbin/nologin\n", "root:x:0:\n"
+	if user.UID != 0 {
+		passwd += fmt.Sprintf("nonroot:x:%d:%d:nonroot:%s:/sbin/nologin\n", user.UID, user.GID, homeOf(user))
+	}
+	if user.GID != 0 {
+		group += fmt.Sprintf("nonroot:x:%d:\n", user.GID)
+	}
+	t.add(homeOf(user), entry{kind: tar.TypeDir, mode: 0o700, owner: user})
+	t.addFile("etc/passwd", 0o644, []byte(passwd))
+	t.addFile("etc/group", 0o644, []byte(group))
+}
+
+func homeOf(user recipe.User) string {
+	switch user {
+	case recipe.NonRoot:
+		return "/home/nonroot"
+	case recipe.User{GID: user.GID}:
+		return "/root"
+	}
+	return "/home/user"
 }
 
 func addTimeZones(ctx context.Context, t tree) error {

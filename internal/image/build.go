@@ -81,8 +81,11 @@ func (b *Builder) Build(ctx context.Context, r *recipe.Recipe) (v1.Image, error)
 		return nil, err
 	}
 	img, err := extend(base, layer, b.platform(), created, func(c *v1.Config) {
+		if r.Base == "" && r.User != recipe.NonRoot {
+			c.Env = withDefaults(c.Env, []string{"HOME=" + homeOf(r.User)})
+		}
 		c.Entrypoint, c.Cmd, c.WorkingDir = r.Entrypoint, r.Cmd, cmp.Or(r.WorkDir, c.WorkingDir)
-		c.User, c.Env = fmt.Sprintf("%d:%[1]d", nonRoot), withDefaults(c.Env, r.Env)
+		c.User, c.Env = fmt.Sprintf("%d:%d", r.User.UID, r.User.GID), withDefaults(c.Env, r.Env)
 	})
 	if err != nil {
 		return nil, err
@@ -121,7 +124,7 @@ func (b *Builder) base(ctx context.Context, ref string) (img v1.Image, err error
 func (b *Builder) content(ctx context.Context, r *recipe.Recipe, created time.Time) (tree, error) {
 	content := tree{}
 	for _, f := range r.Files {
-		if err := content.addFromDisk(filepath.Join(r.Dir, f.From), f.To); err != nil {
+		if err := content.addFromDisk(r, f); err != nil {
 			return nil, fmt.Errorf("copying %s into the image: %w", f.From, err)
 		}
 	}
@@ -129,7 +132,7 @@ func (b *Builder) content(ctx context.Context, r *recipe.Recipe, created time.Ti
 	defer os.Remove(out)
 	var programs []*debug.BuildInfo
 	for _, binary := range r.Binaries {
-		if err := b.Compile(ctx, r.Dir, binary, out); err != nil {
+		if err := b.Compile(ctx, r, binary, out); err != nil {
 			return nil, err
 		}
 		program, err := os.ReadFile(out)
@@ -149,6 +152,12 @@ func (b *Builder) content(ctx context.Context, r *recipe.Recipe, created time.Ti
 			return nil, err
 		}
 		content.addFile(SBOMPath, 0o644, document)
+	}
+	for _, dir := range r.Dirs {
+		content.addDir(dir)
+	}
+	if r.Base == "" && r.User != recipe.NonRoot {
+		content.addAccount(r.User)
 	}
 	// Parents that a base has keep their permissions, /tmp above all. Some are links there.
 	inBase := []string{"tmp", "home/nonroot"}

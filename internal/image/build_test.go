@@ -14,7 +14,6 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image"
-	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/recipe"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
@@ -41,9 +40,9 @@ a: 1
 func build(t *testing.T, dir testenv.Dir, main string, stamps ...string) (v1.Image, error) {
 	t.Helper()
 	return (&image.Builder{Scratch: t.TempDir()}).Build(t.Context(), &recipe.Recipe{
-		Dir: dir.Path, Entrypoint: []string{"/manager"}, Env: []string{"HOME=/tmp"},
+		Dir: dir.Path, User: recipe.NonRoot, Entrypoint: []string{"/manager"}, Env: []string{"HOME=/tmp"},
 		Binaries: []recipe.Binary{{Path: "/manager", Main: []string{main}, Tags: []string{"extra"}, Stamps: stamps}},
-		Files:    []project.File{{From: "charts", To: "/opt/charts"}},
+		Files:    []recipe.File{{From: "charts", To: "/opt/charts"}},
 	})
 }
 

@@ -6,11 +6,8 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -21,13 +18,15 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/slipway-dev/slipway/internal/recipe"
 )
 
 // entry is a file, directory or link of a layer.
 type entry struct {
 	kind  byte
 	mode  int64
-	owner int
+	owner recipe.User
 	data  []byte // a link's target
 }
 
@@ -60,7 +59,7 @@ func (t tree) layer(compress bool) (v1.Layer, error) {
 	w := tar.NewWriter(archive)
 	for _, name := range slices.Sorted(maps.Keys(t)) {
 		e := t[name]
-		header := &tar.Header{Typeflag: e.kind, Name: name, Mode: e.mode, Uid: e.owner, Gid: e.owner, Size: int64(len(e.data))}
+		header := &tar.Header{Typeflag: e.kind, Name: name, Mode: e.mode, Uid: e.owner.UID, Gid: e.owner.GID, Size: int64(len(e.data))}
 		if e.kind == tar.TypeSymlink {
 			header.Linkname, header.Size = string(e.data), 0
 		}
@@ -113,42 +112,4 @@ func treeOf(files map[string][]byte) tree {
 		content.addFile(name, 0o644, data)
 	}
 	return content
-}
-
-// addFromDisk copies a file or directory. Only the executable bit of a mode is kept, since the
-// rest depends on who checked the project out.
-func (t tree) addFromDisk(source, target string) error {
-	source, err := filepath.EvalSymlinks(source)
-	if err != nil {
-		return err
-	}
-	return filepath.WalkDir(source, func(file string, d fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		info, err := d.Info()
-		if err != nil {
-			return err
-		}
-		name := path.Join(target, filepath.ToSlash(strings.TrimPrefix(file, source)))
-		switch {
-		case d.IsDir() && d.Name() == ".git":
-			return filepath.SkipDir
-		case d.IsDir():
-			t.add(name, entry{kind: tar.TypeDir, mode: 0o755})
-		case d.Type() == fs.ModeSymlink:
-			link, err := os.Readlink(file)
-			t.add(name, entry{kind: tar.TypeSymlink, mode: 0o777, data: []byte(link)})
-			return err
-		case d.Type().IsRegular():
-			mode := int64(0o644)
-			if info.Mode()&0o100 != 0 {
-				mode = 0o755
-			}
-			data, err := os.ReadFile(file)
-			t.addFile(name, mode, data)
-			return err
-		}
-		return nil
-	})
 }

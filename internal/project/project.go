@@ -159,21 +159,5 @@ func (p *Project) readProjectFile() error {
 	return nil
 }
 
-// BundleDir returns the committed bundle that the project ships, or "".
-func (p *Project) BundleDir() string {
-	switch m := p.Config.Manifests; {
-	case m.Bundle != "":
-		return p.Path(m.Bundle)
-	case m.Kustomize != "":
-		return ""
-	}
-	for _, dir := range append([]string{""}, plainVariants...) {
-		if p.Has(path.Join("bundle", dir, "manifests")) {
-			return p.Path(path.Join("bundle", dir))
-		}
-	}
-	return ""
-}
-
 // CatalogDir is where the project keeps its file-based catalog, or would.
 func (p *Project) CatalogDir() string { return cmp.Or(p.Config.Publish.Catalog, "catalog") }

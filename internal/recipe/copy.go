@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/slipway-dev/slipway/internal/dockerfile"
 )
 
 // systemDirs exist in base images, so a file that is copied to one goes into it.
@@ -15,9 +17,14 @@ var systemDirs = []string{"/bin", "/etc", "/opt", "/sbin", "/tmp", "/usr/bin", "
 const maxPlacements = 4096
 
 // copy places what a COPY names, and reports whether all of it was found.
-func (in *inference) copy(s, from *stage, i instruction, words []string) bool {
-	if len(words) < 2 || i.flags["from"] != "" && from == nil {
+func (in *inference) copy(s, from *stage, i dockerfile.Instruction) bool {
+	words := s.words(i)
+	if len(words) < 2 || i.Flags["from"] != "" && from == nil {
 		return false
+	}
+	var owner User
+	if chown := s.expand(i, i.Flags["chown"]); chown != "" {
+		owner = s.lookup(chown)
 	}
 	target := words[len(words)-1]
 	intoDir := strings.HasSuffix(target, "/") || len(words) > 2 || join(s.workDir, target) == s.workDir ||
@@ -47,7 +54,7 @@ func (in *inference) copy(s, from *stage, i instruction, words []string) bool {
 			} else if info, err := os.Stat(in.project.Path(p.source)); intoDir && (p.binary != nil || err != nil || !info.IsDir()) {
 				to = path.Join(to, path.Base(p.path))
 			}
-			p.path = to
+			p.path, p.owner = to, owner
 			s.placements = place(s.placements, p)
 		}
 	}
@@ -73,7 +80,9 @@ func (in *inference) under(placements []placement, pattern string) (found []plac
 		case inside && p.binary == nil:
 			dir := os.DirFS(in.project.Path(p.source))
 			for _, name := range glob(dir, rest) {
-				found = append(found, placement{path: path.Join(p.path, name), source: path.Join(p.source, name)})
+				if source := path.Join(p.source, name); !in.ignore.ExcludesAll(source) {
+					found = append(found, placement{path: path.Join(p.path, name), source: source})
+				}
 			}
 		}
 	}

@@ -1,11 +1,13 @@
 package recipe
 
 import (
+	"maps"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/makefile"
 )
 
@@ -14,13 +16,19 @@ type goBuild struct {
 	Binary
 	// output is the program's path, relative to the same directory as Dir.
 	output string
+	// trimsPaths is set by -trimpath.
+	trimsPaths bool
 }
 
 // builds returns the go build commands that a script runs in dir, itself or through Make.
 func (in *inference) builds(script, dir string, env map[string]string, followMake bool) (builds []goBuild) {
 	var outer []string // the directories to go back to
-	for _, words := range in.release.calls(script, env) {
+	for _, call := range in.release.calls(script, env, nil) {
+		words, settings := call.words, maps.Collect(maps.All(env))
+		maps.Copy(settings, call.exported)
 		for len(words) > 1 && (words[0] == "env" || strings.Contains(words[0], "=")) {
+			name, value, _ := strings.Cut(words[0], "=")
+			settings[name] = value
 			words = words[1:]
 		}
 		switch program := path.Base(words[0]); {
@@ -31,7 +39,11 @@ func (in *inference) builds(script, dir string, env map[string]string, followMak
 		case program == "cd" && len(words) == 2:
 			dir = join(dir, words[1])
 		case (program == "go" || program == makefile.Unknown) && len(words) > 1 && words[1] == "build":
-			builds = append(builds, parseGoBuild(words[2:], dir))
+			b := parseGoBuild(append(strings.Fields(settings["GOFLAGS"]), words[2:]...), dir)
+			if settings["CGO_ENABLED"] == "1" {
+				b.Unfollowed = Unfollowed{Step: "compiles with cgo", At: finding.Position{File: in.dockerfile}}
+			}
+			builds = append(builds, b)
 		case program == "make" && followMake:
 			for _, target := range words[1:] {
 				builds = append(builds, in.buildsOfTarget(target, dir, env)...)
@@ -46,6 +58,18 @@ func (in *inference) buildsOfTarget(target, dir string, env map[string]string) (
 		builds = append(builds, in.builds(command, dir, env, false)...)
 	}
 	return builds
+}
+
+// isTidy reports whether a command brings go.mod and go.sum up to date.
+func isTidy(words []string) bool {
+	return len(words) > 2 && words[0] == "go" && words[1] == "mod" && words[2] == "tidy"
+}
+
+// mayGenerate reports whether a command is of the kind that writes source for the compiler.
+func mayGenerate(words []string) bool {
+	program := path.Base(words[0])
+	isGenerator := slices.Contains([]string{"npm", "yarn", "pnpm", "protoc", "buf", "go-bindata", "controller-gen", "curl", "wget"}, program)
+	return isGenerator || strings.HasSuffix(program, ".sh") || slices.Contains(words, "generate")
 }
 
 var flagsWithValue = []string{
@@ -72,6 +96,10 @@ func parseGoBuild(args []string, dir string) goBuild {
 			b.output = value
 		case "C":
 			b.Dir = join(b.Dir, value)
+		case "trimpath":
+			b.trimsPaths = value != "false"
+		case "mod":
+			b.Tidy = value == "mod"
 		case "ldflags":
 			b.Stamps = stamps(value)
 		case "tags":

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-dev/slipway/internal/dockerfile"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/makefile"
 	"github.com/slipway-dev/slipway/internal/project"
@@ -23,7 +24,9 @@ type Recipe struct {
 	Dir string
 	// Binaries has the entry point's first.
 	Binaries        []Binary
-	Files           []project.File
+	Files           []File
+	Dirs            []Dir
+	User            User
 	Entrypoint, Cmd []string
 	WorkDir         string
 	Env             []string
@@ -33,6 +36,27 @@ type Recipe struct {
 	From string
 	// Partial is set when the project's real image holds more than this recipe gives.
 	Partial bool
+	// Dockerfile is the one that was followed, if any, and Ignore what its build never sees.
+	Dockerfile string
+	Ignore     *dockerfile.Ignore `json:"-"`
+}
+
+// OnHost returns the recipe for compiling a program that runs beside its source, in no image.
+func (r *Recipe) OnHost() *Recipe { return &Recipe{Dir: r.Dir} }
+
+// File is a file or directory of the project, and its path in the image.
+type File struct {
+	From, To string
+	Owner    User
+	// Copied is set when the Dockerfile names it, and not slipway.yaml.
+	Copied bool
+}
+
+// Unfollowed is a part of the project's own build that slipway leaves out, and that the compiler may depend on.
+type Unfollowed struct {
+	// Step says what that build does, as a predicate. It is empty if nothing is left out.
+	Step string
+	At   finding.Position
 }
 
 // Binary is one Go program in an image.
@@ -47,6 +71,13 @@ type Binary struct {
 	Stamps []string
 	// Cover builds it to count the statements of its module that run.
 	Cover bool
+	// InContainer is set when the Dockerfile compiles it, and so from no file that .dockerignore names.
+	InContainer bool
+	// CompiledIn is where Dir is in that build, if the program has its source's paths from there.
+	CompiledIn string
+	// Tidy is set when that build brings go.mod up to date first.
+	Tidy       bool
+	Unfollowed Unfollowed
 }
 
 // Release is what a build may stamp into a binary.
@@ -76,10 +107,11 @@ func Manager(p *project.Project, release Release, command []string) (*Recipe, []
 	if len(r.Binaries) == 0 {
 		b := in.fallbackBinary()
 		b.Path = "/manager"
-		if len(command) > 0 {
+		if len(command) == 0 {
+			command = slices.Concat(r.Entrypoint, r.Cmd)
+		}
+		if _, _, wrapped := r.script(command); len(command) > 0 && !wrapped {
 			b.Path = command[0]
-		} else if start := slices.Concat(r.Entrypoint, r.Cmd); len(start) > 0 {
-			b.Path = start[0]
 		}
 		b.Path = programPath(b.Path, r.WorkDir)
 		r.Binaries = []Binary{b}
@@ -105,7 +137,7 @@ func Extra(p *project.Project, release Release, i int) (*Recipe, error) {
 	if program == "." || program == "/" {
 		program = "app"
 	}
-	r := &Recipe{Dir: p.Dir, Binaries: []Binary{{Path: "/" + program}}}
+	r := &Recipe{Dir: p.Dir, User: NonRoot, Binaries: []Binary{{Path: "/" + program}}}
 	return r, r.override(p, image, release, "images", fmt.Sprint(i))
 }
 
@@ -126,6 +158,7 @@ func (r *Recipe) override(p *project.Project, b project.Build, release Release, 
 			return reject("main", fmt.Sprintf("the main package %s does not exist", b.Main), "name a directory or Go file, relative to the project")
 		}
 		main.Dir, main.Main = "", []string{localPath(b.Main)}
+		main.InContainer = false // the Dockerfile may never have seen this package
 		if p.Has(path.Join(b.Main, "go.mod")) {
 			main.Dir, main.Main = b.Main, []string{"."}
 		}
@@ -154,7 +187,7 @@ func (r *Recipe) override(p *project.Project, b project.Build, release Release, 
 		if strings.HasSuffix(f.To, "/") && !info.IsDir() {
 			f.To += path.Base(f.From)
 		}
-		r.Files = append(r.Files, project.File{From: f.From, To: join("/", f.To)})
+		r.Files = append(r.Files, File{From: f.From, To: join("/", f.To)})
 	}
 	return nil
 }
@@ -180,6 +213,9 @@ type inference struct {
 	release Release
 	make    *makefile.Makefile
 	notes   []finding.Finding
+	// dockerfile is the file that is followed, once that is known.
+	dockerfile string
+	ignore     *dockerfile.Ignore
 }
 
 // fallbackBinary is the manager of a project whose Dockerfile does not show how it is compiled.

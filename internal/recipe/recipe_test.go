@@ -127,7 +127,7 @@ func TestRunawayDockerfilesStillGiveTheManager(t *testing.T) {
 		"doubling script":   "RUN A=ha" + strings.Repeat("; A=$A$A", 60),
 		"doubling copies":   strings.Repeat("COPY --from=builder / /a/\n", 60),
 		"braces":            "RUN echo {1..999999999}{1..999999999}",
-		"nesting":           "RUN " + strings.Repeat("( ", 1<<20),
+		"nesting":           "RUN " + strings.Repeat(strings.Repeat("( ", 1<<10)+"\\\n", 1<<10),
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, p := load(t, "-- Dockerfile --\n"+staged(instructions+"\nRUN go build -tags a -o manager ./cmd"))
@@ -178,9 +178,10 @@ func FuzzManager(f *testing.F) {
 		dir.Write("Dockerfile", dockerfile)
 		dir.Write("Makefile", makefile)
 		r, _, err := recipe.Manager(p, release, nil)
-		if err != nil {
-			t.Fatal(err)
+		if finding.From(err) != nil { // Docker would refuse it too
+			return
 		}
+		testenv.Must(t, err)
 		if b := r.Binaries[0]; !path.IsAbs(b.Path) || !p.Has(path.Join(b.Dir, b.Main[0])) {
 			t.Errorf("cannot build %+v", b)
 		}

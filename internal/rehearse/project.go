@@ -63,7 +63,7 @@ func (r *rehearsal) readProject(ctx context.Context) (err error) {
 // checkManagers returns an obstacle if the image that is built for a release would run in none of its containers.
 func (r *rehearsal) checkManagers() error {
 	for _, rel := range slices.Backward(r.plan.Releases) {
-		if !r.Static && !rel.RunsManager() && (rel.HasSource() || r.BundleSource == "") {
+		if !r.Static && len(rel.ManagerContainers()) == 0 && (rel.HasSource() || r.BundleSource == "") {
 			return obstacle(finding.New(finding.Warning, finding.Simulated, "no container of %s runs the image that the project builds, so its manager would only be simulated", rel).
 				At(rel.Bundle.DeploymentPosition("")).WithFix("set build.name in slipway.yaml to the manager's image, as the manifests write it"))
 		}

@@ -200,7 +200,7 @@ func (r *rehearsal) build(ctx context.Context, platform v1.Platform) error {
 	s := step{name: stageBuild, title: "Building the images"}
 	return r.stage(ctx, s, func(ctx context.Context) (err error) {
 		r.Builder.Scratch, r.Builder.Platform = r.scratch, platform
-		if err = r.plan.Build(ctx, &r.Builder, func(release string) { r.emit(s, report.Stage{}, "those of "+release) }); err == nil {
+		if err = r.plan.Build(ctx, &r.Builder, func(detail string) { r.emit(s, report.Stage{}, detail) }); err == nil {
 			r.publications, err = r.plan.Publications()
 		}
 		return err

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/google/go-containerregistry/pkg/name"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/catalog"
@@ -83,6 +84,21 @@ func (p *Plan) publishDependencies() (content catalog.Catalog, shared Publicatio
 		heads[entry.Package] = entry.Name
 	}
 	return content, shared, nil
+}
+
+// Unsupplied describes what a release's bundle depends on and no other bundle supplies. It needs nothing built.
+func (p *Plan) Unsupplied(r *Release) (apis []schema.GroupVersionKind, all []string, err error) {
+	entry, err := render.Bundle(r.Bundle, "")
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, need := range requirements(entry.Properties...) {
+		if need.API != nil && !p.isSupplied(need, entry) {
+			apis = append(apis, schema.GroupVersionKind{Group: need.API.Group, Version: need.API.Version, Kind: need.API.Kind})
+		}
+	}
+	_, all = p.withoutUnmet(entry)
+	return apis, all, nil
 }
 
 func (r *Release) bundleImage(b *bundle.Bundle, tagSuffix string) (image Image, err error) {

@@ -54,15 +54,24 @@ func (r *Release) reference(suffix, tagSuffix string) (name.Tag, error) {
 
 // Build compiles or fetches every release's images, the newest first, since it is the likeliest to fail.
 func (p *Plan) Build(ctx context.Context, builder *image.Builder, detail func(string)) (err error) {
+	// An earlier release that lacks a module should not wait for minutes of compiling the new one.
+	for _, r := range p.Releases[:len(p.Releases)-1] {
+		if r.HasSource() && !p.SameSource {
+			detail("the modules of " + r.String())
+			if err := builder.Check(ctx, r.Manager); err != nil {
+				return r.unusable(err)
+			}
+		}
+	}
 	for _, r := range slices.Backward(p.Releases) {
-		detail(r.String())
+		detail("those of " + r.String())
 		if r.published != nil {
 			err = r.fetch(ctx, builder.Platform)
 		} else if r.Images, err = r.Build(ctx, builder, true); err == nil {
 			r.Images[0].Name = r.ManagerImage
 		}
 		if err != nil {
-			return err
+			return r.unusable(err)
 		}
 		r.borrowImages(p.Newest())
 	}

@@ -112,7 +112,7 @@ func (p *Plan) Load(ctx context.Context, o Options) error {
 	for _, r := range p.Releases {
 		r.destination = o.Destination
 		if err := r.prepare(replaces, newest.Project.Config.Install); err != nil {
-			return err
+			return r.unusable(err)
 		}
 		replaces = r.Bundle.CSV.Name
 	}

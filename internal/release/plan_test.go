@@ -113,7 +113,7 @@ func TestCorpusProjectsCanBePublished(t *testing.T) {
 			testenv.Must(t, p.Load(t.Context(), Options{Dir: dir.Path, Scratch: t.TempDir()}))
 			_, err := p.Publications()
 			testenv.Must(t, err)
-			if !p.Newest().RunsManager() {
+			if len(p.Newest().ManagerContainers()) == 0 {
 				t.Error("found no container for the manager")
 			}
 			if stale, err := p.Newest().CompareWithConfig(t.Context()); err != nil || len(stale) > 0 {

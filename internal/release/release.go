@@ -3,6 +3,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -34,6 +35,10 @@ type Release struct {
 	Images []Image
 	// NoImage says why a bundle's manager has no image among them. Bundle then names the one that it came with.
 	NoImage string
+	// Aliases are the names under which the project publishes the manager's image.
+	Aliases []name.Tag
+	// SkipsWrapper is set when the manager starts without a script that may prepare things for it.
+	SkipsWrapper bool
 
 	commit      string
 	destination Destination
@@ -44,6 +49,8 @@ type Release struct {
 	notes    []finding.Finding
 	// published is set where there is no source.
 	published *published
+	// releasing is set when the image that is built is also the one to be published, so that it must work as it is.
+	releasing bool
 }
 
 func (r *Release) String() string { return "v" + r.Version.String() }
@@ -87,19 +94,26 @@ func (r *Release) prepare(replaces string, settings project.Install) (err error)
 		if r.published != nil {
 			r.published.manager = manager.Image
 		}
+		if r.published == nil {
+			r.Aliases = r.publishedNames(manager.Image)
+		}
 		manager.Args = append(manager.Args, settings.Args...)
 		for _, variable := range slices.Sorted(maps.Keys(settings.Env)) {
-			manager.Env = append(slices.DeleteFunc(manager.Env, func(e corev1.EnvVar) bool { return e.Name == variable }),
-				corev1.EnvVar{Name: variable, Value: settings.Env[variable]})
+			setEnv(manager, variable, settings.Env[variable])
 		}
 		r.Bundle = r.Bundle.WithImage(manager.Image, r.ManagerImage.String())
 	}
 	if r.published != nil {
 		return nil
 	}
-	err = r.readRecipes(recipe.Release{Version: r.Version.String(), Commit: r.commit}, command)
+	if err := r.readRecipes(recipe.Release{Version: r.Version.String(), Commit: r.commit}, command); err != nil {
+		return err
+	}
 	r.notes = append(r.notes, r.Notes...)
-	return err
+	if r.Manager.Base == "" && !r.releasing {
+		r.unwrap()
+	}
+	return nil
 }
 
 // findManager returns the container of Bundle that runs the operator's own image, or nil.
@@ -121,7 +135,15 @@ func (r *Release) Shipped() *bundle.Bundle { return r.shipped }
 // HasSource reports whether the release is built from a project.
 func (r *Release) HasSource() bool { return r.published == nil }
 
-// RunsManager reports whether any container of the bundle runs the image that is built for it.
-func (r *Release) RunsManager() bool {
-	return slices.ContainsFunc(r.Bundle.Containers(), func(c *corev1.Container) bool { return c.Image == r.ManagerImage.String() })
+// Manifests names the directory that the release's objects come from, and says whether that is a bundle or a kustomization.
+func (r *Release) Manifests() (dir string, isBundle bool) {
+	switch {
+	case !r.HasSource():
+		return "", true
+	case r.releasing:
+		return cmp.Or(r.Project.BundleDir(), r.Project.Path("bundle")), true
+	case r.Project.BundleDir() != "":
+		return r.Project.BundleDir(), true
+	}
+	return r.rendered.Dir, false
 }

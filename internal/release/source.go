@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/blang/semver/v4"
 
+	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/gitrepo"
 	"github.com/slipway-dev/slipway/internal/project"
@@ -20,7 +23,7 @@ func (p *Plan) loadNewest(ctx context.Context, o Options) (r *Release, err error
 	if o.BundleSource != "" {
 		return p.loadGiven(ctx, o)
 	}
-	r = &Release{Working: Working{Project: o.Project}, shipped: o.Bundle}
+	r = &Release{Working: Working{Project: o.Project}, shipped: o.Bundle, releasing: o.Project != nil}
 	if o.Project == nil {
 		if r.Project, err = project.Load(o.Dir); err == nil {
 			err = r.loadBundle(ctx)
@@ -94,7 +97,7 @@ func (p *Plan) loadOld(ctx context.Context, source string, newest *Release) (r *
 		if !newest.HasSource() {
 			return nil, finding.Reject(finding.Version, finding.Position{}, "--from "+source+": there is no such directory", "name a bundle or a catalog, as a directory or an image")
 		}
-		if dir, err = p.export(r); err != nil {
+		if dir, err = p.export(ctx, r); err != nil {
 			return nil, err
 		}
 	}
@@ -105,9 +108,13 @@ func (p *Plan) loadOld(ctx context.Context, source string, newest *Release) (r *
 	if !tagged {
 		t, tagged = p.history.highest(func(t tag) bool { return t.commit == r.commit })
 	}
-	inheritSettings(r.Project, newest.Project.Config, source, t.name, t.version.String())
+	names := []string{source, t.name, t.version.String(), "v" + t.version.String()}
+	if !tagged {
+		names = append([]string{source}, versionNames(r.Project)...)
+	}
+	inheritSettings(r.Project, newest.Project.Config, names...)
 	if err := r.loadBundle(ctx); err != nil {
-		return nil, err
+		return nil, r.unusable(err)
 	}
 	if err := samePackage(r, newest); err != nil {
 		return nil, err
@@ -122,6 +129,51 @@ func (p *Plan) loadOld(ctx context.Context, source string, newest *Release) (r *
 		r.Version = r.declared().highest()
 	}
 	return r, nil
+}
+
+// versionNames returns the versions, with and without a v, by which a user may know a release that no tag of this repository names.
+func versionNames(p *project.Project) (names []string) {
+	versions := []string{p.Config.Version}
+	if repo, err := gitrepo.Open(p.Dir); err == nil {
+		head, _ := repo.Resolve("HEAD")
+		tags, _ := repo.Tags() // a directory need have no history
+		for _, name := range slices.Sorted(maps.Keys(tags)) {
+			if tags[name] == head {
+				versions = append(versions, name)
+			}
+		}
+	}
+	r := &Release{Working: Working{Project: p}}
+	if dir := p.BundleDir(); dir != "" {
+		r.shipped, _ = bundle.Load(dir) // the settings may be there to replace it
+	}
+	versions = append(versions, r.declared().highest().String())
+	for _, version := range versions {
+		if bare := strings.TrimPrefix(version, "v"); bare != "" {
+			names = append(names, bare, "v"+bare)
+		}
+	}
+	return names
+}
+
+// UnusableError says that an earlier release cannot be read or built. That is no fault of the new one.
+type UnusableError struct {
+	// Release is its git ref or directory.
+	Release string
+	Causes  []finding.Finding
+}
+
+func (e *UnusableError) Error() string {
+	return "the earlier release " + e.Release + " cannot be built: " + finding.Invalid(e.Causes).Error()
+}
+
+// unusable keeps a fault in an earlier release's files from failing the new release. A mistake in slipway.yaml still does.
+func (r *Release) unusable(err error) error {
+	causes := finding.From(err)
+	if r.Source == "" || !r.HasSource() || causes == nil || causes[0].Rule == finding.Config {
+		return err
+	}
+	return &UnusableError{Release: r.Source, Causes: causes}
 }
 
 // inheritSettings gives an earlier release what the current slipway.yaml says of it, under the first of its names that is listed there.
@@ -154,7 +206,7 @@ func existingImages(p *project.Project) (images []project.ExtraImage) {
 	return images
 }
 
-func (p *Plan) export(r *Release) (dir string, err error) {
+func (p *Plan) export(ctx context.Context, r *Release) (dir string, err error) {
 	reject := func(why string) error {
 		return finding.Reject(finding.Version, finding.Position{}, fmt.Sprintf("--from %s: %s", r.Source, why),
 			"name a tag, branch or commit, or a project, a bundle or a catalog; a shallow clone needs `git fetch --unshallow --tags` first")
@@ -170,7 +222,7 @@ func (p *Plan) export(r *Release) (dir string, err error) {
 	}
 	root := filepath.Join(p.scratch, "source-"+strconv.Itoa(len(p.exported)))
 	p.exported[root] = r.Source
-	return p.repo.Export(r.commit, root)
+	return p.repo.Export(ctx, r.commit, root)
 }
 
 // Describe names a file for the user: one of an exported release as REF:path, as git does.

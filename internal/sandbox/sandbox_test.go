@@ -52,6 +52,7 @@ func start(t *testing.T) cluster {
 	t.Cleanup(func() { must(t, box.Stop()) })
 	img, err := (&image.Builder{Scratch: t.TempDir()}).Build(t.Context(), &recipe.Recipe{
 		Dir: testenv.Root(t), Entrypoint: []string{"/probe"},
+		User:     recipe.NonRoot,
 		Binaries: []recipe.Binary{{Path: "/probe", Main: []string{"./internal/sandbox/testdata/probe"}}},
 	})
 	must(t, err)
