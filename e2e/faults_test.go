@@ -242,30 +242,19 @@ func TestTheREADMEsFault(t *testing.T) {
 
 func TestWhatCannotBeTriedIsIncomplete(t *testing.T) {
 	t.Parallel()
-	watchRoutes := func(p testenv.Dir) {
-		insert(p, reconciler, "\treturn ctrl.NewControllerManagedBy", `route := &unstructured.Unstructured{}
-			route.SetAPIVersion("route.openshift.io/v1")
-			route.SetKind("Route")`, `"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"`)
-		p.Replace(reconciler, "Owns(&corev1.Service{}).", "Owns(&corev1.Service{}).Owns(route).")
-		grant(p, "route.openshift.io", "routes", "list, watch")
-		ungenerated(p)
-	}
+	watchVaults := watch("acme.example/v1", "Vault", "vaults")
 	incomplete := func(reason string) func(result) {
-		return func(r result) {
-			if r.want(report.Incomplete); !strings.Contains(r.Reason, reason) {
-				r.t.Errorf("reason = %q, want %q in it", r.Reason, reason)
-			}
-		}
+		return func(r result) { r.wantIncomplete(reason) }
 	}
 	play(t, testenv.Example, []scenario{{
-		name: "an undeclared API", long: true, change: watchRoutes, check: incomplete("needs Route (route.openshift.io/v1)"),
+		name: "an undeclared API that may not be simulated", long: true, before: all(watchVaults, func(p testenv.Dir) { addConfig(p, "simulate: []\n") }), check: incomplete("needs Vault (acme.example/v1)"),
 	}, {
 		name: "the same, with its CRD as a prerequisite", long: true,
 		change: func(p testenv.Dir) {
-			watchRoutes(p)
-			addConfig(p, "prerequisites: [routes.yaml]\n")
-			p.Write("routes.yaml", `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: routes.route.openshift.io},
-  spec: {group: route.openshift.io, scope: Namespaced, names: {kind: Route, plural: routes},
+			watchVaults(p)
+			addConfig(p, "prerequisites: [vaults.yaml]\n")
+			p.Write("vaults.yaml", `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: vaults.acme.example},
+  spec: {group: acme.example, scope: Namespaced, names: {kind: Vault, plural: vaults},
     versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
 		},
 		check: result.wantClean,
@@ -330,6 +319,9 @@ func TestCorrectOperatorsPass(t *testing.T) {
 			r.wantClean()
 			if s := r.Samples[1]; s.Stage != "upgrade" || s.Namespace != "watched" || !strings.Contains(s.Detail, "the operator sent") {
 				r.t.Errorf("sample = %+v", s)
+			}
+			if len(r.Skipped) != 1 || r.Skipped[0].Check != "reconcile-results" {
+				r.t.Errorf("the report does not say what is unknown without metrics: %+v", r.Skipped)
 			}
 		},
 	}, {

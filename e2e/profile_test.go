@@ -48,15 +48,6 @@ func TestFaultsThatOnlyOpenShiftShows(t *testing.T) {
 	})
 }
 
-func TestABundleForOpenShiftGetsAHint(t *testing.T) {
-	testenv.Long(t)
-	t.Parallel()
-	project := testenv.Example(t)
-	newUser(t, project.Path).run(0, "generate bundle")
-	project.Replace("bundle/metadata/annotations.yaml", "annotations:\n", "annotations:\n  com.redhat.openshift.versions: v4.16\n")
-	rehearsal(t, project.Path, "--bundle", "bundle", "--install-mode", "OwnNamespace").wantFinding(finding.Info, finding.Simulated, "annotations.yaml:2", "--profile openshift")
-}
-
 func TestAnOpenShiftCluster(t *testing.T) {
 	testenv.Long(t)
 	for _, isolation := range []string{"namespaces", "none"} {

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/rehearse"
 	"github.com/slipway-dev/slipway/internal/release"
 	"github.com/slipway-dev/slipway/internal/report"
@@ -90,6 +92,12 @@ Progress goes to stderr and the result to stdout.
 			options.Builder.Base = options.Remote.Base
 			progress := newProgress(s.Err)
 			options.Progress = progress.show
+			options.Foreseen = func(findings []finding.Finding) {
+				for _, f := range findings {
+					line, _, _ := strings.Cut(f.Message, "\n")
+					fmt.Fprintf(progress.above(s.Err), "   %s: %s\n", f.Severity, report.Printable(line))
+				}
+			}
 			if matrix.Several() {
 				all := rehearse.RunMatrix(cmd.Context(), options, matrix, func(name string) { fmt.Fprintln(progress.above(s.Err), "==", report.Printable(name)) })
 				progress.stop()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -52,5 +53,41 @@ func TestTroubleOutsideTheSourceIsNoFinding(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	if err := m.Build(t.Context()); err == nil || !strings.Contains(err.Error(), "install Go") {
 		t.Errorf("no go command: got %v", err)
+	}
+}
+
+func TestAGoLineBelowADependencys(t *testing.T) {
+	t.Setenv("GOPROXY", "off")
+	// Before Go 1.22, a loop has one variable for all its rounds.
+	const files = `-- dep/go.mod --
+module example.com/dep
+go 1.24
+-- dep/dep.go --
+package dep
+-- op/go.mod --
+module example.com/op
+go 1.20
+require example.com/dep v1.0.0
+replace example.com/dep => ../dep
+-- op/cmd/main.go --
+package main
+import _ "example.com/dep"
+func main() { var all []*int; for i := 0; i < 2; i++ { all = append(all, &i) }; print(all[0] == all[1]) }
+`
+	dir := testenv.Files(t, files)
+	before, out := dir.Read("op/go.mod"), filepath.Join(t.TempDir(), "op")
+	testenv.Must(t, gotool.Module{Dir: filepath.Join(dir.Path, "op")}.Build(t.Context(), "-o", out, "cmd/main.go"))
+	if got, err := exec.Command(out).CombinedOutput(); string(got) != "true" || dir.Read("op/go.mod") != before {
+		t.Errorf("the program printed %q, %v; go.mod is\n%s", got, err, dir.Read("op/go.mod"))
+	}
+
+	// No toolchain takes a requirement that is too low, unless the build tidies first.
+	dir.Write("op/go.mod", strings.Replace(before, "go 1.20", "go 1.24\nrequire example.com/low v1.0.0\nreplace example.com/low => ../low", 1))
+	dir.Add("-- low/go.mod --\nmodule example.com/low\n-- dep/go.mod --\nmodule example.com/dep\ngo 1.24\nrequire example.com/low v1.1.0")
+	for tidy, rejected := range map[bool]bool{false: true, true: false} {
+		err := gotool.Module{Dir: filepath.Join(dir.Path, "op"), Tidy: tidy}.Build(t.Context(), "-o", out, "./cmd")
+		if (finding.From(err) != nil) != rejected || !rejected && err != nil {
+			t.Errorf("with Tidy %t: got %v", tidy, err)
+		}
 	}
 }

@@ -70,14 +70,17 @@ func (b *Builder) Compile(ctx context.Context, r *recipe.Recipe, binary recipe.B
 	return nil
 }
 
-// Check finds what would stop a recipe's programs before the compiler starts, such as a missing module.
-func (b *Builder) Check(ctx context.Context, r *recipe.Recipe) error {
+// Packages returns the directories of the packages that a recipe's programs are made of. It
+// compiles nothing, but fails as a build would before the compiler starts, as for a missing module.
+func (b *Builder) Packages(ctx context.Context, r *recipe.Recipe) (dirs []string, err error) {
 	for _, binary := range r.Binaries {
-		if _, err := b.module(r.Dir, binary).Run(ctx, "list", append([]string{"-deps"}, selection(binary)...)...); err != nil {
-			return blame(err, binary)
+		output, err := b.module(r.Dir, binary).Run(ctx, "list", append([]string{"-deps", "-f", "{{.Dir}}"}, selection(binary)...)...)
+		if err != nil {
+			return nil, blame(err, binary)
 		}
+		dirs = append(dirs, strings.Split(strings.TrimSpace(string(output)), "\n")...)
 	}
-	return nil
+	return dirs, nil
 }
 
 func (b *Builder) module(dir string, binary recipe.Binary) gotool.Module {

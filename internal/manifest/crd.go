@@ -1,6 +1,8 @@
 package manifest
 
 import (
+	"strings"
+
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -9,7 +11,7 @@ import (
 // OpenCRD returns a definition of a kind that takes any content, and has a status. Its plural is a guess.
 func OpenCRD(kind schema.GroupVersionKind, scope string) Object {
 	plural, _ := meta.UnsafeGuessKindToResource(kind)
-	return Object{Unstructured: &unstructured.Unstructured{Object: map[string]any{
+	crd := Object{Unstructured: &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
 		"metadata": map[string]any{"name": plural.GroupResource().String()},
 		"spec": map[string]any{
@@ -20,4 +22,8 @@ func OpenCRD(kind schema.GroupVersionKind, scope string) Object {
 			}},
 		},
 	}}}
+	if strings.HasSuffix(kind.Group, ".k8s.io") || strings.HasSuffix(kind.Group, ".kubernetes.io") { // the API server wants this of its own domains
+		crd.SetAnnotations(map[string]string{"api-approved.kubernetes.io": "unapproved, a stand-in with no schema"})
+	}
+	return crd
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
@@ -84,8 +85,9 @@ func definition(gv schema.GroupVersion, scope apiextensionsv1.ResourceScope, ent
 
 // Serves reports whether a text names an API group that the profile has.
 func Serves(text string) bool {
+	words := strings.FieldsFunc(text, func(r rune) bool { return r != '.' && r != '-' && !unicode.IsLetter(r) })
 	return slices.ContainsFunc(definitions(), func(crd *apiextensionsv1.CustomResourceDefinition) bool {
-		return strings.Contains(text, crd.Spec.Group)
+		return slices.Contains(words, crd.Spec.Group)
 	})
 }
 

@@ -195,8 +195,15 @@ var InstallModes = []string{"AllNamespaces", "OwnNamespace", "SingleNamespace", 
 // Profiles are the kinds of cluster that a sandbox can stand for.
 var Profiles = []string{"kubernetes", "openshift"}
 
-// CertManager is the one entry that Config.Simulate takes.
-const CertManager = "cert-manager"
+// The entries that Config.Simulate takes.
+const (
+	CertManager = "cert-manager"
+	Prometheus  = "prometheus"
+	GatewayAPI  = "gateway-api"
+)
+
+// Simulations are all of those.
+var Simulations = []string{CertManager, Prometheus, GatewayAPI}
 
 // ParseVersion reads a semantic version, with or without a leading v.
 func ParseVersion(s string) (semver.Version, error) { return semver.Parse(strings.TrimPrefix(s, "v")) }

@@ -19,11 +19,16 @@ func load(t *testing.T, files string) *project.Project {
 }
 
 func TestLoad(t *testing.T) {
+	const versioned = "-- bundle/2.0/manifests/a --\n-- bundle/2.0/metadata/a --\n"
 	for _, c := range []struct{ name, files, want string }{
 		{"PROJECT", "-- PROJECT --\n\ufeffprojectName: op\r\nresources: [{kind: A, controller: true}, {kind: B}]\r\n", "op [A] "},
 		{"name from the module", "-- PROJECT --\n", "cache [] "},
 		{"committed bundle", "-- bundle/manifests/a --\n", "cache [] /bundle"},
 		{"bundle variants", "-- PROJECT --\n-- bundle/openshift/manifests/a --\n-- bundle/community/manifests/a --\n", "cache [] /bundle/community"},
+		{"bundle that its Dockerfile copies", "-- PROJECT --\n-- bundle/1.0/manifests/a --\n" + versioned + "-- bundle.Dockerfile --\nARG V=2.0\nFROM scratch\nCOPY ./bundle/$V/manifests /manifests/", "cache [] /bundle/2.0"},
+		{"bundle whose Dockerfile Make names", "-- PROJECT --\n" + versioned + "-- Makefile --\nbundle-build:\n\tdocker build -f bundle/2.0/D bundle/2.0\n-- bundle/2.0/D --\nCOPY manifests /manifests", "cache [] /bundle/2.0"},
+		{"bundle that Make writes", "-- PROJECT --\n" + versioned + "-- Makefile --\nVERSION ?= 2.0\nbundle:\n\toperator-sdk generate bundle --output-dir bundle/$(VERSION)", "cache [] /bundle/2.0"},
+		{"bundle that is not committed", "-- PROJECT --\n-- bundle.Dockerfile --\nCOPY bundle/manifests /manifests/", "cache [] "},
 		{"bundle set aside", "-- bundle/manifests/a --\n-- slipway.yaml --\nmanifests: {kustomize: config}", "cache [] "},
 	} {
 		t.Run(c.name, func(t *testing.T) {

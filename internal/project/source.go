@@ -19,9 +19,27 @@ func (p *Project) FindInSource(text string) finding.Position {
 	return p.find(text, func(string) bool { return true })
 }
 
-func (p *Project) find(text string, in func(file string) bool) (pos finding.Position) {
+// FindAllInSource returns where text first appears in each file of that code.
+func (p *Project) FindAllInSource(text string) (all []finding.Position) {
+	p.search(text, func(string) bool { return true }, func(pos finding.Position) bool {
+		all = append(all, pos)
+		return true
+	})
+	return all
+}
+
+func (p *Project) find(text string, in func(file string) bool) (first finding.Position) {
+	p.search(text, in, func(pos finding.Position) bool {
+		first = pos
+		return false
+	})
+	return first
+}
+
+// search calls each for the files that have a text, until that returns false.
+func (p *Project) search(text string, in func(file string) bool, each func(finding.Position) bool) {
 	if p.Module == "" { // Dir is then only where the settings are
-		return pos
+		return
 	}
 	_ = filepath.WalkDir(p.Dir, func(path string, d fs.DirEntry, err error) error {
 		switch {
@@ -33,11 +51,10 @@ func (p *Project) find(text string, in func(file string) bool) (pos finding.Posi
 			return nil
 		}
 		data, _ := os.ReadFile(path)
-		if before, _, found := bytes.Cut(data, []byte(text)); found {
-			pos = finding.Position{File: path, Line: bytes.Count(before, []byte("\n")) + 1}
+		before, _, found := bytes.Cut(data, []byte(text))
+		if found && !each(finding.Position{File: path, Line: bytes.Count(before, []byte("\n")) + 1}) {
 			return filepath.SkipAll
 		}
 		return nil
 	})
-	return pos
 }

@@ -42,7 +42,7 @@ func (v *validator) config(c Config) {
 			fmt.Sprintf("%q is not a positive duration", d), "write a number and a unit, such as 30s or 2m")
 	}
 	for i, what := range c.Simulate {
-		v.require(what == CertManager, []string{"simulate", strconv.Itoa(i)}, fmt.Sprintf("%q cannot be simulated", what), "write "+CertManager+"; list other CRDs under prerequisites")
+		v.require(slices.Contains(Simulations, what), []string{"simulate", strconv.Itoa(i)}, fmt.Sprintf("%q cannot be simulated", what), "write one of "+strings.Join(Simulations, ", ")+"; list other CRDs under prerequisites")
 	}
 	for i, a := range c.Assertions {
 		at := []string{"assertions", strconv.Itoa(i)}

@@ -127,7 +127,7 @@ func TestRunawayDockerfilesStillGiveTheManager(t *testing.T) {
 		"doubling script":   "RUN A=ha" + strings.Repeat("; A=$A$A", 60),
 		"doubling copies":   strings.Repeat("COPY --from=builder / /a/\n", 60),
 		"braces":            "RUN echo {1..999999999}{1..999999999}",
-		"nesting":           "RUN " + strings.Repeat(strings.Repeat("( ", 1<<10)+"\\\n", 1<<10),
+		"nesting":           "RUN " + strings.Repeat(strings.Repeat("( ", 1<<10)+"\\\n", 1<<10) + "true",
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, p := load(t, "-- Dockerfile --\n"+staged(instructions+"\nRUN go build -tags a -o manager ./cmd"))

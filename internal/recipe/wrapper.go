@@ -84,7 +84,8 @@ func (r *Recipe) unwrap(command []string, variables map[string]string, depth int
 }
 
 func hasEffect(c call) bool {
-	return !slices.Contains([]string{"set", "echo", "printf", "[", "test", "true", ":", "trap", "umask", "exit"}, c.words[0])
+	// An exec before the one that was chosen is in another branch.
+	return !slices.Contains([]string{"exec", "set", "echo", "printf", "[", "test", "true", ":", "trap", "umask", "exit"}, c.words[0])
 }
 
 // withoutInit drops a program that only passes signals on to the rest of the command.

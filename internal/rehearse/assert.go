@@ -80,7 +80,11 @@ func (d *driver) assert(ctx context.Context) error {
 	for _, a := range d.setup.assertions {
 		var failure string
 		if a.program == nil {
-			failure = d.runCommand(ctx, a)
+			kubeconfig, err := d.commandKubeconfig()
+			if err != nil {
+				return fmt.Errorf("writing a kubeconfig for the assertion %s: %w", a.Command[0], err)
+			}
+			failure = d.runCommand(ctx, a, kubeconfig)
 		} else if err := d.await(ctx, func(moment) (string, error) {
 			if failure = d.evaluate(ctx, a); failure == "" || time.Since(began) > d.setup.patience {
 				return "", nil
@@ -143,13 +147,9 @@ func statusOf(o unstructured.Unstructured) string {
 }
 
 // runCommand says how a command failed, or returns "".
-func (d *driver) runCommand(ctx context.Context, a assertion) string {
+func (d *driver) runCommand(ctx context.Context, a assertion, kubeconfig string) string {
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
-	kubeconfig, err := d.commandKubeconfig()
-	if err != nil {
-		return err.Error()
-	}
 	cmd := exec.CommandContext(ctx, a.Command[0], a.Command[1:]...)
 	cmd.Dir, cmd.SysProcAttr, cmd.WaitDelay = d.plan.Newest().Project.Dir, hostproc.Attributes(), time.Second
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+kubeconfig, "SLIPWAY_NAMESPACE="+d.sampleNamespace(), "SLIPWAY_STAGE="+d.step.name)

@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/permission"
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
+	"github.com/slipway-dev/slipway/internal/rehearse/supply"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 )
 
@@ -64,7 +65,7 @@ func (d *driver) judgeOperands(all *record.Record) {
 			d.noteImages(all, pod)
 			if reasons := static.Unrestricted(&pod.ObjectMeta, &pod.Spec); len(reasons) > 0 {
 				d.charge(finding.New(finding.Warning, finding.PodSecurity, "a namespace that enforces the restricted level would refuse the pods of a %s", s.GetKind()).
-					At(d.inSource("corev1.PodSpec{")).WithEvidence(reasons...).WithFix(static.SecurityFix))
+					At(d.inSourceOf(s.GetKind(), "corev1.PodSpec{")).WithEvidence(reasons...).WithFix(static.SecurityFix))
 			}
 		}
 	}
@@ -86,7 +87,7 @@ func (d *driver) judgeOwners(ctx context.Context, all *record.Record, op check.S
 		return nil
 	}
 	severity := finding.Warning
-	if d.step.release.Bundle.Annotations[versionsAnnotation] != "" {
+	if d.step.release.Bundle.Annotations[supply.VersionsAnnotation] != "" {
 		severity = finding.Error
 	}
 	lacking, err := d.lacking(ctx, check.OwnerNeeds(all, op.Operator), "system:serviceaccounts:"+d.setup.namespace)

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -47,6 +45,11 @@ type driver struct {
 	// What earlier stages saw the operator do, which the new release is held to.
 	watched map[schema.GroupResource]bool
 	actedOn map[string]bool
+	// substantial holds the samples for which it wrote more than their metadata, and proven the spec of each that the first release reconciled.
+	substantial map[string]bool
+	proven      map[string]any
+	// ran is the last release that was seen at work, before the stage under way.
+	ran *release.Release
 	// worked holds the samples that the fresh install reconciled, by which further modes are judged.
 	worked     map[string]bool
 	redirected map[types.UID]bool
@@ -63,7 +66,7 @@ func (r *rehearsal) runStages(ctx context.Context, cluster Cluster) (err error) 
 	d := &driver{
 		rehearsal: r, cluster: cluster, mode: r.setup.modes[0],
 		watched: map[schema.GroupResource]bool{}, actedOn: map[string]bool{}, worked: map[string]bool{}, redirected: map[types.UID]bool{},
-		heldUp: map[string][]heldUp{},
+		heldUp: map[string][]heldUp{}, substantial: map[string]bool{}, proven: map[string]any{},
 	}
 	if d.client, err = client.New(cluster.Config(), client.Options{Scheme: olm.Scheme()}); err != nil {
 		return err
@@ -97,6 +100,7 @@ func (r *rehearsal) runStages(ctx context.Context, cluster Cluster) (err error) 
 			return err
 		}
 		r.report.Reason = fmt.Sprintf("the upgrade could not be tried, because the earlier release %s has a fault of its own", d.step.release)
+		r.report.Next = "pass a release that works to --from; if this one does work for its users, supply what the warning about it names"
 	} else if err := d.runStep(ctx, stageUninstall, newest, "Deleting the samples and uninstalling", d.uninstall); err != nil {
 		return err
 	}
@@ -155,7 +159,7 @@ func (d *driver) runStep(ctx context.Context, name string, r *release.Release, t
 		earlier: r != d.plan.Newest() && !d.plan.SameSource, optional: name == stageInstallMode && !d.setup.namedModes,
 	}
 	d.rules, d.leaderRules = r.Bundle.RulesPosition(), r.Bundle.RolePosition("leader-election-role")
-	return d.stage(ctx, d.step, func(ctx context.Context) error {
+	err := d.stage(ctx, d.step, func(ctx context.Context) error {
 		err := body(ctx)
 		hindered, _ := errors.AsType[*hindrance](err)
 		if err != nil && finding.From(err) == nil && hindered == nil {
@@ -166,6 +170,13 @@ func (d *driver) runStep(ctx context.Context, name string, r *release.Release, t
 		}
 		return err
 	})
+	if again := d.rerunFor(ctx, err); again != nil && ctx.Err() == nil {
+		return again
+	}
+	if err == nil && !d.simulated && (name == stageInstall || name == stageUpgrade) {
+		d.ran = r
+	}
+	return err
 }
 
 func (d *driver) csv() string { return d.step.release.Bundle.CSV.Name }
@@ -173,30 +184,3 @@ func (d *driver) csv() string { return d.step.release.Bundle.CSV.Name }
 func (d *driver) targets() []string { return d.setup.targets(d.mode) }
 
 func (d *driver) note(findings ...finding.Finding) { d.report.Add(d.step.name, findings...) }
-
-// inSource returns where the Go code of the stage's release first has a text.
-func (d *driver) inSource(text string) finding.Position {
-	if !d.step.release.HasSource() {
-		return finding.Position{}
-	}
-	return d.step.release.Project.FindInSource(text)
-}
-
-// locate maps a file of a stack trace, as -trimpath writes it, to the project's file.
-func (d *driver) locate(frame string) string {
-	p := d.step.release.Project
-	if !d.step.release.HasSource() {
-		return ""
-	}
-	if rest, ok := strings.CutPrefix(frame, p.Module+"/"); ok && p.Has(filepath.Join(p.ModuleDir, rest)) {
-		return filepath.Join(p.ModuleDir, rest)
-	}
-	// A program built from a list of files has no import path.
-	if rest, ok := strings.CutPrefix(strings.Replace(frame, "command-line-arguments/", "./", 1), "./"); ok && len(d.step.release.Manager.Binaries) > 0 {
-		binary := d.step.release.Manager.Binaries[0]
-		if file := filepath.Join(binary.Dir, filepath.Dir(binary.Main[0]), filepath.Base(rest)); p.Has(file) {
-			return p.Path(file)
-		}
-	}
-	return ""
-}

@@ -5,10 +5,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -23,18 +21,21 @@ import (
 	"github.com/slipway-dev/slipway/internal/report"
 )
 
-// steadyAfter is how long a reconciler must keep failing before its sample counts as blocked.
-const steadyAfter = 4 * time.Second
-
 // verdict is the state of one sample.
 type verdict struct {
 	sample  *sample
 	outcome report.Outcome
 	detail  string
-	// open is set while more waiting may change the outcome.
-	open bool
-	// acted is set when the operator wrote the sample or something that it owns.
-	acted bool
+	// fix is what would take a blocked sample further.
+	fix string
+	// open is set while more waiting may change the outcome, and patient if that is worth more than the usual wait.
+	open, patient bool
+	// acted is set when the operator wrote the sample or something that it owns, and substantial if that was more than its metadata.
+	acted, substantial bool
+	// undecided is set when it takes a restart to tell whether its last reconcile succeeded.
+	undecided bool
+	// hung is set when its reconcile does not return, and partly when that of another of its kind may be the one that fails.
+	hung, partly bool
 	// unserved is set when what would serve the sample does not run here, as with a kind that is an operand's.
 	unserved bool
 	// deniable is set when a denied request would explain the block.
@@ -44,98 +45,103 @@ type verdict struct {
 }
 
 // blocked is the verdict on a sample that waits for something. What it waited for in the last stage too is not waited for again.
-func (s *sample) blocked(open bool, detail string) verdict {
-	return verdict{sample: s, outcome: report.Blocked, detail: detail, open: open && detail != s.blockedOn, deniable: strings.Contains(detail, "forbidden")}
+func (s *sample) blocked(open bool, detail, fix string) verdict {
+	return verdict{sample: s, outcome: report.Blocked, detail: detail, fix: fix, open: open && detail != s.blockedOn, deniable: strings.Contains(detail, "forbidden")}
 }
 
-func (s *sample) unserved(open bool, detail string) verdict {
-	v := s.blocked(open, detail)
+func (s *sample) unserved(open bool, detail, fix string) verdict {
+	v := s.blocked(open, detail, fix)
 	v.unserved = true
 	return v
 }
 
+const (
+	archiveFix   = "hand in the image that serves it, with --image-archive or --pull-image"
+	unwatchedFix = "register its controller with the manager; if another program serves the kind, list it under samples.exclude in slipway.yaml"
+	waitingFix   = "supply what it waits for (--suggest proposes how): objects under prerequisites in slipway.yaml, or an operand that really runs with --pull-image"
+)
+
 // examine decides what has become of a sample.
-func (d *driver) examine(ctx context.Context, now moment, s *sample, e evidence) (verdict, error) {
+func (d *driver) examine(ctx context.Context, now moment, s *sample, last lastReconcile, e *evidence) (verdict, error) {
 	// Reading it in every version tries the conversions too.
 	versions := d.versions(s)
 	for i, version := range versions {
 		switch err := d.client.Get(ctx, client.ObjectKeyFromObject(version), version); {
 		case apierrors.IsNotFound(err) && i == 0:
-			return verdict{sample: s, outcome: report.Reconciled, detail: "the operator deleted it", acted: true}, nil
+			return verdict{sample: s, outcome: report.Reconciled, detail: "the operator deleted it", acted: true, substantial: true}, nil
 		case deploy.IsWebhookFailure(err) && d.hasSimulatedConversion(s.Object):
-			return s.unserved(false, conversionSimulated), nil
+			return s.unserved(false, conversionSimulated, archiveFix), nil
 		case deploy.IsWebhookFailure(err):
 			_, stalled := d.awaitWebhook(now, s.Object, err)
-			return s.blocked(true, err.Error()), stalled
+			return s.blocked(true, err.Error(), waitingFix), stalled
 		case err != nil:
 			return verdict{}, fmt.Errorf("reading sample %s: %w", s, err)
 		}
 	}
 
 	live, key := versions[0], d.keyOf(s)
+	if operand, serves := d.servingOperand(now, s); serves && (last.result == unmetered || last.result == uncounted || last.guessed) {
+		if v, found := d.trouble(now, s, live); found {
+			return v, nil
+		}
+		return verdict{sample: s, outcome: report.Reconciled, detail: "pod " + operand + ", an operand, serves its kind and has written to it"}, nil
+	}
 	if !d.shared() && !check.Watches(now.op.Operator, key.GroupResource, key.Namespace) {
 		cause := "no controller watches its kind"
 		if key.Namespace != "" {
 			cause += " in namespace " + key.Namespace
 		}
-		return s.unserved(now.waited < steadyAfter, cause), nil
+		return s.unserved(now.waited < steadyAfter, cause, unwatchedFix), nil
 	}
-	related := append([]record.Key{key}, now.Owned(s.GetUID())...)
-	if v, found := d.trouble(now, s, live, related); found {
+	if v, found := d.unfinished(ctx, now, s, last, e); found {
 		return v, nil
 	}
-	if d.shared() {
-		return d.weighObjects(ctx, now, s, live.GetResourceVersion(), related, e)
+	if v, found := d.trouble(now, s, live); found {
+		return v, nil
 	}
-	return d.weigh(ctx, now, s, related, e)
+	return d.weigh(ctx, now, s, live, last, e)
 }
 
-// trouble looks for what blocks a sample that the operator watches. related are the sample and what it owns.
-func (d *driver) trouble(now moment, s *sample, live *unstructured.Unstructured, related []record.Key) (v verdict, found bool) {
-	var changed time.Time
-	for _, key := range related {
-		if at := now.Objects[key].Changed; at.After(changed) {
-			changed = at
+// servingOperand names a running pod of an operand that watches a sample's kind, if only operands have written to the sample.
+func (d *driver) servingOperand(now moment, s *sample) (pod string, found bool) {
+	key, written := d.keyOf(s), false
+	for _, r := range now.Requests {
+		by, known := now.Pods[r.Pod]
+		if !known || r.GroupResource != key.GroupResource || !r.Succeeded() || r.At.Before(s.GetCreationTimestamp().Time) && r.Verb != "watch" {
+			continue
+		}
+		switch {
+		case r.Key == key && r.IsWrite() && by.IsManager():
+			return "", false
+		case r.Key == key && r.IsWrite():
+			written = true
+		case r.Verb == "watch" && !by.IsManager() && by.Ending.IsZero():
+			pod = by.Name
 		}
 	}
-	if text, since := check.SteadyError(now.op.Operator, s.GetKind(), s.GetName(), changed); text != "" {
-		v = s.blocked(time.Since(since) < steadyAfter, "its reconciler keeps failing: "+text)
-		if d.step.name == stageUpgrade && s.worked {
-			v.fault = new(d.regression(now, s, text))
-		}
-		return v, true
-	}
+	return pod, written && pod != ""
+}
+
+// trouble looks for what blocks a sample, in its state and in that of what it owns.
+func (d *driver) trouble(now moment, s *sample, live *unstructured.Unstructured) (v verdict, found bool) {
+	related := append([]record.Key{d.keyOf(s)}, now.Owned(s.GetUID())...)
 	for _, key := range related {
 		if pod, isPod := now.Pods[now.Objects[key].UID]; isPod && !pod.Ready() {
 			if cause := now.Trouble(pod); cause != "" {
-				return s.blocked(true, "its pod is not Ready: "+cause), true
+				return s.blocked(true, "its pod is not Ready: "+cause, waitingFix), true
 			}
 		}
 	}
 	if refusal := refusedPod(now.Record, related); refusal != "" {
-		v = s.blocked(true, "its pods are refused")
-		v.fault = new(finding.New(finding.Error, finding.PodSecurity, "the cluster refuses the pods of %s", s).At(d.inSource("corev1.PodSpec{")).WithEvidence(refusal).WithFix(podSecurityFix))
+		v = s.blocked(true, "its pods are refused", podSecurityFix)
+		v.fault = new(finding.New(finding.Error, finding.PodSecurity, "the cluster refuses the pods of %s", s).At(d.inSourceOf(s.GetKind(), "corev1.PodSpec{")).WithEvidence(refusal).WithFix(podSecurityFix))
 		return v, true
 	}
 	if unmet := d.unmetCondition(s, live); unmet != "" {
-		return s.blocked(true, unmet+soughtObject(now, related)), true
+		return s.blocked(true, unmet+soughtObject(now, related), waitingFix), true
 	}
 	return v, false
 }
-
-// regression is the finding for a sample that worked until the upgrade, and now keeps failing.
-func (d *driver) regression(now moment, s *sample, failure string) finding.Finding {
-	for _, r := range slices.Backward(now.op.Requests) {
-		if m := immutableField.FindStringSubmatch(r.Message); m != nil && r.Code == http.StatusUnprocessableEntity {
-			return finding.New(finding.Error, finding.OperandImmutable, "%s cannot update %s, which an earlier release created: %s is immutable", d.step.release, r.Key, m[1]).
-				WithEvidence("the reconciler of " + s.String() + " keeps failing: " + failure).WithFix("keep the field as it was, or have the operator delete the object and create it again")
-		}
-	}
-	return finding.New(finding.Error, finding.NotReconciled, "%s keeps failing on %s, which an earlier release reconciled", d.step.release, s).
-		WithEvidence(failure).WithFix("handle objects as earlier releases left them")
-}
-
-var immutableField = regexp.MustCompile(`is invalid: \[?([\w.]+)\S*: .*(?:immutable|are forbidden|cannot change)`)
 
 // unmetCondition describes the sample's condition of readiness if it is not True. That is the
 // one named in slipway.yaml, or else Ready or Available where the sample has one.

@@ -52,6 +52,7 @@ func (r *rehearsal) applyGate() {
 		case s.Status == report.Failed && j < 0:
 			s.Status, s.Reason = report.Skipped, "it stopped at a finding that slipway.yaml accepts: "+s.Reason
 			r.report.Reason = "stage " + s.Name + " stopped at an accepted finding"
+			r.report.Next = "mend that finding, since nothing after it can be tried"
 		}
 	}
 	if r.setup == nil || r.Static || r.report.Reason != "" || finding.Errors(findings) != nil {

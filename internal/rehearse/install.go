@@ -3,15 +3,18 @@ package rehearse
 import (
 	"context"
 	"errors"
+	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
-	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/olm"
+	"github.com/slipway-dev/slipway/internal/release"
+	"github.com/slipway-dev/slipway/internal/sandbox/node"
 )
 
 // install subscribes to the stage's release and waits until it is at work.
@@ -79,29 +82,63 @@ func (d *driver) publish(ctx context.Context) error {
 		d.installed = time.Now()
 		return nil
 	}
-	if needs := strings.Join(publication.Needs, ", "); needs != "" {
-		if len(d.setup.prerequisites) == 0 {
-			return obstacle(finding.New(finding.Warning, finding.OptionalAPI, "the bundle depends on %s, which nothing supplies", needs).WithFix("%s", d.orProfile(needs, supplyFix)))
-		}
-		d.note(finding.New(finding.Info, finding.Simulated, "the prerequisites stand in for what the bundle depends on: %s", needs))
-	}
-	for _, image := range publication.Images {
-		// On the host, an operand's replicas would fight over their ports.
-		if image.Further && !d.cluster.Isolated() {
-			continue
-		}
-		push := d.cluster.Push
-		if image.AnyTag {
-			push = func(ctx context.Context, ref name.Tag, img v1.Image) error {
-				return d.cluster.PushAsAnyTag(ctx, ref.Context(), img)
-			}
-		}
-		if err := push(ctx, image.Name, image.Content); err != nil {
-			return err
-		}
+	if err := d.pushImages(ctx, publication.Images); err != nil {
+		return err
 	}
 	d.installed, d.published = time.Now(), r
 	return d.olm.Publish(ctx, publication.Catalog.String())
+}
+
+func (d *driver) pushImages(ctx context.Context, images []release.Image) error {
+	for _, image := range images {
+		var err error
+		switch {
+		case image.Further && !d.cluster.Isolated(): // on the host, an operand's replicas would fight over their ports
+		case image.AnyTag:
+			err = d.cluster.PushAsAnyTag(ctx, image.Name.Context(), image.Content)
+		case image.Name == d.step.release.ManagerImage && !d.shared():
+			err = d.pushManager(ctx, image.Content)
+		default:
+			err = d.cluster.Push(ctx, image.Name, image.Content)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pushManager gives a sandbox the manager's image, under its published names too, since it may also be an operand's.
+func (d *driver) pushManager(ctx context.Context, img v1.Image) error {
+	r := d.step.release
+	if r.Manager.Partial && r.Manager.Base == "" {
+		file, err := img.ConfigFile()
+		if err != nil {
+			return err
+		}
+		var programs []string
+		for _, binary := range r.Manager.Binaries {
+			programs = append(programs, path.Base(binary.Path))
+		}
+		config := *file.Config.DeepCopy()
+		config.Labels = map[string]string{node.ProgramsLabel: strings.Join(programs, " ")}
+		if img, err = mutate.Config(img, config); err != nil {
+			return err
+		}
+	}
+	names := []name.Tag{r.ManagerImage}
+	if d.cluster.Isolated() {
+		names = append(names, r.Aliases...)
+	}
+	for _, ref := range names {
+		if r.Replaces(ref) {
+			continue
+		}
+		if err := d.cluster.Push(ctx, ref, img); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // awaitCatalog waits until OLM can read the catalog. A Subscription that comes sooner is told of a failure, and then waits for a retry.

@@ -18,14 +18,23 @@ import (
 )
 
 func (d *driver) recordRefusal(o manifest.Object, refusal error) {
-	outcome := report.Invalid
-	if meta.IsNoMatchError(refusal) || deploy.IsWebhookFailure(refusal) || d.lacksDefaults() {
-		outcome = report.Blocked
+	outcome, fix := report.Invalid, ""
+	switch {
+	case meta.IsNoMatchError(refusal):
+		outcome, fix = report.Blocked, "list its CRD under prerequisites in slipway.yaml, or correct its apiVersion and kind"
+		// The operator has not installed the CRD by itself either, so no user could create this.
+		if f, own := unshippedCRD(d.step.release, check.API{GroupVersionKind: o.GroupVersionKind()}); own {
+			f.Severity, fix = finding.Error, f.Fix
+			d.charge(f.WithEvidence("sample " + o.String() + " cannot be created: " + refusal.Error()))
+		}
+	case deploy.IsWebhookFailure(refusal) || d.lacksDefaults():
+		outcome, fix = report.Blocked, archiveFix
 	}
-	d.recordOutcome(o, outcome, refusal.Error())
+	d.recordOutcome(o, outcome, refusal.Error(), fix)
 }
 
-func (d *driver) recordOutcome(o manifest.Object, outcome report.Outcome, detail string) {
+// recordOutcome adds a sample's outcome to the report. fix is what would take a blocked one further.
+func (d *driver) recordOutcome(o manifest.Object, outcome report.Outcome, detail, fix string) {
 	d.report.Samples = append(d.report.Samples, report.Sample{
 		APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: cmp.Or(o.GetName(), o.GetGenerateName()),
 		Stage: d.step.name, Version: d.step.release.Version.String(), InstallMode: d.mode, Outcome: outcome, Detail: detail,
@@ -38,8 +47,7 @@ func (d *driver) recordOutcome(o manifest.Object, outcome report.Outcome, detail
 	case outcome == report.Invalid:
 		d.noteInvalid(o, detail)
 	case outcome == report.Blocked:
-		d.noteSample(o, "blocked: "+detail, finding.New(finding.Warning, finding.Sample, "sample %s is blocked: %s", o, detail).At(o.Source.At()).
-			WithFix("list what it needs under prerequisites in slipway.yaml, or exclude it under samples.exclude"))
+		d.noteSample(o, "blocked: "+detail, finding.New(finding.Warning, finding.Sample, "sample %s is blocked: %s", o, detail).At(o.Source.At()).WithFix("%s", fix))
 	}
 }
 
@@ -89,28 +97,33 @@ func warningFor(all []heldUp) finding.Finding {
 // conclude records the outcomes. A stage in which no sample was reconciled has shown too little to pass.
 func (d *driver) conclude(verdicts []verdict) error {
 	op := d.subject(d.recorder.Snapshot())
+	d.discountIdle(verdicts)
 	reconciled := false
 	for _, v := range verdicts {
+		s := v.sample
 		if v.fault != nil {
 			return d.stalled(op, *v.fault)
 		}
-		if v.sample.blockedOn = ""; v.outcome == report.Blocked {
-			v.sample.blockedOn = v.detail
+		s.worked, s.hung, s.blockedOn = v.outcome == report.Reconciled, v.hung, ""
+		if v.outcome == report.Blocked {
+			s.blockedOn = v.detail
 			if v.deniable && len(check.SuspectDenials(op)) > 0 {
-				return d.stalled(op, finding.New(finding.Error, finding.Sample, "sample %s is blocked: %s", v.sample, v.detail))
+				return d.stalled(op, finding.New(finding.Error, finding.Sample, "sample %s is blocked: %s", s, v.detail))
 			}
 		}
-		v.sample.worked = v.outcome == report.Reconciled
-		reconciled = reconciled || v.sample.worked
-		d.recordOutcome(v.sample.Object, v.outcome, v.detail)
-		if resource := d.keyOf(v.sample).GroupResource; check.Watches(op.Operator, resource, "") {
+		reconciled = reconciled || s.worked || v.partly
+		d.recordOutcome(s.Object, v.outcome, v.detail, v.fix)
+		if resource := d.keyOf(s).GroupResource; check.Watches(op.Operator, resource, "") {
 			d.watched[resource] = true
 		}
-		if v.sample.worked && d.step.name == stageFreshInstall {
-			d.worked[versionedID(v.sample.Object)] = true
+		switch {
+		case s.worked && d.step.name == stageFreshInstall:
+			d.worked[versionedID(s.Object)] = true
+		case s.worked && d.step.name == stageSamples:
+			d.proven[versionedID(s.Object)] = s.written
 		}
 		if v.acted {
-			d.actedOn[id(v.sample.Object)] = true
+			d.actedOn[id(s.Object)] = true
 		}
 	}
 	if reconciled || len(d.setup.crds[d.step.release]) == 0 {
@@ -119,17 +132,40 @@ func (d *driver) conclude(verdicts []verdict) error {
 	return &hindrance{Finding: d.whyNoneReconciled(verdicts), passable: true}
 }
 
+// discountIdle takes back "reconciled" from samples for which the operator has done nothing of substance, if
+// it has for none and one of another kind is blocked. Their reconcilers may have returned early to wait for that one.
+func (d *driver) discountIdle(verdicts []verdict) {
+	for _, v := range verdicts {
+		if v.substantial {
+			d.substantial[id(v.sample.Object)] = true
+		}
+	}
+	if slices.ContainsFunc(verdicts, func(v verdict) bool { return v.outcome == report.Reconciled && d.substantial[id(v.sample.Object)] }) {
+		return
+	}
+	blocked := slices.DeleteFunc(slices.Clone(verdicts), func(v verdict) bool { return v.outcome != report.Blocked || v.unserved })
+	for i, v := range verdicts {
+		j := slices.IndexFunc(blocked, func(other verdict) bool { return other.sample.GetKind() != v.sample.GetKind() })
+		if v.outcome == report.Reconciled && j >= 0 {
+			cause := "its reconciler does nothing, and may be waiting for " + blocked[j].sample.String()
+			verdicts[i] = v.sample.unserved(false, cause, "see to "+blocked[j].sample.String()+" first")
+		}
+	}
+}
+
 // whyNoneReconciled names the sample that says most: one that the operator should have reconciled, if there is any.
 func (d *driver) whyNoneReconciled(blocked []verdict) finding.Finding {
 	if len(blocked) > 0 {
 		v := blocked[max(0, slices.IndexFunc(blocked, func(v verdict) bool { return !v.unserved }))]
-		return finding.Finding{Message: fmt.Sprintf("no sample was reconciled: %s is blocked: %s", v.sample, v.detail)}
+		return finding.Finding{Message: fmt.Sprintf("no sample was reconciled: %s is blocked: %s", v.sample, v.detail), Fix: v.fix}
 	}
 	for _, s := range d.report.Samples {
 		if s.Outcome != report.Reconciled {
-			return finding.Finding{Message: fmt.Sprintf("no sample was reconciled: %s %s is %s", s.Kind, s.Name, s.Outcome)}
+			return finding.Finding{Message: fmt.Sprintf("no sample was reconciled: %s %s is %s", s.Kind, s.Name, s.Outcome), Fix: "correct the sample, or give others under samples.files in slipway.yaml"}
 		}
 	}
-	return finding.New(finding.Warning, finding.Sample, "there is no sample to try the operator on").
-		WithFix("list one in config/samples/kustomization.yaml, or under samples.files in slipway.yaml")
+	return noSample
 }
+
+var noSample = finding.New(finding.Warning, finding.Sample, "there is no sample to try the operator on").
+	WithFix("list one in config/samples/kustomization.yaml, or under samples.files in slipway.yaml")

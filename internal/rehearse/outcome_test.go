@@ -47,8 +47,8 @@ func TestOneCauseGivesOneWarning(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			d := newDriver()
 			for range 2 { // as in two stages
-				d.recordOutcome(peer("a"), c.outcome, c.a)
-				d.recordOutcome(peer("b"), c.outcome, c.b)
+				d.recordOutcome(peer("a"), c.outcome, c.a, "")
+				d.recordOutcome(peer("b"), c.outcome, c.b, "")
 			}
 			var got []string
 			for _, f := range d.report.Findings {

@@ -18,6 +18,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
+	"github.com/slipway-dev/slipway/internal/rehearse/supply"
 )
 
 // prepare gives the cluster what must be there before the operator.
@@ -38,10 +39,13 @@ func (d *driver) prepare(ctx context.Context) error {
 	if err := d.createPrerequisites(ctx); err != nil {
 		return err
 	}
-	if d.setup.certManager {
+	if slices.Contains(d.setup.supplied, supply.CertManager) {
 		if err := certmanager.Start(ctx, d.cluster.Config()); err != nil {
 			return err
 		}
+	}
+	if err := d.addNodes(ctx); err != nil {
+		return err
 	}
 	if err := d.copyPrerequisites(ctx); err != nil {
 		return err
@@ -103,7 +107,7 @@ func (d *driver) copyPrerequisites(ctx context.Context) error {
 
 func (d *driver) createPrerequisites(ctx context.Context) error {
 	rank := func(o manifest.Object) int { return -slices.Index([]string{"Namespace", bundle.CRDKind}, o.GetKind()) }
-	for _, o := range slices.SortedStableFunc(slices.Values(d.setup.prerequisites), func(a, b manifest.Object) int { return rank(a) - rank(b) }) {
+	for _, o := range slices.SortedStableFunc(slices.Values(slices.Concat(d.setup.prerequisites, d.setup.standIns)), func(a, b manifest.Object) int { return rank(a) - rank(b) }) {
 		if err := d.await(ctx, func(now moment) (string, error) {
 			err := client.IgnoreAlreadyExists(d.create(ctx, o.Copy(), d.setup.namespace))
 			if meta.IsNoMatchError(err) && now.waited < crdDelay {

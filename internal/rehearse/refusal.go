@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -25,7 +24,7 @@ func (d *driver) awaitOLM(ctx context.Context) error {
 	var last string
 	var since, nudged time.Time
 	return d.await(ctx, func(now moment) (string, error) {
-		p, err := d.progress(ctx)
+		p, err := d.olmProgress(ctx)
 		if err != nil || p.Done {
 			return "", err
 		}
@@ -80,8 +79,8 @@ func (d *driver) unmetGrace(p olm.Progress) time.Duration {
 	return d.setup.grace
 }
 
-// progress is OLM's, but for a failed resolution that only says that the catalog is not up yet.
-func (d *driver) progress(ctx context.Context) (olm.Progress, error) {
+// olmProgress is OLM's, but for a failed resolution that only says that the catalog is not up yet.
+func (d *driver) olmProgress(ctx context.Context) (olm.Progress, error) {
 	p, err := d.olm.Progress(ctx, d.csv())
 	if err != nil || !p.Unplanned {
 		return p, err
@@ -93,8 +92,6 @@ func (d *driver) progress(ctx context.Context) (olm.Progress, error) {
 	return p, err
 }
 
-const supplyFix = "pass a bundle or a catalog that supplies it to --dependency, or list its CRDs under prerequisites in slipway.yaml"
-
 // unplanned explains why OLM makes no InstallPlan. The rehearsal made the catalog, so that is rarely the release's fault.
 func (d *driver) unplanned(p olm.Progress) error {
 	r := d.step.release
@@ -105,7 +102,8 @@ func (d *driver) unplanned(p olm.Progress) error {
 	case d.publications[r].Depends && !unpacking && !strings.HasPrefix(p.Status, v1alpha1.CatalogSourceKind):
 		return obstacle(finding.New(finding.Warning, finding.OptionalAPI, "OLM cannot meet a dependency of the bundle").WithEvidence(p.Status).WithFix(supplyFix))
 	}
-	return obstacle(finding.New(finding.Warning, finding.Cluster, "OLM has not begun to install %s: %s", r, p.Status))
+	return obstacle(finding.New(finding.Warning, finding.Cluster, "OLM has not begun to install %s: %s", r, p.Status).
+		WithFix("rehearse with --keep, and ask `slipway olm why`; if it only needs longer, raise timing.patience in slipway.yaml"))
 }
 
 func isSelectorChange(p olm.Progress) bool {
@@ -120,18 +118,16 @@ func (d *driver) refused(p olm.Progress) error {
 		return obstacle(finding.New(finding.Warning, finding.Install, "OLM cannot install %s, which %s depends on: %s", p.Culprit, r, p.Status).
 			WithFix("pass another release of it to --dependency"))
 	case d.simulated && strings.Contains(p.Status, "conversion webhook"):
-		return obstacle(finding.New(finding.Warning, finding.Simulated, "OLM cannot check the stored objects, since their conversion webhook is simulated").WithEvidence(p.Status))
+		return obstacle(finding.New(finding.Warning, finding.Simulated, "OLM cannot check the stored objects, since their conversion webhook is simulated").WithEvidence(p.Status).WithFix(archiveFix))
 	}
 	for _, unmet := range p.Unmet {
 		switch {
 		case unmet.Kind == v1alpha1.ClusterServiceVersionKind:
-			return obstacle(finding.New(finding.Warning, finding.Install, "%s", unmet.Message).At(r.Bundle.Position("spec", "minKubeVersion")))
+			return obstacle(finding.New(finding.Warning, finding.Install, "%s", unmet.Message).At(r.Bundle.Position("spec", "minKubeVersion")).
+				WithFix("rehearse on a version of Kubernetes that the bundle allows, with --kubernetes"))
 		case unmet.Status == v1alpha1.RequirementStatusReasonNotPresent && !r.Bundle.CSV.OwnsCRD(unmet.Name) && unmet.Kind != "ServiceAccount",
 			unmet.Kind == apiServiceKind.Kind && !r.Bundle.CSV.OwnsAPIService(unmet.Name):
-			if unmet.Kind != bundle.CRDKind && unmet.Kind != apiServiceKind.Kind { // one of nativeAPIs
-				unmet.Name = fmt.Sprintf("%s (%s)", unmet.Kind, path.Join(unmet.Group, unmet.Version))
-			}
-			return d.missingAPI(unmet.Name, p.Status)
+			return d.missingAPI(apiOfRequirement(r.Bundle, unmet), p.Status)
 		}
 		p.Status += fmt.Sprintf("; %s %s: %s", unmet.Kind, unmet.Name, unmet.Message)
 	}
@@ -140,7 +136,7 @@ func (d *driver) refused(p olm.Progress) error {
 	}
 	if _, object, ok := strings.Cut(p.Status, "api-server resource not found installing "); ok && !strings.HasPrefix(object, bundle.CRDKind) { // every cluster has dropped v1beta1
 		kind, _, _ := strings.Cut(object, " ")
-		return d.missingAPI(kind, p.Status)
+		return d.missingAPI(apiOfKind(r.Bundle, kind), p.Status)
 	}
 	return fault(finding.New(finding.Error, finding.Install, "OLM cannot install %s: %s", r, p.Status).At(r.Bundle.Position()).
 		WithFix("change the bundle; upstream OLM refuses it for the same reason"))
@@ -159,15 +155,16 @@ func (d *driver) notReady(now moment, p olm.Progress) error {
 		if trouble := now.Trouble(pod); !pod.Ready() && trouble != "" {
 			cause = "pod " + pod.Name + ": " + trouble
 			if strings.HasPrefix(trouble, record.Unschedulable) && d.shared() {
-				return obstacle(finding.New(finding.Warning, finding.Cluster, "%s", cause))
+				return obstacle(finding.New(finding.Warning, finding.Cluster, "%s", cause).WithFix("give the cluster a node that the pod fits"))
 			} else if strings.HasPrefix(trouble, record.Unschedulable) {
-				return obstacle(finding.New(finding.Warning, finding.Simulated, "the sandbox has no node for it, and %s", cause))
+				return obstacle(finding.New(finding.Warning, finding.Simulated, "the sandbox has no node for it, and %s", cause).
+					WithFix("list a Node with the labels that it asks for, and the label slipway.dev/simulated=true, under prerequisites in slipway.yaml"))
 			}
 		}
 	}
 	switch {
 	case d.simulated: // the operator itself might have supplied what is missing
-		return obstacle(finding.New(finding.Warning, finding.Simulated, "%s does not become ready with its manager simulated: %s", d.step.release, cause))
+		return obstacle(finding.New(finding.Warning, finding.Simulated, "%s does not become ready with its manager simulated: %s", d.step.release, cause).WithFix(archiveFix))
 	case d.shared() && cause == p.Status && len(now.op.Runs) == 0 && !slices.ContainsFunc(now.Events, func(e corev1.Event) bool { return e.Reason == "FailedMount" }):
 		return obstacle(finding.New(finding.Warning, finding.Cluster, "the cluster has not started %s, and gives no cause: %s", d.step.release, cause).
 			WithFix("if it only needs longer, raise timing.patience in slipway.yaml"))

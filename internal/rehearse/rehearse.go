@@ -68,6 +68,8 @@ type Options struct {
 	// Progress is called, by one goroutine at a time, as stages begin, advance and end.
 	// The rehearsal waits for it.
 	Progress func(Event)
+	// Foreseen, if set, is told before anything is compiled of the errors and warnings that the files show.
+	Foreseen func([]finding.Finding)
 }
 
 // Event is news of a stage.
@@ -101,7 +103,7 @@ type rehearsal struct {
 	// footprint is nil in a sandbox, which is thrown away whole.
 	footprint *footprint
 	// unproven is why the verdict is incomplete even if every stage that ran has passed.
-	unproven string
+	unproven finding.Finding
 	began    time.Time
 	// foreseen is what the files show to be wrong with the new release. It is reported last, unless a stage shows it too.
 	foreseen []finding.Finding
@@ -110,6 +112,8 @@ type rehearsal struct {
 	// operandImages are those of the new release's operands that were simulated.
 	operandImages []string
 	secrets       func() []string
+	// stale waits for the comparison of the manifests with the Go source.
+	stale func() []finding.Finding
 
 	mu         sync.Mutex // guards the report while stages run side by side
 	report     *report.Report
@@ -132,7 +136,10 @@ func Run(ctx context.Context, o Options) *report.Report {
 	if err != nil && r.report.Reason == "" {
 		r.report.Reason = err.Error()
 	}
-	r.report.Reason = cmp.Or(r.report.Reason, r.unproven)
+	if r.report.Reason == "" {
+		r.report.Reason, r.report.Next = r.unproven.Message, r.unproven.Fix
+	}
+	r.report.Next = cmp.Or(r.report.Next, r.lastResort(ctx))
 	r.skipRest()
 	r.addForeseen()
 	r.applyGate()
@@ -141,11 +148,11 @@ func Run(ctx context.Context, o Options) *report.Report {
 		file := &r.report.Findings[i].Position.File
 		*file = r.plan.Describe(*file)
 	}
+	r.report.Conclude()
 	if r.Suggest {
 		r.report.Suggestion = new(suggest.For(r.report))
 	}
 	r.report.Seconds = secondsSince(r.began)
-	r.report.Conclude()
 	return r.report
 }
 
@@ -157,6 +164,7 @@ func (r *rehearsal) run(ctx context.Context) error {
 	if err := r.stage(ctx, step{name: stageProject, title: title}, r.readProject); err != nil {
 		return err
 	}
+	r.tellForeseen()
 	if r.LookUpImages {
 		defer r.lookUpImages(ctx)
 	}
@@ -168,6 +176,17 @@ func (r *rehearsal) run(ctx context.Context) error {
 		return r.onSharedCluster(ctx)
 	}
 	return r.inSandbox(ctx)
+}
+
+// lastResort is the step to take when it was slipway itself that could not go on.
+func (r *rehearsal) lastResort(ctx context.Context) string {
+	switch {
+	case ctx.Err() != nil:
+		return "run it again, and let it finish"
+	case r.shared():
+		return "see that the cluster and the registry can be reached, and rehearse again"
+	}
+	return "remove the cause that is named, and rehearse again; `slipway doctor` checks Go, the disk and the sandbox"
 }
 
 // shared reports whether the cluster is the user's, and not a sandbox of the rehearsal's own.
@@ -189,10 +208,12 @@ func (r *rehearsal) runIn(ctx context.Context, cluster Cluster) error {
 	defer stop()
 
 	// The comparison needs only the processor, which the stages leave mostly idle.
-	stale := make(chan []finding.Finding)
-	go func() { stale <- r.plan.Newest().CompareWithSource(ctx, r.scratch) }()
+	if r.stale == nil {
+		r.stale = sync.OnceValue(func() []finding.Finding { return r.plan.Newest().CompareWithSource(ctx, r.scratch) })
+		go r.stale()
+	}
 	err := r.runStages(ctx, cluster)
-	r.report.Add(stageProject, <-stale...)
+	r.report.Add(stageProject, r.stale()...)
 	return err
 }
 
@@ -203,8 +224,23 @@ func (r *rehearsal) build(ctx context.Context, platform v1.Platform) error {
 		if err = r.plan.Build(ctx, &r.Builder, func(detail string) { r.emit(s, report.Stage{}, detail) }); err == nil {
 			r.publications, err = r.plan.Publications()
 		}
-		return err
+		return r.unbuildable(err)
 	})
+}
+
+// unbuildable returns an obstacle in place of a failure to build that says nothing of the new release.
+func (r *rehearsal) unbuildable(err error) error {
+	if unfollowed, ok := errors.AsType[*image.UnfollowedError](err); ok {
+		return obstacle(finding.New(finding.Warning, finding.Build, "the project's own build %s, which slipway does not, and without that it does not compile", unfollowed.Step).
+			At(unfollowed.At).WithEvidence(unfollowed.Complaints).
+			WithFix("make the files that it lacks first, or build the image as the project does and rehearse with --bundle and --image-archive"))
+	}
+	if unusable, ok := errors.AsType[*release.UnusableError](err); ok {
+		cause := unusable.Causes[0]
+		cause.Earlier, cause.Severity, cause.Message = true, finding.Warning, "the earlier release "+unusable.Release+" cannot be built: "+cause.Message
+		return obstacle(cause.WithFix("pass its published bundle, or another release, to --from; or say how it is built under releases in slipway.yaml"))
+	}
+	return err
 }
 
 func secondsSince(t time.Time) float64 { return seconds(time.Since(t)) }

@@ -16,11 +16,11 @@ const loopSample = 150 * time.Millisecond
 // shownFields is how many differences or objects a finding lists.
 const shownFields = 5
 
-// judgeCommotion explains a cluster that does not settle.
-func (d *driver) judgeCommotion(ctx context.Context, now moment, waiting string) {
+// judgeCommotion explains a cluster that does not settle. provoked is set when the rehearsal's own nudge may be all that has changed.
+func (d *driver) judgeCommotion(ctx context.Context, now moment, waiting string, provoked bool) {
 	key, hot := check.HotLoop(now.Record, now.op.Operator, time.Now())
 	if !hot {
-		if !d.step.earlier && d.restless != d.step.release {
+		if !d.step.earlier && !provoked && d.restless != d.step.release {
 			d.note(finding.New(finding.Warning, finding.Unsettled, "the cluster did not settle: still waiting for %s", waiting).
 				WithFix("write only what has changed; if it just needs longer, raise timing.patience in slipway.yaml"))
 		}

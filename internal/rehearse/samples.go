@@ -26,6 +26,12 @@ type sample struct {
 	blockedOn string
 	// worked is set when it was reconciled in the last stage.
 	worked bool
+	// hung is set when its reconcile did not return in the last stage.
+	hung bool
+	// existed is set when the operator had made it by itself.
+	existed bool
+	// written is its spec as the release's files have it.
+	written any
 }
 
 // id is the same for a sample in every API version and release.
@@ -95,7 +101,8 @@ func (d *driver) versions(s *sample) (all []*unstructured.Unstructured) {
 
 // trySamples creates one round of samples and waits until they settle.
 func (d *driver) trySamples(ctx context.Context, objects []manifest.Object) error {
-	began := time.Now()
+	all := d.recorder.Snapshot()
+	e := newEvidence(time.Now(), d.scrape(ctx, moment{Record: all, op: d.subject(all)}))
 	// A webhook may refuse a sample until another exists, so the refused get a second turn.
 	for turn := range 2 {
 		var refused []manifest.Object
@@ -112,7 +119,7 @@ func (d *driver) trySamples(ctx context.Context, objects []manifest.Object) erro
 		}
 		objects = refused
 	}
-	return d.settle(ctx, began)
+	return d.settle(ctx, e)
 }
 
 // sampleNamespace is where a sample goes that names none, or one that cannot be used.
@@ -125,7 +132,7 @@ func (d *driver) sampleNamespace() string {
 
 func (d *driver) createSample(ctx context.Context, original manifest.Object) (refusal, err error) {
 	if d.simulated && d.hasSimulatedConversion(original) { // stored, it would also stop OLM's check of the next CRD
-		d.recordOutcome(original, report.Blocked, conversionSimulated)
+		d.recordOutcome(original, report.Blocked, conversionSimulated, archiveFix)
 		return nil, nil
 	}
 	err = d.await(ctx, func(now moment) (string, error) {
@@ -136,12 +143,12 @@ func (d *driver) createSample(ctx context.Context, original manifest.Object) (re
 		refusal = d.create(ctx, o, d.sampleNamespace())
 		switch _, answered := errors.AsType[*apierrors.StatusError](refusal); {
 		case refusal == nil:
-			d.samples = append(d.samples, &sample{Object: o})
+			d.samples = append(d.samples, &sample{Object: o, written: original.Object["spec"]})
 		case apierrors.IsAlreadyExists(refusal) && d.shared() && d.crdOf(o) == nil && o.GetNamespace() == "":
 			refusal = nil // it is the cluster's own, and must stay
 		case apierrors.IsAlreadyExists(refusal): // the operator makes this one itself
 			refusal = d.client.Get(ctx, client.ObjectKeyFromObject(o), o.Unstructured)
-			d.samples = append(d.samples, &sample{Object: o})
+			d.samples = append(d.samples, &sample{Object: o, written: original.Object["spec"], existed: true})
 		case deploy.IsWebhookFailure(refusal) && !d.hasSimulatedConversion(o):
 			return d.awaitWebhook(now, o, refusal)
 		case !answered && !meta.IsNoMatchError(refusal) && o.GetName() != "":

@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/rehearse/supply"
 	"github.com/slipway-dev/slipway/internal/release"
 )
 
@@ -47,7 +48,13 @@ type setup struct {
 	crds          map[*release.Release][]apiextensionsv1.CustomResourceDefinition
 	ready         map[string]string
 	assertions    []assertion
-	certManager   bool
+	// supplied are the APIs that the sandbox stands in for. namedProfile is set if the user chose its profile.
+	supplied     []supply.API
+	namedProfile bool
+	// standIns are the CRDs of those APIs.
+	standIns []manifest.Object
+	// nodes are those that the samples ask for.
+	nodes []supply.Node
 
 	timing                project.Timing
 	quiet, soak, patience time.Duration
@@ -89,6 +96,7 @@ func readSetup(ctx context.Context, plan *release.Plan, modes []string) (s *setu
 		}
 		s.samples[r] = slices.DeleteFunc(samples, config.Samples.Excludes)
 	}
+	s.nodes = supply.Nodes(slices.Concat(s.samples[plan.Releases[0]], s.samples[newest]))
 	return s, nil
 }
 

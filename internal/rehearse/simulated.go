@@ -38,19 +38,20 @@ func (d *driver) simulateManager() {
 	f := finding.New(finding.Warning, finding.Simulated, "there is no image to run for the manager, %s", r.ManagerName()).
 		WithEvidence(r.NoImage).WithFix("hand it in with --image-archive FILE.tar, or pass --online to pull it")
 	if len(r.Bundle.Containers()) == 0 {
-		f = finding.New(finding.Warning, finding.Simulated, "the bundle has no Deployment, so there is no manager to run")
+		f = finding.New(finding.Warning, finding.Simulated, "the bundle has no Deployment, so there is no manager to run").
+			WithFix("list the manager's Deployment under spec.install of the ClusterServiceVersion")
 	}
 	d.note(f.At(r.Bundle.DeploymentPosition("")))
-	if d.unproven == "" {
+	if d.unproven.Message == "" {
 		d.report.Skipped = append(d.report.Skipped, report.Check{Check: "operator", Reason: "no manager ran, so its permissions, webhooks, reconciles and finalizers were not tried"})
 	}
-	d.unproven = fmt.Sprintf("only OLM's side of %s was rehearsed, since its manager did not run", r)
+	d.unproven = finding.Finding{Message: fmt.Sprintf("only OLM's side of %s was rehearsed, since its manager did not run", r), Fix: f.Fix}
 }
 
 // passOverSamples stands in for settle where nothing reconciles. The samples are still there for OLM to check a new CRD against.
 func (d *driver) passOverSamples() error {
 	for _, s := range d.samples {
-		d.recordOutcome(s.Object, report.Blocked, managerSimulated)
+		d.recordOutcome(s.Object, report.Blocked, managerSimulated, archiveFix)
 	}
 	if d.step.name == stageSamples {
 		return &hindrance{Finding: finding.Finding{Message: managerSimulated}, passable: true}

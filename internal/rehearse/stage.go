@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/redact"
+	"github.com/slipway-dev/slipway/internal/rehearse/check"
 	"github.com/slipway-dev/slipway/internal/release"
 	"github.com/slipway-dev/slipway/internal/report"
 )
@@ -75,6 +76,8 @@ type hindrance struct {
 	finding.Finding
 	// passable is set when later stages can still run.
 	passable bool
+	// lacks is the API for want of which the operator stops, if that is the cause.
+	lacks check.API
 }
 
 func (h *hindrance) Error() string { return h.Message }
@@ -127,6 +130,9 @@ func (r *rehearsal) stage(ctx context.Context, s step, run func(context.Context)
 		// The next release gets its own chance at samples that an earlier one left blocked.
 		if excused := errors.Is(err, errStopped) || isHindered && hindered.passable && (s.name == stageSamples || s.optional); !excused && r.report.Reason == "" {
 			r.report.Reason = result.Reason
+			if isHindered {
+				r.report.Next = hindered.Fix
+			}
 		}
 	}
 	if r.charged != "" {

@@ -26,6 +26,12 @@ func (r *rehearsal) foresee(rel *release.Release) []finding.Finding {
 			return strings.Contains(f.Message, "Secret "+o.GetName()+" ")
 		})
 	})
+	// The operator may install a CRD itself, or keep its controller off, so only a run makes an error of this.
+	for _, crd := range rel.UnshippedCRDs() {
+		if slices.Contains(rel.Project.ControlledKinds, crd.Kind) && !mayCreateCRDs(rel) {
+			found = append(found, crd.Finding)
+		}
+	}
 	if last > 0 && !r.plan.SameSource {
 		previous := r.plan.Releases[last-1]
 		found = slices.Concat(found, chain[last].After(chain[:last]...), static.Of(rel.Shipped(), rel.String()).OldImages(static.Of(previous.Shipped(), previous.String())))

@@ -2,7 +2,6 @@ package rehearse
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
-	"github.com/slipway-dev/slipway/internal/report"
 )
 
 // What the stages do on a shared cluster in place of reading the audit stream, and of a registry that answers for every name.
@@ -41,33 +39,6 @@ func (d *driver) awaitedLease(ctx context.Context, now moment) (waitingFor strin
 		}
 	}
 	return waitingFor, nil
-}
-
-// weighObjects is weigh by what has become of a sample and of what it owns. After an upgrade, either may be the old release's work.
-func (d *driver) weighObjects(ctx context.Context, now moment, s *sample, version string, related []record.Key, e evidence) (verdict, error) {
-	v := verdict{sample: s, outcome: report.Reconciled, acted: true}
-	controller, n := reconciles(e.counters, s.GetKind())
-	probe, isNew := e.probes[s], d.step.name != stageUpgrade
-	switch {
-	case isNew && len(related) > 1:
-		v.detail = "it now owns " + related[1].String()
-	case isNew && version != s.GetResourceVersion():
-		v.detail = "it was written to after its creation"
-	case probe != nil && !slices.Contains([]string{"", string(probe.uid)}, string(now.Objects[probe.operand].UID)):
-		v.detail = probe.operand.String() + " was restored when deleted"
-	case d.step.name == stageFreshInstall && d.actedOn[id(s.Object)]:
-		return d.ignored(s, "it is unchanged, and owns nothing"), nil
-	case n > 0:
-		v.detail, v.acted = fmt.Sprintf("controller %s has counted %d reconciles", controller, n), false
-	default:
-		v = verdict{sample: s, outcome: report.Blocked, open: true, deniable: true, detail: "there is no sign of a reconcile that shows without the audit stream"}
-		if probe == nil {
-			var err error
-			e.probes[s], err = d.breakOperand(ctx, now, s, related[1:])
-			return v, err
-		}
-	}
-	return v, nil
 }
 
 // redirectPods gives pods that ask for one of the further images the build that was pushed for it.

@@ -49,6 +49,9 @@ func (d *driver) deleteSamples(ctx context.Context) error {
 				continue
 			}
 			if err == nil && !deleted[s] {
+				if s.hung { // a reconcile that does not return cannot finalize it, which is the same cause
+					_ = d.client.Patch(ctx, live, noFinalizers)
+				}
 				err = client.IgnoreNotFound(d.client.Delete(ctx, live))
 				deleted[s] = err == nil
 			}
@@ -81,8 +84,8 @@ func (d *driver) undeleted(now moment, s *sample, finalizers []string, refusal e
 	evidence := "still there " + after(now.waited) + ", with the operator running"
 	if len(finalizers) > 0 {
 		f.Position = d.inSource(`"` + finalizers[0] + `"`)
-		if text, _ := check.SteadyError(now.op.Operator, s.GetKind(), s.GetName(), time.Now().Add(-now.waited)); text != "" {
-			evidence += "\nits reconciler keeps failing: " + text
+		if _, steady := check.StandingError(now.op.Operator, s.GetKind(), s.GetName(), time.Now().Add(-now.waited)); steady {
+			evidence += "\nits reconciler keeps failing: " + check.LastError(now.op.Operator, s.GetKind(), s.GetName())
 		}
 	}
 	return f.WithEvidence(evidence)

@@ -26,41 +26,48 @@ func (d *driver) upgrade(ctx context.Context) error {
 		return err
 	}
 	d.charge(unfit...) // had a sample been among them, OLM would have refused
-	if err := d.settle(ctx, d.installed); err != nil {
+	if err := d.settle(ctx, newEvidence(d.installed, nil)); err != nil {
 		return err
 	}
 	d.judgeRestarts(templates, d.podTemplates(ctx))
 	return d.assert(ctx)
 }
 
+// podTemplate is that of a workload, which a sample of some kind owns.
+type podTemplate struct {
+	content any
+	kind    string
+}
+
 // podTemplates returns those of the workloads that the samples own.
-func (d *driver) podTemplates(ctx context.Context) map[record.Key]any {
-	all, templates := d.recorder.Snapshot(), map[record.Key]any{}
+func (d *driver) podTemplates(ctx context.Context) map[record.Key]podTemplate {
+	all, templates := d.recorder.Snapshot(), map[record.Key]podTemplate{}
 	for _, s := range d.samples {
 		for _, key := range all.Owned(s.GetUID()) {
 			if key.Group != "apps" || !slices.Contains([]string{"deployments", "statefulsets", "daemonsets"}, key.Resource) {
 				continue
 			}
 			if live := d.read(ctx, all, key); live != nil {
-				templates[key], _, _ = unstructured.NestedFieldNoCopy(live.Object, "spec", "template")
+				content, _, _ := unstructured.NestedFieldNoCopy(live.Object, "spec", "template")
+				templates[key] = podTemplate{content, s.GetKind()}
 			}
 		}
 	}
 	return templates
 }
 
-func (d *driver) judgeRestarts(before, after map[record.Key]any) {
+func (d *driver) judgeRestarts(before, after map[record.Key]podTemplate) {
 	for _, key := range slices.SortedFunc(maps.Keys(after), record.Key.Compare) {
 		var evidence []string
-		for _, difference := range check.Differences("spec.template", before[key], after[key]) {
+		for _, difference := range check.Differences("spec.template", before[key].content, after[key].content) {
 			// On a shared cluster, it is the rehearsal that gives each release's images other names.
-			if value, _ := difference.After.(string); before[key] != nil && len(evidence) < shownFields && (!d.shared() || !strings.HasPrefix(value, d.Destination.Prefix)) {
+			if value, _ := difference.After.(string); before[key].content != nil && len(evidence) < shownFields && (!d.shared() || !strings.HasPrefix(value, d.Destination.Prefix)) {
 				evidence = append(evidence, difference.String())
 			}
 		}
 		if len(evidence) > 0 {
 			d.charge(finding.New(finding.Warning, finding.Restart, "the upgrade to %s restarts the pods of %s %s, though no user changed anything", d.step.release, key.GroupResource, key.Name).
-				At(d.inSource("PodTemplateSpec{")).WithEvidence(evidence...).WithFix("keep what differs between releases out of the pod template; if the restart is meant, accept this finding"))
+				At(d.inSourceOf(after[key].kind, "PodTemplateSpec{")).WithEvidence(evidence...).WithFix("keep what differs between releases out of the pod template; if the restart is meant, accept this finding"))
 		}
 	}
 }

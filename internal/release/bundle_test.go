@@ -164,7 +164,7 @@ func TestACatalogSuppliesWhatIsNeeded(t *testing.T) {
 					others = append(others, b.Name)
 				}
 			}
-			if got := fmt.Sprint(others, last.Needs); got != c.want {
+			if got := fmt.Sprint(others, unsupplied(t, p, p.Newest())); got != c.want {
 				t.Errorf("got %s, want %s", got, c.want)
 			}
 		})

@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	"github.com/google/go-containerregistry/pkg/name"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/catalog"
@@ -22,9 +21,7 @@ type Publication struct {
 	Images []Image
 	// Catalog is the name of the last of them.
 	Catalog name.Tag
-	// Needs describes the dependencies that nothing supplies. The catalog leaves them out.
-	Needs []string
-	// Depends is set when there are others, which OLM has to resolve.
+	// Depends is set when it has dependencies that OLM has to resolve.
 	Depends bool
 }
 
@@ -47,11 +44,8 @@ func (p *Plan) Publications() (map[*Release]Publication, error) {
 		if err != nil {
 			return nil, err
 		}
-		var publication Publication
-		entry, publication.Needs = p.withoutUnmet(entry)
-		if publication.Depends = len(requirements(entry.Properties...)) > 0 || slices.ContainsFunc(entry.Properties, isConstraint); publication.Depends {
-			publication.Needs = append(publication.Needs, shared.Needs...)
-		}
+		entry, _ = p.withoutUnmet(entry)
+		publication := Publication{Depends: depends(entry)}
 		content = content.WithBundle(entry, p.Channel(), r.Bundle.CSV.Spec.Replaces)
 		catalogImage, err := oci.Bare(content)
 		if err != nil {
@@ -66,7 +60,7 @@ func (p *Plan) Publications() (map[*Release]Publication, error) {
 	return all, nil
 }
 
-// publishDependencies returns a catalog in which each package's versions follow one another, and their images and needs.
+// publishDependencies returns a catalog in which each package's versions follow one another, and their images.
 func (p *Plan) publishDependencies() (content catalog.Catalog, shared Publication, err error) {
 	heads := map[string]string{}
 	ascending := func(a, b Dependency) int { return a.entry.Version().Compare(b.entry.Version()) }
@@ -75,10 +69,7 @@ func (p *Plan) publishDependencies() (content catalog.Catalog, shared Publicatio
 		if err != nil {
 			return content, shared, err
 		}
-		entry, needs := p.withoutUnmet(d.entry)
-		for _, need := range needs {
-			shared.Needs = append(shared.Needs, need+" (for "+entry.Name+")")
-		}
+		entry, _ := p.withoutUnmet(d.entry)
 		entry.Image, shared.Images = image.Name.String(), append(shared.Images, image)
 		content = content.WithBundle(entry, anyChannel, heads[entry.Package])
 		heads[entry.Package] = entry.Name
@@ -86,19 +77,29 @@ func (p *Plan) publishDependencies() (content catalog.Catalog, shared Publicatio
 	return content, shared, nil
 }
 
-// Unsupplied describes what a release's bundle depends on and no other bundle supplies. It needs nothing built.
-func (p *Plan) Unsupplied(r *Release) (apis []schema.GroupVersionKind, all []string, err error) {
+// Unsupplied returns what a release's bundle depends on, itself or through its dependencies, and no bundle supplies.
+// The rehearsal's catalogs leave that out.
+func (p *Plan) Unsupplied(r *Release) ([]Need, error) {
 	entry, err := render.Bundle(r.Bundle, "")
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	for _, need := range requirements(entry.Properties...) {
-		if need.API != nil && !p.isSupplied(need, entry) {
-			apis = append(apis, schema.GroupVersionKind{Group: need.API.Group, Version: need.API.Version, Kind: need.API.Kind})
+	entry, needs := p.withoutUnmet(entry)
+	if !depends(entry) {
+		return needs, nil
+	}
+	for _, d := range p.Dependencies {
+		_, indirect := p.withoutUnmet(d.entry)
+		for _, need := range indirect {
+			need.Text += " (for " + d.entry.Name + ")"
+			needs = append(needs, need)
 		}
 	}
-	_, all = p.withoutUnmet(entry)
-	return apis, all, nil
+	return needs, nil
+}
+
+func depends(entry catalog.Bundle) bool {
+	return len(requirements(entry.Properties...)) > 0 || slices.ContainsFunc(entry.Properties, isConstraint)
 }
 
 func (r *Release) bundleImage(b *bundle.Bundle, tagSuffix string) (image Image, err error) {

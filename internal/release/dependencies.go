@@ -186,20 +186,34 @@ func (p *Plan) addDependency(files *bundle.Source, entry *catalog.Bundle) error 
 	return nil
 }
 
-// withoutUnmet returns an entry without the dependencies that nothing supplies, and describes those.
-func (p *Plan) withoutUnmet(entry catalog.Bundle) (_ catalog.Bundle, unmet []string) {
+// Need is a dependency that no bundle supplies.
+type Need struct {
+	// Group is set for an API, and Package for an operator.
+	Group, Package string
+	Text           string
+}
+
+func (r requirement) need() Need {
+	if r.API != nil {
+		return Need{Group: r.API.Group, Text: r.String()}
+	}
+	return Need{Package: r.Package.PackageName, Text: r.String()}
+}
+
+// withoutUnmet returns an entry without the dependencies that nothing supplies, and those.
+func (p *Plan) withoutUnmet(entry catalog.Bundle) (_ catalog.Bundle, unmet []Need) {
 	prerequisitesStandIn := len(p.Dependencies) == 0 && len(p.Newest().Project.Config.Prerequisites) > 0
 	asker := entry
 	entry.Properties = slices.DeleteFunc(slices.Clone(entry.Properties), func(property catalog.Property) bool {
 		if isConstraint(property) && prerequisitesStandIn {
-			unmet = append(unmet, property.Type+" "+string(property.Value))
+			unmet = append(unmet, Need{Text: property.Type + " " + string(property.Value)})
 			return true
 		}
 		r := requirements(property)
 		if len(r) == 0 || p.isSupplied(r[0], asker) {
 			return false
 		}
-		unmet = append(unmet, r[0].String())
+		unmet = append(unmet, r[0].need())
 		return true
 	})
 	return entry, unmet

@@ -58,7 +58,7 @@ func (p *Plan) Build(ctx context.Context, builder *image.Builder, detail func(st
 	for _, r := range p.Releases[:len(p.Releases)-1] {
 		if r.HasSource() && !p.SameSource {
 			detail("the modules of " + r.String())
-			if err := builder.Check(ctx, r.Manager); err != nil {
+			if _, err := builder.Packages(ctx, r.Manager); err != nil {
 				return r.unusable(err)
 			}
 		}

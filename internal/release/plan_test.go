@@ -91,7 +91,7 @@ func TestEachReleaseGetsItsImageSettingsAndCatalog(t *testing.T) {
 		r := p.Releases[i]
 		content, containers := catalogOf(t, publications[r]), r.Bundle.Containers()
 		manager := containers[1]
-		if got := fmt.Sprintln(containers[0].Image, manager.Image, manager.Env[0].Value, manager.Args, r.Manager.Binaries[0].Tags, publications[r].Needs, content.Channels[0].Entries); got != want {
+		if got := fmt.Sprintln(containers[0].Image, manager.Image, manager.Env[0].Value, manager.Args, r.Manager.Binaries[0].Tags, unsupplied(t, p, r), content.Channels[0].Entries); got != want {
 			t.Errorf("got  %swant %s", got, want)
 		}
 	}
@@ -121,4 +121,36 @@ func TestCorpusProjectsCanBePublished(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestSettingsForAVersionApplyToADirectory(t *testing.T) {
+	old := testenv.Files(t, operator+"-- Makefile --\nVERSION ?= 0.9.0\n-- legacy/main.go --\npackage main\n")
+	for key, want := range map[string]string{"v0.9.0": "./legacy", "0.9.0": "./legacy", "v0.8.0": "."} {
+		p, err := plan(t, "", "-- slipway.yaml --\nreleases: {"+key+": {build: {main: legacy}}}", "1.0.0", old.Path)
+		testenv.Must(t, err)
+		if got := p.Releases[0].Manager.Binaries[0].Main[0]; got != want {
+			t.Errorf("with %s: the main package is %s, want %s", key, got, want)
+		}
+	}
+}
+
+func TestTheManagersOwnSubcommandIsNearest(t *testing.T) {
+	p, err := plan(t, "", "-- slipway.yaml --\ninstall: {args: [operator]}", "")
+	testenv.Must(t, err)
+	r := p.Newest()
+	for file, want := range map[string]int{"cmd/operator/run.go": 2, "main.go": 1, "pkg/setup.go": 0, "cmd/agent/run.go": -1} {
+		if got := r.Nearness(r.Project.Path(file)); got != want {
+			t.Errorf("%s: got %d, want %d", file, got, want)
+		}
+	}
+}
+
+func unsupplied(t *testing.T, p *Plan, r *Release) (texts []string) {
+	t.Helper()
+	needs, err := p.Unsupplied(r)
+	testenv.Must(t, err)
+	for _, need := range needs {
+		texts = append(texts, need.Text)
+	}
+	return texts
 }

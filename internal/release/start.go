@@ -2,6 +2,8 @@ package release
 
 import (
 	"maps"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -85,4 +87,32 @@ func (r *Release) publishedNames(written string) (names []name.Tag) {
 		}
 	}
 	return names
+}
+
+// Replaces reports whether the user has given another image for a name's repository.
+func (r *Release) Replaces(ref name.Tag) bool {
+	return slices.ContainsFunc(r.Images, func(image Image) bool { return image.Further && image.Name.Context().Name() == ref.Context().Name() })
+}
+
+// Nearness ranks a Go file by how surely the manager runs it: 2 if its path names the manager's
+// subcommand, 1 in the main package, -1 among the project's other commands, and 0 elsewhere.
+func (r *Release) Nearness(file string) int {
+	relative, _ := filepath.Rel(r.Project.Dir, file)
+	parts := strings.Split(strings.TrimSuffix(filepath.ToSlash(relative), ".go"), "/")
+	for _, c := range r.ManagerContainers() {
+		if command := r.Command(c); len(command) > 1 && slices.Contains(parts, command[1]) {
+			return 2
+		}
+	}
+	main := path.Join(r.Manager.Binaries[0].Dir, r.Manager.Binaries[0].Main[0])
+	if strings.HasSuffix(main, ".go") {
+		main = path.Dir(main)
+	}
+	switch {
+	case path.Dir(filepath.ToSlash(relative)) == main:
+		return 1
+	case slices.Contains(parts, "cmd"):
+		return -1
+	}
+	return 0
 }

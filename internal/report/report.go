@@ -48,7 +48,9 @@ type Report struct {
 	FormatVersion int     `json:"formatVersion"`
 	Verdict       Verdict `json:"verdict"`
 	// Reason says why the verdict is Incomplete.
-	Reason  string `json:"reason"`
+	Reason string `json:"reason"`
+	// Next is then a step that gets further.
+	Next    string `json:"next"`
 	Package string `json:"package"`
 	// Releases are oldest first. SameSource is set when the first is the last at a lower version.
 	Releases   []Release `json:"releases"`
@@ -123,6 +125,9 @@ type Release struct {
 	Version string `json:"version"`
 	// Source is a git ref, a directory or an image; empty for the project itself.
 	Source string `json:"source"`
+	// Of a project, one of these is the directory that its objects come from.
+	Bundle        string `json:"bundle,omitempty"`
+	Kustomization string `json:"kustomization,omitempty"`
 }
 
 // Stage is one step of a rehearsal.
@@ -198,6 +203,9 @@ func (r *Report) Conclude() {
 		r.Verdict = Fail
 	default:
 		r.Verdict = Pass
+	}
+	if r.Verdict != Incomplete {
+		r.Next = ""
 	}
 }
 

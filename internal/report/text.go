@@ -27,6 +27,7 @@ func (r *Report) text() string {
 			}
 		}
 		if severity == finding.Info {
+			r.writeSources(&out)
 			r.writeSamples(&out)
 			r.writeCoverage(&out)
 		}
@@ -37,6 +38,9 @@ func (r *Report) text() string {
 	}
 	if r.Kept != nil {
 		fmt.Fprintf(&out, "The sandbox is still up.\n    use it:  export KUBECONFIG=%s\n    stop it: kill %d\n", ShellQuote(r.Kept.Kubeconfig), r.Kept.PID)
+	}
+	if r.Next != "" {
+		fmt.Fprintln(&out, "to get further:", r.Next)
 	}
 	fmt.Fprintln(&out, r.summary())
 	return Printable(out.String())
@@ -58,6 +62,19 @@ func writeFinding(out io.Writer, f finding.Finding) {
 		fmt.Fprintln(out, "    accepted: "+f.Accepted)
 	} else if f.Fix != "" {
 		fmt.Fprintln(out, "    fix: "+f.Fix)
+	}
+}
+
+// writeSources says which of a project's files each release was taken from.
+func (r *Report) writeSources(out io.Writer) {
+	for i, release := range r.Releases {
+		switch {
+		case r.SameSource && i == 0:
+		case release.Bundle != "":
+			fmt.Fprintf(out, "manifests of v%s: the bundle in %s\n", release.Version, release.Bundle)
+		case release.Kustomization != "":
+			fmt.Fprintf(out, "manifests of v%s: made from the kustomization in %s\n", release.Version, release.Kustomization)
+		}
 	}
 }
 

@@ -17,6 +17,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/openshift"
 	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/rehearse/check"
+	"github.com/slipway-dev/slipway/internal/rehearse/supply"
 	"github.com/slipway-dev/slipway/internal/report"
 )
 
@@ -53,6 +55,9 @@ var (
 	missingObject = regexp.MustCompile(`(?i)\b(secret|configmap)s? \\*"([\w.-]+)\\*" not found|looking for (secret|configmap)s (?:[\w-]+/)?([\w.-]+)`)
 	missingKey    = regexp.MustCompile(`couldn't find key ([\w.-]+) in (Secret|ConfigMap) [\w-]+/([\w.-]+)`)
 	missingEnv    = regexp.MustCompile(`\b([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)\b\W{0,3}(?:env\w* )?(?:var\w* )?(?:must be (?:set|specified)|(?:is|was) (?:required|empty|missing|unset|not set)|not (?:set|found))|(?:missing|unset|empty)(?: required)? env\w*(?: var\w*)?\W{1,4}([A-Z][A-Z0-9_]+)`)
+	missingNode   = regexp.MustCompile(`(?i)\bnodes? \\*"([a-z0-9.-]+)\\*" not found|looking for nodes ([a-z0-9.-]+)`)
+	// beyondReach matches what no sandbox can give a sample. To leave out any other would hide what is wrong with it.
+	beyondReach   = regexp.MustCompile(`no such host|network is unreachable|no controller watches its kind`)
 	refusedInside = regexp.MustCompile(`dial tcp (10|127)\.(96|245)\.\S+ connect: connection refused|no process serves port`)
 )
 
@@ -63,12 +68,14 @@ type proposal struct {
 	objects map[string]*unstructured.Unstructured
 }
 
-// For returns the additions to slipway.yaml, and then the objects that they name, as YAML documents. It is empty if there are none.
+// For returns the additions to slipway.yaml, and then the objects that they name, as YAML documents.
+// If no setting would help, it is the report's next step as a comment, or else empty.
 func For(r *report.Report) string {
 	p := &proposal{objects: map[string]*unstructured.Unstructured{}}
 	slow := false
 	for _, f := range r.Findings {
-		if f.Severity != finding.Info {
+		// To supply an API that the release is wrong to need would only hide that.
+		if f.Severity != finding.Info && (f.Severity != finding.Error || f.Rule != finding.OptionalAPI && f.Rule != finding.Install) {
 			p.read(r, f.Message+"\n"+f.Evidence)
 			slow = slow || strings.Contains(f.Fix, "raise timing.patience")
 		}
@@ -80,7 +87,7 @@ func For(r *report.Report) string {
 	for _, s := range r.Samples {
 		name := s.Kind + "/" + s.Name
 		works := slices.ContainsFunc(r.Samples, func(o report.Sample) bool { return o.Kind+"/"+o.Name == name && o.Outcome == report.Reconciled })
-		if !works && !p.read(r, s.Detail) && someWork && !slices.Contains(p.Samples.Exclude, name) {
+		if !works && !p.read(r, s.Detail) && someWork && beyondReach.MatchString(s.Detail) && !slices.Contains(p.Samples.Exclude, name) {
 			p.Samples.Exclude = append(p.Samples.Exclude, name)
 		}
 	}
@@ -88,10 +95,14 @@ func For(r *report.Report) string {
 		p.Prerequisites = []string{File}
 	}
 	if toYAML(p.settings) == "{}\n" {
-		if !slow {
+		switch {
+		case slow:
+			p.Timing.Patience = "2m"
+		case r.Next != "":
+			return "# No setting is known to help. To get further, " + strings.ReplaceAll(r.Next, "\n", "\n# ") + "\n"
+		default:
 			return ""
 		}
-		p.Timing.Patience = "2m"
 	}
 	out := "# Add to " + project.ConfigFile + "\n" + toYAML(p.settings)
 	for i, key := range slices.Sorted(maps.Keys(p.objects)) {
@@ -118,15 +129,29 @@ func (p *proposal) read(r *report.Report, text string) (cured bool) {
 	}
 	switch needs := strings.Contains(text, "does not serve") || strings.Contains(text, "nothing supplies") || strings.Contains(text, "no matches for"); {
 	case needs && r.Cluster == "" && strings.Contains(text, project.CertManager) && !strings.Contains(text, "acme."+certmanager.Group):
-		p.Simulate, cured = []string{project.CertManager}, true
+		p.simulate(project.CertManager)
+		cured = true
+	case needs && r.Cluster == "" && supply.Prometheus.MentionedIn(text):
+		p.simulate(project.Prometheus)
+		cured = true
+	case needs && r.Cluster == "" && supply.Gateway.MentionedIn(text):
+		p.simulate(project.GatewayAPI)
+		cured = true
 	case needs && r.Profile == "kubernetes" && openshift.Serves(text):
 		p.Install.Profile, cured = "openshift", true
 	default:
-		each(missingKind, func(m []string) {
-			p.objects["CRD "+m[1]] = manifest.OpenCRD(schema.GroupVersionKind{Group: m[2], Version: cmp.Or(m[3], "v1"), Kind: m[1]}, "Namespaced").Unstructured
-		})
+		each(missingKind, func(m []string) { p.define(schema.GroupVersionKind{Group: m[2], Version: m[3], Kind: m[1]}) })
+		if api, found := check.UnmatchedAPI(text); found && api.Kind != "" && r.Verdict != report.Fail {
+			p.define(api.GroupVersionKind)
+			cured = true
+		}
 	}
 	each(missingObject, func(m []string) { p.hold(m[1]+m[3], m[2]+m[4], "") })
+	each(missingNode, func(m []string) {
+		node := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Node"}}
+		node.SetName(m[1] + m[2])
+		p.objects["Node "+node.GetName()] = node
+	})
 	each(missingKey, func(m []string) { p.hold(m[2], m[3], m[1]) })
 	each(missingEnv, func(m []string) {
 		if p.Install.Env == nil {
@@ -137,7 +162,7 @@ func (p *proposal) read(r *report.Report, text string) (cured bool) {
 	if refusedInside.MatchString(text) && len(r.Simulated) > 0 {
 		p.Images, cured = nil, true
 		for _, image := range r.Simulated {
-			if strings.Contains(image, "kube-rbac-proxy") { // the manager's own sidecar, which it never calls
+			if strings.Contains(image, "kube-rbac-proxy") || strings.Contains(image, " ") { // the manager's own sidecar, or one program of its image
 				continue
 			}
 			image, _, _ = strings.Cut(image, "@") // a name with no tag stands for every digest too
@@ -145,6 +170,18 @@ func (p *proposal) read(r *report.Report, text string) (cured bool) {
 		}
 	}
 	return cured
+}
+
+// define proposes a CRD that takes any content.
+func (p *proposal) define(kind schema.GroupVersionKind) {
+	kind.Version = cmp.Or(kind.Version, "v1")
+	p.objects["CRD "+kind.Kind] = manifest.OpenCRD(kind, "Namespaced").Unstructured
+}
+
+func (p *proposal) simulate(what string) {
+	if !slices.Contains(p.Simulate, what) {
+		p.Simulate = append(p.Simulate, what)
+	}
 }
 
 // hold proposes a Secret or a ConfigMap, with a key if that is known.

@@ -59,7 +59,7 @@ func TestWatches(t *testing.T) {
 	}
 }
 
-func TestSteadyError(t *testing.T) {
+func TestASteadyErrorInTheLog(t *testing.T) {
 	thrice := func(line string) []string { return []string{line, line, line} }
 	for _, c := range []struct {
 		name    string
@@ -70,6 +70,8 @@ func TestSteadyError(t *testing.T) {
 		{name: "console", log: thrice(reconcilerError("a", `no Secret "x"`)), want: `no Secret "x"`},
 		{name: "JSON", log: thrice(`{"level":"error","msg":"Reconciler error","reconciler kind":"Cache","name":"a","error":"no Secret"}`), want: "no Secret"},
 		{name: "klog", log: thrice(`E0101 c.go:1] "Reconciler error" err="no Secret" controllerKind="Cache" name="a"`), want: "no Secret"},
+		{name: "slog", log: thrice(`level=ERROR msg="Reconciler error" controllerKind=Cache Cache.name=b name=a err=broken`), want: "broken"},
+		{name: "slog, another object", log: thrice(`level=ERROR msg="Reconciler error" controllerKind=Cache name=b err=broken`)},
 		{name: "once", log: []string{reconcilerError("a", "no Secret")}},
 		{name: "once, but terminal", log: []string{reconcilerError("a", "terminal error: size")}, want: "terminal error: size"},
 		{name: "another object", log: thrice(reconcilerError("b", "no Secret"))},
@@ -77,7 +79,11 @@ func TestSteadyError(t *testing.T) {
 		{name: "progress since", log: thrice(reconcilerError("a", "no Secret")), changed: 3},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			if got, _ := check.SteadyError(record.Operator{Runs: []record.Run{running(c.log...)}}, "Cache", "a", at(c.changed)); got != c.want {
+			op, got := record.Operator{Runs: []record.Run{running(c.log...)}}, ""
+			if _, steady := check.StandingError(op, "Cache", "a", at(c.changed)); steady {
+				got = check.LastError(op, "Cache", "a")
+			}
+			if got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
@@ -111,8 +117,8 @@ func TestMissingAPI(t *testing.T) {
 		{"watched", running("if kind is a CRD, it should be installed: unable to retrieve the complete list of server APIs: route.openshift.io/v1: not found"), "route.openshift.io/v1", true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			if api, needed := check.MissingAPI(record.Operator{Runs: []record.Run{c.run}}); api != c.api || needed != c.needed {
-				t.Errorf("got %q, %t", api, needed)
+			if api, since := check.MissingAPI(record.Operator{Runs: []record.Run{c.run}}); api.String() != c.api || since.IsZero() == c.needed {
+				t.Errorf("got %q, needed since %s", api, since)
 			}
 		})
 	}

@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -46,6 +47,12 @@ func crashes(s Subject) []finding.Finding {
 
 func restarts(s Subject) (found []finding.Finding) {
 	for _, run := range Exits(s.Operator) {
+		ranOn := slices.ContainsFunc(s.Runs, func(next record.Run) bool {
+			return next.Pod == run.Pod && next.Container == run.Container && (next.Exit == nil || next.Ordered)
+		})
+		if !ranOn || run.Exit.Reason == "StartError" {
+			continue
+		}
 		found = append(found, finding.New(finding.Warning, finding.Crash, "container %s exited once with code %d, and ran on after a restart", run.Container, run.Exit.ExitCode).
 			WithEvidence(tail(run)))
 	}

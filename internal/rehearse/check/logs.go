@@ -1,7 +1,6 @@
 package check
 
 import (
-	"fmt"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -52,7 +51,7 @@ func shorten(text string) string {
 	return strings.ToValidUTF8(text[:lineWidth*2/5]+" … "+text[len(text)-lineWidth*3/5:], "")
 }
 
-// field returns the value of a key in a structured log line, whether zap's or klog's.
+// field returns the value of a key in a structured log line, as zap, klog, slog and logrus write them.
 func field(line string, key *regexp.Regexp) string {
 	m := key.FindStringSubmatch(line)
 	if m == nil {
@@ -61,11 +60,11 @@ func field(line string, key *regexp.Regexp) string {
 	if value, err := strconv.Unquote(m[1]); err == nil {
 		return value
 	}
-	return m[1]
+	return m[1] + m[2]
 }
 
 func fieldPattern(names string) *regexp.Regexp {
-	return regexp.MustCompile(`[\s"](?:` + names + `)"?\s*[:=]\s*("(?:[^"\\]|\\.)*")`)
+	return regexp.MustCompile(`[\s"](?:` + names + `)(?:"?\s*[:=]\s*("(?:[^"\\]|\\.)*")|=([^\s"]+))`)
 }
 
 // reconcileError is an error that a reconciler returned, as controller-runtime logs it.
@@ -97,20 +96,37 @@ func reconcileErrors(op record.Operator) (found []reconcileError) {
 	return found
 }
 
-// SteadyError returns the error that the reconciler of an object has kept returning, the last
-// time after changed, and since when. Conflicts are not counted: a retry cures them.
-func SteadyError(op record.Operator, kind, name string, changed time.Time) (text string, since time.Time) {
-	errs := slices.DeleteFunc(reconcileErrors(op), func(e reconcileError) bool {
-		return e.Name != name || e.Kind != "" && e.Kind != kind || strings.Contains(e.Text, "the object has been modified")
+// errorsOf returns the reconcile errors of an object, or with no name of any of its kind.
+func errorsOf(op record.Operator, kind, name string) []reconcileError {
+	return slices.DeleteFunc(reconcileErrors(op), func(e reconcileError) bool {
+		return name != "" && e.Name != "" && e.Name != name || e.Kind != "" && e.Kind != kind
 	})
+}
+
+// LastError returns the last error that the log gives for an object, or with no name for any of its kind. It may be "".
+func LastError(op record.Operator, kind, name string) string {
+	errs := errorsOf(op, kind, name)
 	if len(errs) == 0 {
-		return "", since
+		return ""
 	}
-	last := errs[len(errs)-1]
-	if last.At.Before(changed.Add(-changeLag)) || len(errs) < insistence && !strings.HasPrefix(last.Text, "terminal error") {
-		return "", since
+	return shorten(errs[len(errs)-1].Text)
+}
+
+// StandingError reports whether the log has an error for an object from after changed, and whether
+// that is steady: repeated, or never to be retried. Conflicts are not counted: a retry cures them.
+func StandingError(op record.Operator, kind, name string, changed time.Time) (standing, steady bool) {
+	errs := slices.DeleteFunc(errorsOf(op, kind, name), func(e reconcileError) bool { return strings.Contains(e.Text, "the object has been modified") })
+	if len(errs) == 0 || errs[len(errs)-1].At.Before(changed.Add(-changeLag)) {
+		return false, false
 	}
-	return shorten(last.Text), errs[0].At
+	return true, len(errs) >= insistence || strings.HasPrefix(errs[len(errs)-1].Text, "terminal error")
+}
+
+var complaint = regexp.MustCompile(`(?i)error|fatal|panic|unable|fail|cannot|^[EF]\d{4} `)
+
+// Complaints returns those of the operator's last log lines that tell of trouble.
+func Complaints(op record.Operator) string {
+	return strings.Join(slices.DeleteFunc(strings.Split(Tail(op), "\n"), func(line string) bool { return !complaint.MatchString(line) }), "\n")
 }
 
 // Unanswered returns the last error of a reconciler that keeps failing on an address for which silent holds, or "".
@@ -133,40 +149,3 @@ var refusedAddress = regexp.MustCompile(`dial tcp ([\d.]+):\d+: connect: connect
 
 // changeLag allows for a write made by the failing reconcile being seen after its error is.
 const changeLag = 100 * time.Millisecond
-
-var (
-	noMatchForKind  = regexp.MustCompile(`no matches for kind \\*"([\w.]+)\\*" in (?:version|group) \\*"([\w./-]+)`)
-	noMatchForGroup = regexp.MustCompile(`(?:complete list of server APIs|API group resources|no matches for):? ([a-z][\w.-]*/v\d\w*)`)
-)
-
-// unmatchedAPI returns the API that an error says the cluster lacks, or "".
-func unmatchedAPI(text string) string {
-	if m := noMatchForKind.FindStringSubmatch(text); m != nil {
-		return fmt.Sprintf("%s (%s)", m[1], m[2])
-	} else if m := noMatchForGroup.FindStringSubmatch(text); m != nil {
-		return m[1]
-	}
-	return ""
-}
-
-// MissingAPI names an API that the operator's log says the cluster lacks. It is needed if the
-// operator cannot start without it; otherwise it may only have been probed for.
-func MissingAPI(op record.Operator) (api string, needed bool) {
-	for _, run := range op.Runs {
-		for i, line := range run.Log {
-			if !strings.Contains(line.Text, "no matches for") && !strings.Contains(line.Text, "list of server APIs") {
-				continue
-			}
-			named := unmatchedAPI(line.Text)
-			if named == "" {
-				continue
-			}
-			api = named
-			lastWords := run.Exit != nil && !run.Ordered && !slices.ContainsFunc(run.Log[i+1:], func(l record.Line) bool { return l.At.Sub(line.At) > changeLag })
-			if lastWords && run.Ended.Sub(line.At) < time.Second || strings.Contains(line.Text, "if kind is a CRD") || strings.Contains(line.Text, "failed to get informer from cache") {
-				return api, true
-			}
-		}
-	}
-	return api, false
-}

@@ -3,8 +3,6 @@ package check
 import (
 	"cmp"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -56,19 +54,10 @@ func describePanic(s Subject, run record.Run, lines []record.Line) finding.Findi
 	for _, line := range lines {
 		text.WriteString(unescape.Replace(line.Text) + "\n")
 	}
-	evidence := []string{"stack, within the project:"}
-	for _, m := range frame.FindAllStringSubmatch(text.String(), -1) {
-		file, entry := s.Locate(m[1]), "  "+m[1]+":"+m[2]
-		if file == "" || len(evidence) > maxFrames || slices.Contains(evidence, entry) {
-			continue
-		}
-		if evidence = append(evidence, entry); f.Position.File == "" {
-			f.Position.File = file
-			f.Position.Line, _ = strconv.Atoi(m[2])
-		}
-	}
-	if f.Position.File == "" {
-		evidence = nil
+	var evidence []string
+	at, frames := projectFrames(s, text.String())
+	if at.File != "" {
+		f.Position, evidence = at, append([]string{"stack, within the project:"}, frames...)
 	}
 	return f.WithEvidence(append(evidence, tail(run))...)
 }

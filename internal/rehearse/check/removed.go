@@ -24,17 +24,13 @@ func removalOf(r record.Request) (removal removedapi.Removal, removed bool) {
 	return removal, false
 }
 
-// Removed returns the error for an API, as MissingAPI names it, if that is one which Kubernetes has removed.
-func Removed(s Subject, api string) (finding.Finding, bool) {
-	kind, version, hasKind := strings.Cut(strings.TrimSuffix(api, ")"), " (")
-	if !hasKind {
-		kind, version = "", api
-	}
-	removal, removed := removedapi.Find(version, kind)
+// Removed returns the error for an API, if that is one which Kubernetes has removed.
+func Removed(s Subject, api API) (finding.Finding, bool) {
+	removal, removed := removedapi.Find(api.GroupVersion().String(), api.Kind)
 	if !removed {
 		return finding.Finding{}, false
 	}
-	return removedFinding(s, finding.Error, api, removal), true
+	return removedFinding(s, finding.Error, api.String(), removal), true
 }
 
 func removedFinding(s Subject, severity finding.Severity, api string, removal removedapi.Removal) finding.Finding {
@@ -67,9 +63,9 @@ func describeRemoved(s Subject, severity finding.Severity, r record.Request) fin
 // neededRemovals finds a removed API over which a cache cannot fill, a reconciler keeps failing, or the operator exits.
 func neededRemovals(s Subject) []finding.Finding {
 	failures := reconcileErrors(s.Operator)
-	unmatched := map[string]int{}
+	unmatched := map[API]int{}
 	for _, e := range failures {
-		if api := unmatchedAPI(e.Text); api != "" {
+		if api, found := UnmatchedAPI(e.Text); found {
 			if unmatched[api]++; unmatched[api] == insistence {
 				if f, removed := Removed(s, api); removed {
 					return []finding.Finding{f.WithEvidence("a reconciler keeps failing: " + shorten(e.Text))}

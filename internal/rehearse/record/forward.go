@@ -15,7 +15,7 @@ import (
 )
 
 // dial opens one forwarded connection, which closes when ctx ends.
-func (s Scraper) dial(ctx context.Context, pod *corev1.Pod, port int) (net.Conn, error) {
+func (s *Scraper) dial(ctx context.Context, pod *corev1.Pod, port int) (net.Conn, error) {
 	client, err := kubernetes.NewForConfig(s.Config)
 	if err != nil {
 		return nil, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"net"
@@ -14,8 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 )
@@ -25,28 +22,36 @@ const (
 	maxMetricsBytes = 16 << 20
 )
 
-// Counters is what controller-runtime's metrics say, by controller name.
-type Counters struct {
-	Reconciles map[string]int
-	// Busy is the number of reconciles under way.
-	Busy int
-}
-
 // Scraper reads an operator's metrics through port forwarding, which also reaches a port that
 // it serves on its own loopback only.
 type Scraper struct {
 	Config *rest.Config
 	// Token may get /metrics. A secure endpoint has the API server check it.
 	Token string
+
+	// last is the endpoint that answered last, and is tried first.
+	last endpoint
+}
+
+// endpoint is where a pod serves its metrics.
+type endpoint struct {
+	scheme string
+	port   int
 }
 
 // Scrape returns a pod's counters, or nil if it serves none that can be read.
-func (s Scraper) Scrape(ctx context.Context, pod *corev1.Pod) *Counters {
+func (s *Scraper) Scrape(ctx context.Context, pod *corev1.Pod) Counters {
+	var candidates []endpoint
+	if s.last.port != 0 {
+		candidates = append(candidates, s.last)
+	}
 	for _, port := range metricsPorts(pod) {
-		for _, scheme := range []string{"http", "https"} {
-			if counters, err := s.get(ctx, pod, scheme, port); err == nil {
-				return counters
-			}
+		candidates = append(candidates, endpoint{"http", port}, endpoint{"https", port})
+	}
+	for _, e := range candidates {
+		if counters, err := s.get(ctx, pod, e.scheme, e.port); err == nil {
+			s.last = e
+			return counters
 		}
 	}
 	return nil
@@ -69,17 +74,26 @@ func metricsPorts(pod *corev1.Pod) (ports []int) {
 				add(port)
 			}
 		}
+		for _, variable := range c.Env {
+			if strings.Contains(variable.Name, "METRICS") {
+				port, _ := strconv.Atoi(variable.Value[strings.LastIndex(variable.Value, ":")+1:])
+				add(port)
+			}
+		}
 		for _, p := range c.Ports {
 			if strings.Contains(p.Name, "metrics") {
 				add(int(p.ContainerPort))
 			}
 		}
 	}
-	add(8080) // controller-runtime's default
+	// The defaults of controller-runtime, of kubebuilder's secure endpoint, and of operator-sdk's first layout.
+	for _, port := range []int{8080, 8443, 8383} {
+		add(port)
+	}
 	return ports
 }
 
-func (s Scraper) get(ctx context.Context, pod *corev1.Pod, scheme string, port int) (*Counters, error) {
+func (s *Scraper) get(ctx context.Context, pod *corev1.Pod, scheme string, port int) (Counters, error) {
 	ctx, cancel := context.WithTimeout(ctx, scrapeTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+"://localhost/metrics", nil)
@@ -99,41 +113,4 @@ func (s Scraper) get(ctx context.Context, pod *corev1.Pod, scheme string, port i
 		return nil, errors.New(response.Status)
 	}
 	return parseCounters(io.LimitReader(response.Body, maxMetricsBytes))
-}
-
-func parseCounters(text io.Reader) (_ *Counters, err error) {
-	// The parser panics on some malformed text, and any program may answer on the port.
-	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("malformed metrics: %v", r)
-		}
-	}()
-	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(text)
-	if err != nil {
-		return nil, err
-	}
-	c := &Counters{Reconciles: map[string]int{}}
-	for _, m := range families["controller_runtime_reconcile_total"].GetMetric() {
-		for _, label := range m.GetLabel() {
-			if label.GetName() == "controller" {
-				c.Reconciles[label.GetValue()] += count(m.GetCounter().GetValue())
-			}
-		}
-	}
-	for _, m := range families["controller_runtime_active_workers"].GetMetric() {
-		c.Busy += count(m.GetGauge().GetValue())
-	}
-	if len(c.Reconciles) == 0 {
-		return nil, errors.New("no reconcile counters")
-	}
-	return c, nil
-}
-
-// count makes a sample a number that is safe to add up: the format also allows NaN and infinities.
-func count(value float64) int {
-	if value > 0 {
-		return int(min(value, math.MaxInt32))
-	}
-	return 0
 }

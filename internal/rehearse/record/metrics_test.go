@@ -2,6 +2,8 @@ package record
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,15 +16,20 @@ controller_runtime_reconcile_total{controller="cache",result="success"} 1e3
 controller_runtime_reconcile_total{controller="idle",result="success"} 0
 # TYPE controller_runtime_active_workers gauge
 controller_runtime_active_workers{controller="cache"} 1
+# TYPE workqueue_depth gauge
+workqueue_depth{name="cache",priority=""} 3
+workqueue_depth{name="another library's"} 9
+# TYPE workqueue_longest_running_processor_seconds gauge
+workqueue_longest_running_processor_seconds{name="cache"} 12.5
 `
 
 var expositions = []struct{ name, text, want string }{
-	{"counters", metrics, "&{map[cache:1002 idle:0] 1}"},
-	{"not a number", metrics + "controller_runtime_active_workers{controller=\"idle\"} NaN\n", "&{map[cache:1002 idle:0] 1}"},
-	{"another program's", "up 1\n", "<nil>"},
-	{"cut short", metrics[:70], "<nil>"},
-	{"text that the library panics on", "# TYPE A000000000000000000000000000000000 Counter\n{}", "<nil>"},
-	{"web page", "<html>\n", "<nil>"},
+	{"counters", metrics, "map[cache:{1000 2 1 3 12s} idle:{0 0 0 0 0s}]"},
+	{"not a number", metrics + "controller_runtime_active_workers{controller=\"idle\"} NaN\n", "map[cache:{1000 2 1 3 12s} idle:{0 0 0 0 0s}]"},
+	{"another program's", "up 1\n", "map[]"},
+	{"cut short", metrics[:70], "map[]"},
+	{"text that the library panics on", "# TYPE A000000000000000000000000000000000 Counter\n{}", "map[]"},
+	{"web page", "<html>\n", "map[]"},
 }
 
 func TestParseCounters(t *testing.T) {
@@ -40,7 +47,7 @@ func FuzzParseCounters(f *testing.F) {
 		f.Add(c.text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if c, err := parseCounters(strings.NewReader(text)); err == nil && (c.Busy < 0 || len(c.Reconciles) == 0) {
+		if c, err := parseCounters(strings.NewReader(text)); err == nil && (len(c) == 0 || c.Sum(slices.Collect(maps.Keys(c))).Total() < 0) {
 			t.Errorf("got %v", c)
 		}
 	})
@@ -48,10 +55,10 @@ func FuzzParseCounters(f *testing.F) {
 
 func TestMetricsPorts(t *testing.T) {
 	for args, want := range map[string]string{
-		"--metrics-bind-address=:8443 --health-probe-bind-address=:8081": "[8443 9090 8080]",
-		"--metrics-addr 127.0.0.1:8383":                                  "[8383 9090 8080]",
-		"--metrics-secure --health-probe-bind-address=:8081":             "[9090 8080]",
-		"--metrics-bind-address=0 --metrics-limit=100000":                "[9090 8080]",
+		"--metrics-bind-address=:8443 --health-probe-bind-address=:8081": "[8443 9090 8080 8383]",
+		"--metrics-addr 127.0.0.1:8383":                                  "[8383 9090 8080 8443]",
+		"--metrics-secure --health-probe-bind-address=:8081":             "[9090 8080 8443 8383]",
+		"--metrics-bind-address=0 --metrics-limit=100000":                "[9090 8080 8443 8383]",
 	} {
 		pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{
 			Args: strings.Fields(args), Ports: []corev1.ContainerPort{{Name: "http-metrics", ContainerPort: 9090}, {Name: "webhook", ContainerPort: 9443}},

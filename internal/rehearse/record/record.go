@@ -95,6 +95,11 @@ type Pod struct {
 	Gone         bool
 }
 
+// IsManager reports whether OLM made the pod for some operator.
+func (p Pod) IsManager() bool {
+	return len(p.Spec.Containers) > 0 && slices.ContainsFunc(p.Spec.Containers[0].Env, func(e corev1.EnvVar) bool { return e.Name == olm.ConditionVariable })
+}
+
 // Run is one run of a container that has a process.
 type Run struct {
 	Pod              types.UID

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
@@ -62,6 +61,7 @@ type Node struct {
 	services   corelisters.ServiceLister
 
 	names                []string
+	isCopy               sync.Map // by the name of any other node
 	server               netip.AddrPort
 	podIPs, simulatedIPs network.Pool
 
@@ -118,7 +118,7 @@ func OnChange[T any](informer cache.SharedIndexInformer, handle func(obj T, gone
 }
 
 func (n *Node) podChanged(ctx context.Context, pod *corev1.Pod, gone bool) {
-	if !slices.Contains(n.names, pod.Spec.NodeName) {
+	if !n.runsPodsOf(ctx, pod.Spec.NodeName) {
 		return
 	}
 	n.mu.Lock()

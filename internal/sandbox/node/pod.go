@@ -131,7 +131,8 @@ func (w *worker) prepare(ctx context.Context) error {
 		if err != nil && (!errors.Is(err, registry.ErrNotFound) || w.pod.Annotations[NeedsImageAnnotation] == "true") {
 			return err
 		}
-		if w.pod.Annotations[SimulatedAnnotation] == "true" {
+		t.lacking = lackingProgram(img, t.spec)
+		if w.pod.Annotations[SimulatedAnnotation] == "true" || t.lacking != "" {
 			img = nil
 		}
 		t.image = img

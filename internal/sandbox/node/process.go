@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
@@ -66,6 +67,25 @@ func (t *task) processSpec(env *environment) (container.Spec, error) {
 		spec.Mounts = append(spec.Mounts, container.Mount{Source: source, Target: filepath.Join("/", m.MountPath), ReadOnly: readOnly || m.ReadOnly})
 	}
 	return spec, nil
+}
+
+// lackingProgram returns the program that a container starts, if its image says by ProgramsLabel that it lacks that.
+func lackingProgram(img v1.Image, c corev1.Container) string {
+	if img == nil {
+		return ""
+	}
+	file, err := img.ConfigFile()
+	if err != nil || file.Config.Labels[ProgramsLabel] == "" {
+		return ""
+	}
+	command := c.Command
+	if len(command) == 0 {
+		command = slices.Concat(file.Config.Entrypoint, c.Args, file.Config.Cmd)
+	}
+	if len(command) == 0 || slices.Contains(strings.Fields(file.Config.Labels[ProgramsLabel]), path.Base(command[0])) {
+		return ""
+	}
+	return command[0]
 }
 
 func identity(imageUser string, c corev1.SecurityContext, pod corev1.PodSecurityContext) (uid, gid int, err error) {

@@ -55,6 +55,23 @@ func (n *Node) register(ctx context.Context) error {
 	return nil
 }
 
+// runsPodsOf reports whether a node is one of those registered here, or has been made since as a copy of one.
+func (n *Node) runsPodsOf(ctx context.Context, name string) bool {
+	if name == "" || slices.Contains(n.names, name) {
+		return name != ""
+	}
+	if isCopy, known := n.isCopy.Load(name); known {
+		return isCopy == true
+	}
+	node, err := n.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return false
+	}
+	isCopy := node.Labels[simulatedLabel] == "true"
+	n.isCopy.Store(name, isCopy)
+	return isCopy
+}
+
 func (n *Node) object(name string) *corev1.Node {
 	labels := map[string]string{
 		corev1.LabelHostname: name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: runtime.GOARCH,

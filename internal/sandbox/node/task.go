@@ -35,6 +35,8 @@ type task struct {
 	spec   corev1.Container
 	init   bool
 	image  v1.Image // nil when simulated
+	// lacking is the program for want of which it is simulated, though its image is at hand.
+	lacking string
 
 	started     chan struct{} // closed when the container has first started
 	markStarted func()
@@ -150,7 +152,11 @@ func (t *task) runOnce(ctx context.Context) (code int, ran bool) {
 func (t *task) simulate(ctx context.Context) {
 	log := newLogBuffer()
 	_, _ = log.Write([]byte("slipway: this container is simulated, because its image is not in the sandbox\n"))
-	t.begin(SimulatedPrefix, SimulatedPrefix+t.spec.Image, log)
+	what := t.spec.Image
+	if t.lacking != "" {
+		what = t.lacking + " of " + what
+	}
+	t.begin(SimulatedPrefix, SimulatedPrefix+what, log)
 	if !t.runsToCompletion() {
 		t.setStarted()
 		t.setReady(true)
@@ -193,7 +199,11 @@ func (t *task) execute(ctx context.Context, spec container.Spec) (code int) {
 		case <-unhealthy:
 			graceSeconds = ptr.Deref(w.pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
 		}
-		process.Signal(syscall.SIGTERM)
+		stop := syscall.SIGTERM
+		if w.current().Annotations[QuitAnnotation] == "true" {
+			stop = syscall.SIGQUIT
+		}
+		process.Signal(stop)
 		if sleep(running, max(minimumGrace, time.Duration(graceSeconds)*time.Second)) {
 			process.Signal(syscall.SIGKILL)
 		}
