@@ -61,7 +61,7 @@ func (j *job) generateAt(ctx context.Context, commit string) (map[string]fields,
 		if err != nil {
 			return nil, err
 		}
-		dir, err = repo.Export(commit, scratch.Path)
+		dir, err = repo.Export(ctx, commit, scratch.Path)
 		if err != nil {
 			return nil, err
 		}
