@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/internal/hostrun"
+	"github.com/slipway-dev/slipway/internal/redact"
 )
 
 func newRunCommand(s streams) *cobra.Command {
@@ -34,7 +35,7 @@ In a sandbox, its webhooks work too.`,
 				if err != nil {
 					return err
 				}
-				code, err := hostrun.Run(cmd.Context(), hostrun.Options{Project: p, Client: client, Args: args, Stdout: s.Out, Stderr: s.Err, Report: out})
+				code, err := hostrun.Run(cmd.Context(), hostrun.Options{Project: p, Client: client, Args: args, Stdout: redact.Writer{To: s.Out}, Stderr: s.Err, Report: out})
 				if err == nil && code != 0 {
 					fmt.Fprintln(s.Err, "slipway: the manager exited with code", code)
 					return exitCode(exitFindings)

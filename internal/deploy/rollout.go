@@ -16,6 +16,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/deploy/podstate"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/redact/secrets"
 )
 
 const (
@@ -48,6 +49,9 @@ func (c *Client) AwaitRollout(ctx context.Context, o manifest.Object, timeout ti
 		}
 		if now.Cause != last.Cause {
 			last, since = now, time.Now()
+			if now.Kind == podstate.Crash {
+				_ = secrets.Learn(ctx, c.Typed, d.Namespace) // the cause quotes the container's termination message
+			}
 			detail(now.Cause)
 		}
 		if now.Final != podstate.Never && time.Since(since) >= now.Final || time.Since(began) > timeout {

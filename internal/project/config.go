@@ -225,6 +225,7 @@ func loadConfig(path string) (c Config, err error) {
 	if err != nil {
 		return c, err
 	}
+	learnEnv(c.Install.Env)
 	c.Source, c.Pipeline.Source = source, source
 	v := validator{source: source}
 	v.config(c)

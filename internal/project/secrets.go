@@ -20,3 +20,12 @@ func learnLiterals(kustomization manifest.Document) {
 		}
 	}
 }
+
+// learnEnv tells redact the values of install.env, which is where a manager gets its credentials for a rehearsal.
+func learnEnv(env map[string]string) {
+	for name, value := range env {
+		if !strings.HasPrefix(name, "RELATED_IMAGE_") { // findings must be able to name an image
+			redact.Learn(value)
+		}
+	}
+}

@@ -12,6 +12,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
+
+	"github.com/slipway-dev/slipway/internal/redact"
+	"github.com/slipway-dev/slipway/internal/redact/secrets"
 )
 
 const (
@@ -113,8 +116,11 @@ func (t Trouble) Tail(ctx context.Context, c kubernetes.Interface, namespace str
 	if log == nil {
 		return ""
 	}
+	if err := secrets.Learn(ctx, c, namespace); err != nil {
+		return fmt.Sprintf("its log is not shown, because the Secrets that it may quote cannot be read: see `kubectl logs -n %s %s -c %s`", namespace, t.Pod, t.Container)
+	}
 	// The cause of an exit is mostly above a stack trace or a usage text.
-	lines := slices.DeleteFunc(strings.Split(string(log), "\n"), func(line string) bool { return line == "" })
+	lines := slices.DeleteFunc(strings.Split(redact.Text(string(log)), "\n"), func(line string) bool { return line == "" })
 	if i := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "panic: ") }); i >= 0 {
 		lines = lines[i:min(len(lines), i+logLines)]
 	} else {

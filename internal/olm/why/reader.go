@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/olm"
+	"github.com/slipway-dev/slipway/internal/redact"
 )
 
 const (
@@ -173,6 +174,11 @@ func (r *Reader) Await(ctx context.Context, timeout time.Duration, detail func(s
 		if d.State == Installed || d.State == Waiting || d.State == Progressing && isLate || d.State == Stuck && time.Since(since) >= confirmation || time.Since(began) > timeout+while {
 			if log := d.trouble.Tail(ctx, r.typed, d.podNamespace); log != "" {
 				d.Evidence = append(d.Evidence, log)
+			}
+			// Tail has learnt the Secrets, which a container's termination message may quote too.
+			d.Message = redact.Text(d.Message)
+			for i, line := range d.Evidence {
+				d.Evidence[i] = redact.Text(line)
 			}
 			return d, nil
 		}
