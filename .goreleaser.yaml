@@ -33,6 +33,7 @@ archives:
   files:
   - LICENSE
   - README.md
+  - CHANGELOG.md
   - CONTRIBUTING.md
   - docs
   - {src: bin/extras/slipway-runtime-*, strip_parent: true}

@@ -199,6 +199,7 @@ func TestAnIgnoredFileStopsTheBundle(t *testing.T) {
 	project.Write("bundle/tests/kuttl/cloud.env", "TOKEN=hunter2\n")
 	u.fails(1, "generate bundle", "bundle/tests/kuttl/cloud.env: error: git ignores this file")
 	u.fails(1, build, "bundle/tests/kuttl/cloud.env: error: git ignores this file")
+	u.fails(1, "catalog add bundle", "bundle/tests/kuttl/cloud.env: error: git ignores this file")
 	project.Replace("slipway.yaml", "prod.env]", "prod.env, bundle/tests/]")
 	u.run(0, build)
 }

@@ -76,6 +76,18 @@ assertions:
 	}
 }
 
+// The first command puts a directory where the second one's kubeconfig is to be written.
+func TestAKubeconfigThatCannotBeWrittenIsNotTheReleasesFault(t *testing.T) {
+	t.Parallel()
+	testenv.Long(t)
+	p := testenv.Example(t)
+	addConfig(p, `assertions:
+- command: [sh, -c, 'rm "$KUBECONFIG" && mkdir "$KUBECONFIG"']
+- command: ["true"]
+`)
+	rehearsal(t, p.Path, "--allow-exec", "--install-mode", "AllNamespaces").wantIncomplete("writing a kubeconfig for the assertion true")
+}
+
 // Each of these permissions hides the next.
 func TestEveryMissingPermissionIsFoundAtOnce(t *testing.T) {
 	t.Parallel()

@@ -41,11 +41,7 @@ It refuses a file that git ignores, unless manifests.allowIgnored in slipway.yam
 				if err != nil {
 					return err
 				}
-				settings, err := project.Settings(".")
-				if err != nil {
-					return err
-				}
-				if err := bundler.RefuseIgnored(settings, source); err != nil {
+				if err := refuseIgnored(source); err != nil {
 					return err
 				}
 				img, err := source.Image(bundler.ExtraLabels(".", dir))
@@ -60,4 +56,13 @@ It refuses a file that git ignores, unless manifests.allowIgnored in slipway.yam
 	cmd.Flags().BoolVar(&push, "push", false, "push it too")
 	engineFlag(cmd)
 	return cmd
+}
+
+// refuseIgnored stops a bundle directory that is about to be published with a file that git ignores.
+func refuseIgnored(source bundle.Source) error {
+	settings, err := project.Settings(".")
+	if err != nil {
+		return err
+	}
+	return bundler.RefuseIgnored(settings, source)
 }

@@ -100,6 +100,11 @@ It makes the package and the channel if need be, keeps all else as it is, and li
 			if err != nil {
 				return err
 			}
+			if found.Image == "" {
+				if err := refuseIgnored(*found.Bundle); err != nil {
+					return err
+				}
+			}
 			b, err := found.Bundle.Bundle()
 			if err != nil {
 				return err

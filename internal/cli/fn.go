@@ -85,6 +85,7 @@ func (r *runnerFlags) run(s streams, work func(*pipeline.Run) error) error {
 		return err
 	}
 	return s.do(func(out *progress) error {
+		r.Remote.Note = out.Note
 		run := &pipeline.Run{Runner: r.Runner, Reporter: out}
 		err := work(run)
 		if r.resultsDir == "" || run.Log == nil {

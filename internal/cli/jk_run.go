@@ -23,11 +23,11 @@ func (o *jkOptions) run(ctx context.Context, s streams, source script.Source) er
 	if err := checkTimeout(o.Timeout); err != nil {
 		return err
 	}
-	return s.do(func(*progress) (err error) {
+	return s.do(func(out *progress) (err error) {
 		if o.Params, err = script.Params(o.parameters); err != nil {
 			return err
 		}
-		if source.Libraries, err = o.unpackLibraries(ctx); err != nil {
+		if source.Libraries, err = o.unpackLibraries(ctx, out); err != nil {
 			return err
 		}
 		if source.Name == stdinScript {
@@ -51,14 +51,14 @@ func (o *jkOptions) run(ctx context.Context, s streams, source script.Source) er
 	})
 }
 
-func (o *jkOptions) unpackLibraries(ctx context.Context) (dirs []string, err error) {
+func (o *jkOptions) unpackLibraries(ctx context.Context, out *progress) (dirs []string, err error) {
 	for _, ref := range o.libraries {
 		if o.cache == "" {
 			if o.cache, err = workdir.Cache("jk"); err != nil {
 				return nil, err
 			}
 		}
-		dir, err := script.Library(ctx, o.remote.get(), ref, o.cache)
+		dir, err := script.Library(ctx, o.remote.noting(out), ref, o.cache)
 		if err != nil {
 			return nil, err
 		}

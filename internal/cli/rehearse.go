@@ -88,9 +88,9 @@ Progress goes to stderr and the result to stdout.
 				// Ctrl-C also ends the rest of a pipeline, and a broken pipe must not cut the clean-up short.
 				signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			}
-			options.Remote = remote.get()
-			options.Builder.Base = options.Remote.Base
 			progress := newProgress(s.Err)
+			options.Remote = remote.noting(progress)
+			options.Builder.Base = options.Remote.Base
 			options.Progress = progress.show
 			options.Foreseen = func(findings []finding.Finding) {
 				for _, f := range findings {

@@ -71,6 +71,11 @@ func trialCommand(s streams, cmd *cobra.Command, doing string, t *manage.Trial, 
 				fmt.Fprintf(s.Err, "--%s has no effect, since OLM runs the catalog's pod itself.\n", name)
 			}
 		}
+		if source, err := bundle.Read(ref); err == nil && t.Registry != "" { // anything else is no directory, or is reported below
+			if err := refuseIgnored(source); err != nil {
+				return err
+			}
+		}
 		t.Bundle, t.Remote = ref, remote.get()
 		if bundle.Repository(t.Index) == emptyIndex {
 			t.Index = ""

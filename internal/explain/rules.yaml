@@ -53,7 +53,7 @@
     cure: Use the version that the finding names.
   - rule: optional-api
     summary: An API is assumed, but not declared
-    cause: The operator or its bundle needs an API that the cluster does not serve. In a rehearsal that is a warning, which makes the verdict `incomplete` if the operator cannot go on; so is a dependency that nothing supplies.
+    cause: The operator or its bundle needs an API that the cluster does not serve. It is an error if the need is new, and stops the release where the earlier one worked. Otherwise it is a warning. The sandbox then supplies the API if it can, and the verdict is `incomplete` if the operator cannot go on.
     example: A ServiceMonitor in the bundle, or an unconditional watch on Routes.
     cure: Ask discovery first, or declare the API in the bundle. To rehearse with it, list its CRD under `prerequisites`, or pass `--dependency`.
   - rule: memory
@@ -135,7 +135,7 @@
     cure: Make the Deployment and the manager agree.
   - rule: not-reconciled
     summary: The manager is Ready, but does not do its work
-    cause: It never leads, never watches its kind, ignores a sample that an earlier release acted on, or keeps failing on one that an earlier release reconciled.
+    cause: It never leads, never watches its kind, ignores a sample that an earlier release acted on, or keeps failing or never returns on one that an earlier release reconciled.
     example: '`SetupWithManager` is no longer called.'
     cure: Register the controller, and handle the objects that earlier releases left.
   - rule: install
@@ -207,7 +207,7 @@
     cure: Correct the line.
   - rule: build
     summary: An image's recipe cannot be followed
-    cause: It is an error if no main package is found. Otherwise, part of the Dockerfile or Makefile was left out.
+    cause: It is an error if no main package is found, or if Docker would refuse the Dockerfile. Otherwise, part of the Dockerfile or Makefile was left out, and the verdict is `incomplete` if the manager cannot be built or started without it.
     example: The program is built by a script.
     cure: Set `build.main` and the other keys of `build` in `slipway.yaml`.
   - rule: dropped

@@ -77,10 +77,10 @@ func (r *rehearsal) onSharedCluster(ctx context.Context) error {
 	var cluster sharedCluster
 	var platform v1.Platform
 	if err := r.stage(ctx, step{name: stageCluster, title: "Checking the cluster and the registry"}, func(ctx context.Context) (err error) {
-		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+		checking, cancel := context.WithTimeout(ctx, checkTimeout)
 		defer cancel()
-		if cluster, err = r.connect(ctx); err == nil {
-			platform, err = r.checkCluster(ctx, cluster)
+		if cluster, err = r.connect(checking, ctx); err == nil {
+			platform, err = r.checkCluster(checking, cluster)
 		}
 		return err
 	}); err != nil {
@@ -115,11 +115,13 @@ func (r *rehearsal) cleanUp(ctx context.Context) error {
 	})
 }
 
-func (r *rehearsal) connect(ctx context.Context) (c sharedCluster, err error) {
+// connect reaches the user's cluster within ctx. command lasts as long as the rehearsal, and its end cuts every later silence short.
+func (r *rehearsal) connect(ctx, command context.Context) (c sharedCluster, err error) {
 	c.remote = r.Remote
 	if c.target, err = r.Target.Resolve(); err != nil {
 		return c, err
 	}
+	c.target = c.target.Bounded(command)
 	r.report.Cluster, r.kubeconfig = c.target.Config.Host, r.Target.Kubeconfig
 	if err := c.target.Reach(ctx); err != nil {
 		return c, err
