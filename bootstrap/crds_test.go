@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/slipway-dev/slipway/bootstrap"
-	"github.com/slipway-dev/slipway/internal/pki"
+	"github.com/slipway-dev/slipway/internal/host/pki"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
 

@@ -16,8 +16,8 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/rehearse"
-	"github.com/slipway-dev/slipway/internal/release"
-	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
 
@@ -30,7 +30,7 @@ func TestWordIsReversedBeforeAndAfterTheUpgrade(t *testing.T) {
 	before := snapshot(t, project.Path)
 
 	answers := map[string]string{}
-	got := rehearse.Run(t.Context(), rehearse.Options{Options: release.Options{Dir: project.Path}, Timeout: rehearse.DefaultTimeout, Progress: func(e rehearse.Event) {
+	got := rehearse.Run(t.Context(), rehearse.Options{Options: plan.Options{Dir: project.Path}, Timeout: rehearse.DefaultTimeout, Progress: func(e rehearse.Event) {
 		if e.Status == report.Passed && (e.Name == "samples" || e.Name == "upgrade") {
 			answers[e.Name+" "+e.Version] = postWord(t, e.Kubeconfig, "slipway")
 		}

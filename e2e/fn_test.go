@@ -13,9 +13,9 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/manifest/textdiff"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 	"github.com/slipway-dev/slipway/internal/testenv"
-	"github.com/slipway-dev/slipway/internal/textdiff"
 )
 
 func filesIn(t testing.TB, dir string) map[string]string {

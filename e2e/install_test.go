@@ -13,10 +13,10 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/slipway-dev/slipway/internal/runtimebin"
+	"github.com/slipway-dev/slipway/internal/host/workdir"
+	"github.com/slipway-dev/slipway/internal/image/runtimebin"
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
 	"github.com/slipway-dev/slipway/internal/testenv"
-	"github.com/slipway-dev/slipway/internal/workdir"
 )
 
 const module = "github.com/slipway-dev/slipway"

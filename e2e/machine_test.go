@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/slipway-dev/slipway/internal/doctor"
+	"github.com/slipway-dev/slipway/internal/host/workdir"
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
 	"github.com/slipway-dev/slipway/internal/testenv"
-	"github.com/slipway-dev/slipway/internal/workdir"
 )
 
 // unshared runs a shell script as root of new user, mount and network namespaces, where it may mount disks and has no network.

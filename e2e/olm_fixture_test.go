@@ -20,10 +20,10 @@ import (
 	"github.com/slipway-dev/slipway/internal/catalog/oci"
 	"github.com/slipway-dev/slipway/internal/catalog/render"
 	"github.com/slipway-dev/slipway/internal/image/store"
+	"github.com/slipway-dev/slipway/internal/kubeapi/target"
 	"github.com/slipway-dev/slipway/internal/olm/why"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/sandbox/registry"
-	"github.com/slipway-dev/slipway/internal/target"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
 

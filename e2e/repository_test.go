@@ -97,7 +97,7 @@ func TestDocsAreCurrent(t *testing.T) {
 		{"bootstrap/object.go", `(Err\w+) = `, "docs/bootstrap.md"},
 		{"internal/finding/rules.go", `Rule = "(.+)"`, "docs/rules.md"},
 		{"internal/project/config.go", `json:"(\w+)"`, "docs/configuration.md"},
-		{"internal/report/report.go", `json:"(\w+)`, "docs/rehearse.md"},
+		{"internal/rehearse/report/report.go", `json:"(\w+)`, "docs/rehearse.md"},
 		{"internal/cli/cluster_status.go", `json:"(\w+)`, "docs/running.md"},
 		{"internal/cli/deploy.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/running.md"},
 		{"internal/cli/image.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/images.md"},

@@ -14,7 +14,7 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
-	"github.com/slipway-dev/slipway/internal/atomicfile"
+	"github.com/slipway-dev/slipway/internal/host/atomicfile"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
 

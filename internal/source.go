@@ -6,5 +6,6 @@ import "embed"
 
 // RuntimeSource lets package runtimebin build slipway-runtime where there is no checkout.
 //
-//go:embed atomicfile/*.go runtimemain/*.go catalog/*.go catalog/server/*.go catalog/server/api/*.go finding/*.go manifest/*.go rawjson/*.go redact/*.go script/engine/*.go yamljson/*.go
+//go:embed host/atomicfile/*.go image/runtimemain/*.go catalog/*.go catalog/server/*.go catalog/server/api/*.go finding/*.go finding/redact/*.go
+//go:embed manifest/*.go manifest/rawjson/*.go manifest/yamljson/*.go fn/script/engine/*.go
 var RuntimeSource embed.FS

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/slipway-dev/slipway/internal/runtimemain"
+	"github.com/slipway-dev/slipway/internal/image/runtimemain"
 )
 
 func main() { os.Exit(runtimemain.Main()) }

@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway-dev/slipway/internal/manifest"
-	"github.com/slipway-dev/slipway/internal/postedit"
+	"github.com/slipway-dev/slipway/internal/project/postedit"
 )
 
 // WithPostEdits returns a generated bundle with the edits that the Makefile made to the committed one.

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/slipway-dev/slipway/internal/workdir"
+	"github.com/slipway-dev/slipway/internal/host/workdir"
 )
 
 // Usage is what one part of the cache takes up.

@@ -6,11 +6,11 @@ import (
 	"path/filepath"
 	"regexp"
 
+	"github.com/slipway-dev/slipway/internal/host/workdir"
+	"github.com/slipway-dev/slipway/internal/image/runtimebin"
 	"github.com/slipway-dev/slipway/internal/image/store"
-	"github.com/slipway-dev/slipway/internal/runtimebin"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
-	"github.com/slipway-dev/slipway/internal/workdir"
 )
 
 // part is a directory of the cache.

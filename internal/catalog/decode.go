@@ -9,7 +9,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
-	"github.com/slipway-dev/slipway/internal/rawjson"
+	"github.com/slipway-dev/slipway/internal/manifest/rawjson"
 )
 
 // decoder turns JSON objects into a catalog's values.

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/rawjson"
+	"github.com/slipway-dev/slipway/internal/manifest/rawjson"
 )
 
 const maxRelease = 20

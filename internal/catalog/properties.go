@@ -10,7 +10,7 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/slipway-dev/slipway/internal/rawjson"
+	"github.com/slipway-dev/slipway/internal/manifest/rawjson"
 )
 
 // The types of property that OLM reads.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
-	"github.com/slipway-dev/slipway/internal/rawjson"
-	"github.com/slipway-dev/slipway/internal/yamljson"
+	"github.com/slipway-dev/slipway/internal/manifest/rawjson"
+	"github.com/slipway-dev/slipway/internal/manifest/yamljson"
 )
 
 const chunkSize = 1 << 20

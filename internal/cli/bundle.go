@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
-	"github.com/slipway-dev/slipway/internal/bundler"
+	"github.com/slipway-dev/slipway/internal/bundle/generate"
 	"github.com/slipway-dev/slipway/internal/project"
 )
 
@@ -44,7 +44,7 @@ It refuses a file that git ignores, unless manifests.allowIgnored in slipway.yam
 				if err := refuseIgnored(source); err != nil {
 					return err
 				}
-				img, err := source.Image(bundler.ExtraLabels(".", dir))
+				img, err := source.Image(generate.ExtraLabels(".", dir))
 				if err != nil {
 					return err
 				}
@@ -64,5 +64,5 @@ func refuseIgnored(source bundle.Source) error {
 	if err != nil {
 		return err
 	}
-	return bundler.RefuseIgnored(settings, source)
+	return generate.RefuseIgnored(settings, source)
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/slipway-dev/slipway/internal/artifact"
 	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/catalog/artifact"
 	"github.com/slipway-dev/slipway/internal/catalog/edit"
 	"github.com/slipway-dev/slipway/internal/catalog/render"
 	"github.com/slipway-dev/slipway/internal/finding"

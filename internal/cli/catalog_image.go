@@ -15,7 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/manifest"
-	"github.com/slipway-dev/slipway/internal/publish"
+	"github.com/slipway-dev/slipway/internal/release"
 )
 
 func newCatalogBuildCommand(s streams, remote *remoteFlags) *cobra.Command {
@@ -66,7 +66,7 @@ With --push, it refuses a catalog that lacks, strands or changes anything which 
 					return err
 				}
 				if push && !force {
-					if err := publish.CheckCatalogPush(cmd.Context(), remote.get(), ref, built); err != nil {
+					if err := release.CheckCatalogPush(cmd.Context(), remote.get(), ref, built); err != nil {
 						return err
 					}
 				}

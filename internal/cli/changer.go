@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/internal/deploy"
-	"github.com/slipway-dev/slipway/internal/redact"
-	"github.com/slipway-dev/slipway/internal/report"
-	"github.com/slipway-dev/slipway/internal/target"
+	"github.com/slipway-dev/slipway/internal/finding/redact"
+	"github.com/slipway-dev/slipway/internal/kubeapi/target"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
 // changer is what the commands that change a cluster share.

@@ -19,14 +19,14 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/slipway-dev/slipway/internal/codegen"
-	"github.com/slipway-dev/slipway/internal/hostproc"
-	"github.com/slipway-dev/slipway/internal/olm/controller"
-	"github.com/slipway-dev/slipway/internal/openshift"
+	"github.com/slipway-dev/slipway/internal/finding/redact"
+	"github.com/slipway-dev/slipway/internal/host/proc"
 	"github.com/slipway-dev/slipway/internal/project"
-	"github.com/slipway-dev/slipway/internal/redact"
+	"github.com/slipway-dev/slipway/internal/project/codegen"
+	"github.com/slipway-dev/slipway/internal/project/scaffold"
 	"github.com/slipway-dev/slipway/internal/sandbox"
-	"github.com/slipway-dev/slipway/internal/scaffold"
+	"github.com/slipway-dev/slipway/internal/sim/olm/controller"
+	"github.com/slipway-dev/slipway/internal/sim/openshift"
 )
 
 //go:generate go test . -update
@@ -82,7 +82,7 @@ func Main() int {
 // ChildMain does the work of a process that slipway started as a copy of itself, such as a sandbox's
 // supervisor, and otherwise reports false. A test that may start one calls it first.
 func ChildMain() (code int, ok bool) {
-	hostproc.Main()
+	proc.Main()
 	for _, main := range []func() (int, bool){scaffold.Main, codegen.Main} {
 		if code, ok := main(); ok {
 			return code, true

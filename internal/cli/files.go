@@ -8,11 +8,11 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/slipway-dev/slipway/internal/atomicfile"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/host/atomicfile"
 	"github.com/slipway-dev/slipway/internal/manifest"
-	"github.com/slipway-dev/slipway/internal/report"
-	"github.com/slipway-dev/slipway/internal/textdiff"
+	"github.com/slipway-dev/slipway/internal/manifest/textdiff"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
 // writeFiles writes all the changes or none, and lists them.

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/slipway-dev/slipway/internal/target"
+	"github.com/slipway-dev/slipway/internal/kubeapi/target"
 )
 
 // targetFlags choose a cluster. They are checked in PreRunE, so a command that sets its own calls checkTarget.

@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/slipway-dev/slipway/internal/atomicfile"
-	"github.com/slipway-dev/slipway/internal/krm/builtin"
-	"github.com/slipway-dev/slipway/internal/krm/pipeline"
-	"github.com/slipway-dev/slipway/internal/krm/runner"
+	"github.com/slipway-dev/slipway/internal/fn/builtin"
+	"github.com/slipway-dev/slipway/internal/fn/pipeline"
+	"github.com/slipway-dev/slipway/internal/fn/runner"
+	"github.com/slipway-dev/slipway/internal/host/atomicfile"
 )
 
 func newFnCommand(s streams) *cobra.Command {

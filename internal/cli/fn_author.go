@@ -10,13 +10,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/fn/author"
+	"github.com/slipway-dev/slipway/internal/fn/builtin"
+	"github.com/slipway-dev/slipway/internal/fn/pipeline"
+	"github.com/slipway-dev/slipway/internal/fn/runner"
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/image/store"
-	"github.com/slipway-dev/slipway/internal/krm/author"
-	"github.com/slipway-dev/slipway/internal/krm/builtin"
-	"github.com/slipway-dev/slipway/internal/krm/pipeline"
-	"github.com/slipway-dev/slipway/internal/krm/runner"
-	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
 func newFnInitCommand(s streams) *cobra.Command {

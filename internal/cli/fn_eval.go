@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/krm"
-	"github.com/slipway-dev/slipway/internal/krm/builtin"
-	"github.com/slipway-dev/slipway/internal/krm/pipeline"
+	"github.com/slipway-dev/slipway/internal/fn/builtin"
+	"github.com/slipway-dev/slipway/internal/fn/krm"
+	"github.com/slipway-dev/slipway/internal/fn/pipeline"
 )
 
 func selectorFlags(flags *pflag.FlagSet, prefix, verb string, s *krm.Selector) {

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/krm"
-	"github.com/slipway-dev/slipway/internal/krm/pipeline"
-	"github.com/slipway-dev/slipway/internal/krm/runner"
+	"github.com/slipway-dev/slipway/internal/fn/krm"
+	"github.com/slipway-dev/slipway/internal/fn/pipeline"
+	"github.com/slipway-dev/slipway/internal/fn/runner"
 )
 
 // functionFlags name one function on the command line.

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/krm"
-	"github.com/slipway-dev/slipway/internal/krm/pipeline"
+	"github.com/slipway-dev/slipway/internal/fn/krm"
+	"github.com/slipway-dev/slipway/internal/fn/pipeline"
 )
 
 // starlarkFlags are those with which kpt once named a Starlark program.

@@ -7,9 +7,9 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/kio"
 
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/krm"
-	"github.com/slipway-dev/slipway/internal/krm/builtin"
-	"github.com/slipway-dev/slipway/internal/krm/pipeline"
+	"github.com/slipway-dev/slipway/internal/fn/builtin"
+	"github.com/slipway-dev/slipway/internal/fn/krm"
+	"github.com/slipway-dev/slipway/internal/fn/pipeline"
 )
 
 func newFnSourceCommand(s streams) *cobra.Command {

@@ -13,15 +13,15 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway-dev/slipway/internal/bundle/generate"
 	"github.com/slipway-dev/slipway/internal/bundle/validate"
-	"github.com/slipway-dev/slipway/internal/bundler"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
 )
 
 type generateBundleOptions struct {
-	bundler.Options
+	generate.Options
 	inputDirs            []string
 	check, quiet, stdout bool
 }
@@ -103,11 +103,11 @@ func generateBundle(ctx context.Context, s streams, out *progress, o generateBun
 	if err != nil {
 		return err
 	}
-	var result *bundler.Result
+	var result *generate.Result
 	if from != "" {
-		result, err = bundler.FromObjects(ctx, p, objects, from, o.Options)
+		result, err = generate.FromObjects(ctx, p, objects, from, o.Options)
 	} else {
-		result, err = bundler.FromProject(ctx, p, o.Options)
+		result, err = generate.FromProject(ctx, p, o.Options)
 	}
 	if err != nil {
 		return err
@@ -120,8 +120,8 @@ func generateBundle(ctx context.Context, s streams, out *progress, o generateBun
 	case o.stdout:
 		return printManifests(s, result)
 	case o.check:
-		if !p.Has(bundler.Dockerfile) { // a project may do without
-			delete(result.Changes, p.Path(bundler.Dockerfile))
+		if !p.Has(generate.Dockerfile) { // a project may do without
+			delete(result.Changes, p.Path(generate.Dockerfile))
 		}
 		err = checkFiles(s, result.Changes, "run `slipway generate bundle`, with the same flags")
 	default:
@@ -168,7 +168,7 @@ func bundleInput(s streams, o generateBundleOptions) (objects []manifest.Object,
 	return objects, stdin, err
 }
 
-func printManifests(s streams, result *bundler.Result) error {
+func printManifests(s streams, result *generate.Result) error {
 	objects, err := result.Generated.Manifests()
 	for _, o := range objects {
 		text, failed := yaml.Marshal(o.Object)

@@ -12,11 +12,11 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/deploy"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/host/workdir"
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/project"
-	"github.com/slipway-dev/slipway/internal/release"
-	"github.com/slipway-dev/slipway/internal/workdir"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 )
 
 func newImageCommand(s streams) *cobra.Command {
@@ -27,7 +27,7 @@ func newImageCommand(s streams) *cobra.Command {
 }
 
 func newImageBuildCommand(s streams, remote *remoteFlags) *cobra.Command {
-	var o release.ImageOptions
+	var o plan.ImageOptions
 	var ref string
 	var platforms []string
 	cmd := &cobra.Command{
@@ -57,7 +57,7 @@ The same source gives the same digest, which it prints on stdout as REF@DIGEST.`
 				if err != nil {
 					return err
 				}
-				w, err := release.OpenWorking(p, deploy.ManagerCommand(cmd.Context(), p))
+				w, err := plan.OpenWorking(p, deploy.ManagerCommand(cmd.Context(), p))
 				if err != nil {
 					return err
 				}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-dev/slipway/internal/krm"
-	"github.com/slipway-dev/slipway/internal/script"
+	"github.com/slipway-dev/slipway/internal/fn/krm"
+	"github.com/slipway-dev/slipway/internal/fn/script"
 )
 
 func newJKCommand(s streams) *cobra.Command {

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/slipway-dev/slipway/internal/script"
-	"github.com/slipway-dev/slipway/internal/script/engine"
+	"github.com/slipway-dev/slipway/internal/fn/script"
+	"github.com/slipway-dev/slipway/internal/fn/script/engine"
 )
 
 // jkOptions are the flags that jk's commands share.

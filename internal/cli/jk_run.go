@@ -5,9 +5,9 @@ import (
 	"context"
 	"path/filepath"
 
+	"github.com/slipway-dev/slipway/internal/fn/script"
+	"github.com/slipway-dev/slipway/internal/host/workdir"
 	"github.com/slipway-dev/slipway/internal/manifest"
-	"github.com/slipway-dev/slipway/internal/script"
-	"github.com/slipway-dev/slipway/internal/workdir"
 )
 
 const stdinScript = "<stdin>"

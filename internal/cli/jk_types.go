@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-dev/slipway/internal/fn/script"
+	"github.com/slipway-dev/slipway/internal/fn/script/typegen"
 	"github.com/slipway-dev/slipway/internal/manifest"
-	"github.com/slipway-dev/slipway/internal/script"
-	"github.com/slipway-dev/slipway/internal/script/typegen"
 )
 
 const tsconfigFile = "tsconfig.json"

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-dev/slipway/internal/kubeapi/target"
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
-	"github.com/slipway-dev/slipway/internal/target"
 )
 
 func newKubectlCommand(s streams) *cobra.Command {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/olm"
 	"github.com/slipway-dev/slipway/internal/olm/installer"
-	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
 // olmTimeout is as long as OLM itself waits for an operator to start.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/olm/manage"
 	"github.com/slipway-dev/slipway/internal/olm/why"
-	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
 // namespaced makes a command about the operators of one namespace. check, if set, judges its flags. run gets its argument, if it has one.

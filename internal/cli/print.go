@@ -6,8 +6,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway-dev/slipway/internal/redact"
-	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/finding/redact"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
 // printJSON prints a command's own result, which may quote a URL. Manifests go through printBytes, which changes nothing.

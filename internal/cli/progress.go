@@ -12,11 +12,11 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/slipway-dev/slipway/internal/dev"
+	"github.com/slipway-dev/slipway/internal/deploy/dev"
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/redact"
+	"github.com/slipway-dev/slipway/internal/finding/redact"
 	"github.com/slipway-dev/slipway/internal/rehearse"
-	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image/store"
-	"github.com/slipway-dev/slipway/internal/publish"
+	"github.com/slipway-dev/slipway/internal/release"
 )
 
 // newPushCommand is the push of image, bundle and catalog.
@@ -43,7 +43,7 @@ It refuses a catalog that lacks, strands or changes anything which is published 
 					return err
 				}
 				if !force {
-					if err := publish.CheckCatalogPush(cmd.Context(), remote.get(), ref, artifact); err != nil {
+					if err := release.CheckCatalogPush(cmd.Context(), remote.get(), ref, artifact); err != nil {
 						return err
 					}
 				}

@@ -7,10 +7,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/permission"
+	"github.com/slipway-dev/slipway/internal/kubeapi/permission"
 	"github.com/slipway-dev/slipway/internal/rehearse"
-	"github.com/slipway-dev/slipway/internal/release"
-	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
 // rbacResult is what `slipway rbac` prints. docs/rehearse.md describes it.
@@ -24,7 +24,7 @@ type rbacResult struct {
 }
 
 func newRBACCommand(s streams) *cobra.Command {
-	options := rehearse.Options{Options: release.Options{Dir: "."}, Survey: true}
+	options := rehearse.Options{Options: plan.Options{Dir: "."}, Survey: true}
 	var write bool
 	var isJSON func() bool
 	cmd := &cobra.Command{

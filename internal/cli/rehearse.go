@@ -12,13 +12,13 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/rehearse"
-	"github.com/slipway-dev/slipway/internal/release"
-	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
 )
 
 func newRehearseCommand(s streams) *cobra.Command {
-	options := rehearse.Options{Options: release.Options{Dir: "."}}
+	options := rehearse.Options{Options: plan.Options{Dir: "."}}
 	var version, shard string
 	var failOn *string
 	var forms reportFlags

@@ -10,13 +10,13 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/project"
-	"github.com/slipway-dev/slipway/internal/publish"
 	"github.com/slipway-dev/slipway/internal/rehearse"
-	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
+	"github.com/slipway-dev/slipway/internal/release"
 )
 
 type releaseOptions struct {
-	publish.Options
+	release.Options
 	rehearsal             rehearse.Options
 	dryRun, skipRehearsal bool
 }
@@ -79,7 +79,7 @@ func runRelease(ctx context.Context, s streams, out *progress, o releaseOptions)
 	if err != nil {
 		return err
 	}
-	r, err := publish.Prepare(ctx, p, o.Options, out)
+	r, err := release.Prepare(ctx, p, o.Options, out)
 	if err != nil {
 		return err
 	}
@@ -121,7 +121,7 @@ func runRelease(ctx context.Context, s streams, out *progress, o releaseOptions)
 	return nil
 }
 
-func rehearseRelease(ctx context.Context, s streams, out *progress, r *publish.Release, o releaseOptions) error {
+func rehearseRelease(ctx context.Context, s streams, out *progress, r *release.Release, o releaseOptions) error {
 	options := o.rehearsal
 	options.Project, options.Bundle, options.Version, options.Progress = r.Project, r.Bundle, &o.Version, out.show
 	// The user's own catalog names the images that are pulled.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-dev/slipway/internal/hostrun"
-	"github.com/slipway-dev/slipway/internal/redact"
+	"github.com/slipway-dev/slipway/internal/deploy/hostrun"
+	"github.com/slipway-dev/slipway/internal/finding/redact"
 )
 
 func newRunCommand(s streams) *cobra.Command {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/slipway-dev/slipway/internal/scaffold"
+	"github.com/slipway-dev/slipway/internal/project/scaffold"
 )
 
 // scaffolds makes a command pass the flags that were given, and those in always, to kubebuilder's plugins.

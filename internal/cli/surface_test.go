@@ -14,16 +14,16 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/slipway-dev/slipway/internal/bundle/scorecard"
 	"github.com/slipway-dev/slipway/internal/cache"
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/doctor"
-	"github.com/slipway-dev/slipway/internal/explain"
+	"github.com/slipway-dev/slipway/internal/finding/explain"
 	"github.com/slipway-dev/slipway/internal/olm"
 	"github.com/slipway-dev/slipway/internal/olm/manage"
 	"github.com/slipway-dev/slipway/internal/project"
-	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 	"github.com/slipway-dev/slipway/internal/sandbox"
-	"github.com/slipway-dev/slipway/internal/scorecard"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
 

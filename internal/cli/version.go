@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-dev/slipway/internal/codegen"
+	"github.com/slipway-dev/slipway/internal/project/codegen"
+	"github.com/slipway-dev/slipway/internal/project/scaffold"
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
-	"github.com/slipway-dev/slipway/internal/scaffold"
 )
 
 func newVersionCommand(s streams) *cobra.Command {

@@ -13,14 +13,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/finding/progress"
+	"github.com/slipway-dev/slipway/internal/host/workdir"
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/project"
-	"github.com/slipway-dev/slipway/internal/release"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
 	"github.com/slipway-dev/slipway/internal/sandbox/registry"
-	"github.com/slipway-dev/slipway/internal/step"
-	"github.com/slipway-dev/slipway/internal/workdir"
 )
 
 // BuildOptions say how the image is to reach the cluster.
@@ -31,7 +31,7 @@ type BuildOptions struct {
 }
 
 // Build makes the images that the cluster needs from slipway, if any, and sets them in o.
-func (c *Client) Build(ctx context.Context, p *project.Project, m *Manifests, b BuildOptions, o *Options, report step.Reporter) (err error) {
+func (c *Client) Build(ctx context.Context, p *project.Project, m *Manifests, b BuildOptions, o *Options, report progress.Reporter) (err error) {
 	ref, notTag := name.NewTag(o.Image)
 	byDigest := o.Image != "" && notTag != nil // which names one build already
 	if byDigest || !b.Push && c.Sandbox == nil {
@@ -39,15 +39,15 @@ func (c *Client) Build(ctx context.Context, p *project.Project, m *Manifests, b 
 	}
 	if b.Skip {
 		img, err := c.find(ctx, cmp.Or(o.Image, m.Manager.Image))
-		o.Images = []release.Image{{Content: img}}
+		o.Images = []plan.Image{{Content: img}}
 		return err
 	}
-	w, err := release.OpenWorking(p, m.Manager.Command)
+	w, err := plan.OpenWorking(p, m.Manager.Command)
 	if err != nil {
 		return err
 	}
 	if b.Push {
-		digest, err := w.Publish(ctx, release.ImageOptions{Name: ref, Platforms: c.Platforms(ctx), Remote: b.Remote, Push: true, DryRun: o.DryRun}, report)
+		digest, err := w.Publish(ctx, plan.ImageOptions{Name: ref, Platforms: c.Platforms(ctx), Remote: b.Remote, Push: true, DryRun: o.DryRun}, report)
 		o.Image += "@" + digest.String() // a node would keep an older build of the tag
 		return err
 	}

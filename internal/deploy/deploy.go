@@ -12,11 +12,11 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/finding/progress"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
-	"github.com/slipway-dev/slipway/internal/release"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
-	"github.com/slipway-dev/slipway/internal/step"
 )
 
 // Options say how to deploy.
@@ -24,7 +24,7 @@ type Options struct {
 	// Image replaces the manager's, if set.
 	Image string
 	// Images are built ones to load into a sandbox, the manager's first.
-	Images []release.Image
+	Images []plan.Image
 	// SelfSigned has slipway issue certificates on any cluster. It does in a sandbox without cert-manager.
 	SelfSigned bool
 	DryRun     bool
@@ -34,7 +34,7 @@ type Options struct {
 }
 
 // Deploy applies the manifests and waits for their Deployments.
-func (c *Client) Deploy(ctx context.Context, m *Manifests, o Options, report step.Reporter) (changes []Change, err error) {
+func (c *Client) Deploy(ctx context.Context, m *Manifests, o Options, report progress.Reporter) (changes []Change, err error) {
 	ref := cmp.Or(o.Image, m.Manager.Image)
 	if c.Sandbox == nil && project.IsPlaceholder(ref) {
 		return nil, finding.Reject(finding.Image, m.imagePosition(), fmt.Sprintf("%s cannot pull the placeholder image %s", c.Cluster, ref),
@@ -87,7 +87,7 @@ func (c *Client) Deploy(ctx context.Context, m *Manifests, o Options, report ste
 	return append(changes, more...), err
 }
 
-func (c *Client) awaitDeployment(ctx context.Context, d manifest.Object, manager string, timeout time.Duration, report step.Reporter) error {
+func (c *Client) awaitDeployment(ctx context.Context, d manifest.Object, manager string, timeout time.Duration, report progress.Reporter) error {
 	var pods []corev1.Pod
 	if err := report.Do("Waiting for "+d.String(), func(detail func(string)) (err error) {
 		pods, err = c.AwaitRollout(ctx, d, timeout, detail)

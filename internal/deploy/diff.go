@@ -5,7 +5,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-dev/slipway/bootstrap"
-	"github.com/slipway-dev/slipway/internal/textdiff"
+	"github.com/slipway-dev/slipway/internal/manifest/textdiff"
 )
 
 // diff compares two states of an object, either of which may be nil. It shows no Secret's data.

@@ -8,13 +8,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/finding/progress"
 	"github.com/slipway-dev/slipway/internal/manifest"
-	"github.com/slipway-dev/slipway/internal/step"
 )
 
 // Undeploy deletes those of the objects that slipway applied, and says why any other stays.
 // Before it deletes anything, it has the loss of custom resources confirmed.
-func (c *Client) Undeploy(ctx context.Context, objects []manifest.Object, dryRun bool, timeout time.Duration, report step.Reporter) ([]Change, error) {
+func (c *Client) Undeploy(ctx context.Context, objects []manifest.Object, dryRun bool, timeout time.Duration, report progress.Reporter) ([]Change, error) {
 	own, err := c.selectOwn(ctx, append(certificateSecrets(objects), objects...), report.Note)
 	if err != nil {
 		return nil, err

@@ -13,10 +13,10 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/slipway-dev/slipway/internal/deploy/podstate"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/finding/redact/secrets"
+	"github.com/slipway-dev/slipway/internal/kubeapi/podstate"
 	"github.com/slipway-dev/slipway/internal/manifest"
-	"github.com/slipway-dev/slipway/internal/redact/secrets"
 )
 
 const (

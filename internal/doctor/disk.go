@@ -11,7 +11,7 @@ import (
 	"syscall"
 
 	"github.com/slipway-dev/slipway/internal/cache"
-	"github.com/slipway-dev/slipway/internal/workdir"
+	"github.com/slipway-dev/slipway/internal/host/workdir"
 )
 
 // The room that a rehearsal needs, and that the first one does, which fills Go's caches with Kubernetes.

@@ -15,8 +15,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 
-	"github.com/slipway-dev/slipway/internal/gotool"
-	"github.com/slipway-dev/slipway/internal/recipe"
+	"github.com/slipway-dev/slipway/internal/host/gotool"
+	"github.com/slipway-dev/slipway/internal/project/recipe"
 )
 
 const caBundle = "/etc/ssl/certs/ca-certificates.crt"

@@ -13,10 +13,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/slipway-dev/slipway/internal/atomicfile"
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/gotool"
-	"github.com/slipway-dev/slipway/internal/recipe"
+	"github.com/slipway-dev/slipway/internal/host/atomicfile"
+	"github.com/slipway-dev/slipway/internal/host/gotool"
+	"github.com/slipway-dev/slipway/internal/project/recipe"
 )
 
 // Compile builds one program of a recipe, to the file out.

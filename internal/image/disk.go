@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/slipway-dev/slipway/internal/dockerfile"
-	"github.com/slipway-dev/slipway/internal/recipe"
+	"github.com/slipway-dev/slipway/internal/project/dockerfile"
+	"github.com/slipway-dev/slipway/internal/project/recipe"
 )
 
 // addFromDisk copies a file or directory of the project. Only the executable bit of a mode is kept, since the

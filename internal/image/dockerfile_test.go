@@ -19,7 +19,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/project"
-	"github.com/slipway-dev/slipway/internal/recipe"
+	"github.com/slipway-dev/slipway/internal/project/recipe"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
 	"github.com/slipway-dev/slipway/internal/image/store"
-	"github.com/slipway-dev/slipway/internal/recipe"
+	"github.com/slipway-dev/slipway/internal/project/recipe"
 )
 
 var architectures = []string{"amd64", "arm64", "arm", "ppc64le", "s390x", "riscv64", "386", "loong64"}

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-dev/slipway/internal/recipe"
+	"github.com/slipway-dev/slipway/internal/project/recipe"
 )
 
 // The overlays here make the compiler see the source as it would in the project's own container build.

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/rawjson"
-	"github.com/slipway-dev/slipway/internal/yamljson"
+	"github.com/slipway-dev/slipway/internal/manifest/rawjson"
+	"github.com/slipway-dev/slipway/internal/manifest/yamljson"
 )
 
 // convert sets JSON from the source.

@@ -7,7 +7,7 @@ import (
 
 	yamlnode "go.yaml.in/yaml/v3"
 
-	"github.com/slipway-dev/slipway/internal/redact"
+	"github.com/slipway-dev/slipway/internal/finding/redact"
 )
 
 // lastApplied is the annotation in which kubectl repeats a whole object.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-dev/slipway/internal/dockerfile"
-	"github.com/slipway-dev/slipway/internal/makefile"
+	"github.com/slipway-dev/slipway/internal/project/dockerfile"
+	"github.com/slipway-dev/slipway/internal/project/makefile"
 )
 
 // BundleDir returns the committed bundle that the project ships, or "".

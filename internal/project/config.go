@@ -11,7 +11,7 @@ import (
 	"github.com/blang/semver/v4"
 
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/krm"
+	"github.com/slipway-dev/slipway/internal/fn/krm"
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
 

@@ -15,8 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/slipway-dev/slipway/internal/finding/redact"
 	"github.com/slipway-dev/slipway/internal/manifest"
-	"github.com/slipway-dev/slipway/internal/redact"
 )
 
 // defaultFetchTimeout is the time for one remote file. kustomize itself gives each git command 27 seconds.

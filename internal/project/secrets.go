@@ -5,8 +5,8 @@ import (
 
 	"sigs.k8s.io/kustomize/api/types"
 
+	"github.com/slipway-dev/slipway/internal/finding/redact"
 	"github.com/slipway-dev/slipway/internal/manifest"
-	"github.com/slipway-dev/slipway/internal/redact"
 )
 
 // learnLiterals tells redact the literals of a kustomization's secretGenerator. kustomize quotes them all when one is wrong.

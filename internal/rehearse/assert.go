@@ -21,8 +21,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/hostproc"
-	"github.com/slipway-dev/slipway/internal/krm/pipeline"
+	"github.com/slipway-dev/slipway/internal/fn/pipeline"
+	"github.com/slipway-dev/slipway/internal/host/proc"
 	"github.com/slipway-dev/slipway/internal/project"
 )
 
@@ -151,7 +151,7 @@ func (d *driver) runCommand(ctx context.Context, a assertion, kubeconfig string)
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, a.Command[0], a.Command[1:]...)
-	cmd.Dir, cmd.SysProcAttr, cmd.WaitDelay = d.plan.Newest().Project.Dir, hostproc.Attributes(), time.Second
+	cmd.Dir, cmd.SysProcAttr, cmd.WaitDelay = d.plan.Newest().Project.Dir, proc.Attributes(), time.Second
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+kubeconfig, "SLIPWAY_NAMESPACE="+d.sampleNamespace(), "SLIPWAY_STAGE="+d.step.name)
 	output, err := cmd.CombinedOutput()
 	if err == nil {

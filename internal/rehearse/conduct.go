@@ -11,8 +11,8 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/bundle/static"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/kubeapi/permission"
 	"github.com/slipway-dev/slipway/internal/manifest"
-	"github.com/slipway-dev/slipway/internal/permission"
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 	"github.com/slipway-dev/slipway/internal/rehearse/supply"

@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/tools/cover"
 
-	"github.com/slipway-dev/slipway/internal/atomicfile"
-	"github.com/slipway-dev/slipway/internal/gotool"
-	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/host/atomicfile"
+	"github.com/slipway-dev/slipway/internal/host/gotool"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
 // collectCoverage writes the profile of the new release's manager, from the counters that its runs left in dir as they ended.

@@ -8,11 +8,11 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
-	"github.com/slipway-dev/slipway/internal/crdschema"
-	"github.com/slipway-dev/slipway/internal/permission"
+	"github.com/slipway-dev/slipway/internal/kubeapi/crdschema"
+	"github.com/slipway-dev/slipway/internal/kubeapi/permission"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
-	"github.com/slipway-dev/slipway/internal/release"
-	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
 // keptLines is how much of each container's log a report holds.
@@ -31,7 +31,7 @@ func (r *rehearsal) describeReleases() {
 	}
 }
 
-func (r *rehearsal) crdChanges(old, next *release.Release) (lines []string) {
+func (r *rehearsal) crdChanges(old, next *plan.Release) (lines []string) {
 	named := func(crds []apiextensionsv1.CustomResourceDefinition, name string) int {
 		return slices.IndexFunc(crds, func(crd apiextensionsv1.CustomResourceDefinition) bool { return crd.Name == name })
 	}
@@ -66,7 +66,7 @@ func (r *rehearsal) crdChanges(old, next *release.Release) (lines []string) {
 	return lines
 }
 
-func rbacChanges(old, next *release.Release) (lines []string) {
+func rbacChanges(old, next *plan.Release) (lines []string) {
 	only := func(sign string, these, others []permission.Need) {
 		for _, m := range permission.Markers(slices.DeleteFunc(these, func(n permission.Need) bool { return slices.Contains(others, n) })) {
 			lines = append(lines, fmt.Sprintf("%s %s: %s %s", sign, m.Account, strings.Join(m.Verbs, ", "), strings.TrimSuffix(m.Resource+" in "+m.Group, " in ")))

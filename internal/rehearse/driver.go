@@ -13,8 +13,8 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/olm"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
-	"github.com/slipway-dev/slipway/internal/release"
 )
 
 // driver runs the stages that need a cluster.
@@ -35,7 +35,7 @@ type driver struct {
 	simulated bool
 	// mode is the install mode, and published the release whose catalog is served.
 	mode      string
-	published *release.Release
+	published *plan.Release
 	// rules is where that release's permissions are written, and leaderRules where those for leader election are.
 	rules, leaderRules finding.Position
 	// samples are the objects that exist now.
@@ -49,12 +49,12 @@ type driver struct {
 	substantial map[string]bool
 	proven      map[string]any
 	// ran is the last release that was seen at work, before the stage under way.
-	ran *release.Release
+	ran *plan.Release
 	// worked holds the samples that the fresh install reconciled, by which further modes are judged.
 	worked     map[string]bool
 	redirected map[types.UID]bool
 	// restless is the release whose hot loop has been reported, and outOfScope is set once its watches have been.
-	restless   *release.Release
+	restless   *plan.Release
 	outOfScope bool
 	// inventedImages are those that only derived objects asked for.
 	inventedImages []string
@@ -153,7 +153,7 @@ func (d *driver) canGoOn(ctx context.Context, err error) bool {
 	return err == nil && progress.Done && !slices.ContainsFunc(d.subject(d.recorder.Snapshot()).Runs, func(run record.Run) bool { return run.Exit != nil && run.Exit.ExitCode != 0 })
 }
 
-func (d *driver) runStep(ctx context.Context, name string, r *release.Release, title string, body func(context.Context) error) error {
+func (d *driver) runStep(ctx context.Context, name string, r *plan.Release, title string, body func(context.Context) error) error {
 	d.step = step{
 		name: name, title: title, mode: d.mode, release: r,
 		earlier: r != d.plan.Newest() && !d.plan.SameSource, optional: name == stageInstallMode && !d.setup.namedModes,

@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
 	"github.com/slipway-dev/slipway/internal/olm"
-	"github.com/slipway-dev/slipway/internal/release"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
 )
 
@@ -89,7 +89,7 @@ func (d *driver) publish(ctx context.Context) error {
 	return d.olm.Publish(ctx, publication.Catalog.String())
 }
 
-func (d *driver) pushImages(ctx context.Context, images []release.Image) error {
+func (d *driver) pushImages(ctx context.Context, images []plan.Image) error {
 	for _, image := range images {
 		var err error
 		switch {

@@ -6,9 +6,9 @@ import (
 	"errors"
 
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/release"
-	"github.com/slipway-dev/slipway/internal/report"
-	"github.com/slipway-dev/slipway/internal/workdir"
+	"github.com/slipway-dev/slipway/internal/host/workdir"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
 // Matrix says which rehearsals of a release to make.
@@ -60,13 +60,13 @@ func shardOf(cells, shard, shards int) (from, to int) {
 	return edge(shard - 1), edge(shard)
 }
 
-func planPaths(ctx context.Context, o release.Options, all bool) (string, []release.Path, error) {
+func planPaths(ctx context.Context, o plan.Options, all bool) (string, []plan.Path, error) {
 	dir, err := workdir.New(ctx, "rehearse")
 	if err != nil {
 		return "", nil, err
 	}
 	o.Scratch = dir.Path
-	pkg, paths, err := release.Paths(ctx, o, all)
+	pkg, paths, err := plan.Paths(ctx, o, all)
 	return pkg, paths, errors.Join(err, dir.Remove())
 }
 

@@ -15,9 +15,9 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 	"github.com/slipway-dev/slipway/internal/rehearse/supply"
-	"github.com/slipway-dev/slipway/internal/release"
-	"github.com/slipway-dev/slipway/internal/report"
 )
 
 // missingAPI decides whose fault it is that the operator stops for want of an API.
@@ -52,7 +52,7 @@ func (d *driver) isNewNeed() bool {
 }
 
 // unshippedCRD returns the warning for a kind that the project defines and its bundle lacks.
-func unshippedCRD(r *release.Release, api check.API) (finding.Finding, bool) {
+func unshippedCRD(r *plan.Release, api check.API) (finding.Finding, bool) {
 	for _, crd := range r.UnshippedCRDs() {
 		if crd.Group == api.Group && (api.Kind == "" || api.Kind == crd.Kind) {
 			return crd.Finding, true
@@ -62,7 +62,7 @@ func unshippedCRD(r *release.Release, api check.API) (finding.Finding, bool) {
 }
 
 // mayCreateCRDs reports whether an API that the operator misses may be one that it is about to install.
-func mayCreateCRDs(r *release.Release) bool {
+func mayCreateCRDs(r *plan.Release) bool {
 	for _, need := range granted(r) {
 		if slices.Contains([]string{crdResource.Resource, "*"}, need.Resource) && slices.Contains([]string{"create", "patch", "*"}, need.Verb) &&
 			slices.Contains([]string{crdResource.Group, "*"}, need.Group) {

@@ -9,16 +9,16 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
-	"github.com/slipway-dev/slipway/internal/release"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 )
 
-func supports(r *release.Release, mode string) bool {
+func supports(r *plan.Release, mode string) bool {
 	return slices.Contains(r.Bundle.CSV.Spec.InstallModes, v1alpha1.InstallMode{Type: v1alpha1.InstallModeType(mode), Supported: true})
 }
 
 // chooseModes returns the install modes to try, and whether the user named them. The upgrade is made in the first.
-func chooseModes(plan *release.Plan, given []string) (modes []string, named bool, err error) {
-	newest := plan.Newest()
+func chooseModes(chain *plan.Plan, given []string) (modes []string, named bool, err error) {
+	newest := chain.Newest()
 	at := newest.Bundle.Position("spec", "installModes")
 	if config := newest.Project.Config; len(given) == 0 && config.Install.Mode != "" {
 		given, at = []string{config.Install.Mode}, config.Source.At("install", "mode")
@@ -35,9 +35,9 @@ func chooseModes(plan *release.Plan, given []string) (modes []string, named bool
 	// The first that the whole chain supports. If there is none, it is the oldest release's, so
 	// that OLM refuses the upgrade as it would for that release's users.
 	first := candidates[0]
-	for _, releases := range [][]*release.Release{plan.Releases[:1], plan.Releases} {
+	for _, releases := range [][]*plan.Release{plan.Releases[:1], chain.Releases} {
 		if i := slices.IndexFunc(candidates, func(mode string) bool {
-			return !slices.ContainsFunc(releases, func(r *release.Release) bool { return !supports(r, mode) })
+			return !slices.ContainsFunc(releases, func(r *plan.Release) bool { return !supports(r, mode) })
 		}); i >= 0 {
 			first = candidates[i]
 		}

@@ -2,8 +2,8 @@ package rehearse
 
 import (
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/olm/v1check"
-	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
+	"github.com/slipway-dev/slipway/internal/sim/olmv1"
 )
 
 // judgeForOLMv1 says what OLM v1 would make of the new release. Nothing else depends on that, so the rehearsal goes on.
@@ -21,8 +21,8 @@ func (r *rehearsal) judgeForOLMv1() {
 		return report.Passed
 	}
 	releases := r.plan.Releases
-	r.report.OLMv1.Install = status(v1check.Bundle(r.plan.Newest().Bundle))
+	r.report.OLMv1.Install = status(olmv1.Bundle(r.plan.Newest().Bundle))
 	if !r.plan.SameSource {
-		r.report.OLMv1.Upgrade = status(v1check.Upgrade(releases[len(releases)-2].Bundle, r.plan.Newest().Bundle))
+		r.report.OLMv1.Upgrade = status(olmv1.Upgrade(releases[len(releases)-2].Bundle, r.plan.Newest().Bundle))
 	}
 }

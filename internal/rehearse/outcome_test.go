@@ -7,14 +7,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway-dev/slipway/internal/manifest"
-	"github.com/slipway-dev/slipway/internal/release"
-	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
 func newDriver() *driver {
 	return &driver{
 		rehearsal: &rehearsal{report: report.New()}, heldUp: map[string][]heldUp{},
-		step: step{name: stageFreshInstall, release: &release.Release{}},
+		step: step{name: stageFreshInstall, release: &plan.Release{}},
 	}
 }
 

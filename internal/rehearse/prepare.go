@@ -14,11 +14,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
-	"github.com/slipway-dev/slipway/internal/certmanager"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 	"github.com/slipway-dev/slipway/internal/rehearse/supply"
+	"github.com/slipway-dev/slipway/internal/sim/certmanager"
 )
 
 // prepare gives the cluster what must be there before the operator.

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/release"
-	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
 )
 
@@ -19,7 +19,7 @@ func (r *rehearsal) readProject(ctx context.Context) (err error) {
 	r.Scratch = r.scratch
 	run := "slipway-" + rand.String(8)
 	if r.shared() {
-		r.Destination = release.Destination{Prefix: r.Registry, Tag: run + "-"}
+		r.Destination = plan.Destination{Prefix: r.Registry, Tag: run + "-"}
 	}
 	if err := r.plan.Load(ctx, r.Options.Options); err != nil {
 		return r.unbuildable(err)

@@ -17,15 +17,15 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/finding/redact"
+	"github.com/slipway-dev/slipway/internal/host/workdir"
 	"github.com/slipway-dev/slipway/internal/image"
-	"github.com/slipway-dev/slipway/internal/redact"
-	"github.com/slipway-dev/slipway/internal/release"
-	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/kubeapi/target"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
+	"github.com/slipway-dev/slipway/internal/rehearse/suggest"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
-	"github.com/slipway-dev/slipway/internal/suggest"
-	"github.com/slipway-dev/slipway/internal/target"
-	"github.com/slipway-dev/slipway/internal/workdir"
 )
 
 // The default bounds on the stages that run in a sandbox, and on a cluster of the user's.
@@ -37,7 +37,7 @@ const (
 // Options say what to rehearse.
 type Options struct {
 	// Options choose the releases. Their Scratch and Destination are set here.
-	release.Options
+	plan.Options
 	// Target, if it has a Kubeconfig, is a cluster with OLM to use in place of a sandbox.
 	// Registry is then the prefix of the images that are pushed for it.
 	Target   target.Choice
@@ -96,8 +96,8 @@ type Cluster interface {
 // rehearsal is the state of one call to Run.
 type rehearsal struct {
 	Options
-	plan         release.Plan
-	publications map[*release.Release]release.Publication
+	plan         plan.Plan
+	publications map[*plan.Release]plan.Publication
 	setup        *setup
 	scratch      string
 	// footprint is nil in a sandbox, which is thrown away whole.
@@ -235,7 +235,7 @@ func (r *rehearsal) unbuildable(err error) error {
 			At(unfollowed.At).WithEvidence(unfollowed.Complaints).
 			WithFix("make the files that it lacks first, or build the image as the project does and rehearse with --bundle and --image-archive"))
 	}
-	if unusable, ok := errors.AsType[*release.UnusableError](err); ok {
+	if unusable, ok := errors.AsType[*plan.UnusableError](err); ok {
 		cause := unusable.Causes[0]
 		cause.Earlier, cause.Severity, cause.Message = true, finding.Warning, "the earlier release "+unusable.Release+" cannot be built: "+cause.Message
 		return obstacle(cause.WithFix("pass its published bundle, or another release, to --from; or say how it is built under releases in slipway.yaml"))

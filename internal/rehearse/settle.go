@@ -7,7 +7,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
-	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
 // recheckInterval paces the reading of metrics and samples once the cluster is quiet.

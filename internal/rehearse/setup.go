@@ -13,8 +13,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/rehearse/supply"
-	"github.com/slipway-dev/slipway/internal/release"
 )
 
 // The defaults of timing in slipway.yaml.
@@ -44,8 +44,8 @@ type setup struct {
 	reader string
 
 	prerequisites []manifest.Object
-	samples       map[*release.Release][]manifest.Object
-	crds          map[*release.Release][]apiextensionsv1.CustomResourceDefinition
+	samples       map[*plan.Release][]manifest.Object
+	crds          map[*plan.Release][]apiextensionsv1.CustomResourceDefinition
 	ready         map[string]string
 	assertions    []assertion
 	// supplied are the APIs that the sandbox stands in for. namedProfile is set if the user chose its profile.
@@ -62,19 +62,19 @@ type setup struct {
 	olmPatience, grace, poll time.Duration
 }
 
-func readSetup(ctx context.Context, plan *release.Plan, modes []string) (s *setup, err error) {
-	newest := plan.Newest()
+func readSetup(ctx context.Context, chain *plan.Plan, modes []string) (s *setup, err error) {
+	newest := chain.Newest()
 	p, config := newest.Project, newest.Project.Config
 	s = &setup{
 		namespace: cmp.Or(config.Install.Namespace, newest.Bundle.CSV.Annotations["operatorframework.io/suggested-namespace"], p.Namespace(),
 			strings.ReplaceAll(newest.Bundle.Package(), ".", "-")+"-system"),
-		samples: map[*release.Release][]manifest.Object{}, crds: map[*release.Release][]apiextensionsv1.CustomResourceDefinition{},
+		samples: map[*plan.Release][]manifest.Object{}, crds: map[*plan.Release][]apiextensionsv1.CustomResourceDefinition{},
 		ready: config.Samples.Ready, watched: []string{"watched", "watched-too"}, reader: "slipway-metrics-reader",
 		timing: config.Timing, grace: sandboxGrace, poll: 50 * time.Millisecond,
 		quiet: config.Timing.Quiet.Or(defaultQuiet), soak: config.Timing.Soak.Or(defaultSoak), patience: config.Timing.Patience.Or(defaultPatience),
 	}
 	s.home, s.olmPatience = s.namespace, s.patience
-	if s.modes, s.namedModes, err = chooseModes(plan, modes); err != nil {
+	if s.modes, s.namedModes, err = chooseModes(chain, modes); err != nil {
 		return nil, err
 	}
 	if s.prerequisites, err = listed(ctx, p, config.Prerequisites, "prerequisites"); err != nil {
@@ -84,7 +84,7 @@ func readSetup(ctx context.Context, plan *release.Plan, modes []string) (s *setu
 	if err != nil {
 		return nil, err
 	}
-	for _, r := range plan.Releases {
+	for _, r := range chain.Releases {
 		if s.crds[r], err = r.Bundle.CRDs(); err != nil {
 			return nil, err
 		}

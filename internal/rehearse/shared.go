@@ -21,9 +21,9 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image/store"
+	"github.com/slipway-dev/slipway/internal/kubeapi/target"
 	"github.com/slipway-dev/slipway/internal/olm"
-	"github.com/slipway-dev/slipway/internal/report"
-	"github.com/slipway-dev/slipway/internal/target"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
 // checkTimeout bounds the questions to a cluster and its registry before anything is made.

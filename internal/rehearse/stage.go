@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/redact"
+	"github.com/slipway-dev/slipway/internal/finding/redact"
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
-	"github.com/slipway-dev/slipway/internal/release"
-	"github.com/slipway-dev/slipway/internal/report"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
 // The stages.
@@ -41,7 +41,7 @@ func (r *rehearsal) stageOrder() []string {
 // step is one run of a stage.
 type step struct {
 	name, title, mode string
-	release           *release.Release
+	release           *plan.Release
 	// earlier is set when the release is not the one under test, whose verdict its faults do not decide.
 	earlier bool
 	// optional is set when the verdict can be a pass though this step could not be tried.

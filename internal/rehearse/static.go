@@ -7,11 +7,11 @@ import (
 	"github.com/slipway-dev/slipway/internal/bundle/static"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
-	"github.com/slipway-dev/slipway/internal/release"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 )
 
 // foresee returns what the files show to be wrong with a release, and with the upgrades that lead to it.
-func (r *rehearsal) foresee(rel *release.Release) []finding.Finding {
+func (r *rehearsal) foresee(rel *plan.Release) []finding.Finding {
 	var chain []*static.Release
 	for _, each := range r.plan.Releases[:slices.Index(r.plan.Releases, rel)+1] {
 		s := static.Of(each.Bundle, each.String())

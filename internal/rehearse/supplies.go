@@ -16,8 +16,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/rehearse/supply"
-	"github.com/slipway-dev/slipway/internal/release"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 )
 
@@ -63,7 +63,7 @@ func (r *rehearsal) chooseSupplies() error {
 	return nil
 }
 
-func standInFor(d release.Need) (supply.API, bool) {
+func standInFor(d plan.Need) (supply.API, bool) {
 	if d.Package != "" {
 		return supply.OfPackage(d.Package)
 	}

@@ -11,10 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/slipway-dev/slipway/internal/permission"
+	"github.com/slipway-dev/slipway/internal/kubeapi/permission"
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
-	"github.com/slipway-dev/slipway/internal/release"
 )
 
 // liftDenials lets the accounts of the operator's namespace do anything, so that no denial hides a later request.
@@ -108,7 +108,7 @@ func (d *driver) lacking(ctx context.Context, needs []permission.Need, groups ..
 }
 
 // granted returns all that a release's CSV gives its accounts.
-func granted(r *release.Release) (all []permission.Need) {
+func granted(r *plan.Release) (all []permission.Need) {
 	strategy := r.Bundle.CSV.Spec.InstallStrategy.StrategySpec
 	for _, p := range slices.Concat(strategy.ClusterPermissions, strategy.Permissions) {
 		all = append(all, permission.Expand(p.ServiceAccountName, p.Rules)...)
@@ -117,7 +117,7 @@ func granted(r *release.Release) (all []permission.Need) {
 }
 
 // managerAccount returns the ServiceAccount of the manager's pods.
-func managerAccount(r *release.Release) string {
+func managerAccount(r *plan.Release) string {
 	for _, d := range r.Bundle.Deployments() {
 		if pod := d.Spec.Template.Spec; slices.ContainsFunc(pod.Containers, func(c corev1.Container) bool { return c.Image == r.ManagerImage.String() }) {
 			return pod.ServiceAccountName

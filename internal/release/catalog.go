@@ -1,110 +1,88 @@
 package release
 
 import (
-	"slices"
-	"strconv"
+	"context"
+	"fmt"
 
 	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/catalog/oci"
-	"github.com/slipway-dev/slipway/internal/catalog/render"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/image/store"
 )
 
-// anyChannel holds the bundles whose own channels do not matter to a rehearsal.
-const anyChannel = "rehearsal"
+const updateCheckout = "take the catalog's files from the branch that published last, and make your change on top of them"
 
-// Publication is what is pushed to release one version.
-type Publication struct {
-	// Images are the operator's, the bundles' and the catalog's, in the order to push them.
-	Images []Image
-	// Catalog is the name of the last of them.
-	Catalog name.Tag
-	// Depends is set when it has dependencies that OLM has to resolve.
-	Depends bool
-}
-
-// Channel is the one channel that holds the whole chain.
-func (p *Plan) Channel() string { return p.Newest().shipped.Channel() }
-
-// Publications returns each release's publication. Its catalog holds it, the releases before it, and the dependencies.
-func (p *Plan) Publications() (map[*Release]Publication, error) {
-	content, shared, err := p.publishDependencies()
+// CheckCatalogPush refuses to move a tag to a catalog that would take away or change anything which the tag has now.
+// Any other kind of image passes.
+func CheckCatalogPush(ctx context.Context, remote store.Remote, tag name.Tag, built store.Artifact) error {
+	img, err := store.FirstImage(built)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	all := map[*Release]Publication{}
-	for _, r := range p.Releases {
-		image, err := r.bundleImage(r.Bundle, "")
-		if err != nil {
-			return nil, err
-		}
-		entry, err := render.Bundle(r.Bundle, image.Name.String())
-		if err != nil {
-			return nil, err
-		}
-		entry, _ = p.withoutUnmet(entry)
-		publication := Publication{Depends: depends(entry)}
-		content = content.WithBundle(entry, p.Channel(), r.Bundle.CSV.Spec.Replaces)
-		catalogImage, err := oci.Bare(content)
-		if err != nil {
-			return nil, err
-		}
-		if publication.Catalog, err = r.reference("-catalog", ""); err != nil {
-			return nil, err
-		}
-		publication.Images = slices.Concat(r.Images, shared.Images, []Image{image, {Name: publication.Catalog, Content: catalogImage}})
-		all[r] = publication
+	next, isCatalog, err := outline(tag, img)
+	if err != nil || !isCatalog {
+		return err
 	}
-	return all, nil
+	remote.Pull = true
+	_, err = checkPublished(ctx, remote, tag, next, finding.Position{})
+	if store.IsRefused(err) {
+		// Some registries say so of a repository that does not exist yet, but let it be created.
+		return remote.CheckPush(ctx, tag)
+	}
+	if err == nil || store.IsAbsent(err) {
+		return nil
+	}
+	refusals := finding.From(err)
+	if refusals == nil {
+		return err
+	}
+	refusals[0].Fix += "; only to replace what is published on purpose, pass --force"
+	return finding.Invalid(refusals)
 }
 
-// publishDependencies returns a catalog in which each package's versions follow one another, and their images.
-func (p *Plan) publishDependencies() (content catalog.Catalog, shared Publication, err error) {
-	heads := map[string]string{}
-	ascending := func(a, b Dependency) int { return a.entry.Version().Compare(b.entry.Version()) }
-	for i, d := range slices.SortedStableFunc(slices.Values(p.Dependencies), ascending) {
-		image, err := p.Newest().bundleImage(d.Bundle, "-dependency-"+strconv.Itoa(i))
-		if err != nil {
-			return content, shared, err
-		}
-		entry, _ := p.withoutUnmet(d.entry)
-		entry.Image, shared.Images = image.Name.String(), append(shared.Images, image)
-		content = content.WithBundle(entry, anyChannel, heads[entry.Package])
-		heads[entry.Package] = entry.Name
-	}
-	return content, shared, nil
-}
-
-// Unsupplied returns what a release's bundle depends on, itself or through its dependencies, and no bundle supplies.
-// The rehearsal's catalogs leave that out.
-func (p *Plan) Unsupplied(r *Release) ([]Need, error) {
-	entry, err := render.Bundle(r.Bundle, "")
+// checkPublished checks that next has all that the catalog under a tag has, which it would not in a checkout that is behind.
+// It returns that catalog. at is where next is kept.
+func checkPublished(ctx context.Context, remote store.Remote, tag name.Tag, next catalog.Catalog, at finding.Position) (catalog.Catalog, error) {
+	var published catalog.Catalog
+	var isCatalog bool
+	err := remote.Read(ctx, tag, func(img v1.Image) (err error) {
+		published, isCatalog, err = outline(tag, img)
+		return err
+	})
 	if err != nil {
-		return nil, err
+		return published, err
 	}
-	entry, needs := p.withoutUnmet(entry)
-	if !depends(entry) {
-		return needs, nil
+	if !isCatalog {
+		message := fmt.Sprintf("%s is not a file-based catalog, and would be overwritten", tag)
+		return published, finding.Reject(finding.Release, finding.Position{}, message, "give the catalog's image another name")
 	}
-	for _, d := range p.Dependencies {
-		_, indirect := p.withoutUnmet(d.entry)
-		for _, need := range indirect {
-			need.Text += " (for " + d.entry.Name + ")"
-			needs = append(needs, need)
+	for _, change := range catalog.Diff(published, next) {
+		if change.Action == "removed" || change.Action == "stranded" {
+			message := fmt.Sprintf("%s has the %s %s, which this catalog lacks or strands", tag, change.Kind, change.Name)
+			return published, finding.Reject(finding.Release, at, message, updateCheckout)
+		}
+		was, _ := published.Bundle(change.Package, change.Name)
+		is, _ := next.Bundle(change.Package, change.Name)
+		if change.Kind == "bundle" && change.Action == "changed" && is.Image != was.Image {
+			return published, finding.Reject(finding.Release, at, fmt.Sprintf("%s has %s already, with other content", tag, was.Name), newVersion)
 		}
 	}
-	return needs, nil
+	return published, nil
 }
 
-func depends(entry catalog.Bundle) bool {
-	return len(requirements(entry.Properties...)) > 0 || slices.ContainsFunc(entry.Properties, isConstraint)
-}
-
-func (r *Release) bundleImage(b *bundle.Bundle, tagSuffix string) (image Image, err error) {
-	if image.Name, err = r.reference("-bundle", tagSuffix); err == nil {
-		image.Content, err = b.Image()
+// outline reads the catalog in an image, if it has one.
+func outline(tag name.Tag, img v1.Image) (content catalog.Catalog, isCatalog bool, err error) {
+	config, err := img.ConfigFile()
+	if err != nil || config.Config.Labels[oci.Label] == "" {
+		return content, false, err
 	}
-	return image, err
+	tree, err := oci.Open(tag.String(), img)
+	if err != nil {
+		return content, true, err
+	}
+	content, err = catalog.Outline(tree, nil)
+	return content, true, err
 }

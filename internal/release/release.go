@@ -1,149 +1,180 @@
-// Package release turns a project and its history into the chain of releases to rehearse,
-// each with its images, bundle and catalog.
+// Package release releases one version of an operator: its image, its bundle and the catalog.
+//
+// All is made in memory, and then checked, before anything is pushed or written. Each step gives
+// the same bytes again, so a release that failed is completed by running it once more.
 package release
 
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/blang/semver/v4"
-	"github.com/google/go-containerregistry/pkg/name"
-	corev1 "k8s.io/api/core/v1"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/bundle/generate"
+	"github.com/slipway-dev/slipway/internal/bundle/validate"
+	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/catalog/edit"
+	"github.com/slipway-dev/slipway/internal/catalog/oci"
+	"github.com/slipway-dev/slipway/internal/catalog/render"
+	"github.com/slipway-dev/slipway/internal/deploy"
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/krm/pipeline"
-	"github.com/slipway-dev/slipway/internal/makefile"
+	"github.com/slipway-dev/slipway/internal/finding/progress"
+	"github.com/slipway-dev/slipway/internal/host/workdir"
+	"github.com/slipway-dev/slipway/internal/image"
+	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/project"
-	"github.com/slipway-dev/slipway/internal/recipe"
+	"github.com/slipway-dev/slipway/internal/project/codegen"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 )
 
-// Release is one version of the operator.
-type Release struct {
-	// Source is the git ref, directory or image that it came from; empty for the project itself.
-	Source  string
+// Options say what to release, and where to. What is empty comes from slipway.yaml.
+type Options struct {
 	Version semver.Version
-	// Bundle has this release's version, image and upgrade edge.
-	Bundle *bundle.Bundle
-	Working
-	// ManagerImage is the name of the manager's image in Bundle.
-	ManagerImage name.Tag
-	// Images are the manager's and those of slipway.yaml, once built.
-	Images []Image
-	// NoImage says why a bundle's manager has no image among them. Bundle then names the one that it came with.
-	NoImage string
-	// Aliases are the names under which the project publishes the manager's image.
-	Aliases []name.Tag
-	// SkipsWrapper is set when the manager starts without a script that may prepare things for it.
-	SkipsWrapper bool
-
-	commit      string
-	destination Destination
-	// shipped is the bundle as the project has or generates it.
-	shipped *bundle.Bundle
-	// rendered is config/, where that is what the bundle came from.
-	rendered *project.Rendered
-	notes    []finding.Finding
-	// published is set where there is no source.
-	published *published
-	// releasing is set when the image that is built is also the one to be published, so that it must work as it is.
-	releasing bool
+	project.Publish
+	render.Placement
+	Remote store.Remote
 }
 
-func (r *Release) String() string { return "v" + r.Version.String() }
+// Release is one that is ready to be rehearsed and pushed.
+type Release struct {
+	Project *project.Project
+	Bundle  *bundle.Bundle
+	// Previous are the releases that it upgrades, the highest of each channel, as images or directories.
+	Previous []string
+	// Changes holds the files that differ from those on disk, by absolute path.
+	Changes                             map[string][]byte
+	Operator, BundleImage, CatalogImage Image
 
-// loadBundle reads what the project would ship.
-func (r *Release) loadBundle(ctx context.Context) (err error) {
-	if dir := r.Project.BundleDir(); dir != "" {
-		r.shipped, err = bundle.Load(dir)
+	options   Options
+	platforms []v1.Platform
+	content   catalog.Catalog
+	report    progress.Reporter
+	// before holds the files of Changes as they were read.
+	before map[string]string
+	// isOut is set once the published catalog is seen to have the release.
+	isOut bool
+}
+
+// Prepare generates, builds and validates a release. It writes nothing, and asks no registry but for a base image.
+func Prepare(ctx context.Context, p *project.Project, o Options, report progress.Reporter) (*Release, error) {
+	configured := p.Config.Publish // a tag there could not be this version's
+	o.Image, o.Catalog = cmp.Or(o.Image, bundle.Repository(cmp.Or(configured.Image, p.Config.Build.Name))), p.Path(cmp.Or(o.Catalog, p.CatalogDir()))
+	o.BundleImage, o.CatalogImage = cmp.Or(o.BundleImage, bundle.Repository(configured.BundleImage)), cmp.Or(o.CatalogImage, configured.CatalogImage)
+	if o.Platforms == nil {
+		o.Platforms = configured.Platforms
+	}
+	r := &Release{Project: p, options: o, report: report}
+	if err := r.nameImages(); err != nil {
+		return nil, err
+	}
+	if _, err := edit.Open(o.Catalog); err != nil { // before the compiling
+		return nil, err
+	}
+	if err := report.Do("Generating the code and the manifests", func(func(string)) error {
+		notes, err := generate.Regenerate(ctx, p, codegen.Everything)
+		report.Note(notes...)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	if err := report.Do("Building "+r.Operator.Tags[0].String(), func(detail func(string)) error { return r.buildOperator(ctx, detail) }); err != nil {
+		return nil, err
+	}
+	if err := report.Do("Building "+r.BundleImage.Tags[0].String(), func(func(string)) error { return r.buildBundle(ctx) }); err != nil {
+		return nil, err
+	}
+	return r, report.Do("Building "+r.CatalogImage.Tags[0].String(), func(detail func(string)) error { return r.buildCatalog(ctx, detail) })
+}
+
+func (r *Release) buildOperator(ctx context.Context, detail func(string)) (err error) {
+	if r.platforms, err = image.ParsePlatforms(r.options.Platforms); err != nil {
+		return finding.Reject(finding.Config, r.Project.Config.Source.At("publish", "platforms"), err.Error(), "correct it")
+	}
+	w, err := plan.OpenVersion(r.Project, &r.options.Version, deploy.ManagerCommand(ctx, r.Project))
+	if err != nil {
 		return err
 	}
-	if r.rendered, err = pipeline.Render(ctx, r.Project); err != nil {
+	r.report.Note(w.Shortcomings(w.Manager.Base)...)
+	for _, extra := range r.Project.Config.Images {
+		r.report.Note(finding.New(finding.Info, finding.Release, "%s is not part of a release", extra.Name).
+			WithFix("never push a stub, which has the real operand's name; push an image of your own when it changes, with slipway image build --push --image NAME"))
+	}
+	scratch, err := workdir.New(ctx, "release")
+	if err != nil {
 		return err
 	}
-	r.shipped, r.notes, err = bundle.Generate(r.rendered.Objects, r.bundleOptions(r.Project.Name))
-	r.notes = append(r.rendered.Notes, r.notes...)
-	return err
+	defer func() { err = errors.Join(err, scratch.Remove()) }()
+	builder := image.Builder{Scratch: scratch.Path, Release: true, Base: r.options.Remote.Base, Overlay: r.Project.Overlay}
+	return r.Operator.set(builder.BuildFor(ctx, w.Manager, r.platforms, detail))
 }
 
-func (r *Release) bundleOptions(pkg string) bundle.Options {
-	return bundle.Options{Package: pkg, Source: finding.Position{File: r.rendered.Dir}, ExtraServiceAccounts: r.Project.Config.Manifests.ExtraServiceAccounts}
-}
-
-func (r *Release) declared() declared {
-	var d declared
-	d.makefile, _ = project.ParseVersion(makefile.Load(r.Project.Dir, nil, nil).Variable("VERSION")) // mostly a placeholder
-	if r.shipped != nil {
-		d.csv = r.shipped.CSV.Spec.Version.Version
-	}
-	return d
-}
-
-// prepare works out the release's recipes and its bundle. settings is the newest release's.
-func (r *Release) prepare(replaces string, settings project.Install) (err error) {
-	if r.ManagerImage, err = r.reference("", ""); err != nil {
+func (r *Release) buildBundle(ctx context.Context) error {
+	o := r.options
+	result, err := generate.FromProject(ctx, r.Project, generate.Options{
+		Version: &o.Version, Image: r.Operator.Pinned().String(), Channels: o.Channels, DefaultChannel: o.DefaultChannel, Edges: o.Edges, Catalog: o.Catalog,
+	})
+	if err != nil {
 		return err
 	}
-	r.Bundle = r.shipped.WithVersion(r.Version, replaces)
-	var command []string
-	if manager := r.findManager(); manager != nil {
-		command = manager.Command
-		if r.published != nil {
-			r.published.manager = manager.Image
+	found := validate.Bundle(result.Source, validate.Options{})
+	if err := finding.Errors(found); err != nil {
+		return err
+	}
+	r.report.Note(slices.Concat(result.Notes, found)...)
+	r.Bundle, _ = result.Source.Parse() // it is valid
+	r.Changes = result.Changes
+	return r.BundleImage.set(result.Source.Image(generate.ExtraLabels(r.Project.Dir, result.Source.Name)))
+}
+
+func (r *Release) buildCatalog(ctx context.Context, detail func(string)) error {
+	editor, err := edit.Open(r.options.Catalog)
+	if err != nil {
+		return err
+	}
+	entries, err := render.Add(editor, r.Bundle, r.BundleImage.Pinned().String(), r.options.Placement, r.report.Note)
+	if err != nil {
+		return err
+	}
+	found := editor.Catalog.Validate()
+	if err := finding.Errors(found); err != nil {
+		return err
+	}
+	r.report.Note(found...)
+	changes, err := editor.Changes()
+	if err != nil {
+		return err
+	}
+	maps.Copy(r.Changes, changes)
+	r.content, r.before = editor.Catalog, onDisk(r.Changes)
+	for _, channel := range slices.Sorted(maps.Keys(entries)) {
+		if ch, _ := r.content.Channel(r.Bundle.Package(), channel); ch.Heads()[0] != r.Bundle.CSV.Name {
+			return finding.Reject(finding.Release, ch.EntryAt(r.Bundle.CSV.Name), fmt.Sprintf("%s is not the head of channel %s: %s is", r.Bundle.CSV.Name, channel, ch.Heads()[0]), "release a higher version")
 		}
-		if r.published == nil {
-			r.Aliases = r.publishedNames(manager.Image)
+		if previous := r.previous(entries[channel]); previous != "" && !slices.Contains(r.Previous, previous) {
+			r.Previous = append(r.Previous, previous)
 		}
-		manager.Args = append(manager.Args, settings.Args...)
-		for _, variable := range slices.Sorted(maps.Keys(settings.Env)) {
-			setEnv(manager, variable, settings.Env[variable])
+	}
+	return r.CatalogImage.set(oci.Build(ctx, editor.Files, oci.Options{Platforms: r.platforms}, detail))
+}
+
+// previous returns the highest release that has an edge to this one.
+func (r *Release) previous(e catalog.Entry) string {
+	var best *catalog.Bundle
+	for _, b := range r.content.Bundles {
+		if b.Package == r.Bundle.Package() && e.Upgrades(b.Name, b.Version()) && (best == nil || b.Version().GT(best.Version())) {
+			best = &b
 		}
-		r.Bundle = r.Bundle.WithImage(manager.Image, r.ManagerImage.String())
 	}
-	if r.published != nil {
-		return nil
+	if best == nil {
+		return ""
 	}
-	if err := r.readRecipes(recipe.Release{Version: r.Version.String(), Commit: r.commit}, command); err != nil {
-		return err
-	}
-	r.notes = append(r.notes, r.Notes...)
-	if r.Manager.Base == "" && !r.releasing {
-		r.unwrap()
-	}
-	return nil
+	return cmp.Or(best.Image, r.options.Catalog)
 }
 
-// findManager returns the container of Bundle that runs the operator's own image, or nil.
-func (r *Release) findManager() *corev1.Container {
-	all, declared := r.Bundle.Containers(), r.Bundle.CSV.Annotations[bundle.ImageKey]
-	manager := project.FindManager(all, r.Project.Config.Build.Name, declared, r.Bundle.Package())
-	if manager == nil && (r.published != nil || strings.Contains(declared, "@")) { // it was published under another name
-		manager = project.FindManager(all, "", declared, r.Bundle.Package())
-	}
-	if manager == nil && r.published != nil && r.published.optional && len(all) > 0 {
-		manager = all[0]
-	}
-	return manager
-}
-
-// Shipped is the bundle as the project has or generates it, with its own version, images and edges.
-func (r *Release) Shipped() *bundle.Bundle { return r.shipped }
-
-// HasSource reports whether the release is built from a project.
-func (r *Release) HasSource() bool { return r.published == nil }
-
-// Manifests names the directory that the release's objects come from, and says whether that is a bundle or a kustomization.
-func (r *Release) Manifests() (dir string, isBundle bool) {
-	switch {
-	case !r.HasSource():
-		return "", true
-	case r.releasing:
-		return cmp.Or(r.Project.BundleDir(), r.Project.Path("bundle")), true
-	case r.Project.BundleDir() != "":
-		return r.Project.BundleDir(), true
-	}
-	return r.rendered.Dir, false
-}
+func (r *Release) String() string { return fmt.Sprintf("%s %s", r.Bundle.Package(), r.options.Version) }

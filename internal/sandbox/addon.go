@@ -15,8 +15,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/slipway-dev/slipway/internal/hostproc"
-	"github.com/slipway-dev/slipway/internal/pki"
+	"github.com/slipway-dev/slipway/internal/host/pki"
+	"github.com/slipway-dev/slipway/internal/host/proc"
 	"github.com/slipway-dev/slipway/internal/sandbox/controlplane"
 )
 
@@ -73,7 +73,7 @@ func (p *parts) extend(host string, api http.Handler) (netip.AddrPort, []byte, e
 	if err != nil {
 		return netip.AddrPort{}, nil, err
 	}
-	listener, err := hostproc.Listen(0)
+	listener, err := proc.Listen(0)
 	if err != nil {
 		return netip.AddrPort{}, nil, err
 	}
@@ -102,7 +102,7 @@ func admit(webhooks http.Handler) (string, []byte, error) {
 	if err != nil {
 		return "", nil, err
 	}
-	listener, err := hostproc.Listen(0)
+	listener, err := proc.Listen(0)
 	if err != nil {
 		return "", nil, err
 	}

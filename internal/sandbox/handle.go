@@ -8,9 +8,9 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/slipway-dev/slipway/internal/atomicfile"
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/hostproc"
+	"github.com/slipway-dev/slipway/internal/host/atomicfile"
+	"github.com/slipway-dev/slipway/internal/host/proc"
 	"github.com/slipway-dev/slipway/internal/sandbox/controlplane"
 	"github.com/slipway-dev/slipway/internal/sandbox/registry"
 )
@@ -107,7 +107,7 @@ func (s *Handle) save() error {
 
 // connect readies the clients of a sandbox that is up.
 func (s *Handle) connect() (err error) {
-	s.Client = registry.Client{Address: hostproc.Address(s.RegistryPort), Password: s.RegistryPassword}
+	s.Client = registry.Client{Address: proc.Address(s.RegistryPort), Password: s.RegistryPassword}
 	s.config, err = controlplane.LoadConfig(s.Kubeconfig())
 	return err
 }

@@ -12,8 +12,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
-	"github.com/slipway-dev/slipway/internal/atomicfile"
-	"github.com/slipway-dev/slipway/internal/workdir"
+	"github.com/slipway-dev/slipway/internal/host/atomicfile"
+	"github.com/slipway-dev/slipway/internal/host/workdir"
 )
 
 // userKubeconfig is the file that kubectl would change, leaving aside those of sandboxes.

@@ -13,8 +13,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/slipway-dev/slipway/internal/host/workdir"
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
-	"github.com/slipway-dev/slipway/internal/workdir"
 )
 
 // DefaultName is the named sandbox that commands use unless told otherwise.

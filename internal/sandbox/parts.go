@@ -22,8 +22,8 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/slipway-dev/slipway/internal/atomicfile"
-	"github.com/slipway-dev/slipway/internal/hostproc"
+	"github.com/slipway-dev/slipway/internal/host/atomicfile"
+	"github.com/slipway-dev/slipway/internal/host/proc"
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/sandbox/container"
 	"github.com/slipway-dev/slipway/internal/sandbox/controlplane"
@@ -107,7 +107,7 @@ func (p *parts) makeNetwork() (err error) {
 }
 
 func (p *parts) shareHostNetwork() error {
-	port, err := hostproc.FreePort(0)
+	port, err := proc.FreePort(0)
 	if err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (p *parts) shareHostNetwork() error {
 	if err != nil {
 		return err
 	}
-	forPods, err := hostproc.Listen(0)
+	forPods, err := proc.Listen(0)
 	if err != nil {
 		return err
 	}
@@ -166,7 +166,7 @@ func (p *parts) serveHost() error {
 	if err != nil {
 		return err
 	}
-	inside, err := hostproc.Listen(0) // for the node and the add-ons; pods have a loopback of their own
+	inside, err := proc.Listen(0) // for the node and the add-ons; pods have a loopback of their own
 	if err != nil {
 		return err
 	}

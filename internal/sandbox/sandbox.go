@@ -19,11 +19,11 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/slipway-dev/slipway/internal/hostproc"
+	"github.com/slipway-dev/slipway/internal/host/proc"
+	"github.com/slipway-dev/slipway/internal/host/workdir"
 	"github.com/slipway-dev/slipway/internal/sandbox/controlplane"
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
-	"github.com/slipway-dev/slipway/internal/workdir"
 )
 
 // outputs are noted once, since os.Stderr is replaced while kustomize runs.
@@ -218,7 +218,7 @@ func (s *Sandbox) follow(messages *json.Decoder, ready chan struct{}) {
 
 // listenOnLoopback listens on the port if it is free, and otherwise sets it to another.
 func listenOnLoopback(port *int) (*os.File, error) {
-	l, err := hostproc.Listen(*port)
+	l, err := proc.Listen(*port)
 	if err != nil {
 		return nil, err
 	}

@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/slipway-dev/slipway/internal/hostproc"
+	"github.com/slipway-dev/slipway/internal/host/proc"
+	"github.com/slipway-dev/slipway/internal/host/workdir"
 	"github.com/slipway-dev/slipway/internal/sandbox/controlplane"
-	"github.com/slipway-dev/slipway/internal/workdir"
 )
 
 const startTimeout = 3 * time.Minute
@@ -115,9 +115,9 @@ func endGroup(leader int) {
 func runCommand(s settings) error {
 	cmd := exec.Command(s.Command[0], s.Command[1:]...)
 	cmd.Dir, cmd.Env = s.WorkDir, append(s.Env, "KUBECONFIG="+filepath.Join(s.Dir, controlplane.Kubeconfig))
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.NewFile(stdoutFD, "stdout"), os.NewFile(stderrFD, "stderr"), hostproc.Attributes()
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.NewFile(stdoutFD, "stdout"), os.NewFile(stderrFD, "stderr"), proc.Attributes()
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return err
 	}
-	return Exit(hostproc.ExitCode(cmd.ProcessState))
+	return Exit(proc.ExitCode(cmd.ProcessState))
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/removedapi"
+	"github.com/slipway-dev/slipway/internal/kubeapi/removedapi"
 )
 
 func (r *Release) removedAPIs() (found []finding.Finding) {

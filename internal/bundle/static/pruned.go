@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-dev/slipway/internal/crdschema"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/kubeapi/crdschema"
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
 

@@ -8,9 +8,9 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/slipway-dev/slipway/internal/crdschema"
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/permission"
+	"github.com/slipway-dev/slipway/internal/kubeapi/crdschema"
+	"github.com/slipway-dev/slipway/internal/kubeapi/permission"
 )
 
 // Selectors finds the Deployments that keep their name and change their selector, which is immutable.

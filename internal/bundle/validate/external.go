@@ -11,10 +11,10 @@ import (
 
 	upstream "github.com/operator-framework/api/pkg/validation/errors"
 
-	"github.com/slipway-dev/slipway/internal/atomicfile"
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/workdir"
+	"github.com/slipway-dev/slipway/internal/host/atomicfile"
+	"github.com/slipway-dev/slipway/internal/host/workdir"
 )
 
 // External runs the user's own validator. It gets a directory with a copy of the bundle, and prints a ManifestResult as JSON.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/yamledit"
+	"github.com/slipway-dev/slipway/internal/manifest/yamledit"
 )
 
 // AddPackage adds a package unless it is there, and gives it a default channel if it has none.

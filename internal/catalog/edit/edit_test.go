@@ -10,9 +10,9 @@ import (
 
 	"github.com/blang/semver/v4"
 
-	"github.com/slipway-dev/slipway/internal/atomicfile"
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/catalog/edit"
+	"github.com/slipway-dev/slipway/internal/host/atomicfile"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
 

@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/slipway-dev/slipway/internal/workdir"
+	"github.com/slipway-dev/slipway/internal/host/workdir"
 )
 
 // Lock keeps other slipway commands from editing the catalog in a directory until unlock is called.

@@ -17,8 +17,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
-	"github.com/slipway-dev/slipway/internal/atomicfile"
-	"github.com/slipway-dev/slipway/internal/workdir"
+	"github.com/slipway-dev/slipway/internal/host/atomicfile"
+	"github.com/slipway-dev/slipway/internal/host/workdir"
 )
 
 // containerdName is where containerd and Docker look for an image's full name.

@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/stall"
+	"github.com/slipway-dev/slipway/internal/host/stall"
 )
 
 // absent marks the finding that a registry has no such image.

@@ -20,7 +20,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/stall"
+	"github.com/slipway-dev/slipway/internal/host/stall"
 )
 
 // attempts is how often a transfer is made, each with the library's own retries of single requests.

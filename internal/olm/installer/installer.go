@@ -12,9 +12,9 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/deploy"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/finding/progress"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/olm"
-	"github.com/slipway-dev/slipway/internal/step"
 )
 
 const startDelay = time.Minute
@@ -23,12 +23,12 @@ const startDelay = time.Minute
 type Installer struct {
 	cluster *deploy.Client
 	typed   client.Client
-	report  step.Reporter
+	report  progress.Reporter
 	timeout time.Duration
 }
 
 // New contacts nothing. timeout bounds each wait.
-func New(cluster *deploy.Client, timeout time.Duration, report step.Reporter) (*Installer, error) {
+func New(cluster *deploy.Client, timeout time.Duration, report progress.Reporter) (*Installer, error) {
 	typed, err := client.New(cluster.Config, client.Options{Scheme: olm.Scheme()})
 	return &Installer{cluster, typed, report, timeout}, err
 }

@@ -16,22 +16,22 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/deploy"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/finding/progress"
 	"github.com/slipway-dev/slipway/internal/olm/why"
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
-	"github.com/slipway-dev/slipway/internal/step"
 )
 
 // Manager works in one namespace, for one command.
 type Manager struct {
 	*why.Reader
 	cluster *deploy.Client
-	report  step.Reporter
+	report  progress.Reporter
 	// timeout bounds each wait for OLM.
 	timeout time.Duration
 }
 
 // New contacts nothing.
-func New(cluster *deploy.Client, namespace string, timeout time.Duration, report step.Reporter) (*Manager, error) {
+func New(cluster *deploy.Client, namespace string, timeout time.Duration, report progress.Reporter) (*Manager, error) {
 	reader, err := why.NewReader(cluster.Config, namespace)
 	return &Manager{reader, cluster, report, timeout}, err
 }

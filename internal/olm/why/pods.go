@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/slipway-dev/slipway/internal/deploy/podstate"
+	"github.com/slipway-dev/slipway/internal/kubeapi/podstate"
 	"github.com/slipway-dev/slipway/internal/olm"
 )
 

@@ -20,8 +20,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-dev/slipway/internal/finding/redact"
 	"github.com/slipway-dev/slipway/internal/olm"
-	"github.com/slipway-dev/slipway/internal/redact"
 )
 
 const (

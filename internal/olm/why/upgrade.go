@@ -9,7 +9,7 @@ import (
 	"github.com/blang/semver/v4"
 
 	"github.com/slipway-dev/slipway/internal/catalog"
-	"github.com/slipway-dev/slipway/internal/deploy/podstate"
+	"github.com/slipway-dev/slipway/internal/kubeapi/podstate"
 	"github.com/slipway-dev/slipway/internal/olm"
 )
 

@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/slipway-dev/slipway/internal/permission"
+	"github.com/slipway-dev/slipway/internal/kubeapi/permission"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 )
 

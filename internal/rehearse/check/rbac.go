@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/permission"
+	"github.com/slipway-dev/slipway/internal/kubeapi/permission"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 )
 

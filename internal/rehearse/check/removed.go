@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/kubeapi/removedapi"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
-	"github.com/slipway-dev/slipway/internal/removedapi"
 )
 
 var versionedPath = regexp.MustCompile(`^/apis/([^/?]+/[^/?]+)/`)

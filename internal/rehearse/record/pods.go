@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/slipway-dev/slipway/internal/deploy/podstate"
+	"github.com/slipway-dev/slipway/internal/kubeapi/podstate"
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
 )
 

@@ -5,10 +5,10 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/slipway-dev/slipway/internal/certmanager"
 	"github.com/slipway-dev/slipway/internal/manifest"
-	"github.com/slipway-dev/slipway/internal/openshift"
 	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/sim/certmanager"
+	"github.com/slipway-dev/slipway/internal/sim/openshift"
 )
 
 // API is a set of APIs that a sandbox can stand in for. Its value is one of the names below, or else an API group.

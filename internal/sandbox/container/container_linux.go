@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/slipway-dev/slipway/internal/hostproc"
+	"github.com/slipway-dev/slipway/internal/host/proc"
 )
 
 // InitName is the name under which this program becomes a container's first process. See Init.
@@ -79,5 +79,5 @@ func Run(ctx context.Context, spec Spec, hostNetwork bool, stdin io.Reader, stdo
 	}
 	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })()
 	_ = cmd.Wait()
-	return hostproc.ExitCode(cmd.ProcessState), nil
+	return proc.ExitCode(cmd.ProcessState), nil
 }

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/slipway-dev/slipway/internal/hostproc"
+	"github.com/slipway-dev/slipway/internal/host/proc"
 )
 
 // handoverGrace is how long a process has to stop when a peer takes its place.
@@ -75,7 +75,7 @@ func (pod *hostPod) Dial(ctx context.Context, port int, _ bool) (net.Conn, error
 	if target == 0 {
 		return nil, fmt.Errorf("connection refused: no process of the pod has port %d", port)
 	}
-	return new(net.Dialer).DialContext(ctx, "tcp", hostproc.Address(target))
+	return new(net.Dialer).DialContext(ctx, "tcp", proc.Address(target))
 }
 
 func (pod *hostPod) Close() error { return nil }
@@ -86,7 +86,7 @@ type hostProcess struct {
 	output io.Writer
 	exit   chan int
 
-	hostproc.Adaptation
+	proc.Adaptation
 	args, env []string
 	dir       string
 	// fixed are the ports that no flag moves.
@@ -98,12 +98,12 @@ type hostProcess struct {
 }
 
 func (p *hostProcess) command(args []string) *exec.Cmd {
-	return &exec.Cmd{Path: args[0], Args: args, Env: p.env, Dir: p.dir, SysProcAttr: hostproc.Attributes(), WaitDelay: time.Second}
+	return &exec.Cmd{Path: args[0], Args: args, Env: p.env, Dir: p.dir, SysProcAttr: proc.Attributes(), WaitDelay: time.Second}
 }
 
 func (p *hostProcess) launch() error {
 	for _, port := range p.fixed {
-		if free, err := hostproc.FreePort(port); err != nil || free != port {
+		if free, err := proc.FreePort(port); err != nil || free != port {
 			return fmt.Errorf("port %d of the host: address already in use, and no flag of the program moves it", port)
 		}
 	}
@@ -119,7 +119,7 @@ func (p *hostProcess) launch() error {
 		p.host.mu.Lock()
 		defer p.host.mu.Unlock()
 		if p.cmd == cmd {
-			p.finish(hostproc.ExitCode(cmd.ProcessState))
+			p.finish(proc.ExitCode(cmd.ProcessState))
 		}
 	}()
 	return nil

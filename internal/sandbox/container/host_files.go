@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/slipway-dev/slipway/internal/hostproc"
+	"github.com/slipway-dev/slipway/internal/host/proc"
 )
 
 const accountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -43,8 +43,8 @@ func (p *hostProcess) prepare() (err error) {
 		return err
 	}
 
-	flags := hostproc.AskFlags(context.Background(), p.dir, p.env, p.args)
-	if p.Adaptation, err = flags.Adapt(p.args[1:], func(int) (int, error) { return hostproc.FreePort(0) }); err != nil {
+	flags := proc.AskFlags(context.Background(), p.dir, p.env, p.args)
+	if p.Adaptation, err = flags.Adapt(p.args[1:], func(int) (int, error) { return proc.FreePort(0) }); err != nil {
 		return err
 	}
 	p.args = append(p.args, p.Args...)

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/slipway-dev/slipway/internal/hostproc"
+	"github.com/slipway-dev/slipway/internal/host/proc"
 	"github.com/slipway-dev/slipway/internal/sandbox/network"
 )
 
@@ -41,7 +41,7 @@ func (p isolatedPod) Dial(ctx context.Context, port int, loopback bool) (conn ne
 		return new(net.Dialer).DialContext(ctx, "tcp", netip.AddrPortFrom(p.IP, uint16(port)).String())
 	}
 	err = p.Do(func() error {
-		conn, err = net.Dial("tcp", hostproc.Address(port))
+		conn, err = net.Dial("tcp", proc.Address(port))
 		return err
 	})
 	return conn, err
@@ -58,7 +58,7 @@ func (p *isolatedProcess) Limits() []string             { return nil }
 
 func (p *isolatedProcess) Wait() int {
 	_ = p.cmd.Wait()
-	return hostproc.ExitCode(p.cmd.ProcessState)
+	return proc.ExitCode(p.cmd.ProcessState)
 }
 
 // Exec joins the container's namespaces on a thread that then ends. A program with threads cannot

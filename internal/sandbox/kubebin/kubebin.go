@@ -18,8 +18,8 @@ import (
 	"golang.org/x/mod/semver"
 	"golang.org/x/tools/txtar"
 
-	"github.com/slipway-dev/slipway/internal/gotool"
-	"github.com/slipway-dev/slipway/internal/workdir"
+	"github.com/slipway-dev/slipway/internal/host/gotool"
+	"github.com/slipway-dev/slipway/internal/host/workdir"
 )
 
 // Version is the Kubernetes release that the sandbox runs by default.

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/semver"
 
-	"github.com/slipway-dev/slipway/internal/gotool"
+	"github.com/slipway-dev/slipway/internal/host/gotool"
 )
 
 // Oldest is the earliest Kubernetes whose garbage collector slipway-kube can run.

@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/slipway-dev/slipway/internal/deploy/podstate"
+	"github.com/slipway-dev/slipway/internal/kubeapi/podstate"
 	"github.com/slipway-dev/slipway/internal/sandbox/network"
 )
 

@@ -14,7 +14,7 @@ import (
 	"k8s.io/cri-streaming/pkg/streaming/remotecommand"
 	utilexec "k8s.io/utils/exec"
 
-	"github.com/slipway-dev/slipway/internal/hostproc"
+	"github.com/slipway-dev/slipway/internal/host/proc"
 	"github.com/slipway-dev/slipway/internal/sandbox/container"
 )
 
@@ -50,7 +50,7 @@ func (w *worker) ExecInContainer(_ context.Context, _, _, name string, args []st
 	if err != nil {
 		return err
 	}
-	if code := hostproc.ExitCode(cmd.ProcessState); code != 0 {
+	if code := proc.ExitCode(cmd.ProcessState); code != 0 {
 		return utilexec.CodeExitError{Err: errors.New(cmd.ProcessState.String()), Code: code}
 	}
 	return nil

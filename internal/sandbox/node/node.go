@@ -22,10 +22,10 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/ptr"
 
+	"github.com/slipway-dev/slipway/internal/host/workdir"
 	"github.com/slipway-dev/slipway/internal/sandbox/container"
 	"github.com/slipway-dev/slipway/internal/sandbox/controlplane"
 	"github.com/slipway-dev/slipway/internal/sandbox/network"
-	"github.com/slipway-dev/slipway/internal/workdir"
 )
 
 const (

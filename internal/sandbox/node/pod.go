@@ -15,9 +15,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway-dev/slipway/internal/host/workdir"
 	"github.com/slipway-dev/slipway/internal/sandbox/container"
 	"github.com/slipway-dev/slipway/internal/sandbox/registry"
-	"github.com/slipway-dev/slipway/internal/workdir"
 )
 
 const (

@@ -1,8 +1,0 @@
-//go:build !linux
-
-package hostproc
-
-import "syscall"
-
-// Attributes are empty: only Linux can end a child process with its parent.
-func Attributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{} }

@@ -1,0 +1,177 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/blang/semver/v4"
+
+	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/image/store"
+	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/project/gitrepo"
+)
+
+// Options say which releases to plan.
+type Options struct {
+	Dir string
+	// Version is the new release's, if the user gave one.
+	Version *semver.Version
+	// From are the earlier releases, oldest first: git refs, projects, or bundles and catalogs as directories or images.
+	From []string
+	// Picks, if set, has for each of From the bundle to take from a catalog, or "" for the one that users have.
+	Picks []string
+	// Remote gets their images. Unless Online, it asks only loopback and the registries that From names.
+	Remote store.Remote
+	Online bool
+	// Project and Bundle, if set, are the new release's, in place of those in Dir.
+	Project *project.Project
+	Bundle  *bundle.Bundle
+	// BundleSource, if set, is the new release as a bundle's directory or image. Of Dir, only slipway.yaml is then read.
+	BundleSource string
+	// Archives are files that hold images: of managers that have no source, or further ones.
+	Archives []string
+	// Pulls are further images, to be had from the store or from their registries.
+	Pulls []string
+	// Dependencies are bundles and catalogs of the operators that the releases depend on.
+	Dependencies []string
+	Destination  Destination
+	// Scratch is a private directory, for old trees and the compiler's output.
+	Scratch string
+}
+
+// Plan is a chain of releases, oldest first. The last is the one under test.
+type Plan struct {
+	Releases []*Release
+	// SameSource is set when there is no earlier release, and the new one's source stands in for it.
+	SameSource bool
+	// Notes say what was assumed or dropped.
+	Notes        []finding.Finding
+	Dependencies []Dependency
+
+	archives []*archive
+	pulls    []string
+	remote   store.Remote
+	scratch  string
+	repo     *gitrepo.Repo
+	history  history
+	// exported holds the ref behind each exported project directory.
+	exported map[string]string
+}
+
+// Newest is the release under test.
+func (p *Plan) Newest() *Release { return p.Releases[len(p.Releases)-1] }
+
+// Bundles are those of the releases and of their dependencies.
+func (p *Plan) Bundles() (all []*bundle.Bundle) {
+	for _, r := range p.Releases {
+		all = append(all, r.Bundle)
+	}
+	for _, d := range p.Dependencies {
+		all = append(all, d.Bundle)
+	}
+	return all
+}
+
+// Load reads the project and its earlier releases, and compiles nothing.
+func (p *Plan) Load(ctx context.Context, o Options) error {
+	p.scratch, p.exported, p.pulls, p.remote = o.Scratch, map[string]string{}, o.Pulls, o.Remote
+	newest, err := p.loadNewest(ctx, o)
+	if err != nil {
+		return err
+	}
+	from := o.From
+	if len(from) == 0 && newest.HasSource() {
+		from = p.defaultFrom(newest)
+	}
+	for i, source := range from {
+		pick := ""
+		if i < len(o.Picks) {
+			pick = o.Picks[i]
+		}
+		old, err := p.loadPublished(ctx, source, pick, newest, o)
+		if old == nil && err == nil {
+			old, err = p.loadOld(ctx, source, newest)
+		}
+		if err != nil {
+			return err
+		}
+		p.Releases = append(p.Releases, old)
+	}
+	if p.SameSource = len(from) == 0; p.SameSource {
+		p.addStandIn(newest)
+	}
+	p.Releases = append(p.Releases, newest)
+	if err := p.makeAscending(o.Version != nil || newest.Project.Config.Version != ""); err != nil {
+		return err
+	}
+
+	replaces := ""
+	for _, r := range p.Releases {
+		r.destination = o.Destination
+		if err := r.prepare(replaces, newest.Project.Config.Install); err != nil {
+			return r.unusable(err)
+		}
+		replaces = r.Bundle.CSV.Name
+	}
+	p.Notes = append(p.Notes, newest.notes...)
+	p.checkEdges()
+	if err := p.loadArchives(o.Archives); err != nil {
+		return err
+	}
+	return p.loadDependencies(ctx, o)
+}
+
+// addStandIn makes an earlier release of the new one, at a lower version.
+func (p *Plan) addStandIn(newest *Release) {
+	old := *newest
+	old.Version, old.notes = below(newest.Version), nil
+	p.Releases = append(p.Releases, &old)
+	what, fix := "source", "to upgrade from other code, tag a release or pass --from"
+	if !newest.HasSource() {
+		what, fix = "bundle", "pass an earlier bundle or a catalog to --from"
+	}
+	p.Notes = append(p.Notes, finding.New(finding.Info, finding.Version, "found no earlier release, so the upgrade starts from the same %s as %s", what, &old).WithFix("%s", fix))
+}
+
+// checkEdges says so if the new bundle's own edges would not make the upgrade that is rehearsed.
+func (p *Plan) checkEdges() {
+	newest, before := p.Newest(), p.Releases[len(p.Releases)-2]
+	edges, previous, version := newest.shipped.Edges(), before.shipped.CSV, newest.shipped.CSV.Spec.Version.Version
+	if p.SameSource || edges.Upgrades(previous.Name, previous.Spec.Version.Version) || edges.Upgrades(before.Bundle.CSV.Name, before.Version) {
+		return
+	}
+	// Edges count only if they were written for this release, and not left over from the one before.
+	if declared := edges.Replaces != "" || edges.SkipRange != "" || len(edges.Skips) > 0; declared && version.EQ(newest.Version) {
+		p.Notes = append(p.Notes, finding.New(finding.Warning, finding.Graph, "the bundle declares upgrades, but none from %s, whose users would be stranded", before.Bundle.CSV.Name).
+			At(newest.shipped.Position("spec", "replaces")).WithEvidence(fmt.Sprintf("replaces: %q, skips: %q, skipRange: %q", edges.Replaces, edges.Skips, edges.SkipRange)).
+			WithFix("name it in spec.replaces or spec.skips, or widen olm.skipRange; if the catalog has that edge, accept this finding"))
+	} else if !newest.HasSource() {
+		p.Notes = append(p.Notes, finding.New(finding.Info, finding.Graph, "the bundle declares no upgrade from %s, so the rehearsal's catalog adds that edge", previous.Name).
+			At(newest.shipped.Position("spec", "replaces")).WithFix("see that the published catalog has it too"))
+	}
+}
+
+func (p *Plan) note(format string, args ...any) {
+	p.Notes = append(p.Notes, finding.New(finding.Info, finding.Version, format, args...))
+}
+
+// makeAscending raises each version that does not exceed the one before it.
+func (p *Plan) makeAscending(newestIsFixed bool) error {
+	for i, r := range p.Releases[1:] {
+		before := p.Releases[i]
+		if r.Version.GT(before.Version) {
+			continue
+		}
+		if _, isTag := p.history.named(r.Source); r.Version.LT(before.Version) && (isTag || r.published != nil || r == p.Newest() && newestIsFixed) {
+			return finding.Reject(finding.Version, finding.Position{},
+				fmt.Sprintf("%s is %s, which is lower than %s of %s", cmp.Or(r.Source, "the new release"), r, before, before.Source),
+				"give --from oldest first, and a --version above the last of them")
+		}
+		r.Version = above(before.Version)
+		p.note("%s is rehearsed as %s, to be higher than %s", cmp.Or(r.Source, "the new release"), r, before)
+	}
+	return nil
+}

@@ -1,0 +1,149 @@
+// Package plan turns a project and its history into the chain of releases to rehearse,
+// each with its images, bundle and catalog.
+package plan
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+	"github.com/google/go-containerregistry/pkg/name"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/fn/pipeline"
+	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/project/makefile"
+	"github.com/slipway-dev/slipway/internal/project/recipe"
+)
+
+// Release is one version of the operator.
+type Release struct {
+	// Source is the git ref, directory or image that it came from; empty for the project itself.
+	Source  string
+	Version semver.Version
+	// Bundle has this release's version, image and upgrade edge.
+	Bundle *bundle.Bundle
+	Working
+	// ManagerImage is the name of the manager's image in Bundle.
+	ManagerImage name.Tag
+	// Images are the manager's and those of slipway.yaml, once built.
+	Images []Image
+	// NoImage says why a bundle's manager has no image among them. Bundle then names the one that it came with.
+	NoImage string
+	// Aliases are the names under which the project publishes the manager's image.
+	Aliases []name.Tag
+	// SkipsWrapper is set when the manager starts without a script that may prepare things for it.
+	SkipsWrapper bool
+
+	commit      string
+	destination Destination
+	// shipped is the bundle as the project has or generates it.
+	shipped *bundle.Bundle
+	// rendered is config/, where that is what the bundle came from.
+	rendered *project.Rendered
+	notes    []finding.Finding
+	// published is set where there is no source.
+	published *published
+	// releasing is set when the image that is built is also the one to be published, so that it must work as it is.
+	releasing bool
+}
+
+func (r *Release) String() string { return "v" + r.Version.String() }
+
+// loadBundle reads what the project would ship.
+func (r *Release) loadBundle(ctx context.Context) (err error) {
+	if dir := r.Project.BundleDir(); dir != "" {
+		r.shipped, err = bundle.Load(dir)
+		return err
+	}
+	if r.rendered, err = pipeline.Render(ctx, r.Project); err != nil {
+		return err
+	}
+	r.shipped, r.notes, err = bundle.Generate(r.rendered.Objects, r.bundleOptions(r.Project.Name))
+	r.notes = append(r.rendered.Notes, r.notes...)
+	return err
+}
+
+func (r *Release) bundleOptions(pkg string) bundle.Options {
+	return bundle.Options{Package: pkg, Source: finding.Position{File: r.rendered.Dir}, ExtraServiceAccounts: r.Project.Config.Manifests.ExtraServiceAccounts}
+}
+
+func (r *Release) declared() declared {
+	var d declared
+	d.makefile, _ = project.ParseVersion(makefile.Load(r.Project.Dir, nil, nil).Variable("VERSION")) // mostly a placeholder
+	if r.shipped != nil {
+		d.csv = r.shipped.CSV.Spec.Version.Version
+	}
+	return d
+}
+
+// prepare works out the release's recipes and its bundle. settings is the newest release's.
+func (r *Release) prepare(replaces string, settings project.Install) (err error) {
+	if r.ManagerImage, err = r.reference("", ""); err != nil {
+		return err
+	}
+	r.Bundle = r.shipped.WithVersion(r.Version, replaces)
+	var command []string
+	if manager := r.findManager(); manager != nil {
+		command = manager.Command
+		if r.published != nil {
+			r.published.manager = manager.Image
+		}
+		if r.published == nil {
+			r.Aliases = r.publishedNames(manager.Image)
+		}
+		manager.Args = append(manager.Args, settings.Args...)
+		for _, variable := range slices.Sorted(maps.Keys(settings.Env)) {
+			setEnv(manager, variable, settings.Env[variable])
+		}
+		r.Bundle = r.Bundle.WithImage(manager.Image, r.ManagerImage.String())
+	}
+	if r.published != nil {
+		return nil
+	}
+	if err := r.readRecipes(recipe.Release{Version: r.Version.String(), Commit: r.commit}, command); err != nil {
+		return err
+	}
+	r.notes = append(r.notes, r.Notes...)
+	if r.Manager.Base == "" && !r.releasing {
+		r.unwrap()
+	}
+	return nil
+}
+
+// findManager returns the container of Bundle that runs the operator's own image, or nil.
+func (r *Release) findManager() *corev1.Container {
+	all, declared := r.Bundle.Containers(), r.Bundle.CSV.Annotations[bundle.ImageKey]
+	manager := project.FindManager(all, r.Project.Config.Build.Name, declared, r.Bundle.Package())
+	if manager == nil && (r.published != nil || strings.Contains(declared, "@")) { // it was published under another name
+		manager = project.FindManager(all, "", declared, r.Bundle.Package())
+	}
+	if manager == nil && r.published != nil && r.published.optional && len(all) > 0 {
+		manager = all[0]
+	}
+	return manager
+}
+
+// Shipped is the bundle as the project has or generates it, with its own version, images and edges.
+func (r *Release) Shipped() *bundle.Bundle { return r.shipped }
+
+// HasSource reports whether the release is built from a project.
+func (r *Release) HasSource() bool { return r.published == nil }
+
+// Manifests names the directory that the release's objects come from, and says whether that is a bundle or a kustomization.
+func (r *Release) Manifests() (dir string, isBundle bool) {
+	switch {
+	case !r.HasSource():
+		return "", true
+	case r.releasing:
+		return cmp.Or(r.Project.BundleDir(), r.Project.Path("bundle")), true
+	case r.Project.BundleDir() != "":
+		return r.Project.BundleDir(), true
+	}
+	return r.rendered.Dir, false
+}

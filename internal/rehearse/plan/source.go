@@ -1,0 +1,236 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/blang/semver/v4"
+
+	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/project/gitrepo"
+)
+
+func (p *Plan) loadNewest(ctx context.Context, o Options) (r *Release, err error) {
+	if o.BundleSource != "" {
+		return p.loadGiven(ctx, o)
+	}
+	r = &Release{Working: Working{Project: o.Project}, shipped: o.Bundle, releasing: o.Project != nil}
+	if o.Project == nil {
+		if r.Project, err = project.Load(o.Dir); err == nil {
+			err = r.loadBundle(ctx)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.chooseVersion(r, o.Version)
+	return r, nil
+}
+
+func (p *Plan) chooseVersion(r *Release, given *semver.Version) {
+	if err := p.readHistory(r); err != nil {
+		p.Notes = append(p.Notes, finding.New(finding.Warning, finding.Version, "cannot read the project's git history: %v", err).
+			WithFix("check out the previous release in another directory, and pass that to --from"))
+	}
+	configured, notConfigured := project.ParseVersion(r.Project.Config.Version)
+	atHead, tagged := p.history.highest(func(t tag) bool { return t.commit == r.commit })
+	switch {
+	case given != nil:
+		r.Version = *given
+	case notConfigured == nil:
+		r.Version = configured
+	case tagged && !p.repo.Modified(r.commit):
+		r.Version = atHead.version
+	default:
+		r.Version = p.history.versionOf(r.declared())
+	}
+}
+
+func (p *Plan) readHistory(r *Release) error {
+	repo, err := gitrepo.Open(r.Project.Dir)
+	if errors.Is(err, gitrepo.ErrNone) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	tags, err := repo.Tags()
+	if err != nil {
+		return err
+	}
+	r.commit, _ = repo.Resolve("HEAD") // a new repository has no commit
+	p.repo, p.history = repo, newHistory(tags, r.Project.Config.TagPrefix, repo.Subdir, repo.HasProject)
+	return nil
+}
+
+// defaultFrom returns the tag that the CSV replaces, else the highest stable one below the new version.
+func (p *Plan) defaultFrom(newest *Release) []string {
+	csv := newest.shipped.CSV
+	// Where the CSV is of a release that is already out, its edge is that release's, not the new one's.
+	_, released := p.history.of(csv.Spec.Version.Version)
+	if _, text, ok := strings.Cut(csv.Spec.Replaces, "."); ok && (!released || csv.Spec.Version.EQ(newest.Version)) {
+		version, err := project.ParseVersion(text)
+		if t, ok := p.history.of(version); err == nil && ok && version.LT(newest.Version) {
+			return []string{t.name}
+		}
+		p.note("the ClusterServiceVersion replaces %s, but no earlier git tag has that version", csv.Spec.Replaces)
+	}
+	if t, ok := p.history.highest(func(t tag) bool { return t.stable() && t.version.LT(newest.Version) }); ok {
+		return []string{t.name}
+	}
+	return nil
+}
+
+// loadOld reads an earlier release from a project's directory or a git ref.
+func (p *Plan) loadOld(ctx context.Context, source string, newest *Release) (r *Release, err error) {
+	r = &Release{Source: source}
+	dir := source
+	if !isDirectory(source) {
+		if !newest.HasSource() {
+			return nil, finding.Reject(finding.Version, finding.Position{}, "--from "+source+": there is no such directory", "name a bundle or a catalog, as a directory or an image")
+		}
+		if dir, err = p.export(ctx, r); err != nil {
+			return nil, err
+		}
+	}
+	if r.Project, err = project.Load(dir); err != nil {
+		return nil, err
+	}
+	t, tagged := p.history.named(source)
+	if !tagged {
+		t, tagged = p.history.highest(func(t tag) bool { return t.commit == r.commit })
+	}
+	names := []string{source, t.name, t.version.String(), "v" + t.version.String()}
+	if !tagged {
+		names = append([]string{source}, versionNames(r.Project)...)
+	}
+	inheritSettings(r.Project, newest.Project.Config, names...)
+	if err := r.loadBundle(ctx); err != nil {
+		return nil, r.unusable(err)
+	}
+	if err := samePackage(r, newest); err != nil {
+		return nil, err
+	}
+	configured, notConfigured := project.ParseVersion(r.Project.Config.Version)
+	switch {
+	case tagged:
+		r.Version = t.version
+	case notConfigured == nil:
+		r.Version = configured
+	default:
+		r.Version = r.declared().highest()
+	}
+	return r, nil
+}
+
+// versionNames returns the versions, with and without a v, by which a user may know a release that no tag of this repository names.
+func versionNames(p *project.Project) (names []string) {
+	versions := []string{p.Config.Version}
+	if repo, err := gitrepo.Open(p.Dir); err == nil {
+		head, _ := repo.Resolve("HEAD")
+		tags, _ := repo.Tags() // a directory need have no history
+		for _, name := range slices.Sorted(maps.Keys(tags)) {
+			if tags[name] == head {
+				versions = append(versions, name)
+			}
+		}
+	}
+	r := &Release{Working: Working{Project: p}}
+	if dir := p.BundleDir(); dir != "" {
+		r.shipped, _ = bundle.Load(dir) // the settings may be there to replace it
+	}
+	versions = append(versions, r.declared().highest().String())
+	for _, version := range versions {
+		if bare := strings.TrimPrefix(version, "v"); bare != "" {
+			names = append(names, bare, "v"+bare)
+		}
+	}
+	return names
+}
+
+// UnusableError says that an earlier release cannot be read or built. That is no fault of the new one.
+type UnusableError struct {
+	// Release is its git ref or directory.
+	Release string
+	Causes  []finding.Finding
+}
+
+func (e *UnusableError) Error() string {
+	return "the earlier release " + e.Release + " cannot be built: " + finding.Invalid(e.Causes).Error()
+}
+
+// unusable keeps a fault in an earlier release's files from failing the new release. A mistake in slipway.yaml still does.
+func (r *Release) unusable(err error) error {
+	causes := finding.From(err)
+	if r.Source == "" || !r.HasSource() || causes == nil || causes[0].Rule == finding.Config {
+		return err
+	}
+	return &UnusableError{Release: r.Source, Causes: causes}
+}
+
+// inheritSettings gives an earlier release what the current slipway.yaml says of it, under the first of its names that is listed there.
+func inheritSettings(old *project.Project, current project.Config, names ...string) {
+	config := &old.Config
+	if config.Source.JSON == nil { // older than the project's slipway.yaml
+		config.Sources, config.Source = current.Sources, current.Source
+		config.Images = existingImages(old)
+	}
+	for _, name := range names {
+		if override, ok := current.Releases[name]; ok {
+			config.Sources, config.Source = override, current.Source
+			return
+		}
+	}
+}
+
+func isDirectory(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// existingImages leaves out the images that the project began to build after this release.
+func existingImages(p *project.Project) (images []project.ExtraImage) {
+	for _, image := range p.Config.Images {
+		if p.Has(image.Main) {
+			images = append(images, image)
+		}
+	}
+	return images
+}
+
+func (p *Plan) export(ctx context.Context, r *Release) (dir string, err error) {
+	reject := func(why string) error {
+		return finding.Reject(finding.Version, finding.Position{}, fmt.Sprintf("--from %s: %s", r.Source, why),
+			"name a tag, branch or commit, or a project, a bundle or a catalog; a shallow clone needs `git fetch --unshallow --tags` first")
+	}
+	if p.repo == nil {
+		return "", reject("there is no such directory, and the project is in no git repository")
+	}
+	if r.commit, err = p.repo.Resolve(r.Source); err != nil {
+		return "", reject("there is no such directory or git ref")
+	}
+	if !p.repo.HasProject(r.commit) {
+		return "", reject("that commit has no " + p.repo.Subdir)
+	}
+	root := filepath.Join(p.scratch, "source-"+strconv.Itoa(len(p.exported)))
+	p.exported[root] = r.Source
+	return p.repo.Export(ctx, r.commit, root)
+}
+
+// Describe names a file for the user: one of an exported release as REF:path, as git does.
+func (p *Plan) Describe(file string) string {
+	for root, ref := range p.exported {
+		if rest, ok := strings.CutPrefix(file+"/", root+"/"); ok {
+			return ref + ":" + strings.TrimSuffix(rest, "/")
+		}
+	}
+	return finding.Relative(file)
+}

@@ -1,0 +1,82 @@
+package plan
+
+import (
+	"context"
+
+	"github.com/blang/semver/v4"
+	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/image"
+	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/project/recipe"
+)
+
+// Working is a project's source, and how to make images of it.
+type Working struct {
+	Project *project.Project
+	Manager *recipe.Recipe
+	// Notes say what of the project's own build cannot be followed.
+	Notes []finding.Finding
+
+	extras []*recipe.Recipe
+}
+
+// OpenWorking reads how to build the files on disk. It needs no bundle. command is what the manifests run, if they say.
+func OpenWorking(p *project.Project, command []string) (*Working, error) {
+	return OpenVersion(p, nil, command)
+}
+
+// OpenVersion is OpenWorking for a given version, which the programs may be stamped with.
+func OpenVersion(p *project.Project, version *semver.Version, command []string) (*Working, error) {
+	r := &Release{Working: Working{Project: p}}
+	new(Plan).chooseVersion(r, version)
+	return &r.Working, r.readRecipes(recipe.Release{Version: r.Version.String(), Commit: r.commit}, command)
+}
+
+func (w *Working) readRecipes(stamp recipe.Release, command []string) (err error) {
+	if w.Manager, w.Notes, err = recipe.Manager(w.Project, stamp, command); err != nil {
+		return err
+	}
+	for i := range w.Project.Config.Images {
+		extra, err := recipe.Extra(w.Project, stamp, i)
+		if err != nil {
+			return err
+		}
+		w.extras = append(w.extras, extra)
+	}
+	return nil
+}
+
+// recipeFor returns the recipe of the further image that has a reference's repository, or else the manager's.
+func (w *Working) recipeFor(ref name.Tag) *recipe.Recipe {
+	for i, extra := range w.Project.Config.Images {
+		if listed, err := name.NewTag(extra.Name); err == nil && listed.Context().Name() == ref.Context().Name() {
+			return w.extras[i]
+		}
+	}
+	return w.Manager
+}
+
+// Build returns the manager's image, with no name yet, and then those of slipway.yaml if asked.
+func (w *Working) Build(ctx context.Context, builder *image.Builder, withExtras bool) ([]Image, error) {
+	manager, err := builder.Build(ctx, w.Manager)
+	images := []Image{{Content: manager}}
+	if err != nil || !withExtras {
+		return images, err
+	}
+	for i, extra := range w.extras {
+		content, err := builder.Build(ctx, extra)
+		if err != nil {
+			return nil, err
+		}
+		written := w.Project.Config.Images[i].Name
+		ref, err := name.NewTag(written)
+		if err != nil {
+			return nil, err
+		}
+		images = append(images, Image{Name: ref, AnyTag: !bundle.HasTagOrDigest(written), Content: content, Further: true})
+	}
+	return images, nil
+}

@@ -1,0 +1,53 @@
+package report
+
+import (
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/finding/redact"
+)
+
+// Redact rewrites every text that may quote the cluster, the operator or the project's files.
+func (r *Report) Redact(hide func(string) string) {
+	texts := []*string{&r.Reason}
+	for i := range r.Stages {
+		texts = append(texts, &r.Stages[i].Reason)
+	}
+	for i := range r.Samples {
+		texts = append(texts, &r.Samples[i].Detail)
+	}
+	for i := range r.Skipped {
+		texts = append(texts, &r.Skipped[i].Reason)
+	}
+	for _, log := range r.Details.Logs {
+		for i := range log.Lines {
+			texts = append(texts, &log.Lines[i])
+		}
+	}
+	for _, text := range texts {
+		*text = hide(*text)
+	}
+	for i, f := range r.Findings {
+		r.Findings[i] = RedactFinding(f, hide)
+	}
+	// These are names that programs use, so a Secret that happens to hold one does not hide it.
+	r.Cluster = redact.Credentials(r.Cluster)
+	for i, release := range r.Releases {
+		r.Releases[i].Source = redact.Credentials(release.Source)
+	}
+}
+
+// Redact is Report.Redact for every run.
+func (m *Matrix) Redact(hide func(string) string) {
+	m.Reason = hide(m.Reason)
+	for _, run := range m.Runs {
+		run.Redact(hide)
+	}
+}
+
+// RedactFinding rewrites what a finding says. Its file stays one that an editor can open.
+func RedactFinding(f finding.Finding, hide func(string) string) finding.Finding {
+	f.Message = hide(f.Message)
+	f.Evidence = hide(f.Evidence)
+	f.Fix = hide(f.Fix)
+	f.Position.File = redact.Credentials(f.Position.File)
+	return f
+}
