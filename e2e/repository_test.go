@@ -53,35 +53,77 @@ func TestOtherModules(t *testing.T) {
 	}
 }
 
+// layers lists the packages from the bottom up. A package belongs to the longest entry that is a
+// prefix of its path, and may import only its own layer and those before it.
+var layers = []string{
+	"host/atomicfile",
+	"finding",
+	"host",
+	"manifest",
+	"kubeapi",
+	"fn/krm",
+	"project",
+	"image",
+	"catalog",
+	"sandbox",
+	"kubeapi/target",
+	"fn",
+	"image/runtimemain",
+	"bundle",
+	"catalog/artifact",
+	"catalog/render",
+	"project/build",
+	"project/gotest",
+	"bundle/generate",
+	"olm",
+	"sim",
+	"deploy",
+	"olm/installer",
+	"olm/manage",
+	"rehearse/words",
+	"rehearse/plan",
+	"rehearse/supply",
+	"rehearse/record",
+	"rehearse/report",
+	"rehearse/check",
+	"rehearse/suggest",
+	"rehearse/install",
+	"rehearse/trial",
+	"rehearse",
+	"deploy/dev",
+	"release",
+	"cache",
+	"doctor",
+	"cli",
+	"testenv",
+}
+
+// layerOf returns the index of a package's layer, or -1.
+func layerOf(pkg string) int {
+	for ; pkg != "."; pkg = filepath.Dir(pkg) {
+		if i := slices.Index(layers, pkg); i >= 0 {
+			return i
+		}
+	}
+	return -1
+}
+
 func TestImportsPointDown(t *testing.T) {
 	const prefix = "github.com/slipway-dev/slipway/internal/"
-	top := []string{"cli", "dev", "rehearse"}
-	forbidden := func(pkg string) []string {
-		switch first, _, _ := strings.Cut(pkg, "/"); {
-		case first == "cli":
-			return nil
-		case first == "rehearse" || first == "dev":
-			return []string{"cli", "olm/controller"}
-		case first == "sandbox":
-			return append(top, "olm", "bundle", "catalog", "release", "project")
-		case first == "krm" || first == "script":
-			return append(top, "olm", "bundle", "catalog", "release", "deploy")
-		case slices.Contains([]string{"bundle", "catalog", "image", "project", "release", "codegen", "manifest", "bundler", "publish", "artifact"}, first):
-			return append(top, "sandbox", "olm")
-		}
-		return top
-	}
 	for path, source := range readTree(t, "internal") {
-		if !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") || strings.Contains(path, "/testdata/") {
+		pkg, inPackage := strings.CutPrefix(filepath.Dir(path), "internal/")
+		if !inPackage || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") || strings.Contains(path, "/testdata/") {
 			continue
+		}
+		if layerOf(pkg) < 0 {
+			t.Errorf("%s is in no layer", path)
 		}
 		file, err := parser.ParseFile(token.NewFileSet(), path, source, parser.ImportsOnly)
 		must(t, err)
 		for _, spec := range file.Imports {
-			for _, banned := range append(forbidden(strings.TrimPrefix(filepath.Dir(path), "internal/")), "testenv") {
-				if strings.HasPrefix(strings.Trim(spec.Path.Value, `"`)+"/", prefix+banned+"/") {
-					t.Errorf("%s imports %s", path, spec.Path.Value)
-				}
+			imported, isOurs := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), prefix)
+			if isOurs && layerOf(imported) > layerOf(pkg) {
+				t.Errorf("%s imports %s, which is in a higher layer", path, imported)
 			}
 		}
 	}

@@ -113,7 +113,7 @@ func TestTheSandboxHasWhatTheOperatorNeeds(t *testing.T) {
 func TestAnUnmetDependencyIsSaidBeforeCompiling(t *testing.T) {
 	t.Parallel()
 	p := testenv.Example(t)
-	p.Write(baseCSV, p.Read(baseCSV)+"  customresourcedefinitions: {required: [{name: vaults.acme.example, kind: Vault, version: v1}]}\n")
+	p.Replace(baseCSV, "  customresourcedefinitions:\n", "  customresourcedefinitions:\n    required: [{name: vaults.acme.example, kind: Vault, version: v1}]\n")
 	p.Write(mainGo, "this does not compile")
 	r := rehearsal(t, p.Path, "--suggest")
 	r.wantIncomplete("depends on API acme.example/v1 Vault", "--dependency")

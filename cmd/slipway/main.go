@@ -5,10 +5,8 @@ import (
 	"os"
 
 	"github.com/slipway-dev/slipway/internal/cli"
-	"github.com/slipway-dev/slipway/internal/startup"
 )
 
 func main() {
-	startup.Done()
 	os.Exit(cli.Main())
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/finding/progress"
+	steps "github.com/slipway-dev/slipway/internal/finding/progress"
 	"github.com/slipway-dev/slipway/internal/fn/krm"
 	"github.com/slipway-dev/slipway/internal/fn/pipeline"
 )
@@ -94,7 +94,7 @@ func (o *outputFlags) write(s streams, run *pipeline.Run, in fnInput, items []kr
 	return writeFiles(s, changes, false)
 }
 
-func sink(s streams, out progress.Reporter, to krm.Sink, items []krm.Item) error {
+func sink(s streams, out steps.Reporter, to krm.Sink, items []krm.Item) error {
 	changes, kept, err := to.Changes(items)
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ func newGenerateCommand(s streams) *cobra.Command {
 	command := func(use, short string, part codegen.Part) *cobra.Command {
 		var check bool
 		cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
-			return s.do(func(p *progress) error { return generate(cmd.Context(), s, p, part, check) })
+			return s.do(func(p *progress) error { return generateFiles(cmd.Context(), s, p, part, check) })
 		}}
 		cmd.Flags().BoolVar(&check, "check", false, "write nothing; print a diff and exit with 1 if a file is out of date")
 		return cmd
@@ -37,7 +37,7 @@ It lists the files that changed on stdout, and warns of RBAC markers that have n
 	return cmd
 }
 
-func generate(ctx context.Context, s streams, out *progress, part codegen.Part, check bool) error {
+func generateFiles(ctx context.Context, s streams, out *progress, part codegen.Part, check bool) error {
 	p, err := project.Load(".")
 	if err != nil {
 		return err

@@ -16,7 +16,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/project"
-	"github.com/slipway-dev/slipway/internal/rehearse/plan"
+	"github.com/slipway-dev/slipway/internal/project/build"
 )
 
 func newImageCommand(s streams) *cobra.Command {
@@ -27,7 +27,7 @@ func newImageCommand(s streams) *cobra.Command {
 }
 
 func newImageBuildCommand(s streams, remote *remoteFlags) *cobra.Command {
-	var o plan.ImageOptions
+	var o build.ImageOptions
 	var ref string
 	var platforms []string
 	cmd := &cobra.Command{
@@ -57,7 +57,7 @@ The same source gives the same digest, which it prints on stdout as REF@DIGEST.`
 				if err != nil {
 					return err
 				}
-				w, err := plan.OpenWorking(p, deploy.ManagerCommand(cmd.Context(), p))
+				w, err := build.OpenWorking(p, deploy.ManagerCommand(cmd.Context(), p))
 				if err != nil {
 					return err
 				}

@@ -18,7 +18,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/project"
-	"github.com/slipway-dev/slipway/internal/rehearse/plan"
+	"github.com/slipway-dev/slipway/internal/project/build"
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
 	"github.com/slipway-dev/slipway/internal/sandbox/registry"
 )
@@ -39,15 +39,15 @@ func (c *Client) Build(ctx context.Context, p *project.Project, m *Manifests, b 
 	}
 	if b.Skip {
 		img, err := c.find(ctx, cmp.Or(o.Image, m.Manager.Image))
-		o.Images = []plan.Image{{Content: img}}
+		o.Images = []build.Image{{Content: img}}
 		return err
 	}
-	w, err := plan.OpenWorking(p, m.Manager.Command)
+	w, err := build.OpenWorking(p, m.Manager.Command)
 	if err != nil {
 		return err
 	}
 	if b.Push {
-		digest, err := w.Publish(ctx, plan.ImageOptions{Name: ref, Platforms: c.Platforms(ctx), Remote: b.Remote, Push: true, DryRun: o.DryRun}, report)
+		digest, err := w.Publish(ctx, build.ImageOptions{Name: ref, Platforms: c.Platforms(ctx), Remote: b.Remote, Push: true, DryRun: o.DryRun}, report)
 		o.Image += "@" + digest.String() // a node would keep an older build of the tag
 		return err
 	}

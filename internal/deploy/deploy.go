@@ -15,7 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding/progress"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
-	"github.com/slipway-dev/slipway/internal/rehearse/plan"
+	"github.com/slipway-dev/slipway/internal/project/build"
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
 )
 
@@ -24,7 +24,7 @@ type Options struct {
 	// Image replaces the manager's, if set.
 	Image string
 	// Images are built ones to load into a sandbox, the manager's first.
-	Images []plan.Image
+	Images []build.Image
 	// SelfSigned has slipway issue certificates on any cluster. It does in a sandbox without cert-manager.
 	SelfSigned bool
 	DryRun     bool

@@ -38,14 +38,14 @@ type Manifests struct {
 
 // Everything builds config/default, and runs the project's pipeline on it.
 func Everything(ctx context.Context, p *project.Project) ([]manifest.Object, error) {
-	objects, err := build(ctx, p)
+	objects, err := kustomized(ctx, p)
 	if err == nil {
 		objects, _, err = pipeline.Shape(ctx, p, objects)
 	}
 	return objects, err
 }
 
-func build(ctx context.Context, p *project.Project) ([]manifest.Object, error) {
+func kustomized(ctx context.Context, p *project.Project) ([]manifest.Object, error) {
 	if !p.Has(defaultDir) {
 		return nil, finding.Reject(finding.Project, finding.Position{File: p.Dir}, "the project has no "+defaultDir, "add a kustomization there that lists the CRDs, the roles and the manager")
 	}
@@ -54,7 +54,7 @@ func build(ctx context.Context, p *project.Project) ([]manifest.Object, error) {
 
 // Load is Everything, with the manager found in it.
 func Load(ctx context.Context, p *project.Project) (*Manifests, error) {
-	objects, err := build(ctx, p)
+	objects, err := kustomized(ctx, p)
 	if err != nil {
 		return nil, err
 	}
@@ -160,7 +160,7 @@ func (m *Manifests) Watched() string {
 // ManagerCommand returns what the manifests run, or nil if they do not load: an image needs none,
 // and a CRD that they list may be about to be generated.
 func ManagerCommand(ctx context.Context, p *project.Project) []string {
-	objects, _ := build(ctx, p)
+	objects, _ := kustomized(ctx, p)
 	m, err := withManager(p, objects, nil)
 	if err != nil {
 		return nil

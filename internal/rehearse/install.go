@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
 	"github.com/slipway-dev/slipway/internal/olm"
-	"github.com/slipway-dev/slipway/internal/rehearse/plan"
+	"github.com/slipway-dev/slipway/internal/project/build"
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
 )
 
@@ -89,11 +89,11 @@ func (d *driver) publish(ctx context.Context) error {
 	return d.olm.Publish(ctx, publication.Catalog.String())
 }
 
-func (d *driver) pushImages(ctx context.Context, images []plan.Image) error {
+func (d *driver) pushImages(ctx context.Context, images []build.Image) error {
 	for _, image := range images {
 		var err error
 		switch {
-		case image.Further && !d.cluster.Isolated(): // on the host, an operand's replicas would fight over their ports
+		case image.Operand && !d.cluster.Isolated(): // on the host, an operand's replicas would fight over their ports
 		case image.AnyTag:
 			err = d.cluster.PushAsAnyTag(ctx, image.Name.Context(), image.Content)
 		case image.Name == d.step.release.ManagerImage && !d.shared():

@@ -35,7 +35,7 @@ func chooseModes(chain *plan.Plan, given []string) (modes []string, named bool, 
 	// The first that the whole chain supports. If there is none, it is the oldest release's, so
 	// that OLM refuses the upgrade as it would for that release's users.
 	first := candidates[0]
-	for _, releases := range [][]*plan.Release{plan.Releases[:1], chain.Releases} {
+	for _, releases := range [][]*plan.Release{chain.Releases[:1], chain.Releases} {
 		if i := slices.IndexFunc(candidates, func(mode string) bool {
 			return !slices.ContainsFunc(releases, func(r *plan.Release) bool { return !supports(r, mode) })
 		}); i >= 0 {

@@ -96,7 +96,7 @@ func readSetup(ctx context.Context, chain *plan.Plan, modes []string) (s *setup,
 		}
 		s.samples[r] = slices.DeleteFunc(samples, config.Samples.Excludes)
 	}
-	s.nodes = supply.Nodes(slices.Concat(s.samples[plan.Releases[0]], s.samples[newest]))
+	s.nodes = supply.Nodes(slices.Concat(s.samples[chain.Releases[0]], s.samples[newest]))
 	return s, nil
 }
 

@@ -18,8 +18,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/olm"
+	"github.com/slipway-dev/slipway/internal/project/build"
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
-	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 	"github.com/slipway-dev/slipway/internal/rehearse/report"
 	"github.com/slipway-dev/slipway/internal/sandbox/network"
@@ -70,7 +70,7 @@ func (d *driver) noteUnanswered(all *record.Record, op record.Operator) {
 		addresses = network.Private
 	}
 	// A Service may also refuse because a real operand has not started yet.
-	allSimulated := !slices.ContainsFunc(d.step.release.Images, func(i plan.Image) bool { return i.Further }) && slices.ContainsFunc(all.SortedPods(), func(pod record.Pod) bool {
+	allSimulated := !slices.ContainsFunc(d.step.release.Images, func(i build.Image) bool { return i.Operand }) && slices.ContainsFunc(all.SortedPods(), func(pod record.Pod) bool {
 		address, err := netip.ParseAddr(pod.Status.PodIP)
 		return err == nil && addresses.SimulatedPods.Contains(address)
 	})

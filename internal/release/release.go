@@ -29,8 +29,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/project/build"
 	"github.com/slipway-dev/slipway/internal/project/codegen"
-	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 )
 
 // Options say what to release, and where to. What is empty comes from slipway.yaml.
@@ -96,7 +96,7 @@ func (r *Release) buildOperator(ctx context.Context, detail func(string)) (err e
 	if r.platforms, err = image.ParsePlatforms(r.options.Platforms); err != nil {
 		return finding.Reject(finding.Config, r.Project.Config.Source.At("publish", "platforms"), err.Error(), "correct it")
 	}
-	w, err := plan.OpenVersion(r.Project, &r.options.Version, deploy.ManagerCommand(ctx, r.Project))
+	w, err := build.OpenVersion(r.Project, &r.options.Version, deploy.ManagerCommand(ctx, r.Project))
 	if err != nil {
 		return err
 	}

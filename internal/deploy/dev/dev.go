@@ -20,8 +20,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/host/workdir"
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/project/build"
 	"github.com/slipway-dev/slipway/internal/project/codegen"
-	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 )
 
 const rolloutTimeout = time.Minute
@@ -109,7 +109,7 @@ func (l *loop) round(ctx context.Context) error {
 		return err
 	}
 	var m *deploy.Manifests
-	var images []plan.Image
+	var images []build.Image
 	if err := l.Report.Do("Building", func(func(string)) (err error) {
 		m, images, err = l.build(ctx, p)
 		return err
@@ -127,12 +127,12 @@ func (l *loop) round(ctx context.Context) error {
 }
 
 // build generates beside compiling, since most saves change no generated code. If one does, it compiles again.
-func (l *loop) build(ctx context.Context, p *project.Project) (*deploy.Manifests, []plan.Image, error) {
-	w, err := plan.OpenWorking(p, deploy.ManagerCommand(ctx, p))
+func (l *loop) build(ctx context.Context, p *project.Project) (*deploy.Manifests, []build.Image, error) {
+	w, err := build.OpenWorking(p, deploy.ManagerCommand(ctx, p))
 	if err != nil {
 		return nil, nil, err
 	}
-	var images []plan.Image
+	var images []build.Image
 	compile := func(ctx context.Context) (err error) {
 		l.Builder.Forget()
 		images, err = w.Build(ctx, &l.Builder, l.Client.Sandbox.Isolated())

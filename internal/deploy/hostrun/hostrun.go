@@ -24,7 +24,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
-	"github.com/slipway-dev/slipway/internal/rehearse/plan"
+	"github.com/slipway-dev/slipway/internal/project/build"
 )
 
 const (
@@ -153,7 +153,7 @@ func (o Options) execute(ctx context.Context, args, env []string) (int, error) {
 }
 
 func compile(ctx context.Context, p *project.Project, m *deploy.Manifests, out string) error {
-	w, err := plan.OpenWorking(p, m.Manager.Command)
+	w, err := build.OpenWorking(p, m.Manager.Command)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image/store"
+	"github.com/slipway-dev/slipway/internal/project/build"
 )
 
 // archive is an image that the user hands in as a file.
@@ -124,9 +125,9 @@ func (p *Plan) spareArchives() []*archive {
 
 // archivedImages returns the spare archives as further images. The only one of a repository stands
 // for all its tags and digests, unless a manager is among those.
-func (p *Plan) archivedImages(platform v1.Platform) (images []Image, err error) {
+func (p *Plan) archivedImages(platform v1.Platform) (images []build.Image, err error) {
 	for _, a := range p.spareArchives() {
-		image := Image{Further: true}
+		image := build.Image{Operand: true}
 		if image.Content, err = a.image(platform); err != nil {
 			return nil, err
 		}

@@ -106,7 +106,7 @@ func TestWhichArchiveIsWhoseManager(t *testing.T) {
 				for _, i := range r.Images {
 					config, err := i.Content.ConfigFile()
 					testenv.Must(t, err)
-					got = append(got, map[bool]string{true: "+"}[i.Further]+strings.TrimPrefix(config.Config.Labels["saved-as"], "registry.invalid/"))
+					got = append(got, map[bool]string{true: "+"}[i.Operand]+strings.TrimPrefix(config.Config.Labels["saved-as"], "registry.invalid/"))
 				}
 				if named := r.Bundle.Containers()[0].Image; named != r.ManagerName() {
 					t.Errorf("the bundle names %s, and not %s", named, r.ManagerName())

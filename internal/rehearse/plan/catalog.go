@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/catalog/oci"
 	"github.com/slipway-dev/slipway/internal/catalog/render"
+	"github.com/slipway-dev/slipway/internal/project/build"
 )
 
 // anyChannel holds the bundles whose own channels do not matter to a rehearsal.
@@ -18,7 +19,7 @@ const anyChannel = "rehearsal"
 // Publication is what is pushed to release one version.
 type Publication struct {
 	// Images are the operator's, the bundles' and the catalog's, in the order to push them.
-	Images []Image
+	Images []build.Image
 	// Catalog is the name of the last of them.
 	Catalog name.Tag
 	// Depends is set when it has dependencies that OLM has to resolve.
@@ -54,7 +55,7 @@ func (p *Plan) Publications() (map[*Release]Publication, error) {
 		if publication.Catalog, err = r.reference("-catalog", ""); err != nil {
 			return nil, err
 		}
-		publication.Images = slices.Concat(r.Images, shared.Images, []Image{image, {Name: publication.Catalog, Content: catalogImage}})
+		publication.Images = slices.Concat(r.Images, shared.Images, []build.Image{image, {Name: publication.Catalog, Content: catalogImage}})
 		all[r] = publication
 	}
 	return all, nil
@@ -102,7 +103,7 @@ func depends(entry catalog.Bundle) bool {
 	return len(requirements(entry.Properties...)) > 0 || slices.ContainsFunc(entry.Properties, isConstraint)
 }
 
-func (r *Release) bundleImage(b *bundle.Bundle, tagSuffix string) (image Image, err error) {
+func (r *Release) bundleImage(b *bundle.Bundle, tagSuffix string) (image build.Image, err error) {
 	if image.Name, err = r.reference("-bundle", tagSuffix); err == nil {
 		image.Content, err = b.Image()
 	}

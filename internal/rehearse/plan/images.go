@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image"
+	"github.com/slipway-dev/slipway/internal/project/build"
 )
 
 // sandboxPrefix starts the names of what is built for a sandbox. The host is reserved, so it can never be a real one.
@@ -26,19 +27,6 @@ type Destination struct {
 	// Tag starts every tag. One that is new each time overwrites no release, and finds nothing stale in a
 	// node's cache or among OLM's unpacked bundles, which both go by name.
 	Tag string
-}
-
-// Image is a built image and the name that pods know it by.
-type Image struct {
-	Name name.Tag
-	// AnyTag is set when the image stands for every tag of its repository.
-	AnyTag  bool
-	Content v1.Image
-	// Further is set for an image that the operator runs, other than its manager's.
-	Further bool
-
-	// original is the name that the operator knows a further image by, if that is not Name.
-	original *Image
 }
 
 // reference names something built for this release.
@@ -100,20 +88,20 @@ func (p *Plan) Build(ctx context.Context, builder *image.Builder, detail func(st
 func (r *Release) borrowImages(newer *Release) {
 	own := r.Images
 	for _, image := range newer.Images {
-		if image.Further && !slices.ContainsFunc(own, func(i Image) bool { return i.Further && i.Name.Context().Name() == image.Name.Context().Name() }) {
+		if image.Operand && !slices.ContainsFunc(own, func(i build.Image) bool { return i.Operand && i.Name.Context().Name() == image.Name.Context().Name() }) {
 			r.Images = append(r.Images, image)
 		}
 	}
 }
 
 // pulledImages returns those that the user has named. One that is named with no tag stands for all of its repository.
-func (p *Plan) pulledImages(ctx context.Context, platform v1.Platform) (images []Image, err error) {
+func (p *Plan) pulledImages(ctx context.Context, platform v1.Platform) (images []build.Image, err error) {
 	for _, text := range p.pulls {
 		ref, err := name.ParseReference(text)
 		if err != nil {
 			return nil, err
 		}
-		image := Image{Further: true}
+		image := build.Image{Operand: true}
 		if image.Content, err = p.remote.Base(ctx, text, platform); err != nil {
 			return nil, err
 		}
@@ -129,14 +117,14 @@ func (p *Plan) pulledImages(ctx context.Context, platform v1.Platform) (images [
 // relocate names the further images after the destination, in the bundle too.
 func (r *Release) relocate() error {
 	for i, original := range r.Images {
-		if !original.Further {
+		if !original.Operand {
 			continue
 		}
 		ref, err := r.reference("-operand", "-"+strconv.Itoa(i))
 		if err != nil {
 			return err
 		}
-		r.Images[i] = Image{Name: ref, Content: original.Content, Further: true, original: &original}
+		r.Images[i] = build.Image{Name: ref, Content: original.Content, Operand: true, Original: &original}
 	}
 	var named []string
 	for _, c := range r.Bundle.Containers() {
@@ -159,7 +147,7 @@ func (r *Release) relocate() error {
 func (r *Release) Relocated(image string) (string, bool) {
 	ref, err := name.ParseReference(image)
 	for _, i := range r.Images {
-		if o := i.original; err == nil && o != nil && o.Name.Context().Name() == ref.Context().Name() && (o.AnyTag || o.Name.TagStr() == ref.Identifier()) {
+		if o := i.Original; err == nil && o != nil && o.Name.Context().Name() == ref.Context().Name() && (o.AnyTag || o.Name.TagStr() == ref.Identifier()) {
 			return i.Name.String(), true
 		}
 	}

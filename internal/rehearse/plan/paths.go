@@ -43,9 +43,9 @@ func Paths(ctx context.Context, o Options, all bool) (pkg string, paths []Path, 
 		}
 	}
 	if all && len(o.From) == 0 && newest.HasSource() {
-		for _, t := range p.history {
-			if t.stable() && t.version.LT(newest.Version) {
-				o.From = append(o.From, t.name)
+		for _, t := range p.history.Tags {
+			if t.Stable() && t.Version.LT(newest.Version) {
+				o.From = append(o.From, t.Name)
 			}
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/project"
-	"github.com/slipway-dev/slipway/internal/project/gitrepo"
+	"github.com/slipway-dev/slipway/internal/project/versions"
 )
 
 // Options say which releases to plan.
@@ -55,8 +55,7 @@ type Plan struct {
 	pulls    []string
 	remote   store.Remote
 	scratch  string
-	repo     *gitrepo.Repo
-	history  history
+	history  versions.History
 	// exported holds the ref behind each exported project directory.
 	exported map[string]string
 }
@@ -127,7 +126,7 @@ func (p *Plan) Load(ctx context.Context, o Options) error {
 // addStandIn makes an earlier release of the new one, at a lower version.
 func (p *Plan) addStandIn(newest *Release) {
 	old := *newest
-	old.Version, old.notes = below(newest.Version), nil
+	old.Version, old.notes = versions.Below(newest.Version), nil
 	p.Releases = append(p.Releases, &old)
 	what, fix := "source", "to upgrade from other code, tag a release or pass --from"
 	if !newest.HasSource() {
@@ -165,12 +164,12 @@ func (p *Plan) makeAscending(newestIsFixed bool) error {
 		if r.Version.GT(before.Version) {
 			continue
 		}
-		if _, isTag := p.history.named(r.Source); r.Version.LT(before.Version) && (isTag || r.published != nil || r == p.Newest() && newestIsFixed) {
+		if _, isTag := p.history.Named(r.Source); r.Version.LT(before.Version) && (isTag || r.published != nil || r == p.Newest() && newestIsFixed) {
 			return finding.Reject(finding.Version, finding.Position{},
 				fmt.Sprintf("%s is %s, which is lower than %s of %s", cmp.Or(r.Source, "the new release"), r, before, before.Source),
 				"give --from oldest first, and a --version above the last of them")
 		}
-		r.Version = above(before.Version)
+		r.Version = versions.Above(before.Version)
 		p.note("%s is rehearsed as %s, to be higher than %s", cmp.Or(r.Source, "the new release"), r, before)
 	}
 	return nil

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"github.com/blang/semver/v4"
 
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -153,4 +155,24 @@ func unsupplied(t *testing.T, p *Plan, r *Release) (texts []string) {
 		texts = append(texts, need.Text)
 	}
 	return texts
+}
+
+var anyVersion = rapid.Map(rapid.StringMatching(`[0-2]\.[0-2]\.[0-2](-(1|dev|rc\.2|rc\.10))?`), semver.MustParse)
+
+func TestAnyChainIsMadeToAscend(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		versions := rapid.SliceOfN(anyVersion, 2, 5).Draw(t, "versions")
+		var p Plan
+		for _, v := range versions {
+			p.Releases = append(p.Releases, &Release{Version: v})
+		}
+		if err := p.makeAscending(false); err != nil {
+			t.Fatal(err)
+		}
+		for i, r := range p.Releases[1:] {
+			if before := p.Releases[i].Version; !r.Version.GT(before) || versions[i+1].GT(before) && !r.Version.EQ(versions[i+1]) {
+				t.Fatalf("%s became %s", versions, p.Releases)
+			}
+		}
+	})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/project/build"
 	"github.com/slipway-dev/slipway/internal/project/recipe"
 )
 
@@ -94,10 +95,10 @@ func (p *Plan) loadPublished(ctx context.Context, source, pick string, newest *R
 }
 
 func (p *Plan) isRef(source string) bool {
-	if p.repo == nil {
+	if p.history.Repo == nil {
 		return false
 	}
-	_, err := p.repo.Resolve(source)
+	_, err := p.history.Repo.Resolve(source)
 	return err == nil
 }
 
@@ -110,7 +111,7 @@ func newPublished(source string, files *bundle.Source, settings *project.Project
 	return &Release{
 		Source: source, Version: b.CSV.Spec.Version.Version, shipped: b,
 		published: &published{remote: o.opener(source).Remote, optional: o.BundleSource != ""},
-		Working:   Working{Project: &project.Project{Dir: settings.Dir, Name: b.Package(), Config: settings.Config}, Manager: &recipe.Recipe{}},
+		Working:   build.Working{Project: &project.Project{Dir: settings.Dir, Name: b.Package(), Config: settings.Config}, Manager: &recipe.Recipe{}},
 	}, nil
 }
 
@@ -156,7 +157,7 @@ func (r *Release) fetch(ctx context.Context, platform v1.Platform) error {
 	content, err := r.managerContent(ctx, platform)
 	switch {
 	case err == nil:
-		r.Images = []Image{{Name: r.ManagerImage, Content: content}}
+		r.Images = []build.Image{{Name: r.ManagerImage, Content: content}}
 	case !r.published.optional || r.published.archive != nil || ctx.Err() != nil:
 		return err
 	default:

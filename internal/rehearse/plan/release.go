@@ -17,8 +17,9 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/fn/pipeline"
 	"github.com/slipway-dev/slipway/internal/project"
-	"github.com/slipway-dev/slipway/internal/project/makefile"
+	"github.com/slipway-dev/slipway/internal/project/build"
 	"github.com/slipway-dev/slipway/internal/project/recipe"
+	"github.com/slipway-dev/slipway/internal/project/versions"
 )
 
 // Release is one version of the operator.
@@ -28,11 +29,11 @@ type Release struct {
 	Version semver.Version
 	// Bundle has this release's version, image and upgrade edge.
 	Bundle *bundle.Bundle
-	Working
+	build.Working
 	// ManagerImage is the name of the manager's image in Bundle.
 	ManagerImage name.Tag
 	// Images are the manager's and those of slipway.yaml, once built.
-	Images []Image
+	Images []build.Image
 	// NoImage says why a bundle's manager has no image among them. Bundle then names the one that it came with.
 	NoImage string
 	// Aliases are the names under which the project publishes the manager's image.
@@ -73,13 +74,17 @@ func (r *Release) bundleOptions(pkg string) bundle.Options {
 	return bundle.Options{Package: pkg, Source: finding.Position{File: r.rendered.Dir}, ExtraServiceAccounts: r.Project.Config.Manifests.ExtraServiceAccounts}
 }
 
-func (r *Release) declared() declared {
-	var d declared
-	d.makefile, _ = project.ParseVersion(makefile.Load(r.Project.Dir, nil, nil).Variable("VERSION")) // mostly a placeholder
-	if r.shipped != nil {
-		d.csv = r.shipped.CSV.Spec.Version.Version
+// csvVersion is the version that the project's own bundle states, or zero.
+func (r *Release) csvVersion() semver.Version {
+	if r.shipped == nil {
+		return semver.Version{}
 	}
-	return d
+	return r.shipped.CSV.Spec.Version.Version
+}
+
+// declaredVersion is the highest version that the project's own files state.
+func (r *Release) declaredVersion() semver.Version {
+	return versions.DeclaredBy(r.Project, r.csvVersion()).Highest()
 }
 
 // prepare works out the release's recipes and its bundle. settings is the newest release's.
@@ -106,7 +111,7 @@ func (r *Release) prepare(replaces string, settings project.Install) (err error)
 	if r.published != nil {
 		return nil
 	}
-	if err := r.readRecipes(recipe.Release{Version: r.Version.String(), Commit: r.commit}, command); err != nil {
+	if err := r.ReadRecipes(recipe.Release{Version: r.Version.String(), Commit: r.commit}, command); err != nil {
 		return err
 	}
 	r.notes = append(r.notes, r.Notes...)

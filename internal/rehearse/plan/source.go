@@ -2,7 +2,6 @@ package plan
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -16,14 +15,16 @@ import (
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/project/build"
 	"github.com/slipway-dev/slipway/internal/project/gitrepo"
+	"github.com/slipway-dev/slipway/internal/project/versions"
 )
 
 func (p *Plan) loadNewest(ctx context.Context, o Options) (r *Release, err error) {
 	if o.BundleSource != "" {
 		return p.loadGiven(ctx, o)
 	}
-	r = &Release{Working: Working{Project: o.Project}, shipped: o.Bundle, releasing: o.Project != nil}
+	r = &Release{Working: build.Working{Project: o.Project}, shipped: o.Bundle, releasing: o.Project != nil}
 	if o.Project == nil {
 		if r.Project, err = project.Load(o.Dir); err == nil {
 			err = r.loadBundle(ctx)
@@ -37,54 +38,29 @@ func (p *Plan) loadNewest(ctx context.Context, o Options) (r *Release, err error
 }
 
 func (p *Plan) chooseVersion(r *Release, given *semver.Version) {
-	if err := p.readHistory(r); err != nil {
+	var err error
+	if p.history, err = versions.Read(r.Project); err != nil {
 		p.Notes = append(p.Notes, finding.New(finding.Warning, finding.Version, "cannot read the project's git history: %v", err).
 			WithFix("check out the previous release in another directory, and pass that to --from"))
 	}
-	configured, notConfigured := project.ParseVersion(r.Project.Config.Version)
-	atHead, tagged := p.history.highest(func(t tag) bool { return t.commit == r.commit })
-	switch {
-	case given != nil:
-		r.Version = *given
-	case notConfigured == nil:
-		r.Version = configured
-	case tagged && !p.repo.Modified(r.commit):
-		r.Version = atHead.version
-	default:
-		r.Version = p.history.versionOf(r.declared())
-	}
-}
-
-func (p *Plan) readHistory(r *Release) error {
-	repo, err := gitrepo.Open(r.Project.Dir)
-	if errors.Is(err, gitrepo.ErrNone) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	tags, err := repo.Tags()
-	if err != nil {
-		return err
-	}
-	r.commit, _ = repo.Resolve("HEAD") // a new repository has no commit
-	p.repo, p.history = repo, newHistory(tags, r.Project.Config.TagPrefix, repo.Subdir, repo.HasProject)
-	return nil
+	r.commit = p.history.Head
+	r.Version = p.history.Choose(r.Project, given, r.csvVersion())
 }
 
 // defaultFrom returns the tag that the CSV replaces, else the highest stable one below the new version.
 func (p *Plan) defaultFrom(newest *Release) []string {
 	csv := newest.shipped.CSV
 	// Where the CSV is of a release that is already out, its edge is that release's, not the new one's.
-	_, released := p.history.of(csv.Spec.Version.Version)
+	_, released := p.history.Of(csv.Spec.Version.Version)
 	if _, text, ok := strings.Cut(csv.Spec.Replaces, "."); ok && (!released || csv.Spec.Version.EQ(newest.Version)) {
 		version, err := project.ParseVersion(text)
-		if t, ok := p.history.of(version); err == nil && ok && version.LT(newest.Version) {
-			return []string{t.name}
+		if t, ok := p.history.Of(version); err == nil && ok && version.LT(newest.Version) {
+			return []string{t.Name}
 		}
 		p.note("the ClusterServiceVersion replaces %s, but no earlier git tag has that version", csv.Spec.Replaces)
 	}
-	if t, ok := p.history.highest(func(t tag) bool { return t.stable() && t.version.LT(newest.Version) }); ok {
-		return []string{t.name}
+	if t, ok := p.history.Highest(func(t versions.Tag) bool { return t.Stable() && t.Version.LT(newest.Version) }); ok {
+		return []string{t.Name}
 	}
 	return nil
 }
@@ -104,11 +80,11 @@ func (p *Plan) loadOld(ctx context.Context, source string, newest *Release) (r *
 	if r.Project, err = project.Load(dir); err != nil {
 		return nil, err
 	}
-	t, tagged := p.history.named(source)
+	t, tagged := p.history.Named(source)
 	if !tagged {
-		t, tagged = p.history.highest(func(t tag) bool { return t.commit == r.commit })
+		t, tagged = p.history.Highest(func(t versions.Tag) bool { return t.Commit == r.commit })
 	}
-	names := []string{source, t.name, t.version.String(), "v" + t.version.String()}
+	names := []string{source, t.Name, t.Version.String(), "v" + t.Version.String()}
 	if !tagged {
 		names = append([]string{source}, versionNames(r.Project)...)
 	}
@@ -122,11 +98,11 @@ func (p *Plan) loadOld(ctx context.Context, source string, newest *Release) (r *
 	configured, notConfigured := project.ParseVersion(r.Project.Config.Version)
 	switch {
 	case tagged:
-		r.Version = t.version
+		r.Version = t.Version
 	case notConfigured == nil:
 		r.Version = configured
 	default:
-		r.Version = r.declared().highest()
+		r.Version = r.declaredVersion()
 	}
 	return r, nil
 }
@@ -143,11 +119,11 @@ func versionNames(p *project.Project) (names []string) {
 			}
 		}
 	}
-	r := &Release{Working: Working{Project: p}}
+	r := &Release{Working: build.Working{Project: p}}
 	if dir := p.BundleDir(); dir != "" {
 		r.shipped, _ = bundle.Load(dir) // the settings may be there to replace it
 	}
-	versions = append(versions, r.declared().highest().String())
+	versions = append(versions, r.declaredVersion().String())
 	for _, version := range versions {
 		if bare := strings.TrimPrefix(version, "v"); bare != "" {
 			names = append(names, bare, "v"+bare)
@@ -211,18 +187,18 @@ func (p *Plan) export(ctx context.Context, r *Release) (dir string, err error) {
 		return finding.Reject(finding.Version, finding.Position{}, fmt.Sprintf("--from %s: %s", r.Source, why),
 			"name a tag, branch or commit, or a project, a bundle or a catalog; a shallow clone needs `git fetch --unshallow --tags` first")
 	}
-	if p.repo == nil {
+	if p.history.Repo == nil {
 		return "", reject("there is no such directory, and the project is in no git repository")
 	}
-	if r.commit, err = p.repo.Resolve(r.Source); err != nil {
+	if r.commit, err = p.history.Repo.Resolve(r.Source); err != nil {
 		return "", reject("there is no such directory or git ref")
 	}
-	if !p.repo.HasProject(r.commit) {
-		return "", reject("that commit has no " + p.repo.Subdir)
+	if !p.history.Repo.HasProject(r.commit) {
+		return "", reject("that commit has no " + p.history.Repo.Subdir)
 	}
 	root := filepath.Join(p.scratch, "source-"+strconv.Itoa(len(p.exported)))
 	p.exported[root] = r.Source
-	return p.repo.Export(ctx, r.commit, root)
+	return p.history.Repo.Export(ctx, r.commit, root)
 }
 
 // Describe names a file for the user: one of an exported release as REF:path, as git does.

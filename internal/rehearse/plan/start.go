@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/project/build"
 )
 
 // Command returns what a container of the manager's image runs, by the kubelet's rules.
@@ -91,7 +92,9 @@ func (r *Release) publishedNames(written string) (names []name.Tag) {
 
 // Replaces reports whether the user has given another image for a name's repository.
 func (r *Release) Replaces(ref name.Tag) bool {
-	return slices.ContainsFunc(r.Images, func(image Image) bool { return image.Further && image.Name.Context().Name() == ref.Context().Name() })
+	return slices.ContainsFunc(r.Images, func(image build.Image) bool {
+		return image.Operand && image.Name.Context().Name() == ref.Context().Name()
+	})
 }
 
 // Nearness ranks a Go file by how surely the manager runs it: 2 if its path names the manager's

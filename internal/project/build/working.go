@@ -1,17 +1,33 @@
-package plan
+// Package build makes the images of a project's source.
+package build
 
 import (
 	"context"
 
 	"github.com/blang/semver/v4"
 	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/project/recipe"
+	"github.com/slipway-dev/slipway/internal/project/versions"
 )
+
+// Image is a built image and the name that pods know it by.
+type Image struct {
+	Name name.Tag
+	// AnyTag is set when the image stands for every tag of its repository.
+	AnyTag  bool
+	Content v1.Image
+	// Operand is set for an image that the operator runs, other than its manager's.
+	Operand bool
+
+	// Original is the name that the operator knows an operand image by, if that is not Name.
+	Original *Image
+}
 
 // Working is a project's source, and how to make images of it.
 type Working struct {
@@ -30,12 +46,14 @@ func OpenWorking(p *project.Project, command []string) (*Working, error) {
 
 // OpenVersion is OpenWorking for a given version, which the programs may be stamped with.
 func OpenVersion(p *project.Project, version *semver.Version, command []string) (*Working, error) {
-	r := &Release{Working: Working{Project: p}}
-	new(Plan).chooseVersion(r, version)
-	return &r.Working, r.readRecipes(recipe.Release{Version: r.Version.String(), Commit: r.commit}, command)
+	history, _ := versions.Read(p) // without it, the project's own files give the version
+	stamp := recipe.Release{Version: history.Choose(p, version, semver.Version{}).String(), Commit: history.Head}
+	w := &Working{Project: p}
+	return w, w.ReadRecipes(stamp, command)
 }
 
-func (w *Working) readRecipes(stamp recipe.Release, command []string) (err error) {
+// ReadRecipes works out how to build the manager's image and those of slipway.yaml.
+func (w *Working) ReadRecipes(stamp recipe.Release, command []string) (err error) {
 	if w.Manager, w.Notes, err = recipe.Manager(w.Project, stamp, command); err != nil {
 		return err
 	}
@@ -76,7 +94,7 @@ func (w *Working) Build(ctx context.Context, builder *image.Builder, withExtras 
 		if err != nil {
 			return nil, err
 		}
-		images = append(images, Image{Name: ref, AnyTag: !bundle.HasTagOrDigest(written), Content: content, Further: true})
+		images = append(images, Image{Name: ref, AnyTag: !bundle.HasTagOrDigest(written), Content: content, Operand: true})
 	}
 	return images, nil
 }

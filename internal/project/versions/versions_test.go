@@ -1,4 +1,4 @@
-package plan
+package versions
 
 import (
 	"fmt"
@@ -12,12 +12,12 @@ import (
 
 var anyVersion = rapid.Map(rapid.StringMatching(`[0-2]\.[0-2]\.[0-2](-(1|dev|rc\.2|rc\.10))?`), semver.MustParse)
 
-func historyOf(prefix, subdir string, names ...string) history {
+func historyOf(prefix, subdir string, names ...string) Tags {
 	tags := map[string]string{}
 	for _, name := range names {
 		tags[name] = name
 	}
-	return newHistory(tags, prefix, subdir, func(commit string) bool { return commit != "v0.0.1-before" })
+	return newTags(tags, prefix, subdir, func(commit string) bool { return commit != "v0.0.1-before" })
 }
 
 func TestHistory(t *testing.T) {
@@ -31,7 +31,7 @@ func TestHistory(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			var names []string
 			for _, tag := range historyOf(c.prefix, c.subdir, tags...) {
-				names = append(names, tag.name)
+				names = append(names, tag.Name)
 			}
 			if got := fmt.Sprint(names); got != c.want {
 				t.Errorf("got %s, want %s", got, c.want)
@@ -48,7 +48,7 @@ func TestVersionOfUntaggedSource(t *testing.T) {
 		{"release branch", "v1.1.0 v1.1.1 v1.2.0", "0.0.0", "1.1.0", "1.1.2"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			if got := historyOf("", ".", strings.Fields(c.tags)...).versionOf(declared{semver.MustParse(c.makefile), semver.MustParse(c.csv)}); got.String() != c.want {
+			if got := historyOf("", ".", strings.Fields(c.tags)...).versionOf(Declared{semver.MustParse(c.makefile), semver.MustParse(c.csv)}); got.String() != c.want {
 				t.Errorf("got %s, want %s", got, c.want)
 			}
 		})
@@ -58,8 +58,8 @@ func TestVersionOfUntaggedSource(t *testing.T) {
 func TestNeighboursOfAVersion(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		v := anyVersion.Draw(t, "version")
-		if !above(v).GT(v) || len(above(v).Pre) > 0 || !below(v).LT(v) && v.String() != "0.0.0" {
-			t.Fatalf("%s is not between %s and %s", v, below(v), above(v))
+		if !Above(v).GT(v) || len(Above(v).Pre) > 0 || !Below(v).LT(v) && v.String() != "0.0.0" {
+			t.Fatalf("%s is not between %s and %s", v, Below(v), Above(v))
 		}
 	})
 }
@@ -67,29 +67,11 @@ func TestNeighboursOfAVersion(t *testing.T) {
 func TestUntaggedSourceNeverTakesAStableTagsVersion(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		h := historyOf("", ".", rapid.SliceOf(rapid.Map(anyVersion, semver.Version.String)).Draw(t, "tags")...)
-		v := h.versionOf(declared{anyVersion.Draw(t, "makefile"), anyVersion.Draw(t, "csv")})
-		if tag, taken := h.of(v); taken && tag.stable() || !slices.IsSortedFunc(h, byVersion) {
+		v := h.versionOf(Declared{anyVersion.Draw(t, "makefile"), anyVersion.Draw(t, "csv")})
+		if tag, taken := h.Of(v); taken && tag.Stable() || !slices.IsSortedFunc(h, byVersion) {
 			t.Fatalf("got %s with history %v", v, h)
 		}
 	})
 }
 
-func byVersion(a, b tag) int { return a.version.Compare(b.version) }
-
-func TestAnyChainIsMadeToAscend(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		versions := rapid.SliceOfN(anyVersion, 2, 5).Draw(t, "versions")
-		var p Plan
-		for _, v := range versions {
-			p.Releases = append(p.Releases, &Release{Version: v})
-		}
-		if err := p.makeAscending(false); err != nil {
-			t.Fatal(err)
-		}
-		for i, r := range p.Releases[1:] {
-			if before := p.Releases[i].Version; !r.Version.GT(before) || versions[i+1].GT(before) && !r.Version.EQ(versions[i+1]) {
-				t.Fatalf("%s became %s", versions, p.Releases)
-			}
-		}
-	})
-}
+func byVersion(a, b Tag) int { return a.Version.Compare(b.Version) }
