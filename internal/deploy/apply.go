@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/bootstrap"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/sim/certmanager"
 )
 
 // Apply makes the cluster have the objects, as package bootstrap does, and waits until its CRDs are served.
@@ -95,7 +96,7 @@ func (c *Client) checkServed(objects []manifest.Object) error {
 		}
 		if _, err := c.Objects.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version); meta.IsNoMatchError(err) {
 			fix := "install its CRD first, or take it out of the kustomization"
-			if kind.Group == certManager {
+			if kind.Group == certmanager.Group {
 				fix = "install cert-manager, or pass --self-signed to have slipway issue the certificates"
 			}
 			return finding.Reject(finding.OptionalAPI, o.Source.At(), fmt.Sprintf("%s does not serve %s (%s)", c.Cluster, kind.Kind, o.GetAPIVersion()), fix)

@@ -10,12 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/kubeapi/target"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/olm"
+	"github.com/slipway-dev/slipway/internal/sim/certmanager"
 )
 
 const (
@@ -115,4 +117,9 @@ func Poll(ctx context.Context, timeout time.Duration, check func() (waitingFor s
 		case <-time.After(min(pollInterval+time.Since(began)/20, time.Second)):
 		}
 	}
+}
+
+func (c *Client) hasCertManager() bool {
+	_, err := c.Objects.RESTMapper().RESTMapping(schema.GroupKind{Group: certmanager.Group, Kind: "Certificate"})
+	return err == nil
 }

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-dev/slipway/internal/sim/certmanager"
 )
 
 // transientKinds only report on other objects, or on processes.
@@ -105,7 +107,8 @@ func isGone(err error) bool { return apierrors.IsNotFound(err) || meta.IsNoMatch
 // isExpendable reports whether no one loses anything with an object.
 // dependents are the objects whose owner references led here, so that a cycle of owners ends.
 func (in *contents) isExpendable(ctx context.Context, o *metav1.PartialObjectMetadata, dependents []types.UID) bool {
-	certificate := objectName{schema.GroupKind{Group: certManager, Kind: "Certificate"}, o.Annotations[certificateAnnotation]}
+	issuedFor := o.Annotations[certmanager.CertificateAnnotation]
+	certificate := objectName{schema.GroupKind{Group: certmanager.Group, Kind: "Certificate"}, issuedFor}
 	service := objectName{schema.GroupKind{Kind: "Service"}, o.Name}
 	switch {
 	case o.DeletionTimestamp != nil || in.deleted[objectName{o.GroupVersionKind().GroupKind(), o.Name}]:

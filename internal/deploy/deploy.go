@@ -17,6 +17,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/project/build"
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
+	"github.com/slipway-dev/slipway/internal/sim/certmanager"
 )
 
 // Options say how to deploy.
@@ -51,7 +52,7 @@ func (c *Client) Deploy(ctx context.Context, m *Manifests, o Options, report pro
 		}
 		objects := m.Objects
 		if o.SelfSigned || c.Sandbox != nil && !c.hasCertManager() {
-			if objects, err = c.selfSign(ctx, objects); err != nil {
+			if objects, err = certmanager.SelfSign(ctx, c.Objects, objects); err != nil {
 				return err
 			}
 		}

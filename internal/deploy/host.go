@@ -43,7 +43,11 @@ type HostWebhooks struct {
 // WebhooksOnHost applies the CRDs and webhook configurations to a sandbox, with every webhook at an address of the host.
 func (c *Client) WebhooksOnHost(ctx context.Context, m *Manifests, address string) (*HostWebhooks, error) {
 	key := hostService(m.Deployment.Name)
-	ca, serving, err := issue([]string{hostOf(key)})
+	ca, err := pki.NewCA("slipway-webhooks")
+	if err != nil {
+		return nil, err
+	}
+	serving, err := ca.Server(manifest.ServiceHost(key))
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +57,7 @@ func (c *Client) WebhooksOnHost(ctx context.Context, m *Manifests, address strin
 	}}
 	for _, o := range m.Objects {
 		for _, config := range clientConfigs(o) {
-			trust(config, ca.Cert)
+			config.Trust(ca.Cert)
 			service := config["service"].(map[string]any)
 			service["namespace"], service["name"], service["port"] = key.Namespace, key.Name, int64(443)
 		}

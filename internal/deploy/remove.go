@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/finding/progress"
 	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/sim/certmanager"
 )
 
 // Undeploy deletes those of the objects that slipway applied, and says why any other stays.
@@ -70,26 +71,23 @@ func Stays(o manifest.Object, reason string) finding.Finding {
 	return finding.New(finding.Warning, finding.Ownership, "%s stays, since %s", o, reason)
 }
 
-// certificateSecrets names the Secrets that selfSign applies in place of the Certificates among the objects.
+// certificateSecrets names the Secrets that certmanager.SelfSign puts in place of the Certificates among the objects.
 func certificateSecrets(objects []manifest.Object) (secrets []manifest.Object) {
-	for _, o := range manifest.OfKind(objects, "Certificate") {
-		name, _, _ := unstructured.NestedString(o.Object, "spec", "secretName")
-		if o.GroupVersionKind().Group != certManager || name == "" {
+	for _, o := range objects {
+		key, isCertificate := certmanager.SecretOf(o.Unstructured)
+		if !isCertificate || key.Name == "" {
 			continue
 		}
 		secret := manifest.Object{Unstructured: &unstructured.Unstructured{}, Source: o.Source}
 		secret.SetAPIVersion("v1")
 		secret.SetKind("Secret")
-		secret.SetNamespace(o.GetNamespace())
-		secret.SetName(name)
+		secret.SetNamespace(key.Namespace)
+		secret.SetName(key.Name)
 		secrets = append(secrets, secret)
 	}
 	return secrets
 }
 
-// certificateAnnotation names the Certificate for which cert-manager has issued a Secret.
-const certificateAnnotation = certManager + "/certificate-name"
-
 func isIssuedByCertManager(live *unstructured.Unstructured) bool {
-	return live.GetKind() == "Secret" && live.GetAnnotations()[certificateAnnotation] != ""
+	return live.GetKind() == "Secret" && live.GetAnnotations()[certmanager.CertificateAnnotation] != ""
 }

@@ -18,31 +18,23 @@ const (
 	validatingKind = "ValidatingWebhookConfiguration"
 )
 
-// clientConfigs returns where an object says how to reach its webhooks, for editing.
-func clientConfigs(o manifest.Object) (configs []map[string]any) {
-	var holders []map[string]any
-	switch o.GetKind() {
-	case mutatingKind, validatingKind:
-		holders = items(o.Object["webhooks"])
-	case crdKind:
-		webhook, _, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", "conversion", "webhook")
-		holders = items([]any{webhook})
-	}
-	for _, holder := range holders {
-		if config, ok := holder["clientConfig"].(map[string]any); ok && config["service"] != nil {
-			configs = append(configs, config)
+// clientConfigs returns, for editing, how an object reaches those of its webhooks that are behind a Service.
+func clientConfigs(o manifest.Object) []manifest.ClientConfig {
+	return slices.DeleteFunc(manifest.ClientConfigs(o.Unstructured), func(config manifest.ClientConfig) bool {
+		return config["service"] == nil
+	})
+}
+
+// keepTrust carries a conversion webhook's CA over, so that applying the bare CRD does not break it.
+func keepTrust(next, live manifest.Object) {
+	for _, config := range clientConfigs(next) {
+		for _, old := range clientConfigs(live) {
+			if config["caBundle"] == nil && old["caBundle"] != nil && old.Service() == config.Service() {
+				config["caBundle"] = old["caBundle"]
+			}
 		}
 	}
-	return configs
 }
-
-func serviceOf(config map[string]any) (service client.ObjectKey) {
-	service.Namespace, _, _ = unstructured.NestedString(config, "service", "namespace")
-	service.Name, _, _ = unstructured.NestedString(config, "service", "name")
-	return service
-}
-
-func hostOf(service client.ObjectKey) string { return service.Name + "." + service.Namespace + ".svc" }
 
 func isAdmission(o manifest.Object) bool {
 	return o.GetKind() == mutatingKind || o.GetKind() == validatingKind

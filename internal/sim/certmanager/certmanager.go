@@ -1,4 +1,5 @@
-// Package certmanager simulates cert-manager through the Kubernetes API: it issues Certificates and injects their authorities.
+// Package certmanager simulates cert-manager: it issues Certificates and injects their authorities.
+// Start does so for as long as it runs, through the Kubernetes API. SelfSign does so once, in manifests.
 package certmanager
 
 import (
@@ -65,7 +66,7 @@ func Start(ctx context.Context, config *rest.Config) (err error) {
 	if s.Client, err = client.New(config, client.Options{}); err != nil {
 		return err
 	}
-	if s.outside, err = sign(certificateSpec{CommonName: "cert-manager (simulated)", IsCA: true, PrivateKey: keySpec{Algorithm: "ECDSA"}}, nil); err != nil {
+	if s.outside, err = sign(certificateSpec{CommonName: "cert-manager (simulated)", IsCA: true, PrivateKey: keySpec{Algorithm: "ECDSA"}}, nil, 0); err != nil {
 		return err
 	}
 	objects, err := metadata.NewForConfig(config)

@@ -49,7 +49,8 @@ func (s *simulator) authorityFor(ctx context.Context, annotations map[string]str
 		if err != nil {
 			return nil, err
 		}
-		name, _, _ = unstructured.NestedString(live.Object, "spec", "secretName")
+		key, _ := SecretOf(live)
+		name = key.Name
 	}
 	if name == "" {
 		return nil, nil

@@ -20,11 +20,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 )
 
-const (
-	authorityKey = "ca.crt"
-	// issuedFor holds a digest of what a Secret was issued for.
-	issuedFor = "slipway.dev/issued-for"
-)
+// issuedFor holds a digest of what a Secret was issued for.
+const issuedFor = "slipway.dev/issued-for"
 
 type issuerSpec struct {
 	SelfSigned *struct{} `json:"selfSigned"`
@@ -54,7 +51,7 @@ func (s *simulator) signer(ctx context.Context, o *unstructured.Unstructured) (*
 	if err := s.Get(ctx, client.ObjectKey{Namespace: cmp.Or(o.GetNamespace(), clusterNamespace), Name: spec.CA.SecretName}, &held); err != nil {
 		return nil, err
 	}
-	return &pair{cert: held.Data[corev1.TLSCertKey], key: held.Data[corev1.TLSPrivateKeyKey], authority: held.Data[authorityKey]}, nil
+	return pairIn(&held), nil
 }
 
 func (s *simulator) syncIssuer(ctx context.Context, o *unstructured.Unstructured) error {
@@ -95,7 +92,7 @@ func (s *simulator) issue(ctx context.Context, o *unstructured.Unstructured) err
 	held := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: o.GetNamespace(), Name: spec.SecretName}, Type: corev1.SecretTypeTLS}
 	_, err = controllerutil.CreateOrUpdate(ctx, s.Client, held, func() error {
 		// Of two Certificates with one Secret, the first keeps it.
-		if owner := held.Annotations[Group+"/certificate-name"]; owner != "" && owner != o.GetName() {
+		if owner := held.Annotations[CertificateAnnotation]; owner != "" && owner != o.GetName() {
 			if _, exists, _ := s.stores[certificate].GetByKey(o.GetNamespace() + "/" + owner); exists {
 				return fmt.Errorf("its Secret is that of Certificate %s", owner)
 			}
@@ -104,18 +101,15 @@ func (s *simulator) issue(ctx context.Context, o *unstructured.Unstructured) err
 		if held.Annotations[issuedFor] == digest && len(held.Data[corev1.TLSCertKey]) > 0 {
 			return nil
 		}
-		issued, err := sign(spec, parent)
+		issued, err := sign(spec, parent, 0)
 		if err != nil {
 			return err
 		}
-		if held.Data == nil {
-			held.Data = map[string][]byte{}
-		}
-		maps.Copy(held.Data, map[string][]byte{corev1.TLSCertKey: issued.cert, corev1.TLSPrivateKeyKey: issued.key, authorityKey: issued.authority})
+		issued.storeIn(held)
 		held.Labels = labels.Merge(held.Labels, spec.SecretTemplate.Labels)
 		held.Annotations = labels.Merge(held.Annotations, spec.SecretTemplate.Annotations)
 		maps.Copy(held.Annotations, map[string]string{
-			issuedFor: digest, Group + "/certificate-name": o.GetName(), Group + "/issuer-name": spec.IssuerRef.Name, Group + "/issuer-kind": kind.Kind,
+			issuedFor: digest, CertificateAnnotation: o.GetName(), Group + "/issuer-name": spec.IssuerRef.Name, Group + "/issuer-kind": kind.Kind,
 		})
 		return nil
 	})

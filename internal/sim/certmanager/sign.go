@@ -59,8 +59,8 @@ type pair struct{ cert, key, authority []byte }
 
 const defaultDuration = 90 * 24 * time.Hour
 
-// sign issues a certificate. With no parent, it signs itself.
-func sign(spec certificateSpec, parent *pair) (*pair, error) {
+// sign issues a certificate. With no parent, it signs itself. It is valid from backdate before now.
+func sign(spec certificateSpec, parent *pair, backdate time.Duration) (*pair, error) {
 	key, keyPEM, err := spec.PrivateKey.generate()
 	if err != nil {
 		return nil, err
@@ -69,6 +69,7 @@ func sign(spec certificateSpec, parent *pair) (*pair, error) {
 	if err != nil {
 		return nil, err
 	}
+	template.NotBefore = template.NotBefore.Add(-backdate)
 	above := tls.Certificate{Leaf: template, PrivateKey: key}
 	if parent != nil {
 		if above, err = tls.X509KeyPair(parent.cert, parent.key); err != nil {
