@@ -2,11 +2,8 @@ package crdschema
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 )
 
 // Effect is what a change does to objects that are stored already.
@@ -34,66 +31,84 @@ func (c Change) String() string { return c.Field + " " + c.What }
 
 // Compare returns the fields that next adds, tightens or removes, parents first. CEL rules are left
 // out: OLM does not run them on stored objects, and the API server lets unchanged values past them.
-func Compare(old, next Node) []Change { return compare("", old, next) }
-
-func compare(field string, old, next Node) (changes []Change) {
+func Compare(old, next Node) []Change {
 	if old.Schema == nil || next.Schema == nil {
 		return nil
 	}
+	return effects(Diff(old, next))
+}
+
+// effects returns what the changes in and below a field that both schemas have do to stored objects.
+func effects(d Difference) (changes []Change) {
+	old, next := d.Old.Schema, d.Next.Schema
 	add := func(effect Effect, field, what string, at []string) {
 		changes = append(changes, Change{effect, strings.TrimPrefix(field, "."), what, at})
 	}
-	for _, what := range tightenings(old.Schema, next.Schema) {
-		add(Tightened, field, what, next.At)
-	}
-	before, after := old.Children(), next.Children()
-	for _, name := range next.Schema.Required {
-		if !slices.Contains(old.Schema.Required, name) && old.Schema.Properties[name].Default == nil {
-			add(Tightened, field+"."+name, "becomes required", slices.Concat(next.At, []string{"required"}))
+	for _, keyword := range validating {
+		if k, changed := d.keyword(keyword); changed {
+			for _, what := range tightenings(k, old, next) {
+				add(Tightened, d.Field, what, d.Next.At)
+			}
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(next.Schema.Properties)) {
-		if before["."+name].Schema == nil {
-			add(Added, field+"."+name, "is new", after["."+name].At)
+	required, _ := d.keyword("required")
+	for _, name := range required.Values {
+		if old.Properties[name].Default == nil { // with a default, every stored object has it
+			add(Tightened, d.Field+"."+name, "becomes required", slices.Concat(d.Next.At, []string{"required"}))
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(before)) {
-		switch child, kept := after[name]; {
-		case strings.HasSuffix(name, ")"): // a branch of anyOf or the like, which holds no data of its own
-		case kept:
-			changes = append(changes, compare(field+name, before[name], child)...)
-		case !KeepsAnything(next.Schema) && old.Schema.Type == next.Schema.Type && field != ".metadata":
-			add(Removed, field+name, "is removed", next.At)
+	for _, below := range d.Below {
+		_, isProperty := next.Properties[strings.TrimPrefix(below.Field, d.Field+".")]
+		if below.IsNew() && isProperty {
+			add(Added, below.Field, "is new", below.Next.At)
+		}
+	}
+	for _, below := range d.Below {
+		switch {
+		case below.IsNew() || below.isBranch():
+		case !below.IsRemoved():
+			changes = append(changes, effects(below)...)
+		case !KeepsAnything(next) && old.Type == next.Type && d.Field != ".metadata":
+			add(Removed, below.Field, "is removed", d.Next.At)
 		}
 	}
 	return changes
 }
 
-func tightenings(old, next *Schema) (all []string) {
-	add := func(tightened bool, format string, args ...any) {
-		if tightened {
-			all = append(all, fmt.Sprintf(format, args...))
-		}
-	}
-	add(next.Type != "" && next.Type != old.Type && (old.Type != "integer" || next.Type != "number"), "becomes of type %s", next.Type)
-	all = append(all, narrowedPattern(old, next)...)
-	add(next.Type == "string" && next.Format != "" && next.Format != old.Format, "must now have the format %s", next.Format)
-	add(len(next.Enum) > 0 && len(old.Enum) == 0, "is now limited to a list of values")
-	for _, value := range old.Enum {
-		kept := slices.ContainsFunc(next.Enum, func(v apiextensionsv1.JSON) bool { return string(v.Raw) == string(value.Raw) })
-		add(len(next.Enum) > 0 && !kept, "may no longer be %s", value.Raw)
-	}
-	return slices.Concat(all,
-		narrowed("minimum", old.Minimum, next.Minimum, 1), narrowed("maximum", old.Maximum, next.Maximum, -1),
-		narrowed("minLength", old.MinLength, next.MinLength, 1), narrowed("maxLength", old.MaxLength, next.MaxLength, -1),
-		narrowed("minItems", old.MinItems, next.MinItems, 1), narrowed("maxItems", old.MaxItems, next.MaxItems, -1),
-		narrowed("minProperties", old.MinProperties, next.MinProperties, 1), narrowed("maxProperties", old.MaxProperties, next.MaxProperties, -1))
+// validating are the keywords that can refuse a stored value, in the order in which they are reported.
+var validating = []string{
+	"type", "pattern", "format", "enum",
+	"minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties",
 }
 
-// narrowed describes a bound that is new, or has moved in the given direction.
-func narrowed[T int64 | float64](keyword string, old, next *T, direction T) []string {
-	if next == nil || old != nil && *next*direction <= *old*direction || old == nil && *next == 0 && direction > 0 && keyword != "minimum" {
-		return nil
+// tightenings says how a changed keyword refuses values that were valid, if it does.
+func tightenings(k KeywordChange, old, next *Schema) (all []string) {
+	switch {
+	case k.Keyword == "type" && next.Type != "" && (old.Type != "integer" || next.Type != "number"):
+		return []string{"becomes of type " + next.Type}
+	case k.Keyword == "pattern":
+		return narrowedPattern(old, next)
+	case k.Keyword == "format" && next.Type == "string" && next.Format != "":
+		return []string{"must now have the format " + next.Format}
+	case k.Kind == EnumAdded:
+		return []string{"is now limited to a list of values"}
+	case k.Kind == EnumNarrowed:
+		for _, value := range k.Values {
+			all = append(all, "may no longer be "+value)
+		}
+	case k.Kind == BoundNarrowed:
+		return narrowedBound(k)
 	}
-	return []string{fmt.Sprintf("now has %s %v", keyword, *next)}
+	return all
+}
+
+func narrowedBound(k KeywordChange) []string {
+	bound := parseBound(k.To)
+	if k.Keyword == "minimum" || k.Keyword == "maximum" {
+		return []string{fmt.Sprintf("now has %s %v", k.Keyword, bound)}
+	}
+	if bound == 0 && strings.HasPrefix(k.Keyword, "min") {
+		return nil // no length or count is below zero
+	}
+	return []string{fmt.Sprintf("now has %s %s", k.Keyword, k.To)}
 }

@@ -3,14 +3,11 @@ package olmv1
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/slipway-dev/slipway/internal/kubeapi/crdschema"
 )
-
-type schema = crdschema.Schema
 
 // change is one difference between two CRDs that OLM v1 does not accept.
 type change struct {
@@ -31,33 +28,27 @@ func (c change) String() string {
 	return fmt.Sprintf("%s (%s) %s", cmp.Or(strings.TrimPrefix(c.field, "."), "the object"), c.version, c.what)
 }
 
-// compare returns the unsafe changes to the fields of old, parents first. New fields are not looked at. Within one
+// compare returns the unsafe changes in and below a field, parents first. New fields are not looked at. Within one
 // version no field may go; between two, a field that is gone counts only if its schema said anything that is checked.
-func compare(version string, old, next crdschema.Node, sameVersion bool) (changes []change) {
-	var walk func(field string, old, next crdschema.Node)
-	walk = func(field string, old, next crdschema.Node) {
-		found := differences(*old.Schema, *cmp.Or(next.Schema, &schema{}))
-		if next.Schema == nil && sameVersion {
-			found = []change{{}}
-		}
-		for _, c := range found {
-			if next.Schema == nil {
-				c = change{what: "is removed", fix: "keep the field, and say in its description that it is deprecated", detail: c.what + c.detail, removed: true}
-			}
-			c.version, c.field, c.at = version, field, slices.Concat(next.At, c.at)
-			changes = append(changes, c)
-		}
-		before, after := old.Children(), next.Children()
-		for _, name := range slices.Sorted(maps.Keys(before)) {
-			child, kept := after[name]
-			if !kept {
-				child.At = next.At
-			}
-			walk(field+name, before[name], child)
-		}
+func compare(version string, d crdschema.Difference, sameVersion bool) (changes []change) {
+	found := refusedKeywords(d.Keywords)
+	if d.IsRemoved() && sameVersion {
+		found = []change{{}}
 	}
-	if old.Schema != nil {
-		walk("", old, next)
+	for _, c := range found {
+		if d.IsRemoved() {
+			c = change{
+				what:    "is removed",
+				fix:     "keep the field, and say in its description that it is deprecated",
+				detail:  c.what + c.detail,
+				removed: true,
+			}
+		}
+		c.version, c.field, c.at = version, d.Field, slices.Concat(d.Next.At, c.at)
+		changes = append(changes, c)
+	}
+	for _, below := range d.Below {
+		changes = append(changes, compare(version, below, sameVersion)...)
 	}
 	return changes
 }

@@ -102,7 +102,7 @@ func unsafeChanges(old, next definition) (changes []change) {
 	for i, v := range old.Spec.Versions {
 		j := slices.IndexFunc(next.Spec.Versions, func(n apiextensionsv1.CustomResourceDefinitionVersion) bool { return n.Name == v.Name })
 		if j >= 0 {
-			changes = append(changes, compare(v.Name, old.root(i), next.root(j), true)...)
+			changes = append(changes, compare(v.Name, crdschema.Diff(old.root(i), next.root(j)), true)...)
 		} else if v.Storage {
 			changes = append(changes, change{
 				what: "the stored version " + v.Name + " is removed", at: []string{"spec", "versions"},
@@ -131,7 +131,8 @@ func (d definition) betweenVersions() (changes []change) {
 	for i, from := range d.Spec.Versions {
 		for j, to := range d.Spec.Versions {
 			if from.Served && to.Served && version.CompareKubeAwareVersionStrings(from.Name, to.Name) < 0 {
-				changes = append(changes, compare("from "+from.Name+" to "+to.Name, d.root(i), d.root(j), false)...)
+				difference := crdschema.Diff(d.root(i), d.root(j))
+				changes = append(changes, compare("from "+from.Name+" to "+to.Name, difference, false)...)
 			}
 		}
 	}
