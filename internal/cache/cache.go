@@ -11,6 +11,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/host/workdir"
 )
 
@@ -54,10 +55,12 @@ func Prune(ctx context.Context, o Options) (pruned []Usage, err error) {
 	defer lock.Close()
 	dir := filepath.Dir(runs)
 	if slices.ContainsFunc(runDirs(runs), workdir.InUse) {
-		return nil, errors.New("another slipway command, or a sandbox that one kept, is using the cache\nfix: prune once it has ended")
+		inUse := errors.New("another slipway command, or a sandbox that one kept, is using the cache")
+		return nil, finding.WithFix(inUse, "prune once it has ended")
 	}
 	if o.All && slices.ContainsFunc(entries(filepath.Join(dir, clusters)), workdir.InUse) {
-		return nil, errors.New("a cluster is using the cache\nfix: stop those that `slipway cluster list` shows as running, or leave out --all")
+		return nil, finding.WithFix(errors.New("a cluster is using the cache"),
+			"stop those that `slipway cluster list` shows as running, or leave out --all")
 	}
 	pruned = []Usage{}
 	for _, p := range parts {

@@ -42,7 +42,7 @@ func named(s streams, cmd *cobra.Command, work func(out *progress, name string) 
 		return s.do(func(out *progress) error {
 			err := work(out, *name)
 			if errors.Is(err, sandbox.ErrNone) {
-				return fmt.Errorf("%w\nfix: create it with `%s`", err, clusterCommand("up", *name))
+				return finding.WithFix(err, "create it with `%s`", clusterCommand("up", *name))
 			}
 			if conflict, ok := errors.AsType[sandbox.Conflict](err); ok {
 				return finding.Reject(finding.Config, finding.Position{}, conflict.Error(), "")
@@ -145,7 +145,8 @@ func newClusterEnvCommand(s streams) *cobra.Command {
 			return err
 		}
 		if !n.Running {
-			return fmt.Errorf("cluster %s is stopped\nfix: start it with `%s`", name, clusterCommand("up", name))
+			return finding.WithFix(fmt.Errorf("cluster %s is stopped", name),
+				"start it with `%s`", clusterCommand("up", name))
 		}
 		fmt.Fprintf(s.Out, "export KUBECONFIG=%s\nexport SLIPWAY_REGISTRY=%s\n", report.ShellQuote(n.Kubeconfig()), n.Address)
 		return nil

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/internal/doctor"
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
@@ -25,7 +26,7 @@ func newDoctorCommand(s streams) *cobra.Command {
 				for _, c := range checks {
 					fmt.Fprintf(s.Out, "%-8s %-14s %s\n", c.Status, c.Name, report.Printable(c.Message))
 					if c.Fix != "" {
-						fmt.Fprintf(s.Out, "%-23s fix: %s\n", "", c.Fix)
+						fmt.Fprintf(s.Out, "%-23s %s\n", "", finding.FixLine(c.Fix))
 					}
 				}
 			}

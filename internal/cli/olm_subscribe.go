@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/olm/manage"
 	"github.com/slipway-dev/slipway/internal/olm/why"
 	"github.com/slipway-dev/slipway/internal/rehearse/report"
@@ -57,12 +58,13 @@ func (s streams) printDiagnosis(d why.Diagnosis) {
 	if d.Cause != "" && d.State != why.Progressing {
 		lines[0] += " [" + string(d.Cause) + "]"
 	}
-	label := "note: "
+	advice := "note: " + d.Fix
 	if d.State != why.Installed {
-		label, lines = "fix: ", append(lines, d.Evidence...)
+		advice = finding.FixLine(d.Fix)
+		lines = append(lines, d.Evidence...)
 	}
 	if d.Fix != "" && d.State != why.Progressing {
-		lines = append(lines, strings.Join(append([]string{label + d.Fix}, d.Commands...), "\n  "))
+		lines = append(lines, strings.Join(append([]string{advice}, d.Commands...), "\n  "))
 	}
 	fmt.Fprintln(s.Out, report.Printable(strings.ReplaceAll(strings.Join(lines, "\n"), "\n", "\n    ")))
 }

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/bootstrap"
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
@@ -40,42 +41,56 @@ func (c *Client) Delete(ctx context.Context, objects []manifest.Object, dryRun b
 				changes[len(changes)-1].Diff = diff(qualified(o), live, nil)
 			}
 		}
-		if err := Poll(ctx, timeout, func() (string, error) {
-			for ; len(going) > 0; going = going[1:] {
-				if live, err := c.live(ctx, going[0]); err != nil || live != nil && live.GetUID() == going[0].GetUID() {
-					waitingFor := going[0].String() + " to go" + c.holdUp(ctx, live)
-					detail("waiting for " + waitingFor)
-					return waitingFor, err
-				}
-			}
-			return "", nil
-		}); err != nil {
+		if err := c.awaitGone(ctx, going, timeout, detail); err != nil {
 			return changes, err
 		}
 	}
 	return changes, nil
 }
 
-// holdUp names, as a clause, an object that keeps its CRD from being deleted.
-func (c *Client) holdUp(ctx context.Context, crd *unstructured.Unstructured) string {
+// awaitGone waits until no object has the name and the UID of one that is going.
+func (c *Client) awaitGone(ctx context.Context, going []manifest.Object, timeout time.Duration, detail func(string)) error {
+	var fix string
+	err := Poll(ctx, timeout, func() (string, error) {
+		for ; len(going) > 0; going = going[1:] {
+			if live, err := c.live(ctx, going[0]); err != nil || live != nil && live.GetUID() == going[0].GetUID() {
+				var clause string
+				clause, fix = c.holdUp(ctx, live)
+				waitingFor := going[0].String() + " to go" + clause
+				detail("waiting for " + waitingFor)
+				return waitingFor, err
+			}
+		}
+		return "", nil
+	})
+	if fix == "" || ctx.Err() != nil { // an interrupted wait needs no fix
+		return err
+	}
+	return finding.WithFix(err, "%s", fix)
+}
+
+// holdUp names, as a clause, an object that keeps its CRD from being deleted, and the fix if there is one.
+func (c *Client) holdUp(ctx context.Context, crd *unstructured.Unstructured) (clause, fix string) {
 	if crd == nil || crd.GetKind() != crdKind {
-		return ""
+		return "", ""
 	}
 	mapping, err := c.Objects.RESTMapper().RESTMapping(kindOf(manifest.Object{Unstructured: crd}))
 	if err != nil {
-		return ""
+		return "", ""
 	}
 	var list metav1.PartialObjectMetadataList
 	list.SetGroupVersionKind(mapping.GroupVersionKind.GroupVersion().WithKind(mapping.GroupVersionKind.Kind + "List"))
 	if err := c.Objects.List(ctx, &list); client.IgnoreNotFound(err) != nil {
-		return ": its objects cannot be listed: " + err.Error()
+		return ": its objects cannot be listed: " + err.Error(), ""
 	}
 	for _, o := range list.Items {
 		if len(o.Finalizers) > 0 {
-			return fmt.Sprintf(": %s %s has finalizer %s\nfix: run the operator so that it can finish, or remove the finalizer", mapping.GroupVersionKind.Kind, o.Name, strings.Join(o.Finalizers, ", "))
+			clause = fmt.Sprintf(": %s %s has finalizer %s",
+				mapping.GroupVersionKind.Kind, o.Name, strings.Join(o.Finalizers, ", "))
+			return clause, "run the operator so that it can finish, or remove the finalizer"
 		}
 	}
-	return ""
+	return "", ""
 }
 
 // inOrder returns objects as they are applied.

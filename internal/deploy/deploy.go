@@ -98,7 +98,8 @@ func (c *Client) awaitDeployment(ctx context.Context, d manifest.Object, manager
 	}
 	for _, simulated := range simulatedImages(pods) {
 		if simulated == manager {
-			return fmt.Errorf("the manager is only simulated, because the sandbox does not have image %s\nfix: push it to the sandbox's registry, or give --image a tag", manager)
+			err := fmt.Errorf("the manager is only simulated, because the sandbox does not have image %s", manager)
+			return finding.WithFix(err, "push it to the sandbox's registry, or give --image a tag")
 		}
 		report.Note(finding.New(finding.Info, finding.Simulated, "%s is simulated: Ready, but no process runs", simulated))
 	}

@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net"
 	"os"
 	"strconv"
@@ -76,7 +75,7 @@ func serve(ctx context.Context, dir string, o Options, ready func(string, []find
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(cmp.Or(o.Host, "127.0.0.1"), strconv.Itoa(int(o.Port))))
 	if err != nil {
-		return fmt.Errorf("%w\nfix: choose another port with --port", err)
+		return finding.WithFix(err, "choose another port with --port")
 	}
 	server := grpc.NewServer()
 	api.RegisterRegistryServer(server, registry)

@@ -106,14 +106,16 @@ func Run(ctx context.Context, o Options) (code int, err error) {
 // claim makes sure that no other copy of the manager runs against the cluster, until the lock is closed.
 func claim(ctx context.Context, client *deploy.Client, m *deploy.Manifests) (*os.File, error) {
 	if client.IsDeployed(ctx, m) {
-		return nil, fmt.Errorf("the manager already runs in %s, and two would fight\nfix: run `slipway undeploy`, or scale Deployment %s to 0", client.Cluster, m.Deployment.Name)
+		return nil, finding.WithFix(fmt.Errorf("the manager already runs in %s, and two would fight", client.Cluster),
+			"run `slipway undeploy`, or scale Deployment %s to 0", m.Deployment.Name)
 	}
 	locks, err := workdir.Cache("locks", fmt.Sprintf("run-%x", sha256.Sum256([]byte(client.Config.Host+m.Deployment.Name))))
 	if err != nil {
 		return nil, err
 	}
 	if workdir.InUse(locks) {
-		return nil, fmt.Errorf("another `slipway run` has this manager running against %s\nfix: stop that one first", client.Cluster)
+		running := fmt.Errorf("another `slipway run` has this manager running against %s", client.Cluster)
+		return nil, finding.WithFix(running, "stop that one first")
 	}
 	return workdir.Lock(ctx, locks, nil)
 }

@@ -29,7 +29,7 @@ func script(file string) int {
 			fmt.Fprintln(os.Stderr, "   ", strings.TrimSpace(line))
 		}
 		if f.Fix != "" {
-			fmt.Fprintln(os.Stderr, "    fix:", f.Fix)
+			fmt.Fprintln(os.Stderr, "    "+finding.FixLine(f.Fix))
 		}
 	}
 	return 1

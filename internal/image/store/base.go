@@ -66,7 +66,7 @@ func (r Remote) Base(ctx context.Context, image string, platform v1.Platform) (v
 		}
 	case IsAbsent(err): // the build cannot run, which says nothing against the project
 		f := finding.From(err)[0]
-		return nil, fmt.Errorf("%s\nfix: %s", f.Message, f.Fix)
+		return nil, finding.WithFix(errors.New(f.Message), "%s", f.Fix)
 	}
 	return nil, err
 }

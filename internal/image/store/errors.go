@@ -52,11 +52,13 @@ func explain(ctx context.Context, doing string, ref name.Reference, err error) e
 	case answered:
 		return fmt.Errorf("%s %s: %w", doing, ref, err)
 	case isSilent(err):
-		return fmt.Errorf("%s %s: %w\nfix: run the command again once %s, and any proxy before it, is well", doing, ref, err, host)
+		return finding.WithFix(fmt.Errorf("%s %s: %w", doing, ref, err),
+			"run the command again once %s, and any proxy before it, is well", host)
 	case dropped(err):
 		why, fix = "the connection broke, and still did after several tries", "run the command again; a proxy before "+host+" may limit the size of uploads"
 	default:
-		return fmt.Errorf("%s %s: %w\nfix: check the image's name, and that %s can be reached", doing, ref, err, host)
+		return finding.WithFix(fmt.Errorf("%s %s: %w", doing, ref, err),
+			"check the image's name, and that %s can be reached", host)
 	}
-	return fmt.Errorf("%s %s: %s (%w)\nfix: %s", doing, ref, why, err, fix)
+	return finding.WithFix(fmt.Errorf("%s %s: %s (%w)", doing, ref, why, err), "%s", fix)
 }

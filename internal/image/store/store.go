@@ -19,6 +19,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/host/atomicfile"
 	"github.com/slipway-dev/slipway/internal/host/workdir"
 )
@@ -54,8 +55,9 @@ func (s Store) Put(ctx context.Context, ref name.Tag, artifact Artifact) error {
 	}
 	defer lock.Close()
 	if s.isForeign() {
-		return fmt.Errorf("storing %s would overwrite %s, which slipway did not write\nfix: move that file, or set SLIPWAY_CACHE to another directory",
-			ref, filepath.Join(s.Dir, indexFile))
+		index := filepath.Join(s.Dir, indexFile)
+		return finding.WithFix(fmt.Errorf("storing %s would overwrite %s, which slipway did not write", ref, index),
+			"move that file, or set SLIPWAY_CACHE to another directory")
 	}
 	return s.put(ref, artifact)
 }
@@ -136,7 +138,8 @@ func (s Store) entries() ([]v1.Descriptor, error) {
 	}
 	var index v1.IndexManifest
 	if json.Unmarshal(data, &index) != nil {
-		return nil, fmt.Errorf("%s is %w\nfix: build or load the images again, or empty the store with `slipway cache prune --all`", path, ErrDamaged)
+		return nil, finding.WithFix(fmt.Errorf("%s is %w", path, ErrDamaged),
+			"build or load the images again, or empty the store with `slipway cache prune --all`")
 	}
 	return index.Manifests, nil
 }
@@ -157,7 +160,8 @@ func (s Store) Get(ref name.Reference) (Artifact, error) {
 		return nil, fmt.Errorf("%s is %w", ref, ErrNotFound)
 	}
 	if len(s.damaged(entries[i])) > 0 {
-		return nil, fmt.Errorf("the image store's copy of %s is %w\nfix: build or load it again", ref, ErrDamaged)
+		return nil, finding.WithFix(fmt.Errorf("the image store's copy of %s is %w", ref, ErrDamaged),
+			"build or load it again")
 	}
 	return s.open(entries[i])
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 )
 
@@ -36,7 +37,8 @@ type Cluster struct {
 }
 
 // ErrNone means that nothing names a cluster.
-var ErrNone = errors.New("no cluster is selected\nfix: start one with `slipway cluster up`, or name one with --kubeconfig or KUBECONFIG")
+var ErrNone = finding.WithFix(errors.New("no cluster is selected"),
+	"start one with `slipway cluster up`, or name one with --kubeconfig or KUBECONFIG")
 
 // Implied returns the kubeconfig of the default sandbox, if there is one and the user has named no other cluster.
 // A sandbox that has stopped is still implied, so that what was meant for it never reaches another cluster.
@@ -62,7 +64,8 @@ func (c Choice) CheckImplied() error {
 func running(name string) (*sandbox.Handle, error) {
 	n, err := sandbox.Open(name)
 	if err == nil && !n.Running {
-		err = fmt.Errorf("cluster %s is stopped\nfix: start it with `slipway cluster up --name %[1]s`", name)
+		err = finding.WithFix(fmt.Errorf("cluster %s is stopped", name),
+			"start it with `slipway cluster up --name %s`", name)
 	}
 	return n.Handle, err
 }
@@ -89,7 +92,8 @@ func (c Choice) Resolve() (*Cluster, error) {
 		return Of(box)
 	}
 	if c.Context != "" && raw.Contexts[c.Context] == nil {
-		return nil, fmt.Errorf("the kubeconfig has no context %s\nfix: `slipway kubectl config get-contexts` lists them", c.Context)
+		return nil, finding.WithFix(fmt.Errorf("the kubeconfig has no context %s", c.Context),
+			"`slipway kubectl config get-contexts` lists them")
 	} else if c.Context != "" {
 		raw.CurrentContext = c.Context
 	}
@@ -136,7 +140,8 @@ func (c *Cluster) Reach(ctx context.Context) error {
 		err = server.RESTClient().Get().AbsPath("/api").MaxRetries(0).Do(timed).Error()
 	}
 	if err != nil {
-		return fmt.Errorf("cannot reach %s: %w\nfix: start it (a sandbox, with `slipway cluster up`), or choose another with --kubeconfig or --context", c, err)
+		return finding.WithFix(fmt.Errorf("cannot reach %s: %w", c, err),
+			"start it (a sandbox, with `slipway cluster up`), or choose another with --kubeconfig or --context")
 	}
 	return nil
 }

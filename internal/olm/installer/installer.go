@@ -113,7 +113,8 @@ func (i *Installer) isUnfinished(ctx context.Context, found olm.Installation, ve
 	}
 	recorded, err := i.recorded(ctx, found.Namespace)
 	if err == nil && recorded == nil {
-		err = fmt.Errorf("namespace %s has an OLM that slipway did not install, and its %s\nfix: repair it, or remove it with `slipway olm uninstall`", found.Namespace, unready)
+		err = fmt.Errorf("namespace %s has an OLM that slipway did not install, and its %s", found.Namespace, unready)
+		err = finding.WithFix(err, "repair it, or remove it with `slipway olm uninstall`")
 	}
 	return err == nil, err
 }

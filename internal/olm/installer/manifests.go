@@ -93,7 +93,7 @@ func readDir(dir string) (objects []manifest.Object, err error) {
 }
 
 func download(ctx context.Context, url string) ([]manifest.Object, error) {
-	const offline = "fix: download crds.yaml and olm.yaml elsewhere, and pass their directory as --manifests"
+	const offline = "download crds.yaml and olm.yaml elsewhere, and pass their directory as --manifests"
 	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
@@ -102,17 +102,17 @@ func download(ctx context.Context, url string) ([]manifest.Object, error) {
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return nil, fmt.Errorf("downloading OLM: %w\n%s", err, offline)
+		return nil, finding.WithFix(fmt.Errorf("downloading OLM: %w", err), offline)
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusNotFound {
 		return nil, finding.Reject(finding.Version, finding.Position{}, url+" does not exist", "name a release of OLM, such as --version "+Pinned)
 	} else if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("downloading %s: %s\n%s", url, response.Status, offline)
+		return nil, finding.WithFix(fmt.Errorf("downloading %s: %s", url, response.Status), offline)
 	}
 	text, err := manifest.ReadAll(url, response.Body)
 	if err != nil {
-		return nil, fmt.Errorf("downloading %s: %v\n%s", url, err, offline) //nolint:errorlint // a broken connection is no fault of the input
+		return nil, finding.WithFix(fmt.Errorf("downloading %s: %v", url, err), offline) //nolint:errorlint // a broken connection is no fault of the input
 	}
 	return manifest.ParseObjects(url, manifest.Normalize(text))
 }

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/deploy"
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/olm"
 	"github.com/slipway-dev/slipway/internal/olm/why"
@@ -105,7 +106,8 @@ func (m *Manager) ownCRDs(ctx context.Context, csvs []*v1alpha1.ClusterServiceVe
 	}
 	var all v1alpha1.ClusterServiceVersionList
 	if err := m.Client.List(ctx, &all, olm.Originals()); err != nil {
-		return nil, fmt.Errorf("looking for other users of the CRDs: %w\nfix: keep them with --delete-all=false", err)
+		return nil, finding.WithFix(fmt.Errorf("looking for other users of the CRDs: %w", err),
+			"keep them with --delete-all=false")
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		var users []string

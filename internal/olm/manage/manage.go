@@ -77,8 +77,9 @@ func (m *Manager) await(ctx context.Context, title string, judge func(*why.Snaps
 		case why.Stuck:
 			return finding.Invalid{d.Finding()}
 		case why.Progressing:
-			return fmt.Errorf("gave up after %s: %s\n%sfix: OLM goes on meanwhile: pass a longer --timeout, or follow it with `slipway olm why -n %s`", m.timeout, d.Message,
-				strings.Join(append(d.Evidence, ""), "\n"), m.Namespace)
+			state := strings.Join(append([]string{d.Message}, d.Evidence...), "\n")
+			return finding.WithFix(fmt.Errorf("gave up after %s: %s", m.timeout, state),
+				"OLM goes on meanwhile: pass a longer --timeout, or follow it with `slipway olm why -n %s`", m.Namespace)
 		}
 		return nil
 	})

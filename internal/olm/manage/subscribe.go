@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/olm"
 	"github.com/slipway-dev/slipway/internal/olm/why"
 )
@@ -100,7 +101,7 @@ func (m *Manager) findOffer(ctx context.Context, want Subscription) (s *why.Snap
 		s = now
 		offers, err := olm.Offers(ctx, m.Client, m.Namespace, want.Package)
 		if err != nil {
-			return why.Diagnosis{}, fmt.Errorf("%w\nfix: see what OLM lacks with `slipway olm status`", err)
+			return why.Diagnosis{}, finding.WithFix(err, "see what OLM lacks with `slipway olm status`")
 		}
 		isFrom := func(source, namespace, name string) bool { return source == name || source == namespace+"/"+name }
 		source := want.Source

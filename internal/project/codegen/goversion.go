@@ -30,5 +30,6 @@ func newerGo(p *project.Project) []finding.Finding {
 
 // toolPanic explains a panic of controller-tools, whose usual cause is Go that is newer than itself.
 func toolPanic(problem any) error {
-	return fmt.Errorf("controller-tools %s, built with %s, failed: %v\nfix: if the project uses a newer Go, %s", Version, runtime.Version(), problem, rebuildFix)
+	err := fmt.Errorf("controller-tools %s, built with %s, failed: %v", Version, runtime.Version(), problem)
+	return finding.WithFix(err, "if the project uses a newer Go, %s", rebuildFix)
 }
