@@ -21,7 +21,7 @@ import (
 
 // format checks the layout and the metadata, as operator-sdk does beside the validators.
 func (c *checker) format() {
-	c.findings = append(c.findings, c.Doubts...)
+	c.add(c.Doubts...)
 	for name := range c.source.Files {
 		if strings.HasPrefix(name, "manifests/") && !bundle.IsContent(name) {
 			what := "in a subdirectory"
@@ -99,7 +99,7 @@ func (c *checker) installation() {
 	}
 	for _, o := range slices.Concat(manifest.OfKind(c.Objects, "RoleBinding"), manifest.OfKind(c.Objects, "ClusterRoleBinding")) {
 		var binding rbacv1.RoleBinding
-		c.findings = append(c.findings, finding.From(o.Decode(&binding))...)
+		c.add(finding.From(o.Decode(&binding))...)
 		for i, s := range binding.Subjects {
 			if s.Kind == rbacv1.ServiceAccountKind && s.Namespace != "" && c.creates(s.Name) {
 				c.report(finding.Warning, o.Source.At("subjects", strconv.Itoa(i), "namespace"), "bind "+s.Name+" alone, to a role that is in config/, and list it in manifests.extraServiceAccounts",

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1beta1"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/bundle/static"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
@@ -52,7 +53,7 @@ func (c *checker) upstream(severity finding.Severity, rule finding.Rule, values 
 	}()
 	b, err := c.convert()
 	if err != nil {
-		c.findings = append(c.findings, finding.From(err)...)
+		c.add(finding.From(err)...)
 		return
 	}
 	if rule == finding.Bundle {
@@ -60,12 +61,25 @@ func (c *checker) upstream(severity finding.Severity, rule finding.Rule, values 
 	}
 	for _, result := range interfaces.Validators(validators).Validate(append(b.ObjectsToValidate(), values)...) {
 		for _, e := range result.Errors {
-			c.add(c.explain(severity, rule, result.Name, e))
+			c.findings = append(c.findings, entry{c.explain(severity, rule, result.Name, e), ownRuleFor(e)})
 		}
 		for _, e := range result.Warnings {
-			c.add(c.explain(finding.Warning, rule, result.Name, e))
+			c.findings = append(c.findings, entry{c.explain(finding.Warning, rule, result.Name, e), ownRuleFor(e)})
 		}
 	}
+}
+
+// ownRuleFor returns the rule of our own that finds the same fault as one of upstream's validators, if any does.
+func ownRuleFor(e errors.Error) finding.Rule {
+	switch {
+	case static.IsCost(e.Detail):
+		return finding.CEL
+	case strings.Contains(e.Detail, "conversionCRDs"):
+		return finding.InstallMode
+	case strings.Contains(e.Detail, "maximum bundle compressed size"):
+		return finding.Size
+	}
+	return ""
 }
 
 // remedies give upstream's messages a field of the CSV and a fix. The first that matches counts.
@@ -108,7 +122,8 @@ var remedyPatterns = sync.OnceValue(func() (patterns []*regexp.Regexp) {
 })
 
 func (c *checker) explain(severity finding.Severity, rule finding.Rule, subject string, e errors.Error) finding.Finding {
-	f := finding.New(severity, rule, "%s", strings.Join(strings.Fields(strings.TrimPrefix(e.Detail, "("+c.CSV.Name+") ")), " "))
+	detail := strings.Join(strings.Fields(strings.TrimPrefix(e.Detail, "("+c.CSV.Name+") ")), " ")
+	f := finding.New(severity, rule, "%s", detail)
 	if e.Type == errors.ErrorFieldMissing {
 		path := strings.Split(e.Field, ".")
 		for i, step := range path {
@@ -124,17 +139,17 @@ func (c *checker) explain(severity finding.Severity, rule finding.Rule, subject 
 		}
 	}
 	f.Fix, f.Position = "correct the ClusterServiceVersion", c.Position()
-	subject, _, _ = strings.Cut(f.Message, "(e.g. ") // Kubernetes' example of a name is example.com
+	subject, _, _ = strings.Cut(detail, "(e.g. ") // Kubernetes' example of a name is example.com
 	for i, r := range remedies {
 		if remedyPatterns()[i].MatchString(subject) {
 			f.Fix, f.Position = r.fix, c.Position(strings.Split(r.path, ".")...)
 			break
 		}
 	}
-	if strings.HasPrefix(f.Message, "channel") {
+	if strings.HasPrefix(detail, "channel") {
 		f.Position = c.AnnotationPosition(bundle.ChannelsKey)
 	}
-	if value := fmt.Sprint(e.BadValue); e.BadValue != nil && value != c.CSV.Name && value != "" && !strings.Contains(f.Message, value) {
+	if value := fmt.Sprint(e.BadValue); e.BadValue != nil && value != c.CSV.Name && value != "" && !strings.Contains(detail, value) {
 		f.Message += ": " + value
 	}
 	return f

@@ -62,7 +62,8 @@ func Bundle(s bundle.Source, o Options) []finding.Finding {
 	if b == nil {
 		return findings
 	}
-	c := checker{Bundle: b, source: s, findings: findings}
+	c := checker{Bundle: b, source: s}
+	c.add(findings...)
 	c.format()
 	c.objects()
 	c.installation()
@@ -90,15 +91,14 @@ func Bundle(s bundle.Source, o Options) []finding.Finding {
 // releaseFaults adds what would break the release. They are warnings, so that the verdict stays upstream's.
 func (c *checker) releaseFaults() {
 	for _, f := range static.Of(c.Bundle, c.CSV.Name).Alone() {
-		told := upstreamSays[f.Rule]
-		switch i := slices.IndexFunc(c.findings, func(o finding.Finding) bool { return told != nil && told(o.Message) }); {
+		switch i := slices.IndexFunc(c.findings, func(o entry) bool { return o.sameAs == f.Rule }); {
 		case i < 0:
 			f.Severity = finding.Warning
 			c.add(f)
 		case f.Rule == finding.CEL: // one rule can cause several refusals, and f stands for them all
 			f.Severity = c.findings[i].Severity
-			c.findings = slices.DeleteFunc(c.findings, func(o finding.Finding) bool {
-				return o.Rule == finding.Bundle && o.Position.File == f.Position.File && told(o.Message)
+			c.findings = slices.DeleteFunc(c.findings, func(o entry) bool {
+				return o.Rule == finding.Bundle && o.Position.File == f.Position.File && o.sameAs == f.Rule
 			})
 			c.add(f)
 		default:
@@ -107,20 +107,14 @@ func (c *checker) releaseFaults() {
 	}
 }
 
-// upstreamSays recognises the messages of upstream's validators about the same faults.
-var upstreamSays = map[finding.Rule]func(message string) bool{
-	finding.CEL:         static.IsCost,
-	finding.InstallMode: func(message string) bool { return strings.Contains(message, "conversionCRDs") },
-	finding.Size:        func(message string) bool { return strings.Contains(message, "maximum bundle compressed size") },
-}
-
 // Default returns what the scorecard's validation finds: the faults of the format, and those of upstream's default validators.
 func Default(s bundle.Source) []finding.Finding {
 	b, findings := s.Parse()
 	if b == nil {
 		return findings
 	}
-	c := checker{Bundle: b, source: s, findings: findings}
+	c := checker{Bundle: b, source: s}
+	c.add(findings...)
 	c.format()
 	c.upstream(finding.Error, finding.Bundle, nil, validation.DefaultBundleValidators...)
 	return c.sorted()
@@ -136,10 +130,21 @@ func CSV(b *bundle.Bundle) error {
 type checker struct {
 	*bundle.Bundle
 	source   bundle.Source
-	findings []finding.Finding
+	findings []entry
 }
 
-func (c *checker) add(f finding.Finding) { c.findings = append(c.findings, f) }
+// entry is a finding that has been made.
+type entry struct {
+	finding.Finding
+	// sameAs is set for one of upstream's, if a rule of our own finds the same fault.
+	sameAs finding.Rule
+}
+
+func (c *checker) add(findings ...finding.Finding) {
+	for _, f := range findings {
+		c.findings = append(c.findings, entry{Finding: f})
+	}
+}
 
 func (c *checker) report(severity finding.Severity, pos finding.Position, fix, format string, args ...any) {
 	c.add(finding.New(severity, finding.Bundle, format, args...).At(pos).WithFix("%s", fix))
@@ -148,11 +153,15 @@ func (c *checker) report(severity finding.Severity, pos finding.Position, fix, f
 // sorted drops what several validators each found, and fixes the order, which some take from maps.
 func (c *checker) sorted() []finding.Finding {
 	rank := map[finding.Severity]int{finding.Warning: 1, finding.Info: 2}
-	slices.SortStableFunc(c.findings, func(a, b finding.Finding) int {
+	var all []finding.Finding
+	for _, e := range c.findings {
+		all = append(all, e.Finding)
+	}
+	slices.SortStableFunc(all, func(a, b finding.Finding) int {
 		return cmp.Or(rank[a.Severity]-rank[b.Severity], strings.Compare(a.Position.File, b.Position.File), a.Position.Line-b.Position.Line, strings.Compare(a.Message, b.Message))
 	})
 	seen := map[string]bool{}
-	return slices.DeleteFunc(c.findings, func(f finding.Finding) bool {
+	return slices.DeleteFunc(all, func(f finding.Finding) bool {
 		key := fmt.Sprint(f.Position, f.Message)
 		again := seen[key]
 		seen[key] = true

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
-	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -74,12 +72,13 @@ func (w *Working) Publish(ctx context.Context, o ImageOptions, report progress.R
 // Shortcomings warns of what the Dockerfile does beyond compiling Go, since this image may be released.
 func (w *Working) Shortcomings(base string) []finding.Finding {
 	const elsewhere = "; or build the image elsewhere, and hand it in with `slipway image load`"
-	found := slices.Clone(w.Notes)
-	for i, f := range found {
-		if strings.HasPrefix(f.Message, "the image lacks") {
-			found[i].Severity, found[i].Fix = finding.Warning, f.Fix+elsewhere
-		}
+	var found []finding.Finding
+	for _, f := range w.notes.Skipped {
+		f.Severity = finding.Warning
+		f.Fix += elsewhere
+		found = append(found, f)
 	}
+	found = append(found, w.notes.Unstamped...)
 	if from := w.Manager.From; from != "" && base == "" {
 		found = append(found, finding.New(finding.Warning, finding.Build, "the Dockerfile builds on %s, but this image has an empty base, with no shell or libraries", from).
 			At(finding.Position{File: w.Project.Path("Dockerfile")}).WithFix("if the operator needs them, set build.base in slipway.yaml or pass --base %s%s", from, elsewhere))

@@ -36,6 +36,7 @@ type Working struct {
 	// Notes say what of the project's own build cannot be followed.
 	Notes []finding.Finding
 
+	notes  recipe.Notes
 	extras []*recipe.Recipe
 }
 
@@ -54,9 +55,10 @@ func OpenVersion(p *project.Project, version *semver.Version, command []string) 
 
 // ReadRecipes works out how to build the manager's image and those of slipway.yaml.
 func (w *Working) ReadRecipes(stamp recipe.Release, command []string) (err error) {
-	if w.Manager, w.Notes, err = recipe.Manager(w.Project, stamp, command); err != nil {
+	if w.Manager, w.notes, err = recipe.Manager(w.Project, stamp, command); err != nil {
 		return err
 	}
+	w.Notes = w.notes.All()
 	for i := range w.Project.Config.Images {
 		extra, err := recipe.Extra(w.Project, stamp, i)
 		if err != nil {

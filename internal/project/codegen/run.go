@@ -210,7 +210,7 @@ func packageErrors(dir string, roots []*loader.Package) error {
 			case alias != nil:
 				f.Message = fmt.Sprintf("controller-gen cannot make a schema of %s, which is an alias of a %s type", alias[2], strings.ToLower(alias[1]))
 				f.Fix = fmt.Sprintf("remove the `=` from `type %s = …`, so that it is a type of its own", alias[2])
-			case strings.Contains(f.Message, "no storage version"):
+			case strings.Contains(problem.Msg, "no storage version"):
 				f.Fix = "put `// +kubebuilder:storageversion` above the type of one version, or run `slipway create webhook --conversion`"
 			}
 			// The errors that follow a syntax error in a file are mostly its echo.

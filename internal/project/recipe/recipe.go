@@ -96,13 +96,24 @@ func (r Release) shell(command string) string {
 	return makefile.Unknown
 }
 
+// Notes say what of the project's own build a recipe does not follow.
+type Notes struct {
+	// Skipped are the Dockerfile's instructions whose results the image lacks.
+	Skipped []finding.Finding
+	// Unstamped are the values that the program is not stamped with.
+	Unstamped []finding.Finding
+}
+
+// All returns the notes of every kind.
+func (n Notes) All() []finding.Finding { return slices.Concat(n.Skipped, n.Unstamped) }
+
 // Manager returns the recipe of the project's own image, with notes on what it could not follow.
 // command is what the manifests run, if they say.
-func Manager(p *project.Project, release Release, command []string) (*Recipe, []finding.Finding, error) {
+func Manager(p *project.Project, release Release, command []string) (*Recipe, Notes, error) {
 	in := &inference{project: p, release: release, make: makefile.Load(p.Dir, map[string]string{"VERSION": release.Version}, release.shell)}
 	r, err := in.fromDockerfile()
 	if err != nil {
-		return nil, nil, err
+		return nil, Notes{}, err
 	}
 	if len(r.Binaries) == 0 {
 		b := in.fallbackBinary()
@@ -117,10 +128,10 @@ func Manager(p *project.Project, release Release, command []string) (*Recipe, []
 		r.Binaries = []Binary{b}
 	}
 	if err := r.override(p, p.Config.Build, release, "build"); err != nil {
-		return nil, nil, err
+		return nil, Notes{}, err
 	}
 	if len(r.Binaries[0].Main) == 0 {
-		return nil, nil, finding.Reject(finding.Build, finding.Position{File: p.Dir},
+		return nil, Notes{}, finding.Reject(finding.Build, finding.Position{File: p.Dir},
 			"found no main package for the manager: the Dockerfile and Makefile name none, and there is none in cmd/ or at the root",
 			"set build.main in slipway.yaml")
 	}
@@ -212,7 +223,7 @@ type inference struct {
 	project *project.Project
 	release Release
 	make    *makefile.Makefile
-	notes   []finding.Finding
+	notes   Notes
 	// dockerfile is the file that is followed, once that is known.
 	dockerfile string
 	ignore     *dockerfile.Ignore
@@ -269,7 +280,7 @@ func (in *inference) knownStamps(all []string) (known []string) {
 		}
 	}
 	if len(unknown) > 0 {
-		in.notes = append(in.notes, finding.New(finding.Info, finding.Build, "not stamped, because the value is not plain: %s", strings.Join(unknown, ", ")).
+		in.notes.Unstamped = append(in.notes.Unstamped, finding.New(finding.Info, finding.Build, "not stamped, because the value is not plain: %s", strings.Join(unknown, ", ")).
 			WithFix("if the operator needs it, set build.ldflags in slipway.yaml"))
 	}
 	return known

@@ -114,7 +114,7 @@ func TestManager(t *testing.T) {
 			dir.Write("Makefile", c.makefile)
 			r, notes, err := recipe.Manager(p, release, nil)
 			testenv.Must(t, err)
-			if got := describe(r, notes); got != c.want {
+			if got := describe(r, notes.All()); got != c.want {
 				t.Errorf("got  %s\nwant %s", got, c.want)
 			}
 		})
@@ -133,7 +133,7 @@ func TestRunawayDockerfilesStillGiveTheManager(t *testing.T) {
 			_, p := load(t, "-- Dockerfile --\n"+staged(instructions+"\nRUN go build -tags a -o manager ./cmd"))
 			r, notes, err := recipe.Manager(p, release, nil)
 			testenv.Must(t, err)
-			if got := describe(r, notes); got != "/manager=cmd,a [/manager]" {
+			if got := describe(r, notes.All()); got != "/manager=cmd,a [/manager]" {
 				t.Errorf("got %.200s", got)
 			}
 		})

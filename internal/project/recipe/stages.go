@@ -98,7 +98,7 @@ func (in *inference) fromDockerfile() (*Recipe, error) {
 	}
 	r.Partial = len(last.skipped) > 0 || r.From != ""
 	for _, skipped := range last.skipped {
-		in.notes = append(in.notes, finding.New(finding.Info, finding.Build, "the image lacks what this %s adds", skipped.Verb).
+		in.notes.Skipped = append(in.notes.Skipped, finding.New(finding.Info, finding.Build, "the image lacks what this %s adds", skipped.Verb).
 			At(finding.Position{File: build.file, Line: skipped.Line}).WithFix("if the operator needs it, list the files under build.files in slipway.yaml"))
 	}
 	return r, nil

@@ -8,8 +8,6 @@ import (
 	"github.com/slipway-dev/slipway/internal/kubeapi/crdschema"
 )
 
-const orNewVersion = ", or make the change in a new version, with a conversion webhook"
-
 // refusedKeywords returns the changes to one field's own keywords that OLM v1 refuses.
 // Only a few keywords may change at all, and those only so as to allow more.
 func refusedKeywords(keywords []crdschema.KeywordChange) (changes []change) {
@@ -19,7 +17,7 @@ func refusedKeywords(keywords []crdschema.KeywordChange) (changes []change) {
 		}
 		c := change{
 			what:   describe(k),
-			fix:    "leave " + k.Keyword + " as it was" + orNewVersion,
+			fix:    remedy{step: "leave " + k.Keyword + " as it was", orNewVersion: true},
 			detail: string(k.From) + " " + string(k.To),
 			at:     []string{k.Keyword},
 		}
@@ -27,13 +25,13 @@ func refusedKeywords(keywords []crdschema.KeywordChange) (changes []change) {
 		switch {
 		case k.Kind == crdschema.RequiredAdded:
 			c.what, c.detail = "now requires "+values, ""
-			c.fix = "make the field optional" + orNewVersion
+			c.fix.step = "make the field optional"
 		case k.Kind == crdschema.EnumNarrowed:
 			c.what, c.detail = "no longer allows "+values, ""
 		case slices.Contains(comparedWhole, k.Keyword):
-			c.fix = "leave all that is below " + k.Keyword + " as it was, descriptions too" + orNewVersion
+			c.fix.step = "leave all that is below " + k.Keyword + " as it was, descriptions too"
 		case k.Kind == crdschema.Replaced && !slices.Contains(checked, k.Keyword):
-			c.fix = "OLM v1 refuses every change that it cannot classify: " + c.fix
+			c.fix.step = "OLM v1 refuses every change that it cannot classify: " + c.fix.step
 		}
 		changes = append(changes, c)
 	}

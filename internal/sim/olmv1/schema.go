@@ -13,12 +13,27 @@ import (
 type change struct {
 	// version and field say what changes. Both are empty for the CRD as a whole.
 	version, field string
-	what, fix      string
+	what           string
+	fix            remedy
 	// detail tells apart changes that read the same.
 	detail string
 	// at is the path in the newer CRD's file.
 	at      []string
 	removed bool
+}
+
+// remedy is the fix for a change.
+type remedy struct {
+	step string
+	// orNewVersion is set when the change could be made in a new version instead.
+	orNewVersion bool
+}
+
+func (r remedy) String() string {
+	if r.orNewVersion {
+		return r.step + ", or make the change in a new version, with a conversion webhook"
+	}
+	return r.step
 }
 
 func (c change) String() string {
@@ -39,7 +54,7 @@ func compare(version string, d crdschema.Difference, sameVersion bool) (changes 
 		if d.IsRemoved() {
 			c = change{
 				what:    "is removed",
-				fix:     "keep the field, and say in its description that it is deprecated",
+				fix:     remedy{step: "keep the field, and say in its description that it is deprecated"},
 				detail:  c.what + c.detail,
 				removed: true,
 			}

@@ -35,8 +35,8 @@ func Upgrade(old, next *bundle.Bundle) (findings []finding.Finding) {
 
 // refusal names a CRD's first change. The others are its evidence, with those that have the same fix together.
 func refusal(old *bundle.Bundle, crd definition, changes []change) finding.Finding {
-	var fixes []string
-	alike := map[string][]string{}
+	var fixes []remedy
+	alike := map[remedy][]string{}
 	for _, c := range changes {
 		if alike[c.fix] == nil {
 			fixes = append(fixes, c.fix)
@@ -59,9 +59,8 @@ func refusal(old *bundle.Bundle, crd definition, changes []change) finding.Findi
 		if len(lines) > shownOfEachKind {
 			evidence = append(evidence, fmt.Sprintf("and %d more like it", len(lines)-shownOfEachKind))
 		}
-		step, hasAlternative := strings.CutSuffix(fix, orNewVersion)
-		steps = append(steps, step)
-		if hasAlternative {
+		steps = append(steps, fix.step)
+		if fix.orNewVersion {
 			alternative = "; or change the schema in a new version, with a conversion webhook"
 		}
 	}
@@ -96,7 +95,7 @@ func unsafeChanges(old, next definition) (changes []change) {
 	if old.Spec.Scope != next.Spec.Scope {
 		changes = append(changes, change{
 			what: fmt.Sprintf("the scope changes from %s to %s", old.Spec.Scope, next.Spec.Scope), at: []string{"spec", "scope"},
-			fix: "keep the scope, and add a new kind with the other",
+			fix: remedy{step: "keep the scope, and add a new kind with the other"},
 		})
 	}
 	for i, v := range old.Spec.Versions {
@@ -106,7 +105,7 @@ func unsafeChanges(old, next definition) (changes []change) {
 		} else if v.Storage {
 			changes = append(changes, change{
 				what: "the stored version " + v.Name + " is removed", at: []string{"spec", "versions"},
-				fix: "keep the version, with served: false, until no cluster lists it in status.storedVersions",
+				fix: remedy{step: "keep the version, with served: false, until no cluster lists it in status.storedVersions"},
 			})
 		}
 	}
@@ -118,7 +117,7 @@ func unsafeChanges(old, next definition) (changes []change) {
 		}
 		for _, c := range next.betweenVersions() {
 			if !known[c.String()+c.detail] {
-				c.fix = "give the served versions the same schema, or add a conversion webhook"
+				c.fix = remedy{step: "give the served versions the same schema, or add a conversion webhook"}
 				changes = append(changes, c)
 			}
 		}
