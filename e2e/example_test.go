@@ -2,7 +2,9 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
+	"log"
 	"maps"
 	"os"
 	"path/filepath"
@@ -15,53 +17,49 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/rehearse"
-	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/rehearse/report"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
 
-func TestWordIsReversedBeforeAndAfterTheUpgrade(t *testing.T) {
-	testenv.Kube(t)
+func TestAWordIsReversedAfterTheUpgradeAndTheFreshInstall(t *testing.T) {
 	t.Parallel()
+	answers := filepath.Join(t.TempDir(), "answers")
 	project := testenv.Example(t)
+	addConfig(project, fmt.Sprintf("assertions: [{command: [test-post-word, slipway, %q]}]\n", answers))
 	project.Commit("v1.0.0")
 	project.Replace("cmd/main.go", "The manager stopped", "The manager has stopped")
 	before := snapshot(t, project.Path)
 
-	answers := map[string]string{}
-	got := rehearse.Run(t.Context(), rehearse.Options{Options: plan.Options{Dir: project.Path}, Timeout: rehearse.DefaultTimeout, Progress: func(e rehearse.Event) {
-		if e.Status == report.Passed && (e.Name == "samples" || e.Name == "upgrade") {
-			answers[e.Name+" "+e.Version] = postWord(t, e.Kubeconfig, "slipway")
-		}
-	}})
-
-	var text strings.Builder
-	must(t, got.WriteText(&text))
-	result{Report: *got, t: t, text: text.String()}.wantClean()
-	const reversed = `{"reverse_word":"yawpils"}` + "\n"
-	if want := map[string]string{"samples 1.0.0": reversed, "upgrade 1.0.1": reversed}; !maps.Equal(answers, want) {
-		t.Errorf("answers = %q, want %q", answers, want)
+	r := rehearsal(t, project.Path, "--allow-exec")
+	r.wantClean()
+	const reversed = ` {"reverse_word":"yawpils"}` + "\n"
+	if got, _ := os.ReadFile(answers); string(got) != "upgrade"+reversed+"fresh-install"+reversed {
+		t.Errorf("answers = %q", got)
 	}
-	if len(got.Simulated) > 0 {
-		t.Errorf("simulated %v, but the app should really run", got.Simulated)
+	if len(r.Simulated) > 0 {
+		t.Errorf("simulated %v, but the app should really run", r.Simulated)
 	}
 	if !maps.Equal(before, snapshot(t, project.Path)) {
 		t.Error("the rehearsal wrote into the project")
 	}
 }
 
-func postWord(t *testing.T, kubeconfig, word string) string {
-	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
-	must(t, err)
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	answer, err := kubernetes.NewForConfigOrDie(config).CoreV1().RESTClient().Post().
-		AbsPath("/api/v1/namespaces/reverse-words-system/services/service-sample:http/proxy/").Body([]byte(`{"word":"` + word + `"}`)).DoRaw(ctx)
+// postWordMain is an assertion's command. It sends a word to the example's app, and adds the stage and the answer to a file.
+func postWordMain() {
+	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
 	if err != nil {
-		return err.Error()
+		log.Fatal(err)
 	}
-	return string(answer)
+	answer, err := kubernetes.NewForConfigOrDie(config).CoreV1().RESTClient().Post().
+		AbsPath("/api/v1/namespaces/reverse-words-system/services/service-sample:http/proxy/").
+		Body([]byte(`{"word":"` + os.Args[1] + `"}`)).Timeout(time.Minute).DoRaw(context.Background())
+	if err != nil {
+		log.Fatal(err)
+	}
+	earlier, _ := os.ReadFile(os.Args[2])
+	if err := os.WriteFile(os.Args[2], fmt.Appendf(earlier, "%s %s", os.Getenv("SLIPWAY_STAGE"), answer), 0o644); err != nil {
+		log.Fatal(err)
+	}
 }
 
 // snapshot returns when each file and directory below dir last changed.

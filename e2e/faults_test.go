@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -41,43 +42,13 @@ func whenLeading(p testenv.Dir, code string, imports ...string) {
 
 func addConfig(p testenv.Dir, yaml string) { p.Write("slipway.yaml", p.Read("slipway.yaml")+yaml) }
 
-// scenario is a change to the example since its last commit, and what a rehearsal must make of it.
-type scenario struct {
-	name   string
-	long   bool
-	before func(testenv.Dir)
-	change func(testenv.Dir)
-	args   []string
-	check  func(result)
-}
-
-func play(t *testing.T, base func(testing.TB) testenv.Dir, scenarios []scenario) {
-	for _, s := range scenarios {
-		t.Run(s.name, func(t *testing.T) {
-			if s.long {
-				testenv.Long(t)
-			}
-			t.Parallel()
-			project := base(t)
-			if s.before != nil {
-				s.before(project)
-			}
-			project.Commit()
-			if s.change != nil {
-				s.change(project)
-			}
-			s.check(rehearsal(t, project.Path, append([]string{"--from", "HEAD"}, s.args...)...))
-		})
-	}
-}
-
 func denyCreatingServices(p testenv.Dir) {
 	p.Replace(role, "  - services\n  verbs:\n  - create\n", "  - services\n  verbs:\n")
 }
 
 func TestFaultsAreFound(t *testing.T) {
 	t.Parallel()
-	play(t, testenv.Example, faults(t))
+	playOrReplay(t, testenv.Example, faults(t))
 }
 
 // Many CI hosts have no namespaces. The first four rules work there too.
@@ -134,7 +105,7 @@ func faults(t *testing.T) []scenario {
 		},
 		check: func(r result) { r.wantFault(finding.RBAC, "may not update leases") },
 	}, {
-		name: "panic: recovered",
+		name: "panic: recovered", long: true,
 		change: func(p testenv.Dir) {
 			insert(p, reconciler, beforeOperands, `_ = app.DeletionTimestamp.Time.String()`)
 		},
@@ -148,7 +119,7 @@ func faults(t *testing.T) []scenario {
 		change: func(p testenv.Dir) { whenLeading(p, `panic("no licence")`) },
 		check:  func(r result) { r.wantFault(finding.Panic, mainGo+":", "no licence") },
 	}, {
-		name:   "finalizer",
+		name: "finalizer", long: true,
 		before: func(p testenv.Dir) { addConfig(p, hasty) },
 		change: func(p testenv.Dir) {
 			p.Replace(reconciler, "controllerutil.RemoveFinalizer", "controllerutil.AddFinalizer")
@@ -157,7 +128,7 @@ func faults(t *testing.T) []scenario {
 			r.wantFault(finding.Finalizer, reconciler+":20:", "ReverseWordsApp sample", "finalizer.reversewordsapp.apps.linuxera.org")
 		},
 	}, {
-		name:   "Ready, but the controller never starts",
+		name: "Ready, but the controller never starts", long: true,
 		before: func(p testenv.Dir) { addConfig(p, hasty) },
 		change: func(p testenv.Dir) {
 			p.Replace(mainGo, "reconciler.SetupWithManager(mgr)", "func(any) error { return nil }(reconciler)")
@@ -170,7 +141,7 @@ func faults(t *testing.T) []scenario {
 		},
 		check: func(r result) { r.wantFault(finding.NotReconciled, "does nothing with a new ReverseWordsApp sample") },
 	}, {
-		name: "exits two seconds after it leads",
+		name: "exits two seconds after it leads", long: true,
 		change: func(p testenv.Dir) {
 			whenLeading(p, `time.Sleep(2 * time.Second); fmt.Println("giving up"); os.Exit(0)`, `"time"`)
 		},
@@ -204,7 +175,19 @@ func faults(t *testing.T) []scenario {
 			p.Replace("config/default/webhooks.yaml", "targetPort: 9443", "targetPort: 9444")
 		},
 		check: func(r result) { r.wantFault(finding.Webhook, "ReverseWordsApp sample") },
+	}, {
+		name: "webhooks that the bundle does not declare", long: true, args: oneMode,
+		change: func(p testenv.Dir) { insert(p, mainGo, beforeStart, "mgr.GetWebhookServer()") },
+		check:  fails(finding.WebhookCert, "the bundle declares none"),
+	}, {
+		name: "an assertion does not hold", long: true, args: oneMode,
+		change: func(p testenv.Dir) { addConfig(p, "timing: {patience: 6s}\n"+replicasAssertion(2)) },
+		check:  fails(finding.Assertion, "slipway.yaml:", "readyReplicas == 2"),
 	}}
+}
+
+func replicasAssertion(n int) string {
+	return fmt.Sprintf("assertions: [{apiVersion: apps/v1, kind: Deployment, name: dp-sample, cel: self.status.readyReplicas == %d}]\n", n)
 }
 
 // The README's edit, run as it is written there, must give the finding that it shows.
@@ -246,7 +229,7 @@ func TestWhatCannotBeTriedIsIncomplete(t *testing.T) {
 	incomplete := func(reason string) func(result) {
 		return func(r result) { r.wantIncomplete(reason) }
 	}
-	play(t, testenv.Example, []scenario{{
+	playOrReplay(t, testenv.Example, []scenario{{
 		name: "an undeclared API that may not be simulated", long: true, before: all(watchVaults, func(p testenv.Dir) { addConfig(p, "simulate: []\n") }), check: incomplete("needs Vault (acme.example/v1)"),
 	}, {
 		name: "the same, with its CRD as a prerequisite", long: true,
@@ -293,7 +276,7 @@ func TestWhatCannotBeTriedIsIncomplete(t *testing.T) {
 
 func TestCorrectOperatorsPass(t *testing.T) {
 	t.Parallel()
-	play(t, testenv.Example, []scenario{{
+	playOrReplay(t, testenv.Example, []scenario{{
 		name: "a new selector on a renamed Deployment", long: true,
 		change: func(p testenv.Dir) {
 			p.Replace(managerYAML, selectorLabel, "    matchLabels:\n")
@@ -330,6 +313,31 @@ func TestCorrectOperatorsPass(t *testing.T) {
 			insert(p, mainGo, beforeStart, `go mgr.GetAPIReader().List(context.Background(), &corev1.NodeList{})`, `"context"`)
 		},
 		check: warns(finding.RBAC, "may not list nodes", "carried on"),
+	}, {
+		name: "one restart on purpose", long: true, args: oneMode,
+		change: func(p testenv.Dir) {
+			insert(p, mainGo, beforeStart, `if _, err := os.Stat("/state/started"); err != nil { _ = os.WriteFile("/state/started", nil, 0o600); os.Exit(0) }`)
+			p.Replace(managerYAML, "        env:\n", "        volumeMounts: [{name: state, mountPath: /state}]\n        env:\n")
+			p.Replace(managerYAML, "      containers:\n", "      volumes: [{name: state, emptyDir: {}}]\n      containers:\n")
+		},
+		check: warns(finding.Crash, "exited once", "ran on after a restart"),
+	}, {
+		name: "a Secret that the prerequisites have, and an assertion that holds", long: true, args: oneMode, check: result.wantClean,
+		change: func(p testenv.Dir) {
+			p.Replace(managerYAML, "        env:\n", "        envFrom: [{secretRef: {name: licence}}]\n        env:\n")
+			p.Write("licence.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: licence}}")
+			addConfig(p, "prerequisites: [licence.yaml]\n"+replicasAssertion(1))
+		},
+	}, {
+		name: "webhooks that work, and a log line that only looks like a panic", long: true,
+		before: func(p testenv.Dir) {
+			addWebhooks(t, p)
+			whenLeading(p, `fmt.Println("panic: is what we never do")`)
+		},
+		check: func(r result) {
+			r.want(report.Pass)
+			r.wantOutcome("sample", report.Reconciled, "")
+		},
 	}, {
 		name: "the cure of an earlier release's fault", long: true,
 		before: denyCreatingServices,

@@ -110,10 +110,9 @@ func TestEveryMissingPermissionIsFoundAtOnce(t *testing.T) {
 
 func TestOperandsThatDoNotAnswer(t *testing.T) {
 	t.Parallel()
-	testenv.Long(t)
 	images := testenv.Example(t).Read("slipway.yaml")
 	unbuilt := func(p testenv.Dir) { p.Write("slipway.yaml", hasty) }
-	play(t, testenv.Example, []scenario{{
+	playOrReplay(t, testenv.Example, allLong([]scenario{{
 		name: "a stub that is newer than the earlier release", args: oneMode, before: unbuilt,
 		change: func(p testenv.Dir) { p.Write("slipway.yaml", images) },
 		check: func(r result) {
@@ -138,5 +137,5 @@ func TestOperandsThatDoNotAnswer(t *testing.T) {
 			wantIn(r.t, fmt.Sprint(r.Skipped), "operand", "keeps failing to reach a simulated pod")
 			wantIn(r.t, *r.Suggestion, "./hack/stub")
 		},
-	}})
+	}}))
 }

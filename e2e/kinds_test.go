@@ -186,7 +186,6 @@ func TestFaultsThatTheFilesShow(t *testing.T) {
 
 func TestFaultsThatOnlyARunShows(t *testing.T) {
 	t.Parallel()
-	testenv.Long(t)
 	webhooks := func(p testenv.Dir) {
 		addWebhooks(t, p)
 		addConfig(p, hasty)
@@ -196,7 +195,7 @@ func TestFaultsThatOnlyARunShows(t *testing.T) {
 		p.Replace("config/samples/kustomization.yaml", ", more.yaml", "")
 		newUser(t, p.Path).run(0, "generate bundle")
 	}
-	play(t, testenv.Example, []scenario{{
+	playOrReplay(t, testenv.Example, allLong([]scenario{{
 		name: "owner-rbac", args: oneMode, before: ungenerated,
 		change: func(p testenv.Dir) { p.Replace(role, "reversewordsapps/finalizers", "reversewordsapps/status") },
 		check:  warns(finding.OwnerRBAC, role, "resources=reversewordsapps/finalizers,verbs=update"),
@@ -275,7 +274,7 @@ func TestFaultsThatOnlyARunShows(t *testing.T) {
 		name: "watch-scope", args: oneMode,
 		change: func(p testenv.Dir) { p.Replace(mainGo, `os.Getenv("WATCH_NAMESPACE")`, `"reverse-words-system"`) },
 		check:  fails(finding.WatchScope, mainGo+":", "ignores objects in any but its own"),
-	}})
+	}}))
 }
 
 func undeclareConversion(p testenv.Dir) {
@@ -298,8 +297,7 @@ func watchSecrets(p testenv.Dir) {
 
 func TestNearMissesOfARun(t *testing.T) {
 	t.Parallel()
-	testenv.Long(t)
-	play(t, testenv.Example, []scenario{{
+	playOrReplay(t, testenv.Example, allLong([]scenario{{
 		name: "Ready only as the leader, and recreated; only its own Secrets cached", args: oneMode, before: ungenerated, check: result.wantClean,
 		change: func(p testenv.Dir) {
 			readyWhenLeading(p)
@@ -355,5 +353,5 @@ func TestNearMissesOfARun(t *testing.T) {
 			p.Replace(reconciler, "return ctrl.Result{}, errors.Join(err,", "return ctrl.Result{RequeueAfter: 3e9}, errors.Join(err,")
 			insert(p, reconciler, beforeOperands, `if app.Name != "sample" { return ctrl.Result{}, errors.New("no such version") }`)
 		},
-	}})
+	}}))
 }

@@ -35,7 +35,8 @@ func TestMain(m *testing.M) {
 	klog.SetLogger(logr.Discard())
 	ctrllog.SetLogger(logr.Discard())
 	testscript.Main(m, map[string]func(){
-		"slipway": func() { os.Exit(cli.Main()) }, "test-editor": editorMain, "docker-credential-test": credentialHelperMain,
+		"slipway": func() { os.Exit(cli.Main()) }, "test-editor": editorMain, "test-post-word": postWordMain,
+		"docker-credential-test": credentialHelperMain,
 	})
 }
 

@@ -82,6 +82,22 @@ func addNotes(code string, imports ...string) func(testenv.Dir) {
 var idleNoteController = addNotes(`_ = ctrl.NewControllerManagedBy(mgr).For(note).Complete(reconcile.Func(func(context.Context, ctrl.Request) (ctrl.Result, error) { return ctrl.Result{}, nil }))`,
 	`"sigs.k8s.io/controller-runtime/pkg/reconcile"`)
 
+// delegateToNote has the reconciler make a note that its sample owns, and gives notes a controller that runs some code. No sample is a note.
+func delegateToNote(code string) func(testenv.Dir) {
+	return func(p testenv.Dir) {
+		samples := p.Read(sampleYAML)
+		addNotes(`_ = ctrl.NewControllerManagedBy(mgr).For(note).Complete(reconcile.Func(func(context.Context, ctrl.Request) (ctrl.Result, error) { `+code+`
+			return ctrl.Result{}, nil }))`, `"sigs.k8s.io/controller-runtime/pkg/reconcile"`)(p)
+		p.Write(sampleYAML, samples)
+		grant(p, "apps.linuxera.org", "notes", "create")
+		insert(p, reconciler, beforeOperands, `note := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "apps.linuxera.org/v1", "kind": "Note"}}
+			note.SetNamespace(app.Namespace)
+			note.SetName(app.Name)
+			_ = controllerutil.SetOwnerReference(app, note, r.Scheme())
+			_ = r.Create(ctx, note)`, `"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"`)
+	}
+}
+
 // wantIncomplete checks the reason, and that there is a step which gets further.
 func (r result) wantIncomplete(words ...string) {
 	r.t.Helper()
@@ -113,7 +129,7 @@ func TestAReconcileThatFailsIsNotReconciled(t *testing.T) {
 		}
 	}
 	scenarios := []scenario{{
-		name: "it retries once a minute, and logs nothing", before: impatient, change: all(failWhen("true"), retrySeldom, logNothing), check: regressed("its metrics count the errors"),
+		name: "it retries once a minute, and logs nothing", long: true, before: impatient, change: all(failWhen("true"), retrySeldom, logNothing), check: regressed("its metrics count the errors"),
 	}, {
 		name: "it logs with slog", long: true, before: impatient, change: all(failWhen("true"), logWithSlog), check: regressed("the licence has expired"),
 	}, {
@@ -152,7 +168,7 @@ func TestAReconcileThatFailsIsNotReconciled(t *testing.T) {
 	for i := range scenarios {
 		scenarios[i].args = oneMode
 	}
-	play(t, func(t testing.TB) testenv.Dir {
+	playOrReplay(t, func(t testing.TB) testenv.Dir {
 		p := testenv.Example(t)
 		p.Write("internal/controller/started.go", "package controller\n\nimport \"time\"\n\nvar started = time.Now().Add(-time.Second)\n")
 		return p
@@ -162,7 +178,7 @@ func TestAReconcileThatFailsIsNotReconciled(t *testing.T) {
 func TestAReconcileThatNeverReturnsIsNotReconciled(t *testing.T) {
 	t.Parallel()
 	hang := func(p testenv.Dir) { insert(p, reconciler, lastReturn, "<-make(chan int)") }
-	play(t, testenv.Example, []scenario{{
+	playOrReplay(t, testenv.Example, []scenario{{
 		name: "since the upgrade", long: true, args: oneMode, before: impatient, change: hang,
 		check: func(r result) {
 			wantIn(r.t, r.wantFault(finding.NotReconciled, reconciler+":68:", "never finishes a reconcile").Evidence, "it waits in chan receive")
@@ -180,7 +196,7 @@ func TestAReconcileThatNeverReturnsIsNotReconciled(t *testing.T) {
 
 func TestEvidenceIsOfTheSampleItself(t *testing.T) {
 	t.Parallel()
-	play(t, testenv.Example, []scenario{{
+	playOrReplay(t, testenv.Example, []scenario{{
 		name: "its kind is cached, but has no controller", long: true, args: oneMode,
 		before: addNotes(`_, _ = mgr.GetCache().GetInformer(context.Background(), note)`),
 		check: func(r result) {
@@ -199,6 +215,24 @@ func TestEvidenceIsOfTheSampleItself(t *testing.T) {
 			r.wantClean()
 			r.wantOutcome("first", report.Reconciled, "controller note has reconciled it")
 		},
+	}, {
+		name: "it hands its work to an object of another kind, whose reconcile never returns", long: true, args: oneMode,
+		before: all(impatient, delegateToNote("<-make(chan int)")),
+		check:  func(r result) { r.wantIncomplete("a reconcile of controller note does not return") },
+	}, {
+		name: "near miss: that reconcile returns", long: true, args: oneMode, before: delegateToNote(""), check: result.wantClean,
+	}, {
+		name: "near miss: any restart would find it work that it cannot do here", long: true, args: oneMode,
+		before: all(impatient, addNotes(`started := time.Now()
+			_ = ctrl.NewControllerManagedBy(mgr).For(note).Complete(reconcile.Func(func(ctx context.Context, r ctrl.Request) (ctrl.Result, error) {
+				found := note.DeepCopy()
+				if mgr.GetClient().Get(ctx, r.NamespacedName, found) == nil && found.GetCreationTimestamp().Time.Before(started.Truncate(time.Second)) {
+					return ctrl.Result{}, errors.New("the archive is empty")
+				}
+				time.Sleep(time.Second)
+				return ctrl.Result{}, nil
+			}))`, `"time"`, `"sigs.k8s.io/controller-runtime/pkg/reconcile"`)),
+		check: warns(finding.Sample, "Note first is blocked", "the archive is empty"),
 	}, {
 		name: "near miss: its controller has another name", long: true, args: oneMode, check: result.wantClean,
 		before: func(p testenv.Dir) { p.Replace(reconciler, "Complete(r)", `Named("main").Complete(r)`) },

@@ -87,6 +87,8 @@ var layers = []string{
 	"rehearse/report",
 	"rehearse/check",
 	"rehearse/suggest",
+	"rehearse/verdict",
+	"rehearse/cluster",
 	"rehearse/install",
 	"rehearse/trial",
 	"rehearse",

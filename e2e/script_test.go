@@ -14,7 +14,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
 
-var update = flag.Bool("update", false, "rewrite the expected output in testdata/script")
+var update = flag.Bool("update", false, "rewrite the expected output in testdata/script, and in a long run the records in testdata/records")
 
 // TestScripts runs the transcripts. Each starts in a copy of the example, in $WORK/operator.
 func TestScripts(t *testing.T) {

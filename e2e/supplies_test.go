@@ -107,7 +107,7 @@ func TestTheSandboxHasWhatTheOperatorNeeds(t *testing.T) {
 	for i := range scenarios {
 		scenarios[i].args = append(scenarios[i].args, oneMode...)
 	}
-	play(t, testenv.Example, scenarios)
+	playOrReplay(t, testenv.Example, scenarios)
 }
 
 func TestAnUnmetDependencyIsSaidBeforeCompiling(t *testing.T) {

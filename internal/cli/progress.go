@@ -14,8 +14,8 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/deploy/dev"
 	"github.com/slipway-dev/slipway/internal/finding"
+	steps "github.com/slipway-dev/slipway/internal/finding/progress"
 	"github.com/slipway-dev/slipway/internal/finding/redact"
-	"github.com/slipway-dev/slipway/internal/rehearse"
 	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
@@ -27,10 +27,10 @@ const (
 
 var (
 	spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
-	marks   = map[report.Status]struct{ sign, colour string }{
-		report.Passed: {"✓", "32"}, report.Failed: {"✗", "31"}, report.Skipped: {"-", "33"},
-	}
 )
+
+// runningStep is one that has not ended.
+type runningStep struct{ title, detail string }
 
 // progress draws stages: on a terminal as a spinner that settles into a mark, elsewhere as plain lines.
 type progress struct {
@@ -41,7 +41,7 @@ type progress struct {
 	done     chan struct{}
 
 	mu      sync.Mutex
-	running []rehearse.Event
+	running []*runningStep
 	spoke   time.Time
 }
 
@@ -79,45 +79,49 @@ func terminalOf(out io.Writer) *os.File {
 // stop returns once nothing more will be drawn.
 func (p *progress) stop() { p.done <- struct{}{} }
 
-func (p *progress) show(e rehearse.Event) {
-	e.Title, e.Detail, e.Reason = redact.Text(e.Title), redact.Text(e.Detail), redact.Text(e.Reason)
+// Do shows one step.
+func (p *progress) Do(title string, run func(detail func(string)) error) error {
+	step, began := &runningStep{title: redact.Text(title)}, time.Now()
+	p.mu.Lock()
+	p.running = append(p.running, step)
+	p.mu.Unlock()
+	err := run(func(detail string) {
+		detail = redact.Text(detail)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		step.detail = detail
+	})
+	end := steps.EndOf(err, time.Since(began))
+	if errors.Is(err, dev.ErrSaved) {
+		end.Failed, end.Skipped = false, err.Error()
+	}
+	p.settle(step, end)
+	return err
+}
+
+// settle puts a mark in the place of a step's spinner.
+func (p *progress) settle(step *runningStep, end steps.Ended) {
+	line := fmt.Sprintf("%s (%.1fs)", step.title, end.Took.Seconds())
+	sign, colour := "✓", "32"
+	if end.Failed {
+		sign, colour = "✗", "31"
+	} else if end.Skipped != "" {
+		sign, colour = "-", "33"
+		reason, _, _ := strings.Cut(redact.Text(end.Skipped), "\n")
+		line += ": " + reason
+	}
+	if p.colour {
+		sign = "\x1b[" + colour + "m" + sign + "\x1b[0m"
+	}
+
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.running = slices.DeleteFunc(p.running, func(other rehearse.Event) bool { return other.Name == e.Name })
-	if e.Status == "" {
-		p.running = append(p.running, e)
-		return
-	}
-	mark := marks[e.Status]
-	if p.colour {
-		mark.sign = "\x1b[" + mark.colour + "m" + mark.sign + "\x1b[0m"
-	}
+	p.running = slices.DeleteFunc(p.running, func(other *runningStep) bool { return other == step })
 	if p.terminal != nil {
 		fmt.Fprint(p.out, "\r\x1b[K")
 	}
-	line := fmt.Sprintf("%s (%.1fs)", e.Title, e.Seconds)
-	if e.Status == report.Skipped {
-		reason, _, _ := strings.Cut(e.Reason, "\n")
-		line += ": " + reason
-	}
-	fmt.Fprintf(p.out, " %s %s\n", mark.sign, report.Printable(line))
+	fmt.Fprintf(p.out, " %s %s\n", sign, report.Printable(line))
 	p.spoke = time.Now()
-}
-
-// Do shows one step of any other command.
-func (p *progress) Do(title string, run func(detail func(string)) error) error {
-	e, began := rehearse.Event{Stage: report.Stage{Name: title}, Title: title}, time.Now()
-	p.show(e)
-	err := run(func(detail string) { p.show(rehearse.Event{Stage: e.Stage, Title: title, Detail: detail}) })
-	e.Seconds, e.Status = time.Since(began).Seconds(), report.Passed
-	switch {
-	case errors.Is(err, dev.ErrSaved):
-		e.Status, e.Reason = report.Skipped, err.Error()
-	case err != nil:
-		e.Status = report.Failed
-	}
-	p.show(e)
-	return err
 }
 
 // Note shows findings, with the paths of files below the working directory relative to it.
@@ -151,9 +155,9 @@ func (p *progress) tick(frame int) {
 	if len(p.running) == 0 {
 		return
 	}
-	e := p.running[len(p.running)-1]
-	line := e.Title
-	if detail, _, _ := strings.Cut(e.Detail, "\n"); detail != "" {
+	step := p.running[len(p.running)-1]
+	line := step.title
+	if detail, _, _ := strings.Cut(step.detail, "\n"); detail != "" {
 		line += ": " + report.Printable(detail)
 	}
 	if p.terminal == nil {

@@ -52,7 +52,7 @@ A missing permission counts as an error, unless --write adds it.
 			options.Remote = registries()
 			options.Builder.Base = options.Remote.Base
 			progress := newProgress(s.Err)
-			options.Progress = progress.show
+			options.Progress = progress
 			rehearsal := rehearse.Run(cmd.Context(), options)
 			progress.stop()
 			return progress.explain(s.reportPermissions(rehearsal, write, isJSON()))

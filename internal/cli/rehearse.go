@@ -20,7 +20,7 @@ import (
 func newRehearseCommand(s streams) *cobra.Command {
 	options := rehearse.Options{Options: plan.Options{Dir: "."}}
 	var version, shard string
-	var failOn *string
+	var failOn, via *string
 	var forms reportFlags
 	var matrix rehearse.Matrix
 	var remote remoteFlags
@@ -30,7 +30,7 @@ func newRehearseCommand(s streams) *cobra.Command {
 		Short: "Install, upgrade and uninstall an operator in a throw-away cluster",
 		Long: `Rehearse builds the operator in DIR and its previous release, and starts a private
 Kubernetes with OLM. It installs the previous release, creates the samples, upgrades,
-uninstalls, and then installs the new release on its own in each install mode.
+and uninstalls. Beside that, it installs the new release on its own in each install mode.
 It writes nothing into DIR.
 
 With --bundle it needs no source. With --kubeconfig it uses that cluster and its OLM, in
@@ -44,6 +44,9 @@ Progress goes to stderr and the result to stdout.
 
   # Check uncommitted changes against the last commit
   slipway rehearse --from HEAD
+
+  # Install as users of plain manifests do, with no OLM
+  slipway rehearse --via manifests
 
   # Check the files alone, in a second
   slipway rehearse --static
@@ -76,6 +79,10 @@ Progress goes to stderr and the result to stdout.
 			if options.Version, err = parseVersion("--version", version); err != nil {
 				return err
 			}
+			options.Via = plan.Via(*via)
+			if err := checkVia(cmd.Flags(), options.Via); err != nil {
+				return err
+			}
 			if err := checkRehearseFlags(cmd.Flags(), &options); err != nil {
 				return err
 			}
@@ -91,7 +98,7 @@ Progress goes to stderr and the result to stdout.
 			progress := newProgress(s.Err)
 			options.Remote = remote.noting(progress)
 			options.Builder.Base = options.Remote.Base
-			options.Progress = progress.show
+			options.Progress = progress
 			options.Foreseen = func(findings []finding.Finding) {
 				for _, f := range findings {
 					line, _, _ := strings.Cut(f.Message, "\n")
@@ -112,6 +119,7 @@ Progress goes to stderr and the result to stdout.
 	flags.StringVar(&version, "version", "", "the new release's `version` (default: from the project and its tags)")
 	flags.StringVar(&options.BundleSource, "bundle", "", "the new release as a `bundle`'s directory or image, in place of a project")
 	flags.BoolVar(&options.Online, "online", false, "pull what a bundle or catalog names from any registry, and check that the images of the new release exist")
+	via = choiceFlag(cmd, "via", "", "the `way` to install: under OLM, or by applying dist/install.yaml or config/default", string(plan.OLM), string(plan.Manifests))
 	isOLMv1 = olmFlag(cmd)
 	flags.StringVar(&options.Target.Kubeconfig, "kubeconfig", "", "use the cluster of this `file` in place of a sandbox; KUBECONFIG is never used")
 	flags.StringVar(&options.Target.Context, "context", "", "that file's `context`")
@@ -127,5 +135,9 @@ Progress goes to stderr and the result to stdout.
 	flags.StringSliceVar(&matrix.Kubernetes, "kubernetes", nil, "the `versions` of Kubernetes, with commas, each compiled on first use (default "+kubebin.Version+")")
 	flags.StringVar(&shard, "shard", "", "run only this `part` of those rehearsals, such as 2/3")
 	flags.BoolVar(&options.Keep, "keep", false, "leave the sandbox up, and print its kubeconfig")
+	// These are for slipway's own tests. CONTRIBUTING.md describes them.
+	flags.StringVar(&options.SaveRecord, "save-record", "", "write what the trials saw to this `file`")
+	flags.StringVar(&options.Replay, "replay", "", "judge the record in this `file`, and run nothing")
+	_ = errors.Join(flags.MarkHidden("save-record"), flags.MarkHidden("replay"))
 	return cmd
 }

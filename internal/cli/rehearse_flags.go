@@ -13,6 +13,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/rehearse"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
 )
 
@@ -26,6 +27,7 @@ func stageFlags(cmd *cobra.Command, options *rehearse.Options) {
 	flags.StringSliceVar(&options.InstallModes, "install-mode", nil, "the install `modes` to try, with commas (default: install.mode in slipway.yaml, else each that the bundle supports)")
 	_ = cmd.RegisterFlagCompletionFunc("install-mode", cobra.FixedCompletions(project.InstallModes, cobra.ShellCompDirectiveNoFileComp))
 	flags.DurationVar(&options.Timeout, "timeout", rehearse.DefaultTimeout, "the most time for the stages in the cluster, 30m with --kubeconfig; compiling does not count")
+	flags.IntVar(&options.Lanes, "lanes", 0, "the most sandboxes to run side by side (default: as many as the cores and the free memory allow)")
 	isolationFlag(cmd, &options.Isolation)
 	profileFlag(cmd, &options.Profile, "install.profile in slipway.yaml, else kubernetes")
 }
@@ -34,6 +36,16 @@ func stageFlags(cmd *cobra.Command, options *rehearse.Options) {
 func olmFlag(cmd *cobra.Command) (isV1 func() bool) {
 	version := choiceFlag(cmd, "olm", "", "with v1, what that `version` would refuse is an error and not a warning", "v0", "v1")
 	return func() bool { return *version == "v1" }
+}
+
+// checkVia refuses the flags that only OLM gives a meaning to.
+func checkVia(flags *pflag.FlagSet, via plan.Via) error {
+	for _, name := range []string{"bundle", "install-mode", "dependency", "olm", "all-edges", "kubeconfig"} {
+		if via != plan.OLM && flags.Changed(name) {
+			return fmt.Errorf("--%s needs OLM, so it does not go with --via %s", name, via)
+		}
+	}
+	return nil
 }
 
 // checkRehearseFlags refuses values and combinations that cannot be meant, and completes the options.
@@ -48,6 +60,9 @@ func checkRehearseFlags(flags *pflag.FlagSet, o *rehearse.Options) error {
 	}
 	if err := checkTimeout(o.Timeout); err != nil {
 		return err
+	}
+	if flags.Changed("lanes") && o.Lanes < 1 {
+		return fmt.Errorf("--lanes %d would run nothing: give 1 or more", o.Lanes)
 	}
 	for _, image := range o.Pulls {
 		if _, err := name.ParseReference(image); err != nil {

@@ -123,7 +123,7 @@ func runRelease(ctx context.Context, s streams, out *progress, o releaseOptions)
 
 func rehearseRelease(ctx context.Context, s streams, out *progress, r *release.Release, o releaseOptions) error {
 	options := o.rehearsal
-	options.Project, options.Bundle, options.Version, options.Progress = r.Project, r.Bundle, &o.Version, out.show
+	options.Project, options.Bundle, options.Version, options.Progress = r.Project, r.Bundle, &o.Version, out
 	// The user's own catalog names the images that are pulled.
 	options.Remote, options.Online, options.Builder = o.Remote, true, image.Builder{Base: o.Remote.Base, Overlay: r.Project.Overlay}
 	chains := [][]string{options.From}

@@ -55,6 +55,11 @@ type Finding struct {
 	Earlier bool `json:"earlier,omitempty"`
 	// Accepted is the user's reason for living with it.
 	Accepted string `json:"accepted,omitempty"`
+	// Via is the way of installing under which a rehearsal found it.
+	Via string `json:"via,omitempty"`
+	// Object is what it is about, if that is one object.
+	Object Object `json:"-"`
+	Cause  Cause  `json:"-"`
 }
 
 // New returns a finding with a formatted message.

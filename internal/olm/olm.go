@@ -125,16 +125,26 @@ func (o Operator) Unsubscribe(ctx context.Context, csvs ...string) error {
 	if err := o.Client.List(ctx, &subscriptions, client.InNamespace(o.Namespace)); err != nil {
 		return fmt.Errorf("uninstalling %s: %w", o.Package, err)
 	}
-	objects := []client.Object{&v1alpha1.Subscription{ObjectMeta: o.meta()}}
+	removal := Removal{
+		Client: o.Client, Namespace: o.Namespace,
+		Delete: func(objects []client.Object) error { return o.delete(ctx, objects...) },
+		CSVs: func() (named []client.Object, _ error) {
+			for _, name := range csvs {
+				named = append(named, &v1alpha1.ClusterServiceVersion{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: name}})
+			}
+			return named, nil
+		},
+	}
 	for _, s := range subscriptions.Items {
-		if s.Name != o.Package && s.Spec != nil && s.Spec.CatalogSource == o.Package && s.Spec.CatalogSourceNamespace == o.Namespace {
-			objects = append(objects, &s)
+		isDependency := s.Spec != nil && s.Spec.CatalogSource == o.Package && s.Spec.CatalogSourceNamespace == o.Namespace
+		if s.Name == o.Package || isDependency {
+			removal.Subscriptions = append(removal.Subscriptions, &s)
 		}
 	}
-	for _, name := range csvs {
-		objects = append(objects, &v1alpha1.ClusterServiceVersion{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: name}})
+	if err := removal.Run(ctx); err != nil {
+		return err
 	}
-	return o.delete(ctx, append(objects, &operatorsv1.OperatorGroup{ObjectMeta: o.meta()})...)
+	return o.delete(ctx, &operatorsv1.OperatorGroup{ObjectMeta: o.meta()})
 }
 
 // Uninstall is Unsubscribe, and deletes the catalog too.

@@ -19,8 +19,8 @@ func (r *rehearsal) collectCoverage(ctx context.Context, dir string) error {
 		r.report.Skipped = append(r.report.Skipped, report.Check{Check: "cover", Reason: "Go writes coverage only when a program ends by itself, and the new release's manager never did: it has to return on SIGTERM"})
 		return nil
 	}
-	profile := filepath.Join(r.scratch, "cover.out")
-	module := gotool.Module{Dir: r.plan.Newest().Project.ModuleDir, Scratch: r.scratch}
+	profile := filepath.Join(r.Scratch, "cover.out")
+	module := gotool.Module{Dir: r.plan.Newest().Project.ModuleDir, Scratch: r.Scratch}
 	if output, err := module.Plain(ctx, "tool", "covdata", "textfmt", "-i", dir, "-o", profile).CombinedOutput(); err != nil {
 		return fmt.Errorf("reading the coverage: %w: %s", err, output)
 	}

@@ -42,13 +42,13 @@ func (r *rehearsal) lookUpImages(ctx context.Context) {
 		cancel()
 		if store.IsAbsent(err) {
 			r.foreseen = slices.DeleteFunc(r.foreseen, func(f finding.Finding) bool {
-				return f.Rule == finding.Image && strings.Contains(f.Message, image.Name)
+				return f.Rule == finding.Image && f.Object == image.Object()
 			})
 			if image.At.File == "" && newest.HasSource() {
 				image.At = newest.Project.FindInSource(image.Name)
 			}
-			r.report.Add(stageProject, finding.New(finding.Error, finding.Image, "%s %s, which its registry does not have", image.User, image.Name).
-				At(image.At).WithFix("correct its name or tag, or push it before the release"))
+			r.report.Add(report.StageProject, finding.New(finding.Error, finding.Image, "%s %s, which its registry does not have", image.User, image.Name).
+				About(image.Object()).At(image.At).WithFix("correct its name or tag, or push it before the release"))
 		} else if err != nil {
 			reason, _, _ := strings.Cut(err.Error(), "\n")
 			r.report.Skipped = append(r.report.Skipped, report.Check{Check: string(finding.Image), Reason: reason})

@@ -74,7 +74,7 @@ func planPaths(ctx context.Context, o plan.Options, all bool) (string, []plan.Pa
 func unreadable(err error) *report.Matrix {
 	r, result := report.New(), report.NewMatrix()
 	r.Reason = err.Error()
-	r.Add(stageProject, finding.From(err)...)
+	r.Add(report.StageProject, finding.From(err)...)
 	r.Conclude()
 	result.Runs = append(result.Runs, report.Run{Name: "reading the releases", Report: r})
 	result.Conclude(nil)

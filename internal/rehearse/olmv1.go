@@ -13,7 +13,7 @@ func (r *rehearsal) judgeForOLMv1() {
 			if r.OLMv1 {
 				f.Severity = finding.Error
 			}
-			r.report.Add(stageProject, f)
+			r.report.Add(report.StageProject, f)
 		}
 		if len(refusals) > 0 {
 			return report.Failed

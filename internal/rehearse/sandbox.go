@@ -6,120 +6,141 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image"
+	"github.com/slipway-dev/slipway/internal/rehearse/cluster"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
+	"github.com/slipway-dev/slipway/internal/rehearse/record"
 	"github.com/slipway-dev/slipway/internal/rehearse/report"
-	"github.com/slipway-dev/slipway/internal/rehearse/supply"
+	"github.com/slipway-dev/slipway/internal/rehearse/verdict"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
+	"github.com/slipway-dev/slipway/internal/sim/olm/controller"
 )
 
-var errSandbox = errors.New("the sandbox failed")
-
-// inSandbox runs the stages in a sandbox that is started for them. If the operator turns out to
-// need an API that can be supplied, they begin again in one that has it.
+// inSandbox runs the trials in sandboxes that are started for them. If the operator turns out to
+// need an API that can be supplied, they begin again in sandboxes that have it.
 func (r *rehearsal) inSandbox(ctx context.Context) error {
-	box, err := r.buildAndStart(ctx)
-	var discovered []supply.Need
-	least := 0 // how far the operator got without them
-	for box != nil {
-		err = r.runInSandbox(ctx, box)
+	boxes, err := r.buildAndStart(ctx)
+	for err == nil {
+		var judge *verdict.Judge
+		judge, err = r.runInSandboxes(ctx, boxes)
 		again, isRerun := errors.AsType[*rerun](err)
 		if !isRerun {
-			break
+			return errors.Join(err, r.finishWith(ctx, judge, boxes))
 		}
-		if len(discovered) == 0 {
-			least = r.progress()
+		if err := boxes.stop(); err != nil {
+			return err
 		}
-		r.forgetRun()
+		if len(r.record.Discovered) == 0 {
+			r.record.ProgressWithout = progressOf(judge.Report)
+		}
 		for _, need := range again.needs {
 			r.supply(need)
+			r.record.Discovered = append(r.record.Discovered, record.Discovery{API: need.API, Why: need.Why})
 		}
-		discovered = append(discovered, again.needs...)
-		box, err = r.start(ctx, "Starting again, with "+again.needs[0].API.Title())
-	}
-	for _, need := range discovered {
-		f, undeclared := r.undeclaredNeed(need)
-		if undeclared && r.progress() > least && !slices.ContainsFunc(r.foreseen, func(other finding.Finding) bool { return other.Message == f.Message }) {
-			r.report.Add(stageProject, f)
-		}
+		r.report.Stages = slices.DeleteFunc(r.report.Stages, func(s report.Stage) bool { return s.Name == report.StageSandbox })
+		boxes, err = r.start(ctx, "Starting again, with "+again.needs[0].API.Title())
 	}
 	return err
 }
 
-// forgetRun takes out of the report all that came of a sandbox.
-func (r *rehearsal) forgetRun() {
-	stays := func(stage string) bool { return stage == stageProject || stage == stageBuild }
-	r.report.Stages = slices.DeleteFunc(r.report.Stages, func(s report.Stage) bool { return !stays(s.Name) })
-	r.report.Findings = slices.DeleteFunc(r.report.Findings, func(f finding.Finding) bool { return !stays(f.Stage) })
-	r.report.Skipped = slices.DeleteFunc(r.report.Skipped, func(c report.Check) bool { return c.Check != stageInstallMode })
-	r.report.Samples, r.report.Controllers = r.report.Samples[:0], r.report.Controllers[:0]
-	r.report.Details.Requests, r.report.Details.Logs = nil, nil
-	r.report.Reason, r.report.Next, r.operandImages = "", "", nil
+func (r *rehearsal) runInSandboxes(ctx context.Context, boxes *sandboxes) (*verdict.Judge, error) {
+	var lanes []*lane
+	for _, starting := range boxes.all {
+		lanes = append(lanes, &lane{
+			open: func(ctx context.Context) (*cluster.Cluster, error) {
+				box, err := starting.wait(ctx)
+				if err != nil {
+					return nil, err
+				}
+				return cluster.OfSandbox(box, r.supplies.apis), nil
+			},
+			ended: func() error { return fmt.Errorf("the sandbox failed: %w", starting.box.Wait()) },
+		})
+	}
+	return r.runTrials(ctx, cluster.OfSandbox(boxes.first(), r.supplies.apis).Cluster, lanes)
 }
 
-func (r *rehearsal) runInSandbox(ctx context.Context, box *sandbox.Sandbox) (err error) {
-	defer func() {
-		_, isRerun := errors.AsType[*rerun](err)
-		if r.Keep && ctx.Err() == nil && !errors.Is(err, errSandbox) && !isRerun {
-			r.report.Kept = &report.Sandbox{Kubeconfig: box.Kubeconfig(), PID: box.PID}
-			err = errors.Join(err, box.Keep())
-		} else {
-			err = errors.Join(err, box.Stop())
-		}
-	}()
-
-	running, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	go func() { cancel(fmt.Errorf("%w: %w", errSandbox, box.Wait())) }()
-	if err = r.runIn(running, box); r.Cover != "" && running.Err() == nil {
-		err = errors.Join(err, r.collectCoverage(ctx, box.KeptDir()))
+// finishWith takes the report from the last run of the trials, and stops or keeps its sandboxes.
+func (r *rehearsal) finishWith(ctx context.Context, judge *verdict.Judge, boxes *sandboxes) (err error) {
+	box := boxes.first()
+	isUp := ctx.Err() == nil && box.IsUp()
+	if r.Cover == "" && !r.Keep { // nothing more is needed of them, and the comparison with the source may still be running
+		stopped := make(chan error, 1)
+		go func() { stopped <- boxes.stop() }()
+		r.adopt(judge)
+		return <-stopped
 	}
-	return err
+	r.adopt(judge)
+	if r.Cover != "" && isUp {
+		err = r.collectCoverage(ctx, box.KeptDir())
+	}
+	if r.Keep && isUp {
+		r.report.Kept = &report.Sandbox{Kubeconfig: box.Kubeconfig(), PID: box.PID}
+		return box.Keep()
+	}
+	return errors.Join(err, boxes.stop())
 }
 
 // buildAndStart compiles the operator while the control plane starts. If either fails, it stops the other.
-func (r *rehearsal) buildAndStart(ctx context.Context) (box *sandbox.Sandbox, err error) {
-	ctx, cancel := context.WithCancelCause(ctx)
+func (r *rehearsal) buildAndStart(ctx context.Context) (boxes *sandboxes, err error) {
+	both, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	built := make(chan error, 1)
 	build := func() {
-		err := r.build(ctx, image.Host())
-		if built <- err; err != nil {
-			cancel(errStopped)
+		err := r.build(both, image.Host())
+		if err != nil {
+			cancel(verdict.ErrOvertaken)
 		}
+		built <- err
 	}
 	if _, ok := kubebin.Find(r.sandboxVersion()); ok {
 		go build()
-	} else if build(); ctx.Err() != nil { // a compile error should not wait for minutes of other compiling
+	} else if build(); both.Err() != nil { // a compile error should not wait for minutes of other compiling
 		return nil, <-built
 	}
-	box, err = r.start(ctx, "Starting Kubernetes "+r.sandboxVersion()+" and OLM")
-	if err != nil {
-		cancel(errStopped)
+	title := "Starting Kubernetes " + r.sandboxVersion()
+	if r.plan.Via == plan.OLM {
+		title += " and OLM"
 	}
-	if err = errors.Join(err, <-built); err != nil && box != nil {
-		return nil, errors.Join(err, box.Stop())
+	if boxes, err = r.start(both, title); err != nil {
+		cancel(verdict.ErrOvertaken)
 	}
-	return box, err
+	if err = errors.Join(err, <-built); err != nil && boxes != nil {
+		return nil, errors.Join(err, boxes.stop())
+	}
+	return boxes, err
 }
 
-func (r *rehearsal) start(ctx context.Context, title string) (box *sandbox.Sandbox, err error) {
-	version, start := r.sandboxVersion(), step{name: stageSandbox, title: title}
-	err = r.stage(ctx, start, func(ctx context.Context) error {
-		kube, err := kubebin.Ensure(ctx, version, func(detail string) { r.emit(start, report.Stage{}, "building the control plane, once: "+detail) })
-		if err == nil {
-			r.emit(start, report.Stage{}, "")
-			box, err = sandbox.Start(ctx, sandbox.Options{Kube: kube, Kubernetes: version, Isolation: r.Isolation, Profile: r.Profile})
-		}
+// start returns once the first sandbox is up. Those of the further lanes are then still starting.
+func (r *rehearsal) start(ctx context.Context, title string) (boxes *sandboxes, err error) {
+	err = r.stage(ctx, report.StageSandbox, title, func(ctx context.Context, detail func(string)) error {
+		version := r.sandboxVersion()
+		kube, err := kubebin.Ensure(ctx, version, func(text string) { detail("building the control plane, once: " + text) })
 		if err != nil {
 			return err
 		}
+		detail("")
+		options := sandbox.Options{Kube: kube, Kubernetes: version, Isolation: r.Isolation, Profile: r.Profile, Rehearsal: true}
+		if r.plan.Via != plan.OLM {
+			options.Without = []string{controller.AddOn.Name}
+		}
+		box, err := sandbox.Start(ctx, options)
+		if err != nil {
+			return err
+		}
+		further := r.laneCount() - 1
+		if !box.Isolated() {
+			further = 0 // two managers on the host would fight over their ports and files
+		}
+		options.Isolation = box.Isolation
+		boxes = startFurther(ctx, box, options, further)
+
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.kubeconfig, r.report.Isolation = box.Kubeconfig(), string(box.Isolation)
-		r.report.Add(stageSandbox, box.Limits()...)
+		r.report.Isolation = string(box.Isolation)
+		r.report.Add(report.StageSandbox, box.Limits()...)
 		return nil
 	})
-	return box, err
+	return boxes, err
 }

@@ -2,62 +2,69 @@ package rehearse
 
 import (
 	"cmp"
-	"context"
-	"fmt"
-	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/rehearse/check"
 	"github.com/slipway-dev/slipway/internal/rehearse/plan"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 	"github.com/slipway-dev/slipway/internal/rehearse/supply"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 )
 
-const profileFix = "pass --profile openshift, or set install.profile in slipway.yaml"
+// supplies are what a sandbox has beside Kubernetes and the installer.
+type supplies struct {
+	apis supply.APIs
+	// crds are the stand-ins for those.
+	crds []manifest.Object
+	// isProfileNamed is set if the user chose the sandbox's profile.
+	isProfileNamed bool
+}
 
-// chooseSupplies settles what the sandbox has beside Kubernetes and OLM: what the user names, and what the files show to be needed.
+// chooseSupplies settles them: what the user names, and what the files show to be needed.
 //
-// It is the cluster of someone who runs the earlier releases. Of the new one, only the dependencies
+// The sandbox is the cluster of someone who runs the earlier releases. Of the new one, only the dependencies
 // count, which OLM would install. Whether it gets by without its other needs is for the upgrade to show.
 func (r *rehearsal) chooseSupplies() error {
 	config := r.plan.Newest().Project.Config
 	r.Profile = cmp.Or(r.Profile, sandbox.Profile(config.Install.Profile))
-	r.setup.namedProfile = r.Profile != ""
+	r.supplies.isProfileNamed = r.Profile != ""
 	r.Profile = cmp.Or(r.Profile, sandbox.Plain)
 	r.report.Profile = string(r.Profile)
+	if r.Profile == sandbox.OpenShift {
+		r.supplies.apis = supply.APIs{supply.OpenShift}
+	}
 	for _, name := range config.Simulate {
 		r.supply(supply.Need{API: supply.API(name), At: config.Source.At("simulate")})
 	}
 
 	var needs []supply.Need
-	for _, rel := range r.plan.Releases {
-		if rel != r.plan.Newest() {
-			needs = append(needs, supply.Shown(rel.Bundle, r.setup.samples[rel])...)
+	for _, release := range r.plan.Releases {
+		if release != r.plan.Newest() {
+			needs = append(needs, supply.Shown(release, release.Samples)...)
 		}
-		dependencies, err := r.plan.Unsupplied(rel)
+		dependencies, err := r.plan.Unsupplied(release)
 		if err != nil {
 			return err
 		}
 		for _, d := range dependencies {
 			if api, known := standInFor(d); known {
-				needs = append(needs, supply.Need{API: api, Why: "the bundle depends on " + d.Text, At: rel.Bundle.Position()})
+				needs = append(needs, supply.Need{API: api, Why: "the bundle depends on " + d.Text, At: release.At})
 			}
 		}
 	}
 	for _, need := range needs {
-		if r.canSupply(need.API) {
-			r.supply(need)
-			if f, undeclared := r.undeclaredNeed(need); undeclared && need.Implicit {
-				r.foreseen = append(r.foreseen, f)
-			}
+		if !r.canSupply(need.API) {
+			continue
+		}
+		r.supply(need)
+		if f, undeclared := r.undeclaredNeed(need); undeclared && need.Implicit {
+			r.foreseen = append(r.foreseen, f)
 		}
 	}
 	return nil
@@ -70,32 +77,26 @@ func standInFor(d plan.Need) (supply.API, bool) {
 	return supply.OfGroup(d.Group)
 }
 
-// has reports whether the sandbox has an API.
-func (r *rehearsal) has(api supply.API) bool {
-	inProfile := r.Profile == sandbox.OpenShift && (api == supply.OpenShift || api == supply.Prometheus)
-	return inProfile || slices.Contains(r.setup.supplied, api)
-}
-
 // canSupply reports whether the sandbox lacks an API, and the user's settings leave it open.
 func (r *rehearsal) canSupply(api supply.API) bool {
-	if r.shared() || r.has(api) {
+	if r.shared() || r.supplies.apis.Has(api) {
 		return false
 	}
-	for _, crd := range manifest.OfKind(r.setup.prerequisites, bundle.CRDKind) {
+	for _, crd := range manifest.OfKind(r.plan.Settings.Prerequisites, bundle.CRDKind) {
 		if known, _ := supply.OfGroup(supply.GroupOf(crd)); known == api {
 			return false // the user brings it
 		}
 	}
 	if api == supply.OpenShift {
-		return !r.setup.namedProfile
+		return !r.supplies.isProfileNamed
 	}
 	return r.plan.Newest().Project.Config.Simulate == nil
 }
 
-// supply gives an API to the sandbox that is started next, and says so.
+// supply gives an API to the sandboxes that are started next, and says so.
 func (r *rehearsal) supply(need supply.Need) {
-	r.setup.supplied = append(r.setup.supplied, need.API)
-	r.setup.standIns = slices.Concat(r.setup.standIns, need.API.CRDs(), need.CRDs)
+	r.supplies.apis = append(r.supplies.apis, need.API)
+	r.supplies.crds = slices.Concat(r.supplies.crds, need.API.CRDs(), need.CRDs)
 	note := finding.New(finding.Info, finding.Simulated, "%s", need.API.StandIn()).At(need.At)
 	if need.Why != "" {
 		note = note.WithEvidence("because " + need.Why).WithFix("to do without it, list what is to be simulated under simulate in slipway.yaml, or write simulate: []")
@@ -104,74 +105,57 @@ func (r *rehearsal) supply(need supply.Need) {
 		r.Profile, r.report.Profile = sandbox.OpenShift, string(sandbox.OpenShift)
 		note = note.WithFix("to rehearse on plain Kubernetes, pass --profile kubernetes, or set install.profile in slipway.yaml")
 	}
-	r.report.Add(stageProject, note)
+	r.report.Add(report.StageProject, note)
 }
-
-const supplyFix = "pass a bundle or a catalog that supplies it to --dependency, or list its CRDs under prerequisites in slipway.yaml"
 
 // checkDependencies returns an obstacle if a bundle depends on something that the cluster will not have.
 func (r *rehearsal) checkDependencies() error {
-	for _, rel := range r.plan.Releases {
-		needs, err := r.plan.Unsupplied(rel)
+	for _, release := range r.plan.Releases {
+		needs, err := r.plan.Unsupplied(release)
 		if err != nil {
 			return err
 		}
 		var unmet []string
-		fix := supplyFix
+		var standIn supply.API
 		for _, need := range needs {
-			if api, known := standInFor(need); !known || !r.has(api) {
-				unmet, fix = append(unmet, need.Text), r.orStandIn(api, supplyFix)
+			if api, known := standInFor(need); !known || !r.supplies.apis.Has(api) {
+				unmet = append(unmet, need.Text)
+				standIn = cmp.Or(api, standIn)
 			}
 		}
-		switch {
-		case len(unmet) == 0:
-		case len(r.plan.Newest().Project.Config.Prerequisites) > 0:
-			r.report.Add(stageProject, finding.New(finding.Info, finding.Simulated, "the prerequisites stand in for what the bundle depends on: %s", strings.Join(unmet, ", ")))
-		default:
-			return obstacle(finding.New(finding.Warning, finding.OptionalAPI, "the bundle depends on %s, which nothing supplies", strings.Join(unmet, ", ")).WithFix("%s", fix))
-		}
-	}
-	return nil
-}
-
-// orStandIn puts the setting that supplies an API before a fix, if the sandbox could have it.
-func (r *rehearsal) orStandIn(api supply.API, fix string) string {
-	switch {
-	case api == "" || r.shared() || r.has(api):
-		return fix
-	case api == supply.OpenShift:
-		return profileFix + "; or " + fix
-	}
-	return "list " + string(api) + " under simulate in slipway.yaml; or " + fix
-}
-
-// addNodes gives the sandbox the nodes that samples ask for, as copies of one that it has.
-func (d *driver) addNodes(ctx context.Context) error {
-	if d.shared() || len(d.setup.nodes) == 0 {
-		return nil
-	}
-	var present corev1.NodeList
-	if err := d.client.List(ctx, &present); err != nil {
-		return err
-	}
-	model := present.Items[slices.IndexFunc(present.Items, func(n corev1.Node) bool { return n.Status.Capacity != nil })]
-	for i, wanted := range d.setup.nodes {
-		if slices.ContainsFunc(present.Items, func(n corev1.Node) bool {
-			return n.Name == wanted.Name || wanted.Name == "" && labels.SelectorFromSet(wanted.Labels).Matches(labels.Set(n.Labels))
-		}) {
+		if len(unmet) == 0 {
 			continue
 		}
-		name := cmp.Or(wanted.Name, "selected-"+strconv.Itoa(i))
-		node := corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: maps.Clone(model.Labels)}, Status: *model.Status.DeepCopy()}
-		delete(node.Labels, "node-role.kubernetes.io/control-plane")
-		delete(node.Labels, "node-role.kubernetes.io/master")
-		node.Labels[corev1.LabelHostname] = strings.TrimRight(name[:min(len(name), 63)], "-.")
-		maps.Copy(node.Labels, wanted.Labels)
-		if err := d.client.Create(ctx, &node); err != nil {
-			return fmt.Errorf("adding node %s: %w", name, err)
+		list := strings.Join(unmet, ", ")
+		if len(r.plan.Newest().Project.Config.Prerequisites) > 0 {
+			r.report.Add(report.StageProject, finding.New(finding.Info, finding.Simulated, "the prerequisites stand in for what the bundle depends on: %s", list))
+			continue
 		}
-		present.Items = append(present.Items, node)
-		d.note(finding.New(finding.Info, finding.Simulated, "the sandbox has a node %s, since sample %s asks for it", name, wanted.Sample).At(wanted.At))
+		fix := check.SupplyFix
+		if !r.shared() {
+			fix = r.supplies.apis.OrStandIn(standIn, fix)
+		}
+		return check.Blocked(finding.New(finding.Warning, finding.OptionalAPI, "the bundle depends on %s, which nothing supplies", list).
+			Needing(finding.UnmetDependency, finding.Object{Group: standIn.Group()}).WithFix("%s", fix))
 	}
 	return nil
+}
+
+// undeclaredNeed is the warning for a need that the new release's bundle does not declare. Plain manifests have no way to declare one.
+func (r *rehearsal) undeclaredNeed(need supply.Need) (f finding.Finding, undeclared bool) {
+	newest := r.plan.Newest()
+	// A kind that the profile lacks is still OpenShift's.
+	api := need.API
+	if known, ok := supply.OfGroup(string(api)); ok {
+		api = known
+	}
+	declared := r.plan.Via != plan.OLM ||
+		slices.ContainsFunc(supply.Shown(newest, nil), func(n supply.Need) bool { return n.API == api && !n.Implicit }) ||
+		slices.ContainsFunc(newest.Bundle.CSV.Spec.NativeAPIs, func(native metav1.GroupVersionKind) bool { return native.Group == string(api) })
+	fix := "use the API only where the cluster serves it, or list it in spec.nativeAPIs or metadata/dependencies.yaml"
+	if api == supply.OpenShift {
+		fix = "use OpenShift's features only where they exist, or name its versions under " + plan.OpenShiftVersions + " in metadata/annotations.yaml"
+	}
+	f = finding.New(finding.Warning, finding.OptionalAPI, "the operator needs %s, which its bundle does not declare", api.Title())
+	return f.About(finding.Object{Group: api.Group()}).At(newest.At).WithEvidence(need.Why).WithFix("%s", fix), !declared
 }

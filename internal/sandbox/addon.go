@@ -22,6 +22,8 @@ import (
 
 // AddOn is something that lives as long as the sandbox, inside its supervisor.
 type AddOn struct {
+	// Name is how Options.Without calls it.
+	Name string
 	// Only, if set, is the one profile that has it.
 	Only Profile
 	// Prepare, if set, runs while the control plane starts.

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"os"
 	"os/exec"
 	"syscall"
@@ -44,8 +45,8 @@ func enterNamespaces() (container.Runtime, error) {
 }
 
 // serveServices gives Services their addresses and names.
-func serveServices(ctx context.Context, factory informers.SharedInformerFactory) error {
-	proxy, err := network.NewProxy(factory)
+func serveServices(ctx context.Context, factory informers.SharedInformerFactory, taken []netip.AddrPort) error {
+	proxy, err := network.NewProxy(factory, taken)
 	if err != nil {
 		return err
 	}

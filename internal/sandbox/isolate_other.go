@@ -5,6 +5,7 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"net/netip"
 	"os/exec"
 
 	"k8s.io/client-go/informers"
@@ -14,7 +15,9 @@ import (
 
 var errNotLinux = errors.New("only Linux has them")
 
-func initContainer() (code int, ok bool)                                   { return 0, false }
-func isolate(*exec.Cmd) error                                              { return errNotLinux }
-func enterNamespaces() (container.Runtime, error)                          { return nil, errNotLinux }
-func serveServices(context.Context, informers.SharedInformerFactory) error { return errNotLinux }
+func initContainer() (code int, ok bool)          { return 0, false }
+func isolate(*exec.Cmd) error                     { return errNotLinux }
+func enterNamespaces() (container.Runtime, error) { return nil, errNotLinux }
+func serveServices(context.Context, informers.SharedInformerFactory, []netip.AddrPort) error {
+	return errNotLinux
+}

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -25,6 +26,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/host/atomicfile"
 	"github.com/slipway-dev/slipway/internal/host/proc"
 	"github.com/slipway-dev/slipway/internal/image/store"
+	"github.com/slipway-dev/slipway/internal/sandbox/apiproxy"
 	"github.com/slipway-dev/slipway/internal/sandbox/container"
 	"github.com/slipway-dev/slipway/internal/sandbox/controlplane"
 	"github.com/slipway-dev/slipway/internal/sandbox/network"
@@ -66,7 +68,9 @@ func (p *parts) start(ctx context.Context, addOns []AddOn) (err error) {
 	if err := p.serveHost(); err != nil {
 		return err
 	}
-	addOns = slices.DeleteFunc(slices.Clone(addOns), func(a AddOn) bool { return a.Only != "" && a.Only != p.State.Profile })
+	addOns = slices.DeleteFunc(slices.Clone(addOns), func(a AddOn) bool {
+		return a.Only != "" && a.Only != p.State.Profile || slices.Contains(p.Without, a.Name)
+	})
 	for _, addOn := range addOns {
 		if addOn.Prepare != nil {
 			go addOn.Prepare()
@@ -131,7 +135,14 @@ func (p *parts) startNode(ctx context.Context, client kubernetes.Interface) erro
 	p.node.Client, p.node.Informers = client, informers.NewSharedInformerFactory(client, 0)
 	p.node.Addresses, p.node.Credentials = p.plane.Addresses, p.plane.Credentials
 	if p.State.Isolated() {
-		if err := serveServices(ctx, p.node.Informers); err != nil {
+		var taken []netip.AddrPort
+		if p.Rehearsal {
+			taken = append(taken, p.node.API)
+			if err := p.serveAPIProxy(client); err != nil {
+				return err
+			}
+		}
+		if err := serveServices(ctx, p.node.Informers, taken); err != nil {
 			return err
 		}
 	}
@@ -142,6 +153,26 @@ func (p *parts) startNode(ctx context.Context, client kubernetes.Interface) erro
 		serve(network.Gateway(p.dialForAPIServer), p.gateways...)
 	}
 	return err
+}
+
+// serveAPIProxy answers at the one address by which pods find the API server.
+func (p *parts) serveAPIProxy(client kubernetes.Interface) error {
+	credentials := p.plane.Credentials
+	serving, err := tls.X509KeyPair(credentials.Serving.Cert, credentials.Serving.Key)
+	if err != nil {
+		return err
+	}
+	front, err := tls.LoadX509KeyPair(controlplane.ProxyCertificate, controlplane.ProxyKey)
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", p.node.API.String())
+	if err != nil {
+		return err
+	}
+	proxy := apiproxy.Proxy{Server: p.plane.API.String(), CA: credentials.CA.Cert, Serving: serving, Front: front, Leases: client.CoordinationV1()}
+	go func() { p.died(fmt.Errorf("the proxy before the API server stopped: %w", proxy.Serve(listener))) }()
+	return nil
 }
 
 // pull looks in the store first, but not without isolation: only what was pushed here may run on the host.

@@ -43,6 +43,10 @@ type Options struct {
 	Isolation Isolation
 	Profile   Profile
 	Nodes     int
+	// Without names the add-ons to leave out.
+	Without []string
+	// Rehearsal has pods reach the API server through package apiproxy, which spares a rehearsal the idle waits of a real cluster.
+	Rehearsal bool
 	// Store is the directory of an image store, in which the node looks first. It may be empty.
 	Store string
 	// Command, if any, is run inside the sandbox once that is ready, with this process's
@@ -231,6 +235,16 @@ func listenOnLoopback(port *int) (*os.File, error) {
 func (s *Sandbox) Wait() error {
 	<-s.done
 	return s.err
+}
+
+// IsUp reports whether the sandbox has not ended.
+func (s *Sandbox) IsUp() bool {
+	select {
+	case <-s.done:
+		return false
+	default:
+		return true
+	}
 }
 
 func (s *Sandbox) kill() {

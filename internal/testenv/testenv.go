@@ -46,11 +46,10 @@ func Corpus(t testing.TB, elem ...string) string {
 	t.Helper()
 	root := os.Getenv("SLIPWAY_CORPUS")
 	if root == "" {
-		root = filepath.Join(Root(t), "..", "shared", "corpus")
-	}
-	if _, err := os.Stat(root); err != nil {
 		t.Skip("no corpus of real projects and bundles here: set SLIPWAY_CORPUS")
 	}
+	_, err := os.Stat(root)
+	Must(t, err)
 	return filepath.Join(append([]string{root}, elem...)...)
 }
 
@@ -76,17 +75,6 @@ func RunSeeded(m *testing.M) {
 		panic(err)
 	}
 	m.Run()
-}
-
-// IsLong reports whether the tests that only .ci/long runs are asked for.
-func IsLong() bool { return os.Getenv("SLIPWAY_TEST_LONG") != "" }
-
-// Long skips a test that only .ci/long runs.
-func Long(t testing.TB) {
-	t.Helper()
-	if !IsLong() {
-		t.Skip("a long test: set SLIPWAY_TEST_LONG=1, or run .ci/long")
-	}
 }
 
 // NeedPeer skips a test unless the programs are on the PATH.

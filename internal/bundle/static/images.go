@@ -42,6 +42,9 @@ func (r *Release) Images() (all []Image) {
 	return all
 }
 
+// Object is the image as a finding names it.
+func (i Image) Object() finding.Object { return finding.Object{Kind: "Image", Name: i.Name} }
+
 // isRetired reports whether an image is from a registry that has closed.
 func (i Image) isRetired() bool {
 	return slices.ContainsFunc(retired, func(prefix string) bool { return strings.HasPrefix(i.Name, prefix) })
@@ -51,7 +54,7 @@ func (r *Release) retiredImages() (found []finding.Finding) {
 	for _, image := range r.Images() {
 		if image.isRetired() {
 			found = append(found, finding.New(finding.Warning, finding.Image, "%s %s, from a registry that has been retired", image.User, image.Name).
-				At(image.At).WithFix("take the image from its maintainers' registry, or protect metrics with controller-runtime's own filter"))
+				About(image.Object()).At(image.At).WithFix("take the image from its maintainers' registry, or protect metrics with controller-runtime's own filter"))
 		}
 	}
 	return found
@@ -72,7 +75,7 @@ func (r *Release) OldImages(previous *Release) (found []finding.Finding) {
 		tag := image.Name[strings.LastIndex(image.Name, ":")+1:]
 		if image.Name == manager.Image && strings.TrimPrefix(tag, "v") == was.String() {
 			found = append(found, finding.New(finding.Warning, finding.Image, "the bundle is of version %s, but %s %s, the image of %s", is, image.User, image.Name, previous.Name).
-				At(image.At).WithFix("generate the bundle again, with --image set to this release's"))
+				About(image.Object()).At(image.At).WithFix("generate the bundle again, with --image set to this release's"))
 		}
 	}
 	return found

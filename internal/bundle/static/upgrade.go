@@ -8,6 +8,7 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/kubeapi/crdschema"
 	"github.com/slipway-dev/slipway/internal/kubeapi/permission"
@@ -20,7 +21,7 @@ func (r *Release) Selectors(previous *Release) (found []finding.Finding) {
 			was, is := metav1.FormatLabelSelector(old.Spec.Selector), metav1.FormatLabelSelector(next.Spec.Selector)
 			if old.Name == next.Name && was != is {
 				found = append(found, finding.New(finding.Error, finding.Selector, "the selector of Deployment %s has changed, so the upgrade from %s never completes", next.Name, previous.Name).
-					At(r.DeploymentPosition(next.Name, "spec", "selector")).
+					About(finding.Object{Kind: "Deployment", Name: next.Name}).At(r.DeploymentPosition(next.Name, "spec", "selector")).
 					WithEvidence(previous.Name+": "+was, r.Name+": "+is).WithFix("restore the selector, or give the Deployment a new name too"))
 			}
 		}
@@ -114,7 +115,7 @@ func (r *Release) schemas(previous *Release) (found []finding.Finding) {
 			}
 			if len(all) > 0 {
 				f := finding.New(finding.Warning, kind.rule, "CRD %s has changed since %s so that %s: %s", next.Name, previous.Name, kind.result, all[0])
-				found = append(found, WithMore(f, all).At(pos).WithFix("%s", kind.fix))
+				found = append(found, WithMore(f, all).About(finding.Object{Kind: bundle.CRDKind, Name: next.Name}).At(pos).WithFix("%s", kind.fix))
 			}
 		}
 	}

@@ -59,6 +59,7 @@ func (r *Release) certificates() (found []finding.Finding) {
 			if at != "" && certificateWords.MatchString(v.Secret.SecretName+at) {
 				found = append(found, finding.New(finding.Warning, finding.WebhookCert, "Deployment %s mounts Secret %s at %s, and nothing in the bundle creates it", d.Name, v.Secret.SecretName, at).
 					At(r.DeploymentPosition(d.Name, "spec", "template", "spec", "volumes", strconv.Itoa(i))).
+					About(finding.Object{Version: "v1", Kind: "Secret", Name: v.Secret.SecretName}).
 					WithFix("remove the volume, and read a webhook's tls.crt and tls.key from %s, where OLM puts them", CertificateDir))
 			}
 		}

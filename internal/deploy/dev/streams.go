@@ -1,7 +1,6 @@
 package dev
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +21,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/deploy"
 	"github.com/slipway-dev/slipway/internal/finding/progress"
 	"github.com/slipway-dev/slipway/internal/finding/redact/secrets"
+	"github.com/slipway-dev/slipway/internal/kubeapi/podlog"
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 	"github.com/slipway-dev/slipway/internal/rehearse/report"
@@ -96,22 +96,8 @@ func (s *streams) podChanged(ctx context.Context, pod *corev1.Pod) {
 	s.pods[pod.UID] = true
 	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if c.ContainerID != "" && !strings.HasPrefix(c.ImageID, node.SimulatedPrefix) && s.first(c.ContainerID) {
-			go s.copyLog(ctx, pod, c.Name)
+			go podlog.Follow(ctx, s.client.Typed, pod, c.Name, s.since, func(line podlog.Line) { s.print(c.Name, line.Text) })
 		}
-	}
-}
-
-func (s *streams) copyLog(ctx context.Context, pod *corev1.Pod, container string) {
-	options := &corev1.PodLogOptions{Container: container, Follow: true, SinceSeconds: new(int64(time.Since(s.since).Seconds()) + 1)}
-	log, err := s.client.Typed.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx)
-	if err != nil {
-		return // the pod has gone already
-	}
-	defer log.Close()
-	lines := bufio.NewScanner(log)
-	lines.Buffer(nil, 4<<20)
-	for lines.Scan() {
-		s.print(container, lines.Text())
 	}
 }
 

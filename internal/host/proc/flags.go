@@ -1,4 +1,5 @@
-// Package proc adapts a manager, written to have a pod to itself, to run as a process of the host.
+// Package proc is about the host's processes: their groups, ports, memory and pauses. It also adapts a
+// manager, written to have a pod to itself, to run as one.
 package proc
 
 import (

@@ -32,6 +32,7 @@ const (
 	Crash
 	Pull
 	Mount
+	Unschedulable
 )
 
 // Never is the Final of a trouble that may pass, and so counts only when a wait is over.
@@ -54,7 +55,7 @@ func Of(pod *corev1.Pod, warnings []corev1.Event) Trouble {
 			return Trouble{}
 		}
 		if condition.Reason == corev1.PodReasonUnschedulable { // an autoscaler may add a node
-			return Trouble{Cause: "its pod fits no node: " + condition.Message, Fix: "change its requests, selectors or tolerations", Final: time.Minute}
+			return Trouble{Kind: Unschedulable, Cause: "its pod fits no node: " + condition.Message, Fix: "change its requests, selectors or tolerations", Final: time.Minute}
 		}
 	}
 	for _, s := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
@@ -76,6 +77,11 @@ func Of(pod *corev1.Pod, warnings []corev1.Event) Trouble {
 			return Trouble{Kind: Mount, Cause: event.Message, Fix: "create what the volume names", Final: Grace}
 		}
 		return Trouble{Cause: event.Message, Final: Never, Pod: pod.Name, Container: cmp.Or(pod.Annotations["kubectl.kubernetes.io/default-container"], pod.Spec.Containers[0].Name)}
+	}
+	for _, s := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if waiting := s.State.Waiting; waiting != nil && waiting.Message != "" {
+			return Trouble{Cause: "container " + s.Name + " is waiting: " + waiting.Message, Final: Never}
+		}
 	}
 	return Trouble{}
 }

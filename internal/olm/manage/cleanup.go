@@ -142,48 +142,27 @@ func csvsOf(s *why.Snapshot, pkg string) (objects []client.Object) {
 	return objects
 }
 
-// uninstall deletes a package's Subscriptions, then CRDs, then its CSVs. OLM may have begun an upgrade
-// since s was taken, whose CSV would stay and block any new Subscription, so it looks again.
+// uninstall deletes a package's Subscriptions, then CRDs, then its CSVs.
 func (m *Manager) uninstall(ctx context.Context, s *why.Snapshot, pkg string, crds []client.Object, detail func(string)) (changes []deploy.Change, err error) {
-	remove := func(objects []client.Object) error {
-		more, err := m.delete(ctx, objects, false, detail)
-		changes = append(changes, more...)
-		return err
-	}
-	subs := subscriptionsOf(s, pkg)
-	if err := remove(subs); err != nil {
-		return changes, err
-	}
-	if err := m.stopPlans(ctx, subs, detail); err != nil {
-		return changes, err
-	}
-	if err := remove(slices.Concat(crds, csvsOf(s, pkg))); err != nil {
-		return changes, err
-	}
-	if s, err = m.Snapshot(ctx); err != nil {
-		return changes, err
-	}
-	err = remove(csvsOf(s, pkg))
+	isFirstLook := true
+	err = olm.Removal{
+		Client: m.Client, Namespace: m.Namespace, Subscriptions: subscriptionsOf(s, pkg), CRDs: crds,
+		CSVs: func() (_ []client.Object, err error) {
+			if !isFirstLook {
+				if s, err = m.Snapshot(ctx); err != nil {
+					return nil, err
+				}
+			}
+			isFirstLook = false
+			return csvsOf(s, pkg), nil
+		},
+		Delete: func(objects []client.Object) error {
+			more, err := m.delete(ctx, objects, false, detail)
+			changes = append(changes, more...)
+			return err
+		},
+	}.Run(ctx)
 	return changes, err
-}
-
-// stopPlans deletes the InstallPlans that only these Subscriptions own. The garbage collector would be too late.
-func (m *Manager) stopPlans(ctx context.Context, subs []client.Object, detail func(string)) error {
-	var all v1alpha1.InstallPlanList
-	if err := m.Client.List(ctx, &all, client.InNamespace(m.Namespace)); err != nil {
-		return err
-	}
-	var plans []client.Object
-	for _, plan := range all.Items {
-		isShared := slices.ContainsFunc(plan.OwnerReferences, func(owner metav1.OwnerReference) bool {
-			return !slices.ContainsFunc(subs, func(sub client.Object) bool { return sub.GetUID() == owner.UID })
-		})
-		if len(plan.OwnerReferences) > 0 && !isShared && plan.Status.Phase != v1alpha1.InstallPlanPhaseComplete {
-			plans = append(plans, &plan)
-		}
-	}
-	_, err := m.delete(ctx, plans, false, detail)
-	return err
 }
 
 // delete removes the objects in order, each once the one before has gone.

@@ -76,12 +76,12 @@ func (in *inquiry) refused(csv *v1alpha1.ClusterServiceVersion) *Diagnosis {
 	if !failed {
 		return nil
 	}
-	d := stuck(CSVFailed, "%s fails with %s: %s", csv.Name, failure.Reason, failure.Message)
+	d := stuck(CSVFailed, "%s fails with %s: %s", csv.Name, failure.Reason, failure.Message).saying(failure.Message)
 	switch m := deploymentInError.FindStringSubmatch(failure.Message); failure.Reason {
 	case v1alpha1.CSVReasonComponentFailed:
 		if m != nil && strings.Contains(failure.Message, "spec.selector") && strings.Contains(failure.Message, "immutable") {
 			return stuck(Selector, "%s changes the selector of Deployment %s, which cannot be changed, so OLM tries for ever while the old pods run on", csv.Name, m[1]).
-				fix("delete the Deployment, and OLM makes the new one; a release should keep the selector or rename the Deployment", in.kubectl("delete deployment", m[1]))
+				fix("delete the Deployment, and OLM makes the new one; a release should keep the selector or rename the Deployment", in.kubectl("delete deployment", m[1])).saying(failure.Message)
 		}
 		return in.after(since, while, in.startOver(d, "unless the cause is in the cluster, release a corrected bundle"))
 	case v1alpha1.CSVReasonComponentFailedNoRetry:

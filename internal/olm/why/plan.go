@@ -33,9 +33,11 @@ func (in *inquiry) planned() *Diagnosis {
 	case !plan.Spec.Approved && plan.Spec.Approval == v1alpha1.ApprovalManual:
 		return in.approval()
 	case plan.Status.Phase == v1alpha1.InstallPlanPhaseFailed:
-		return in.planFault(cmp.Or(plan.Status.GetCondition(v1alpha1.InstallPlanInstalled).Message, plan.Status.Message))
+		message := cmp.Or(plan.Status.GetCondition(v1alpha1.InstallPlanInstalled).Message, plan.Status.Message)
+		return in.planFault(message).saying(message)
 	case plan.Status.Message != "":
-		return in.planFault(strings.TrimPrefix(plan.Status.Message, olm.RetryPrefix))
+		message := strings.TrimPrefix(plan.Status.Message, olm.RetryPrefix)
+		return in.planFault(message).saying(message)
 	}
 	return progressing("InstallPlan %s is creating the objects of %s", plan.Name, current)
 }

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/finding/redact"
 	"github.com/slipway-dev/slipway/internal/olm"
 )
@@ -31,7 +32,7 @@ const (
 )
 
 // errNoOLM means that the cluster does not serve OLM's API.
-var errNoOLM = errors.New("the cluster has no OLM\nfix: install it with `slipway olm install`")
+var errNoOLM = finding.WithFix(errors.New("the cluster has no OLM"), "install it with `slipway olm install`")
 
 // Reader looks at one namespace, and changes nothing.
 type Reader struct {

@@ -64,7 +64,7 @@ func (in *inquiry) resolution() *Diagnosis {
 	if blamed := subscriptionsIn(failed.Message); len(blamed) == 1 && blamed[0] != in.sub.Name && d.Cause != StaleResolution {
 		d.Message = fmt.Sprintf("Subscription %s blocks its whole namespace: %s", blamed[0], d.Message)
 	}
-	return in.after(in.lastInput(), grace, d)
+	return in.after(in.lastInput(), grace, d.saying(failed.Message))
 }
 
 func subscriptionsIn(message string) (names []string) {

@@ -15,7 +15,7 @@ import (
 // unpackPods explains a bundle that is being read. Its pod names the image that cannot be pulled, which the Subscription does not.
 // It comes before resolution, since an old ResolutionFailed stays until the bundle is unpacked.
 func (in *inquiry) unpackPods() (d *Diagnosis) {
-	_, isFailed := in.condition(v1alpha1.SubscriptionBundleUnpackFailed)
+	failure, isFailed := in.condition(v1alpha1.SubscriptionBundleUnpackFailed)
 	if _, isUnpacking := in.condition(v1alpha1.SubscriptionBundleUnpacking); !isFailed && (!isUnpacking || in.isAtHead()) {
 		return nil
 	}
@@ -32,6 +32,9 @@ func (in *inquiry) unpackPods() (d *Diagnosis) {
 		}
 		if t.Cause != "" && t.Final != podstate.Never {
 			d = in.ofPod(Unpack, "OLM cannot unpack a bundle", pod, t)
+			if isFailed {
+				d.Said = failure.Message
+			}
 			return d.fix(d.Fix+", and have OLM try again", fmt.Sprintf("kubectl -n %s delete job -l %s=%s", namespace, olm.UnpackLabel, pod.Labels[olm.UnpackLabel]), in.nudge())
 		} else if !isFailed && pod.Status.Phase != corev1.PodFailed {
 			d = progressing("OLM is unpacking the bundle")
@@ -54,7 +57,7 @@ func (in *inquiry) isAtHead() bool {
 // unpacking explains what the Subscription says of a bundle whose pod says nothing.
 func (in *inquiry) unpacking() *Diagnosis {
 	if failed, ok := in.condition(v1alpha1.SubscriptionBundleUnpackFailed); ok {
-		return in.after(in.lastInput(), moment, stuck(Unpack, "OLM cannot unpack the bundle: %s", failed.Message).
+		return in.after(in.lastInput(), moment, stuck(Unpack, "OLM cannot unpack the bundle: %s", failed.Message).saying(failed.Message).
 			fix("check that the cluster can pull the bundle's image, and that its files are within 1 MiB compressed; then have OLM try again",
 				fmt.Sprintf("kubectl -n %s delete job -l %s", in.sub.Spec.CatalogSourceNamespace, olm.UnpackLabel), in.nudge()))
 	}

@@ -92,6 +92,8 @@ type Diagnosis struct {
 	Commands []string `json:"commands"`
 	// MayBeSlow marks a fault that is inferred from minutes of silence, which a very busy cluster would also show.
 	MayBeSlow bool `json:"-"`
+	// Said is the error in OLM's own words, if it reports one.
+	Said string `json:"-"`
 
 	// trouble is that of a pod in podNamespace, whose log a Reader adds.
 	trouble      podstate.Trouble
@@ -108,6 +110,11 @@ func progressing(format string, args ...any) *Diagnosis {
 
 func (d *Diagnosis) fix(text string, commands ...string) *Diagnosis {
 	d.Fix, d.Commands = text, commands
+	return d
+}
+
+func (d *Diagnosis) saying(words string) *Diagnosis {
+	d.Said = words
 	return d
 }
 
@@ -137,7 +144,9 @@ type inquiry struct {
 }
 
 // Diagnose follows the Subscription to its InstallPlan, CSV, Deployments and pods, and stops at the first that holds things up.
-func (s *Snapshot) Diagnose(q Question) Diagnosis {
+func (s *Snapshot) Diagnose(q Question) Diagnosis { return s.inquire(q).diagnose() }
+
+func (s *Snapshot) inquire(q Question) *inquiry {
 	in := &inquiry{Snapshot: s, Question: q, sub: s.Subscription(q.Name)}
 	switch ofPackage := s.CSVsOf(q.Name); {
 	case in.sub != nil:
@@ -148,6 +157,10 @@ func (s *Snapshot) Diagnose(q Question) Diagnosis {
 	default:
 		in.follow(s.CSV(q.Name))
 	}
+	return in
+}
+
+func (in *inquiry) diagnose() Diagnosis {
 	var d *Diagnosis
 	for _, look := range []func() *Diagnosis{in.absent, in.groups, in.planned, in.installing, in.arrived, in.catalogs, in.unpackPods, in.resolution, in.unpacking, in.upgrade, in.settled} {
 		if d = look(); d != nil {
@@ -155,7 +168,7 @@ func (s *Snapshot) Diagnose(q Question) Diagnosis {
 		}
 	}
 	d = in.unlessOLMIsDown(d)
-	d.Name, d.Evidence, d.Commands = q.Name, append(in.trail(), d.Evidence...), append([]string{}, d.Commands...)
+	d.Name, d.Evidence, d.Commands = in.Name, append(in.trail(), d.Evidence...), append([]string{}, d.Commands...)
 	return *d
 }
 

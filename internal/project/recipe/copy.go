@@ -98,3 +98,26 @@ func isExecutable(file string) bool {
 	info, err := os.Stat(file)
 	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 }
+
+// copyWithin follows a cp of what the stage already holds, since a later stage may take the files from their new place.
+func (in *inference) copyWithin(s *stage, words []string) {
+	paths := slices.DeleteFunc(slices.Clone(words[1:]), func(word string) bool { return strings.HasPrefix(word, "-") })
+	if words[0] != "cp" || len(paths) < 2 {
+		return
+	}
+	written := paths[len(paths)-1]
+	target := join(s.workDir, written)
+	for _, source := range paths[:len(paths)-1] {
+		source = join(s.workDir, source)
+		// Only into what is known to be a directory, where each file keeps its name.
+		if target != s.workDir && !strings.HasSuffix(written, "/") && !strings.ContainsAny(source, "*?[") {
+			continue
+		}
+		for _, p := range in.under(s.placements, source) {
+			if name, isBelow := strings.CutPrefix(p.path, strings.TrimSuffix(path.Dir(source), "/")+"/"); isBelow && len(s.placements) < maxPlacements {
+				p.path = path.Join(target, name)
+				s.placements = place(s.placements, p)
+			}
+		}
+	}
+}

@@ -261,6 +261,7 @@ func (in *inference) run(s *stage, i dockerfile.Instruction) {
 	followed := true
 	for _, call := range in.release.calls(i.Script(), s.variables, nil) {
 		followed = s.administer(call.words) && followed
+		in.copyWithin(s, call.words)
 		s.tidied = s.tidied || isTidy(call.words)
 		if mayGenerate(call.words) {
 			s.prepared = cmp.Or(s.prepared, i.Line)

@@ -41,6 +41,30 @@ func TestUnwrap(t *testing.T) {
 	}
 }
 
+func TestAWrapperIsFoundWhereTheBuildStageHasCopiedIt(t *testing.T) {
+	_, p := load(t, `-- Dockerfile --
+FROM golang AS builder
+WORKDIR /source
+COPY . .
+WORKDIR /build
+RUN cp -r /source/* .
+RUN go build -o manager main.go
+FROM ubi9
+COPY --from=builder /build/manager /bin/op
+COPY --from=builder /build/hack/start /bin/start
+-- main.go --
+package main
+-- hack/start --
+#!/bin/sh
+exec /bin/op $@
+`)
+	r, _, err := recipe.Manager(p, release, nil)
+	testenv.Must(t, err)
+	if inner, found := r.Unwrap([]string{"/bin/start", "-v"}, nil); !found || fmt.Sprint(inner.Command) != "[/bin/op -v]" {
+		t.Errorf("got %v of files %v", inner, r.Files)
+	}
+}
+
 func TestUser(t *testing.T) {
 	for stage, want := range map[string]recipe.User{
 		"gcr.io/distroless/static:nonroot":                           recipe.NonRoot,

@@ -10,7 +10,7 @@ import (
 
 // AtWork returns since when the operator has been running, and holding each lease that it wants.
 // If it is not, waiting says for what.
-func AtWork(all *record.Record, op record.Operator) (since time.Time, waiting string) {
+func AtWork(all *record.Activity, op record.Operator) (since time.Time, waiting string) {
 	// A lease that no operator ever writes is one that this one only reads.
 	contested := map[record.Key]bool{}
 	for _, r := range all.Requests {

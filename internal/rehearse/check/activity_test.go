@@ -38,7 +38,7 @@ func TestAtWork(t *testing.T) {
 		{name: "led before it exited", runs: []record.Run{exited(1), running()}, own: onLock("update", 200, 409), waiting: waitsForLease},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			since, waiting := check.AtWork(&record.Record{Requests: slices.Concat(c.own, c.others)}, subject(c.runs, c.own).Operator)
+			since, waiting := check.AtWork(&record.Activity{Requests: slices.Concat(c.own, c.others)}, subject(c.runs, c.own).Operator)
 			if !since.Equal(c.since) || waiting != c.waiting {
 				t.Errorf("got %s, %q", since, waiting)
 			}

@@ -132,22 +132,3 @@ func TestTailKeepsBothEndsOfALongLineAndNoStack(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
-
-func TestLostLease(t *testing.T) {
-	const lost = `ERROR	setup	problem running manager	{"error": "leader election lost"}`
-	for name, c := range map[string]struct {
-		log  []string
-		want bool
-	}{
-		"too late": {[]string{lost}, true},
-		"denied":   {[]string{`leases.coordination.k8s.io "op" is forbidden`, lost}, false},
-		"while it stops for another reason": {[]string{
-			`{"level":"error","ts":"2026-01-01T00:00:00Z","msg":"error received after stop sequence was engaged","error":"leader election lost","stacktrace":"` + strings.Repeat("frame ", 100) + `"}`,
-			`ERROR	setup	problem running manager	{"error": "open /certs/tls.crt: no such file or directory"}`,
-		}, false},
-	} {
-		if got := check.LostLease(check.Tail(record.Operator{Runs: []record.Run{exited(1, c.log...)}})); got != c.want {
-			t.Errorf("%s: got %v", name, got)
-		}
-	}
-}

@@ -35,7 +35,7 @@ func TestHotLoop(t *testing.T) {
 				object.Changes = append(object.Changes, now)
 			}
 		}
-		if _, got := check.HotLoop(&record.Record{Objects: map[record.Key]record.Object{key: object}}, op, at(30)); got != c.want {
+		if _, got := check.HotLoop(&record.Activity{Objects: map[record.Key]record.Object{key: object}}, op, at(30)); got != c.want {
 			t.Errorf("%s: hot is %v", c.name, got)
 		}
 	}
@@ -58,7 +58,7 @@ func TestWatchScope(t *testing.T) {
 		for i, namespace := range c.watched {
 			watches[i].Namespace = namespace
 		}
-		if got, _ := check.Scope(&record.Record{}, subject([]record.Run{running()}, watches), []schema.GroupResource{schema.ParseGroupResource(own)}, c.targets); got.Severity != c.want {
+		if got, _ := check.Scope(&record.Activity{}, subject([]record.Run{running()}, watches), []schema.GroupResource{schema.ParseGroupResource(own)}, c.targets); got.Severity != c.want {
 			t.Errorf("watching %q for %q: %s", c.watched, c.targets, got)
 		}
 	}

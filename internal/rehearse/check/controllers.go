@@ -44,11 +44,16 @@ func ControllersOf(counters record.Counters, kind string, kinds []string) (named
 	return named, unnamed
 }
 
-var goroutineHeader = regexp.MustCompile(`^goroutine \d+ .*?\[([^\],]+)`)
+var (
+	goroutineHeader = regexp.MustCompile(`^goroutine \d+ .*?\[([^\],]+)`)
+	reconcilerName  = regexp.MustCompile(`[^/\s]+\.Reconcile\(`)
+	camelWord       = regexp.MustCompile(`[A-Z]+[a-z0-9]*`)
+)
 
 // WhereItWaits reads the stacks that a Go program prints on SIGQUIT. It returns the project's
-// innermost line in a reconcile, and that reconcile's state and frames within the project.
-func WhereItWaits(s Subject) (at finding.Position, evidence []string) {
+// innermost line in the reconcile of a kind, and that reconcile's state and frames within the project.
+func WhereItWaits(s Subject, kind string) (at finding.Position, evidence []string) {
+	var reconciles []string
 	for _, run := range s.Runs {
 		var stacks []string
 		for _, line := range run.Log {
@@ -59,14 +64,24 @@ func WhereItWaits(s Subject) (at finding.Position, evidence []string) {
 				stacks[len(stacks)-1] += line.Text + "\n"
 			}
 		}
-		for _, stack := range stacks {
-			if strings.Contains(stack, ").reconcileHandler(") {
-				at, frames := projectFrames(s, stack)
-				return at, append([]string{"it waits in " + goroutineHeader.FindStringSubmatch(stack)[1] + ", within the project at:"}, frames...)
+		reconciles = append(reconciles, slices.DeleteFunc(stacks, func(stack string) bool { return !strings.Contains(stack, ").reconcileHandler(") })...)
+	}
+	if len(reconciles) == 0 {
+		return at, nil
+	}
+	// A stack does not name its controller. Of several, the reconciler whose name has most of the kind's words is the likeliest.
+	likeness := func(stack string) (n int) {
+		reconciler := reconcilerName.FindString(stack)
+		for _, word := range camelWord.FindAllString(kind, -1) {
+			if strings.Contains(strings.ToLower(reconciler), strings.ToLower(word)) {
+				n++
 			}
 		}
+		return n
 	}
-	return at, nil
+	stack := slices.MaxFunc(reconciles, func(a, b string) int { return likeness(a) - likeness(b) })
+	at, frames := projectFrames(s, stack)
+	return at, append([]string{"it waits in " + goroutineHeader.FindStringSubmatch(stack)[1] + ", within the project at:"}, frames...)
 }
 
 // projectFrames returns the first frames of a stack that are in the project's own files, and the place of the innermost.

@@ -45,3 +45,19 @@ func TestOnlyAContainerThatRanAgainRanOn(t *testing.T) {
 		}
 	}
 }
+
+func TestOfTwoHungReconcilesTheKindsOwnIsLocated(t *testing.T) {
+	stack := func(pkg, reconciler string) []string {
+		return []string{
+			"goroutine 7 gp=0x1 m=nil [sleep]:", "example.com/op/" + pkg + ".(*" + reconciler + ").Reconcile(0x1)", "\texample.com/op/" + pkg + ".go:9 +0x1",
+			"sigs.k8s.io/controller-runtime/pkg/internal/controller.(*Controller[...]).reconcileHandler(0x1)",
+		}
+	}
+	s := subject([]record.Run{running(append(stack("restore", "RestoreReconciler"), stack("backup", "BackupReconciler")...)...)}, nil)
+	s.Locate = func(frame string) string { return frame }
+	for kind, want := range map[string]string{"CacheBackup": "example.com/op/backup.go:9", "CacheRestore": "example.com/op/restore.go:9"} {
+		if got, _ := check.WhereItWaits(s, kind); got.String() != want {
+			t.Errorf("%s: got %s, want %s", kind, got, want)
+		}
+	}
+}

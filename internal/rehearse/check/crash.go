@@ -35,7 +35,7 @@ func crashes(s Subject) []finding.Finding {
 			continue
 		}
 		f := finding.New(finding.Error, finding.Crash, "container %s keeps exiting: %s", run.Container, describeExit(run)).
-			WithEvidence(tail(run)).WithFix("see why in its log; upstream OLM can report such an operator as Succeeded")
+			WithEvidence(tail(run)).Quoting(run.Exit.Message, tail(run)).WithFix("see why in its log; upstream OLM can report such an operator as Succeeded")
 		if run.Exit.Reason == "StartError" {
 			f.Message = fmt.Sprintf("container %s cannot start: %s", run.Container, run.Exit.Message)
 			f.Fix = "make the container's command name a program that the image has"
@@ -54,7 +54,7 @@ func restarts(s Subject) (found []finding.Finding) {
 			continue
 		}
 		found = append(found, finding.New(finding.Warning, finding.Crash, "container %s exited once with code %d, and ran on after a restart", run.Container, run.Exit.ExitCode).
-			WithEvidence(tail(run)))
+			WithEvidence(tail(run)).Quoting(tail(run)))
 	}
 	return found
 }

@@ -2,7 +2,6 @@ package check
 
 import (
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -11,7 +10,7 @@ import (
 )
 
 // Leader finds a rollout in which a new pod is not Ready, and asks for a lock that a pod of the release before still holds.
-func Leader(all *record.Record, s Subject) (finding.Finding, bool) {
+func Leader(all *record.Activity, s Subject) (finding.Finding, bool) {
 	for _, asked := range slices.Backward(current(s.Operator)) {
 		waiting := all.Pods[asked.Pod]
 		if asked.Resource != "leases" && asked.Resource != "configmaps" || asked.Name == "" || waiting.Pod == nil || waiting.Ready() {
@@ -20,7 +19,7 @@ func Leader(all *record.Record, s Subject) (finding.Finding, bool) {
 		holder, held := holderOf(all, asked.Key)
 		if held && holder.Ending.IsZero() && !slices.ContainsFunc(s.Pods, func(p record.Pod) bool { return p.UID == holder.UID }) {
 			return finding.New(finding.Error, finding.Leader, "the rollout deadlocks: the new pod is not Ready until it leads, and the old one leads until the new one is Ready").
-				At(s.find("leader.Become(", "AddReadyzCheck(")).WithEvidence("pod "+holder.Name+" holds "+asked.Key.String(), "pod "+waiting.Name+": "+all.Trouble(waiting)).
+				At(s.find("leader.Become(", "AddReadyzCheck(")).WithEvidence("pod "+holder.Name+" holds "+asked.Key.String(), "pod "+waiting.Name+": "+all.Trouble(waiting).Cause).
 				WithFix("have the readiness check pass without leadership, or give the Deployment the strategy Recreate"), true
 		}
 	}
@@ -28,7 +27,7 @@ func Leader(all *record.Record, s Subject) (finding.Finding, bool) {
 }
 
 // holderOf returns the pod that last renewed a Lease, or that owns a ConfigMap for life.
-func holderOf(all *record.Record, lock record.Key) (record.Pod, bool) {
+func holderOf(all *record.Activity, lock record.Key) (record.Pod, bool) {
 	if i := slices.IndexFunc(all.Objects[lock].Owners, func(o metav1.OwnerReference) bool { return o.Kind == "Pod" }); i >= 0 {
 		pod, known := all.Pods[all.Objects[lock].Owners[i].UID]
 		return pod, known
@@ -40,15 +39,4 @@ func holderOf(all *record.Record, lock record.Key) (record.Pod, bool) {
 		}
 	}
 	return record.Pod{}, false
-}
-
-// LostLease reports whether log lines show a manager that stopped because it was too late to renew its Lease.
-// controller-runtime may also log the loss as it stops for any other reason.
-func LostLease(log string) bool {
-	for line := range strings.Lines(log) {
-		if strings.Contains(line, "leader election lost") && !strings.Contains(line, "after stop sequence") {
-			return !strings.Contains(log, "forbidden")
-		}
-	}
-	return false
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
+	"github.com/slipway-dev/slipway/internal/rehearse/words"
 )
 
 const (
@@ -115,7 +116,7 @@ func LastError(op record.Operator, kind, name string) string {
 // StandingError reports whether the log has an error for an object from after changed, and whether
 // that is steady: repeated, or never to be retried. Conflicts are not counted: a retry cures them.
 func StandingError(op record.Operator, kind, name string, changed time.Time) (standing, steady bool) {
-	errs := slices.DeleteFunc(errorsOf(op, kind, name), func(e reconcileError) bool { return strings.Contains(e.Text, "the object has been modified") })
+	errs := slices.DeleteFunc(errorsOf(op, kind, name), func(e reconcileError) bool { return words.Conflict(e.Text) })
 	if len(errs) == 0 || errs[len(errs)-1].At.Before(changed.Add(-changeLag)) {
 		return false, false
 	}
@@ -132,20 +133,14 @@ func Complaints(op record.Operator) string {
 // Unanswered returns the last error of a reconciler that keeps failing on an address for which silent holds, or "".
 func Unanswered(op record.Operator, silent func(netip.Addr) bool) string {
 	errs := slices.DeleteFunc(reconcileErrors(op), func(e reconcileError) bool {
-		m := refusedAddress.FindStringSubmatch(e.Text)
-		if m == nil {
-			return true
-		}
-		address, err := netip.ParseAddr(m[1])
-		return err != nil || !silent(address)
+		address, found := words.RefusedAddress(e.Text)
+		return !found || !silent(address)
 	})
 	if len(errs) < insistence {
 		return ""
 	}
 	return shorten(errs[len(errs)-1].Text)
 }
-
-var refusedAddress = regexp.MustCompile(`dial tcp ([\d.]+):\d+: connect: connection refused`)
 
 // changeLag allows for a write made by the failing reconcile being seen after its error is.
 const changeLag = 100 * time.Millisecond

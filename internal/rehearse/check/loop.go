@@ -1,17 +1,12 @@
 package check
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 )
 
@@ -22,7 +17,7 @@ const (
 )
 
 // HotLoop returns the object that the operator has been changing most, if it does so without pause.
-func HotLoop(all *record.Record, op record.Operator, now time.Time) (hottest record.Key, found bool) {
+func HotLoop(all *record.Activity, op record.Operator, now time.Time) (hottest record.Key, found bool) {
 	recent := func(at time.Time) bool { return now.Sub(at) < LoopWindow }
 	writes, creations := map[record.Key]int{}, map[record.Key]int{}
 	for _, r := range op.Requests {
@@ -47,41 +42,35 @@ func HotLoop(all *record.Record, op record.Operator, now time.Time) (hottest rec
 	return hottest, found
 }
 
-// Difference is a field that two states of an object disagree on.
-type Difference struct {
-	Field         string
-	Before, After any
+// hotLoop reports an object that the operator never stops changing.
+func hotLoop(in Input) []finding.Finding {
+	loop := in.Window.Settling.Loop
+	if loop == nil || in.Past.Told.HotLoop == in.Release {
+		return nil
+	}
+	f := finding.New(finding.Error, finding.HotLoop, "the operator never stops changing %s %s", loop.Key.GroupResource, loop.Key.Name).
+		About(finding.Object{Group: loop.Key.Group, Kind: loop.Kind, Namespace: loop.Key.Namespace, Name: loop.Key.Name}).
+		WithFix("write only what has changed, and nothing that differs on every pass, such as the time")
+	evidence := []string{fmt.Sprintf("%d changes or more in %s, %s", LoopChanges, LoopWindow, after(in.Window.Waited))}
+	for i, difference := range loop.Differences {
+		if i == 0 {
+			f.Position = in.Release.FieldInSource(loop.Kind, loop.Version, difference.Field)
+		}
+		if loop.Key.Resource == "secrets" {
+			evidence = append(evidence, difference.Field)
+		} else if i < shownFields {
+			evidence = append(evidence, describe(difference))
+		}
+	}
+	return []finding.Finding{f.WithEvidence(evidence...)}
 }
 
-func (d Difference) String() string {
-	show := func(value any) string {
-		if value == nil {
-			return "(none)"
-		}
-		text, _ := json.Marshal(value) // it was read from JSON
-		return shorten(string(text))
+// unsettled warns of a cluster that did not come to rest, unless a hot loop or the trial's own nudge explains that.
+func unsettled(in Input) []finding.Finding {
+	s := in.Window.Settling
+	if s.StillGoing == "" || s.Loop != nil || s.Provoked || in.Past.Told.HotLoop == in.Release {
+		return nil
 	}
-	return fmt.Sprintf("%s: %s → %s", d.Field, show(d.Before), show(d.After))
-}
-
-// Differences compares two decoded JSON values below a field, leaving out what the API server keeps for itself.
-func Differences(field string, before, after any) (all []Difference) {
-	oldMap, _ := before.(map[string]any)
-	newMap, _ := after.(map[string]any)
-	oldList, _ := before.([]any)
-	newList, _ := after.([]any)
-	switch {
-	case slices.Contains([]string{"metadata.resourceVersion", "metadata.generation", "metadata.managedFields"}, field):
-	case oldMap != nil && newMap != nil:
-		for _, key := range sets.List(sets.KeySet(oldMap).Union(sets.KeySet(newMap))) {
-			all = append(all, Differences(strings.TrimPrefix(field+"."+key, "."), oldMap[key], newMap[key])...)
-		}
-	case len(oldList) > 0 && len(oldList) == len(newList):
-		for i := range oldList {
-			all = append(all, Differences(field+"["+strconv.Itoa(i)+"]", oldList[i], newList[i])...)
-		}
-	case !reflect.DeepEqual(before, after):
-		all = append(all, Difference{field, before, after})
-	}
-	return all
+	return []finding.Finding{finding.New(finding.Warning, finding.Unsettled, "the cluster did not settle: still waiting for %s", s.StillGoing).
+		Because(finding.Slow).WithFix("write only what has changed; if it just needs longer, raise timing.patience in slipway.yaml")}
 }

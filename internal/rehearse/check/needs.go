@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/kubeapi/permission"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 )
@@ -38,7 +39,7 @@ func Needs(op record.Operator) (all []permission.Need) {
 }
 
 // OwnerNeeds returns the permissions that OpenShift asks for the owner references of what the operator has created.
-func OwnerNeeds(all *record.Record, op record.Operator) (needs []permission.Need) {
+func OwnerNeeds(all *record.Activity, op record.Operator) (needs []permission.Need) {
 	keys := map[types.UID]record.Key{}
 	for key, o := range all.Objects {
 		keys[o.UID] = key
@@ -54,4 +55,19 @@ func OwnerNeeds(all *record.Record, op record.Operator) (needs []permission.Need
 		}
 	}
 	return needs
+}
+
+// ownerPermissions reports on plain Kubernetes what only OpenShift enforces.
+func ownerPermissions(in Input) (found []finding.Finding) {
+	severity := finding.Warning
+	if in.Release.ForOpenShift {
+		severity = finding.Error
+	}
+	for _, m := range permission.Markers(in.Window.OwnerLacks) {
+		f := finding.New(severity, finding.OwnerRBAC, "ServiceAccount %s may not update %s, which an owner reference needs on OpenShift", m.Account, m.Resource)
+		found = append(found, f.At(in.Rules).About(finding.Object{Version: "v1", Kind: "ServiceAccount", Name: m.Account}).
+			WithEvidence("it creates objects with blockOwnerDeletion, which plain Kubernetes lets pass").
+			WithFix("add `%s` and regenerate the manifests", m))
+	}
+	return found
 }

@@ -44,10 +44,13 @@ func describePanic(s Subject, run record.Run, lines []record.Line) finding.Findi
 		value = strings.TrimSpace(m[1] + m[2])
 	}
 	where := "the operator panics"
-	if kind, name := field(first, kindField), field(first, nameField); kind != "" && name != "" {
-		where += " while reconciling " + kind + " " + name
+	reconciled := finding.Object{Kind: field(first, kindField), Name: field(first, nameField)}
+	if reconciled.Kind != "" && reconciled.Name != "" {
+		where += " while reconciling " + reconciled.Kind + " " + reconciled.Name
 	}
+	// A panic states its own cause, so the lines before it are not quoted as that.
 	f := finding.New(finding.Error, finding.Panic, "%s: %s", where, shorten(cmp.Or(value, first))).
+		About(reconciled).Quoting(cmp.Or(value, first)).
 		WithFix("handle this case; objects that an earlier release stored lack any field that is newer")
 
 	var text strings.Builder

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/kubeapi/permission"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
+	"github.com/slipway-dev/slipway/internal/rehearse/words"
 )
 
 const (
@@ -67,23 +67,16 @@ func Denial(r record.Request) (f finding.Finding, denied bool) {
 	return (&denial{verbs: []string{r.Verb}, requests: []record.Request{r}}).finding(Subject{}, finding.Warning), true
 }
 
-// isDenied tells RBAC's refusals from those of admission, which have the same code.
 func isDenied(r record.Request) bool {
-	return r.Code == http.StatusForbidden && (strings.Contains(r.Message, `" cannot `) || isEscalation(r))
+	return r.Code == http.StatusForbidden && words.DeniedByRBAC(r.Message)
 }
-
-var ownerDenial = regexp.MustCompile(`cannot set (?:blockOwnerDeletion|an ownerRef).*" cannot (\w+) resource "([^"/]+)/?(\w*)" in API group "([^"]*)"`)
 
 // forOwner turns a request that was refused for its owner reference into the one that the account would have to be allowed.
 func forOwner(r record.Request) record.Request {
-	if m := ownerDenial.FindStringSubmatch(r.Message); m != nil {
-		r.Verb, r.Resource, r.Subresource, r.Group = m[1], m[2], m[3], m[4]
+	if needed, found := words.OwnerDenial(r.Message); found {
+		r.Verb, r.Group, r.Resource, r.Subresource = needed.Verb, needed.Group, needed.Resource, needed.Subresource
 	}
 	return r
-}
-
-func isEscalation(r record.Request) bool {
-	return strings.Contains(r.Message, "attempting to grant RBAC permissions not currently held")
 }
 
 func resourceOf(r record.Request) string {
@@ -105,7 +98,7 @@ func (d *denial) hurts(op record.Operator) bool {
 	last := d.last()
 	persistent := last.At.Sub(d.requests[0].At) > propagation
 	quoted := func(text string) bool {
-		return strings.Contains(text, "forbidden") && strings.Contains(text, last.Resource)
+		return words.Forbidden(text) && strings.Contains(text, last.Resource)
 	}
 	switch {
 	case d.incidental() || !persistent:
@@ -129,14 +122,16 @@ func (d *denial) finding(s Subject, severity finding.Severity) finding.Finding {
 		target += " in API group " + last.Group
 	}
 	f := finding.New(severity, finding.RBAC, "ServiceAccount %s may not %s %s", last.Account, strings.Join(verbs, " or "), target).At(s.Rules).
+		About(finding.Object{Version: "v1", Kind: "ServiceAccount", Name: last.Account}).
 		WithEvidence(fmt.Sprintf("denied: %s %s", last.Verb, last.Path()), shorten(last.Message))
 	if slices.Contains(verbs, "list") || slices.Contains(verbs, "watch") {
 		verbs = slices.Compact(slices.Sorted(slices.Values(append(verbs, "list", "watch")))) // a cache needs both
 	}
+	_, isForOwner := words.OwnerDenial(last.Message)
 	switch {
-	case ownerDenial.MatchString(last.Message):
+	case isForOwner:
 		f.Rule, f.Message, f.Evidence = finding.OwnerRBAC, f.Message+", which an owner reference needs on OpenShift", last.Message
-	case isEscalation(last):
+	case words.Escalation(last.Message):
 		f.Message = fmt.Sprintf("ServiceAccount %s may not %s %s, which grants more than it holds", last.Account, last.Verb, strings.TrimSpace(last.Resource+" "+last.Name))
 		f.Evidence = last.Message
 		return f.WithFix("give the operator the permissions that it hands out")

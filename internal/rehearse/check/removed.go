@@ -9,6 +9,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/kubeapi/removedapi"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
+	"github.com/slipway-dev/slipway/internal/rehearse/words"
 )
 
 var versionedPath = regexp.MustCompile(`^/apis/([^/?]+/[^/?]+)/`)
@@ -25,7 +26,7 @@ func removalOf(r record.Request) (removal removedapi.Removal, removed bool) {
 }
 
 // Removed returns the error for an API, if that is one which Kubernetes has removed.
-func Removed(s Subject, api API) (finding.Finding, bool) {
+func Removed(s Subject, api words.API) (finding.Finding, bool) {
 	removal, removed := removedapi.Find(api.GroupVersion().String(), api.Kind)
 	if !removed {
 		return finding.Finding{}, false
@@ -63,9 +64,9 @@ func describeRemoved(s Subject, severity finding.Severity, r record.Request) fin
 // neededRemovals finds a removed API over which a cache cannot fill, a reconciler keeps failing, or the operator exits.
 func neededRemovals(s Subject) []finding.Finding {
 	failures := reconcileErrors(s.Operator)
-	unmatched := map[API]int{}
+	unmatched := map[words.API]int{}
 	for _, e := range failures {
-		if api, found := UnmatchedAPI(e.Text); found {
+		if api, found := words.UnmatchedAPI(e.Text); found {
 			if unmatched[api]++; unmatched[api] == insistence {
 				if f, removed := Removed(s, api); removed {
 					return []finding.Finding{f.WithEvidence("a reconciler keeps failing: " + shorten(e.Text))}
@@ -76,7 +77,7 @@ func neededRemovals(s Subject) []finding.Finding {
 	for _, requests := range removedRequests(s.Operator) {
 		last := requests[len(requests)-1]
 		quoted := func(text string) bool {
-			return strings.Contains(text, "could not find the requested resource") || strings.Contains(text, "forbidden") && strings.Contains(text, last.Resource)
+			return words.NoSuchResource(text) || words.Forbidden(text) && strings.Contains(text, last.Resource)
 		}
 		persistent := len(requests) >= insistence && last.At.Sub(requests[0].At) > propagation
 		if persistent && (last.Verb == "watch" || strings.Contains(last.URI, "resourceVersion=0") || slices.ContainsFunc(failures, func(e reconcileError) bool { return quoted(e.Text) })) ||

@@ -6,11 +6,14 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
 // Watches reports whether the operator watches a resource: in the namespace, or anywhere if that is empty.
@@ -53,7 +56,7 @@ func Memory(s Subject) (f finding.Finding, found bool) {
 }
 
 // Scope compares where the operator watches its own namespaced resources with the namespaces that OLM gave it. None means all.
-func Scope(all *record.Record, s Subject, own []schema.GroupResource, targets []string) (f finding.Finding, found bool) {
+func Scope(all *record.Activity, s Subject, own []schema.GroupResource, targets []string) (f finding.Finding, found bool) {
 	namespaced := map[schema.GroupResource]bool{}
 	for key := range all.Objects {
 		namespaced[key.GroupResource] = key.Namespace != ""
@@ -89,4 +92,61 @@ func Scope(all *record.Record, s Subject, own []schema.GroupResource, targets []
 		}
 	}
 	return f, false
+}
+
+func memory(in Input) []finding.Finding {
+	if f, found := Memory(in.Subject); found {
+		return []finding.Finding{f}
+	}
+	return nil
+}
+
+// watchScope reports an operator that does not watch the namespaces which its install mode gives it.
+func watchScope(in Input) []finding.Finding {
+	var own []schema.GroupResource
+	for _, crd := range in.Release.CRDs {
+		if crd.Spec.Scope == apiextensionsv1.NamespaceScoped {
+			own = append(own, crd.Resource())
+		}
+	}
+	targets := in.Settings.Targets(in.Stage.Mode)
+	f, found := Scope(in.All, in.Subject, own, targets)
+	if !found || in.Past.Told.OutOfScope {
+		return nil
+	}
+	// Samples that name the operator's namespace tell users to keep their objects there.
+	isAtHome := func(o manifest.Object) bool { return o.GetNamespace() == in.Settings.Namespace }
+	if len(targets) == 0 && slices.ContainsFunc(in.Release.Samples, isAtHome) {
+		f.Severity = finding.Warning
+	}
+	if f.Severity == finding.Error {
+		f.Message = InMode(in.Stage.StageID, f.Message)
+	}
+	return []finding.Finding{f}
+}
+
+// Unwatched returns the kinds that the operator should watch and does not: those that an earlier release
+// watched, or if PROJECT lists controllers, all of them while it watches none. Any one may be switched off on this platform.
+func (in Input) Unwatched() []string {
+	controlled := in.Release.Project.ControlledKinds
+	var dropped, promised []string
+	watchesAny := false
+	for _, crd := range in.Release.CRDs {
+		kind := crd.Spec.Names.Kind
+		switch {
+		case Watches(in.Operator, crd.Resource(), ""):
+			watchesAny = true
+		case in.Past.Watched[crd.Resource()] && (len(controlled) == 0 || slices.Contains(controlled, kind)):
+			dropped = append(dropped, kind)
+		case slices.Contains(controlled, kind):
+			promised = append(promised, kind)
+		}
+	}
+	if watchesAny && in.is(report.StageInstallMode) { // a narrower mode may do without some
+		return nil
+	}
+	if watchesAny || len(dropped) > 0 {
+		return dropped
+	}
+	return promised
 }

@@ -18,7 +18,7 @@ const anyChannel = "rehearsal"
 
 // Publication is what is pushed to release one version.
 type Publication struct {
-	// Images are the operator's, the bundles' and the catalog's, in the order to push them.
+	// Images are the bundles' and the catalog's, in the order to push them.
 	Images []build.Image
 	// Catalog is the name of the last of them.
 	Catalog name.Tag
@@ -55,7 +55,7 @@ func (p *Plan) Publications() (map[*Release]Publication, error) {
 		if publication.Catalog, err = r.reference("-catalog", ""); err != nil {
 			return nil, err
 		}
-		publication.Images = slices.Concat(r.Images, shared.Images, []build.Image{image, {Name: publication.Catalog, Content: catalogImage}})
+		publication.Images = slices.Concat(shared.Images, []build.Image{image, {Name: publication.Catalog, Content: catalogImage}})
 		all[r] = publication
 	}
 	return all, nil

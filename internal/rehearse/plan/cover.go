@@ -10,9 +10,8 @@ func (r *Release) Cover(volume string) {
 	for i := range r.Manager.Binaries {
 		r.Manager.Binaries[i].Cover = true
 	}
-	deployments := r.Bundle.CSV.Spec.InstallStrategy.StrategySpec.DeploymentSpecs
-	for i := range deployments {
-		pod := &deployments[i].Spec.Template.Spec
+	for _, d := range r.Deployments() {
+		pod := d.Pod
 		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
 		for j := range pod.Containers {
 			if c := &pod.Containers[j]; c.Image == r.ManagerImage.String() {

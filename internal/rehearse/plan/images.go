@@ -29,9 +29,12 @@ type Destination struct {
 	Tag string
 }
 
+// Registry is the prefix of the images that are built for the release.
+func (r *Release) Registry() string { return cmp.Or(r.destination.Prefix, sandboxPrefix) }
+
 // reference names something built for this release.
 func (r *Release) reference(suffix, tagSuffix string) (name.Tag, error) {
-	ref, err := name.NewTag(fmt.Sprintf("%s/%s%s:%s%s%s", cmp.Or(r.destination.Prefix, sandboxPrefix), strings.ToLower(r.shipped.Package()), suffix,
+	ref, err := name.NewTag(fmt.Sprintf("%s/%s%s:%s%s%s", r.Registry(), strings.ToLower(r.shipped.Package()), suffix,
 		r.destination.Tag, "v"+bundle.Tag(r.Version), tagSuffix))
 	if err != nil {
 		return ref, finding.Reject(finding.Project, finding.Position{File: r.Project.Dir},
@@ -127,7 +130,7 @@ func (r *Release) relocate() error {
 		r.Images[i] = build.Image{Name: ref, Content: original.Content, Operand: true, Original: &original}
 	}
 	var named []string
-	for _, c := range r.Bundle.Containers() {
+	for _, c := range r.Containers() {
 		named = append(named, c.Image)
 		for _, variable := range c.Env {
 			if bundle.HasTagOrDigest(variable.Value) { // to a bare repository, the operator will add a tag
@@ -137,7 +140,7 @@ func (r *Release) relocate() error {
 	}
 	for _, image := range named {
 		if moved, ok := r.Relocated(image); ok {
-			r.Bundle = r.Bundle.WithImage(image, moved)
+			r.replaceImage(image, moved)
 		}
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/blang/semver/v4"
 
@@ -17,6 +18,8 @@ import (
 // Options say which releases to plan.
 type Options struct {
 	Dir string
+	// Via is OLM if empty.
+	Via Via
 	// Version is the new release's, if the user gave one.
 	Version *semver.Version
 	// From are the earlier releases, oldest first: git refs, projects, or bundles and catalogs as directories or images.
@@ -45,6 +48,9 @@ type Options struct {
 // Plan is a chain of releases, oldest first. The last is the one under test.
 type Plan struct {
 	Releases []*Release
+	Via      Via
+	// Settings are nil until ReadSettings has succeeded.
+	Settings *Settings
 	// SameSource is set when there is no earlier release, and the new one's source stands in for it.
 	SameSource bool
 	// Notes say what was assumed or dropped.
@@ -62,6 +68,25 @@ type Plan struct {
 
 // Newest is the release under test.
 func (p *Plan) Newest() *Release { return p.Releases[len(p.Releases)-1] }
+
+// Release returns the one of a version, or nil.
+func (p *Plan) Release(version string) *Release {
+	if i := slices.IndexFunc(p.Releases, func(r *Release) bool { return r.Version.String() == version }); i >= 0 {
+		return p.Releases[i]
+	}
+	return nil
+}
+
+// Before returns the release that one upgrades from. The oldest has none.
+func (p *Plan) Before(r *Release) *Release {
+	if i := slices.Index(p.Releases, r); i > 0 {
+		return p.Releases[i-1]
+	}
+	return nil
+}
+
+// IsEarlier reports whether a release is not the one under test, so that its faults do not decide the verdict.
+func (p *Plan) IsEarlier(r *Release) bool { return r != p.Newest() && !p.SameSource }
 
 // Bundles are those of the releases and of their dependencies.
 func (p *Plan) Bundles() (all []*bundle.Bundle) {
@@ -116,7 +141,9 @@ func (p *Plan) Load(ctx context.Context, o Options) error {
 		replaces = r.Bundle.CSV.Name
 	}
 	p.Notes = append(p.Notes, newest.notes...)
-	p.checkEdges()
+	if p.Via == OLM {
+		p.checkEdges()
+	}
 	if err := p.loadArchives(o.Archives); err != nil {
 		return err
 	}

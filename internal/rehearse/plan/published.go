@@ -79,6 +79,9 @@ func (p *Plan) loadPublished(ctx context.Context, source, pick string, newest *R
 	if err != nil || found.Bundle == nil && found.Catalog == nil {
 		return nil, err
 	}
+	if p.Via != OLM {
+		return nil, finding.Reject(finding.Version, finding.Position{}, "--from "+source+": only OLM installs a bundle or a catalog", "name a git ref or a project, or leave out --via")
+	}
 	if found.Catalog != nil {
 		previous, ok := content.Bundle(newest.shipped.Package(), cmp.Or(pick, previousIn(content, newest)))
 		if !ok {

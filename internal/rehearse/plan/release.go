@@ -11,11 +11,13 @@ import (
 
 	"github.com/blang/semver/v4"
 	"github.com/google/go-containerregistry/pkg/name"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/fn/pipeline"
+	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/project/build"
 	"github.com/slipway-dev/slipway/internal/project/recipe"
@@ -27,9 +29,11 @@ type Release struct {
 	// Source is the git ref, directory or image that it came from; empty for the project itself.
 	Source  string
 	Version semver.Version
-	// Bundle has this release's version, image and upgrade edge.
+	// Bundle has this release's version, image and upgrade edge. Only OLM installs it.
 	Bundle *bundle.Bundle
 	build.Working
+	// Operator is read with the plan's Settings.
+	Operator
 	// ManagerImage is the name of the manager's image in Bundle.
 	ManagerImage name.Tag
 	// Images are the manager's and those of slipway.yaml, once built.
@@ -48,6 +52,9 @@ type Release struct {
 	// rendered is config/, where that is what the bundle came from.
 	rendered *project.Rendered
 	notes    []finding.Finding
+	// manifests is set if the release is installed from those, and deployments are then theirs, as they will be applied.
+	manifests   *plainManifests
+	deployments []appsv1.Deployment
 	// published is set where there is no source.
 	published *published
 	// releasing is set when the image that is built is also the one to be published, so that it must work as it is.
@@ -56,8 +63,11 @@ type Release struct {
 
 func (r *Release) String() string { return "v" + r.Version.String() }
 
-// loadBundle reads what the project would ship.
-func (r *Release) loadBundle(ctx context.Context) (err error) {
+// loadShipped reads what the project would ship.
+func (r *Release) loadShipped(ctx context.Context, via Via) (err error) {
+	if via == Manifests {
+		return r.loadManifests(ctx)
+	}
 	if dir := r.Project.BundleDir(); dir != "" {
 		r.shipped, err = bundle.Load(dir)
 		return err
@@ -93,6 +103,11 @@ func (r *Release) prepare(replaces string, settings project.Install) (err error)
 		return err
 	}
 	r.Bundle = r.shipped.WithVersion(r.Version, replaces)
+	if r.manifests != nil {
+		if r.deployments, err = manifest.DecodeKind[appsv1.Deployment](r.manifests.ownDeployments(), deploymentKind); err != nil {
+			return err
+		}
+	}
 	var command []string
 	if manager := r.findManager(); manager != nil {
 		command = manager.Command
@@ -106,7 +121,7 @@ func (r *Release) prepare(replaces string, settings project.Install) (err error)
 		for _, variable := range slices.Sorted(maps.Keys(settings.Env)) {
 			setEnv(manager, variable, settings.Env[variable])
 		}
-		r.Bundle = r.Bundle.WithImage(manager.Image, r.ManagerImage.String())
+		r.replaceImage(manager.Image, r.ManagerImage.String())
 	}
 	if r.published != nil {
 		return nil
@@ -121,9 +136,9 @@ func (r *Release) prepare(replaces string, settings project.Install) (err error)
 	return nil
 }
 
-// findManager returns the container of Bundle that runs the operator's own image, or nil.
+// findManager returns the container that runs the operator's own image, or nil.
 func (r *Release) findManager() *corev1.Container {
-	all, declared := r.Bundle.Containers(), r.Bundle.CSV.Annotations[bundle.ImageKey]
+	all, declared := r.Containers(), r.Bundle.CSV.Annotations[bundle.ImageKey]
 	manager := project.FindManager(all, r.Project.Config.Build.Name, declared, r.Bundle.Package())
 	if manager == nil && (r.published != nil || strings.Contains(declared, "@")) { // it was published under another name
 		manager = project.FindManager(all, "", declared, r.Bundle.Package())
@@ -140,11 +155,13 @@ func (r *Release) Shipped() *bundle.Bundle { return r.shipped }
 // HasSource reports whether the release is built from a project.
 func (r *Release) HasSource() bool { return r.published == nil }
 
-// Manifests names the directory that the release's objects come from, and says whether that is a bundle or a kustomization.
-func (r *Release) Manifests() (dir string, isBundle bool) {
+// Origin names the directory or the file that the release's objects come from, and says whether that is a bundle.
+func (r *Release) Origin() (path string, isBundle bool) {
 	switch {
 	case !r.HasSource():
 		return "", true
+	case r.manifests != nil:
+		return r.manifests.path, false
 	case r.releasing:
 		return cmp.Or(r.Project.BundleDir(), r.Project.Path("bundle")), true
 	case r.Project.BundleDir() != "":

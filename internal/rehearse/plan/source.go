@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -21,13 +22,14 @@ import (
 )
 
 func (p *Plan) loadNewest(ctx context.Context, o Options) (r *Release, err error) {
+	p.Via = cmp.Or(o.Via, OLM)
 	if o.BundleSource != "" {
 		return p.loadGiven(ctx, o)
 	}
 	r = &Release{Working: build.Working{Project: o.Project}, shipped: o.Bundle, releasing: o.Project != nil}
 	if o.Project == nil {
 		if r.Project, err = project.Load(o.Dir); err == nil {
-			err = r.loadBundle(ctx)
+			err = r.loadShipped(ctx, p.Via)
 		}
 	}
 	if err != nil {
@@ -65,6 +67,13 @@ func (p *Plan) defaultFrom(newest *Release) []string {
 	return nil
 }
 
+// TagBefore names the highest stable tag below a release of the plan, or returns "".
+func (p *Plan) TagBefore(version string) string {
+	r := p.Release(version)
+	t, _ := p.history.Highest(func(t versions.Tag) bool { return t.Stable() && t.Version.LT(r.Version) })
+	return t.Name
+}
+
 // loadOld reads an earlier release from a project's directory or a git ref.
 func (p *Plan) loadOld(ctx context.Context, source string, newest *Release) (r *Release, err error) {
 	r = &Release{Source: source}
@@ -89,7 +98,7 @@ func (p *Plan) loadOld(ctx context.Context, source string, newest *Release) (r *
 		names = append([]string{source}, versionNames(r.Project)...)
 	}
 	inheritSettings(r.Project, newest.Project.Config, names...)
-	if err := r.loadBundle(ctx); err != nil {
+	if err := r.loadShipped(ctx, p.Via); err != nil {
 		return nil, r.unusable(err)
 	}
 	if err := samePackage(r, newest); err != nil {

@@ -2,8 +2,6 @@ package plan
 
 import (
 	"maps"
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -27,9 +25,9 @@ func (r *Release) Command(c *corev1.Container) []string {
 	return slices.Concat(r.Manager.Entrypoint, r.Manager.Cmd)
 }
 
-// ManagerContainers are those of Bundle that run the image which is built for the release.
+// ManagerContainers are those that run the image which is built for the release.
 func (r *Release) ManagerContainers() []*corev1.Container {
-	return slices.DeleteFunc(r.Bundle.Containers(), func(c *corev1.Container) bool { return c.Image != r.ManagerImage.String() })
+	return slices.DeleteFunc(r.Containers(), func(c *corev1.Container) bool { return c.Image != r.ManagerImage.String() })
 }
 
 // unwrap has each container that starts a shell script around the manager start the manager itself, since the image has no shell.
@@ -58,7 +56,7 @@ func (r *Release) unwrap() {
 		}
 		r.SkipsWrapper = r.SkipsWrapper || inner.Lossy
 		r.notes = append(r.notes, finding.New(finding.Info, finding.Build, "container %s starts %s, which was not run: the image has no shell, so the rehearsal starts %s itself", c.Name, command[0], inner.Command[0]).
-			At(r.Bundle.DeploymentPosition("")).WithEvidence("as: "+strings.Join(inner.Command, " ")).
+			At(r.DeploymentPosition("")).WithEvidence("as: "+strings.Join(inner.Command, " ")).
 			WithFix("to run the script too, set build.base in slipway.yaml to an image that has a shell"))
 	}
 }
@@ -95,27 +93,4 @@ func (r *Release) Replaces(ref name.Tag) bool {
 	return slices.ContainsFunc(r.Images, func(image build.Image) bool {
 		return image.Operand && image.Name.Context().Name() == ref.Context().Name()
 	})
-}
-
-// Nearness ranks a Go file by how surely the manager runs it: 2 if its path names the manager's
-// subcommand, 1 in the main package, -1 among the project's other commands, and 0 elsewhere.
-func (r *Release) Nearness(file string) int {
-	relative, _ := filepath.Rel(r.Project.Dir, file)
-	parts := strings.Split(strings.TrimSuffix(filepath.ToSlash(relative), ".go"), "/")
-	for _, c := range r.ManagerContainers() {
-		if command := r.Command(c); len(command) > 1 && slices.Contains(parts, command[1]) {
-			return 2
-		}
-	}
-	main := path.Join(r.Manager.Binaries[0].Dir, r.Manager.Binaries[0].Main[0])
-	if strings.HasSuffix(main, ".go") {
-		main = path.Dir(main)
-	}
-	switch {
-	case path.Dir(filepath.ToSlash(relative)) == main:
-		return 1
-	case slices.Contains(parts, "cmd"):
-		return -1
-	}
-	return 0
 }

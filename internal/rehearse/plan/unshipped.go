@@ -42,7 +42,7 @@ func (r *Release) UnshippedCRDs() (missing []UnshippedCRD) {
 			f := finding.New(finding.Warning, finding.Install, "the bundle lacks %s, the CRD of the operator's own kind %s", crd.GetName(), kind.Kind).
 				At(finding.Position{File: r.Project.Path(kustomization)}).WithFix("list %s under resources in %s, and make the bundle again", entry, kustomization)
 			if lists(listing, entry) {
-				dir, _ := r.Manifests()
+				dir, _ := r.Origin()
 				f = f.At(finding.Position{File: dir}).WithFix("%s lists it, so see that the bundle's kustomization includes config/crd, and make the bundle again", kustomization)
 			}
 			missing = append(missing, UnshippedCRD{kind, f})

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
+	"slices"
 	"time"
 
 	dto "github.com/prometheus/client_model/go"
@@ -19,6 +21,8 @@ type Counters map[string]Tally
 type Tally struct {
 	// Succeeded and Failed count the reconciles that have returned. One that asks to be called again has succeeded.
 	Succeeded, Failed int
+	// Deferred counts those of the successes that asked to be called again.
+	Deferred int
 	// Busy is the number of reconciles under way, and Queued of those that wait for a worker.
 	Busy, Queued int
 	// Longest is how long the oldest of the busy ones has taken so far.
@@ -33,6 +37,7 @@ func (t Tally) Plus(other Tally) Tally {
 	return Tally{
 		Succeeded: t.Succeeded + other.Succeeded,
 		Failed:    t.Failed + other.Failed,
+		Deferred:  t.Deferred + other.Deferred,
 		Busy:      t.Busy + other.Busy,
 		Queued:    t.Queued + other.Queued,
 		Longest:   max(t.Longest, other.Longest),
@@ -44,6 +49,7 @@ func (t Tally) Since(earlier Tally) Tally {
 	if t.Succeeded >= earlier.Succeeded && t.Failed >= earlier.Failed {
 		t.Succeeded -= earlier.Succeeded
 		t.Failed -= earlier.Failed
+		t.Deferred -= earlier.Deferred
 	}
 	return t
 }
@@ -56,15 +62,8 @@ func (c Counters) Sum(controllers []string) (sum Tally) {
 	return sum
 }
 
-// Busy reports whether any reconcile is under way.
-func (c Counters) Busy() bool {
-	for _, tally := range c {
-		if tally.Busy > 0 {
-			return true
-		}
-	}
-	return false
-}
+// All adds up every controller.
+func (c Counters) All() Tally { return c.Sum(slices.Collect(maps.Keys(c))) }
 
 func parseCounters(text io.Reader) (_ Counters, err error) {
 	// The parser panics on some malformed text, and any program may answer on the port.
@@ -81,9 +80,12 @@ func parseCounters(text io.Reader) (_ Counters, err error) {
 	c := Counters{}
 	for _, m := range families["controller_runtime_reconcile_total"].GetMetric() {
 		name, n := label(m, "controller"), count(m.GetCounter().GetValue())
-		if label(m, "result") == "error" {
+		switch label(m, "result") {
+		case "error":
 			c[name] = c[name].Plus(Tally{Failed: n})
-		} else {
+		case "requeue", "requeue_after":
+			c[name] = c[name].Plus(Tally{Succeeded: n, Deferred: n})
+		default:
 			c[name] = c[name].Plus(Tally{Succeeded: n})
 		}
 	}

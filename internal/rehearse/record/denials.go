@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/slipway-dev/slipway/internal/rehearse/words"
 )
 
 const (
@@ -30,34 +31,28 @@ type claim struct {
 	namespace string
 }
 
-// deniedPattern is the API server's wording, once a logger's escapes are taken out.
-var deniedPattern = regexp.MustCompile(`[\w.-]+(?: "([^"]+)")? is forbidden: User "system:serviceaccount:([^:"]+):([^:"]+)" cannot (\w+) resource "([^"]+)" in API group "([^"]*)"(?: in the namespace "([^"]+)"| at the cluster scope)`)
-
 func claimOf(pod types.UID, line Line) (claim, bool) {
-	if !strings.Contains(line.Text, "is forbidden: User") {
+	d, found := words.LoggedDenial(line.Text)
+	if !found {
 		return claim{}, false
 	}
-	m := deniedPattern.FindStringSubmatch(strings.ReplaceAll(line.Text, `\`, ""))
-	if m == nil {
-		return claim{}, false
-	}
-	resource, subresource, _ := strings.Cut(m[5], "/")
-	key := Key{schema.GroupResource{Group: m[6], Resource: resource}, m[7], m[1]}
-	return claim{namespace: m[2], Request: Request{
-		At: line.At, Pod: pod, Account: m[3], Verb: m[4], Key: key, Subresource: subresource, Code: http.StatusForbidden, Message: m[0],
-		URI:        path.Join(strings.TrimSuffix(key.String(), " "), subresource),
-		FillsCache: strings.Contains(line.Text, "Failed to watch") || strings.Contains(line.Text, "reflector.go"),
+	key := Key{schema.GroupResource{Group: d.Group, Resource: d.Resource}, d.Namespace, d.Name}
+	return claim{namespace: d.AccountNamespace, Request: Request{
+		At: line.At, Pod: pod, Account: d.Account, Verb: d.Verb, Key: key, Subresource: d.Subresource,
+		Code: http.StatusForbidden, Message: d.Message,
+		URI:        path.Join(strings.TrimSuffix(key.String(), " "), d.Subresource),
+		FillsCache: words.FromInformer(line.Text),
 	}}, true
 }
 
-// permission is what a claim says that its account lacks.
-type permission struct {
+// access is what a claim says that its account lacks.
+type access struct {
 	authorizationv1.ResourceAttributes
 	namespace, account string
 }
 
-func (c claim) permission() permission {
-	return permission{authorizationv1.ResourceAttributes{
+func (c claim) access() access {
+	return access{authorizationv1.ResourceAttributes{
 		Namespace: c.Namespace, Verb: c.Verb, Group: c.Group, Resource: c.Resource, Subresource: c.Subresource, Name: c.Name,
 	}, c.namespace, c.Account}
 }
@@ -74,9 +69,9 @@ func (r *Recorder) reviewClaims(ctx context.Context) {
 		r.mu.Lock()
 		claims := slices.Clone(r.claims)
 		r.mu.Unlock()
-		allowed, asked := map[permission]bool{}, map[permission]bool{}
+		allowed, asked := map[access]bool{}, map[access]bool{}
 		for _, c := range claims {
-			if p := c.permission(); !asked[p] {
+			if p := c.access(); !asked[p] {
 				asked[p] = true
 				if ok, err := r.Allows(ctx, p.namespace, p.account, p.ResourceAttributes, "system:serviceaccounts:"+p.namespace); err == nil {
 					allowed[p] = ok
@@ -85,10 +80,10 @@ func (r *Recorder) reviewClaims(ctx context.Context) {
 		}
 		r.mu.Lock()
 		r.claims = slices.DeleteFunc(r.claims, func(c claim) bool {
-			ok, answered := allowed[c.permission()]
-			confirmed := answered && !ok && time.Since(r.record.Pods[c.Pod].Seen) > roleDelay
+			ok, answered := allowed[c.access()]
+			confirmed := answered && !ok && time.Since(r.seen.Pods[c.Pod].Seen) > roleDelay
 			if confirmed {
-				r.record.Requests = append(r.record.Requests, c.Request)
+				r.seen.Requests = append(r.seen.Requests, c.Request)
 			}
 			return ok || confirmed
 		})

@@ -34,7 +34,7 @@ func (r *Recorder) Discover(ctx context.Context, renew ...string) error {
 			stop()
 			delete(r.watches, resource)
 			r.mu.Lock()
-			maps.DeleteFunc(r.record.Objects, func(key Key, _ Object) bool { return key.GroupResource == resource.GroupResource() })
+			maps.DeleteFunc(r.seen.Objects, func(key Key, _ Object) bool { return key.GroupResource == resource.GroupResource() })
 			r.mu.Unlock()
 		}
 	}
@@ -60,19 +60,19 @@ const maxChanges = 64
 
 func (r *Recorder) objectChanged(resource schema.GroupVersionResource, o *metav1.PartialObjectMetadata, gone bool) {
 	key := Key{resource.GroupResource(), o.Namespace, o.Name}
-	before, now := r.record.Objects[key], time.Now()
+	before, now := r.seen.Objects[key], time.Now()
 	if r.scope.isShared() && o.Namespace == "" && !slices.Contains(r.scope.Groups, resource.Group) {
 		now = time.Time{} // it is probably someone else's
 	}
 	_, isLock := o.Annotations["control-plane.alpha.kubernetes.io/leader"] // a ConfigMap that older operators use as a Lease
 	switch {
 	case gone:
-		delete(r.record.Objects, key)
+		delete(r.seen.Objects, key)
 	case before.UID != o.UID:
-		r.record.Objects[key] = Object{Version: resource.Version, UID: o.UID, Owners: o.OwnerReferences, Changed: now, resourceVersion: o.ResourceVersion}
+		r.seen.Objects[key] = Object{Version: resource.Version, UID: o.UID, Owners: o.OwnerReferences, Changed: now, resourceVersion: o.ResourceVersion}
 	case before.resourceVersion != o.ResourceVersion && !isLock: // a write that changes nothing keeps the version
 		before.Owners, before.Changed, before.resourceVersion = o.OwnerReferences, now, o.ResourceVersion
 		before.Changes = append(before.Changes[max(0, len(before.Changes)-maxChanges+1):], now)
-		r.record.Objects[key] = before
+		r.seen.Objects[key] = before
 	}
 }

@@ -1,10 +1,8 @@
 package record
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -13,38 +11,37 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/slipway-dev/slipway/internal/kubeapi/podlog"
 	"github.com/slipway-dev/slipway/internal/kubeapi/podstate"
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
 )
 
-const (
-	// maxLines is how much of a run's log is kept.
-	maxLines     = 20_000
-	maxLineBytes = 4 << 20
-)
+// maxLines is how much of a run's log is kept.
+const maxLines = 20_000
 
 func (r *Recorder) podChanged(ctx context.Context, pod *corev1.Pod, gone bool) {
 	if isOLMs(pod) {
 		return
 	}
-	state, known := r.record.Pods[pod.UID]
+	state, known := r.seen.Pods[pod.UID]
 	now := time.Now()
 	if !known {
 		state.Seen = now
+		state.Operator = r.operatorOf(pod)
 	}
 	if (gone || pod.DeletionTimestamp != nil) && state.Ending.IsZero() {
 		state.Ending = now
 	}
 	state.Pod, state.Gone = pod, gone
-	r.record.Pods[pod.UID] = state
+	r.seen.Pods[pod.UID] = state
 
 	for _, status := range statuses(pod) {
 		if status.ContainerID == "" || strings.HasPrefix(status.ImageID, node.SimulatedPrefix) {
 			continue
 		}
 		if r.run(status.ContainerID) == nil {
-			r.record.Runs = append(r.record.Runs, Run{Pod: pod.UID, Container: status.Name, Image: imageOf(pod, status), Started: now, id: status.ContainerID})
-			go r.follow(ctx, pod, status.Name, status.ContainerID)
+			r.seen.Runs = append(r.seen.Runs, Run{Pod: pod.UID, Container: status.Name, Image: imageOf(pod, status), Started: now, id: status.ContainerID})
+			go podlog.Follow(ctx, r.client, pod, status.Name, time.Time{}, func(line Line) { r.addLine(status.ContainerID, line) })
 		}
 		for _, exit := range []*corev1.ContainerStateTerminated{status.LastTerminationState.Terminated, status.State.Terminated} {
 			if exit == nil {
@@ -75,61 +72,39 @@ func statuses(pod *corev1.Pod) []corev1.ContainerStatus {
 }
 
 func (r *Recorder) run(id string) *Run {
-	if i := slices.IndexFunc(r.record.Runs, func(run Run) bool { return run.id == id }); i >= 0 {
-		return &r.record.Runs[i]
+	if i := slices.IndexFunc(r.seen.Runs, func(run Run) bool { return run.id == id }); i >= 0 {
+		return &r.seen.Runs[i]
 	}
 	return nil
 }
 
-func (r *Recorder) follow(ctx context.Context, pod *corev1.Pod, container, id string) {
-	stream, err := r.client.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Container: container, Follow: true, Timestamps: true}).Stream(ctx)
-	if err != nil {
-		return // the pod has gone already
+// addLine adds to the log of a run, and drops the oldest line of one that is full.
+func (r *Recorder) addLine(id string, line Line) {
+	if r.scope.isShared() { // its nodes have clocks of their own
+		line.At = time.Now()
 	}
-	defer stream.Close()
-	r.readLog(stream, id)
-}
-
-// readLog adds timestamped lines to a run's log. A line past the limit is cut, and those after it are still read.
-func (r *Recorder) readLog(stream io.Reader, id string) {
-	reader := bufio.NewReader(stream)
-	for {
-		var line []byte
-		for more := true; more; {
-			piece, isPrefix, err := reader.ReadLine()
-			if err != nil {
-				return
-			}
-			line, more = append(line, piece[:min(len(piece), maxLineBytes-len(line))]...), isPrefix
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	run := r.run(id)
+	run.Log = append(run.Log[max(0, len(run.Log)-maxLines+1):], line)
+	if r.scope.isShared() && len(r.claims) < maxClaims {
+		if c, ok := claimOf(run.Pod, line); ok {
+			r.claims = append(r.claims, c)
 		}
-		stamp, text, _ := strings.Cut(string(line), " ")
-		at, _ := time.Parse(time.RFC3339Nano, stamp)
-		if r.scope.isShared() { // its nodes have clocks of their own
-			at = time.Now()
-		}
-		r.mu.Lock()
-		run := r.run(id)
-		run.Log = append(run.Log[max(0, len(run.Log)-maxLines+1):], Line{at, text})
-		if r.scope.isShared() && len(r.claims) < maxClaims {
-			if c, ok := claimOf(run.Pod, Line{at, text}); ok {
-				r.claims = append(r.claims, c)
-			}
-		}
-		r.mu.Unlock()
 	}
 }
 
 // SortedPods returns the pods in the order in which they appeared.
-func (r *Record) SortedPods() []Pod { return slices.SortedFunc(maps.Values(r.Pods), Pod.compare) }
+func (a *Activity) SortedPods() []Pod { return slices.SortedFunc(maps.Values(a.Pods), Pod.compare) }
 
 func (p Pod) compare(other Pod) int {
 	return cmp.Or(p.Seen.Compare(other.Seen), strings.Compare(p.Name, other.Name))
 }
 
 // Simulated returns the images whose containers had no process, sorted.
-func (r *Record) Simulated() []string {
+func (a *Activity) Simulated() []string {
 	images := []string{}
-	for _, pod := range r.Pods {
+	for _, pod := range a.Pods {
 		for _, status := range statuses(pod.Pod) {
 			if image, ok := strings.CutPrefix(status.ImageID, node.SimulatedPrefix); ok {
 				images = append(images, image)
@@ -161,35 +136,14 @@ func (p Pod) Unpacking() bool {
 	return slices.ContainsFunc(p.Status.ContainerStatuses, due)
 }
 
-// PullFailure says why an image of the pod cannot be pulled, or returns "".
-func (p Pod) PullFailure() string {
-	for _, status := range statuses(p.Pod) {
-		if w := status.State.Waiting; w != nil && podstate.IsPullFailure(w.Reason) {
-			return w.Reason + ": " + w.Message
+// Trouble says what keeps a pod from being Ready. It has no Cause while nothing has gone wrong.
+func (a *Activity) Trouble(pod Pod) podstate.Trouble {
+	// Any other warning, such as the scheduler's about a claim that is not bound yet, outlasts its cause.
+	var warnings []corev1.Event
+	for _, event := range a.Events {
+		if event.Reason == "Unhealthy" {
+			warnings = append(warnings, event)
 		}
 	}
-	return ""
+	return podstate.Of(pod.Pod, warnings)
 }
-
-// Trouble says what keeps a pod from being Ready. It is "" when nothing has gone wrong yet.
-func (r *Record) Trouble(pod Pod) string {
-	for _, c := range pod.Status.Conditions {
-		if c.Reason == corev1.PodReasonUnschedulable {
-			return Unschedulable + c.Message
-		}
-	}
-	for _, status := range statuses(pod.Pod) {
-		if waiting := status.State.Waiting; waiting != nil && waiting.Message != "" {
-			return "container " + status.Name + " is waiting: " + waiting.Message
-		}
-	}
-	for _, event := range slices.Backward(r.Events) {
-		if event.InvolvedObject.UID == pod.UID && event.Reason == "Unhealthy" {
-			return event.Message
-		}
-	}
-	return ""
-}
-
-// Unschedulable starts the Trouble of a pod that fits no node.
-const Unschedulable = "it fits no node: "

@@ -1,179 +1,120 @@
-// Package record keeps what happens in a cluster during a rehearsal: requests, object changes,
-// container runs and their logs. It judges none of it.
+// Package record holds what a rehearsal saw, as plain values that can be saved, and follows a cluster
+// to collect them. It judges none of it: that is for package check.
+//
+// A Record has Stages, a Stage has a Window for each of its steps, and a Window has the cluster's
+// Activity up to the end of that step, with whatever else the step found out.
 package record
 
 import (
-	"path"
-	"slices"
-	"strings"
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
 	"time"
 
-	"github.com/operator-framework/api/pkg/operators/v1alpha1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
+	"github.com/klauspost/compress/zstd"
 
-	"github.com/slipway-dev/slipway/internal/olm"
+	"github.com/slipway-dev/slipway/internal/host/atomicfile"
+	"github.com/slipway-dev/slipway/internal/rehearse/supply"
 )
 
-// Record is everything seen up to one moment.
+// Record is all that the verdict on a plan rests on.
 type Record struct {
-	Requests []Request
-	Runs     []Run
-	// Pods holds the last state of every pod, deleted ones too.
-	Pods map[types.UID]Pod
-	// Objects are those that exist, but for Events and Leases.
-	Objects map[Key]Object
-	// Events are those about pods and their controllers.
-	Events []corev1.Event
-	// Reviewing is set while a denial that a pod has logged is neither confirmed nor dropped.
-	Reviewing bool
+	Began   time.Time
+	Cluster Cluster
+	// Discovered are the APIs that the operator turned out to need, in runs that were then begun again.
+	Discovered []Discovery
+	// ProgressWithout is how far the first of those runs got.
+	ProgressWithout int
+	// Stages are in the order of the report, whichever lanes they ran in.
+	Stages []*Stage
 }
 
-// Key names an object.
-type Key struct {
-	schema.GroupResource
-	Namespace, Name string
+// Discovery is an API that was supplied, and why.
+type Discovery struct {
+	API supply.API
+	Why string
 }
 
-func (k Key) String() string { return k.GroupResource.String() + " " + path.Join(k.Namespace, k.Name) }
-
-// Compare orders keys as they are printed.
-func (k Key) Compare(other Key) int { return strings.Compare(k.String(), other.String()) }
-
-// Object is what is known of an object without reading it.
-type Object struct {
-	Version string
-	UID     types.UID
-	Owners  []metav1.OwnerReference
-	Changed time.Time
-	// Changes are the times of its latest changes, oldest first.
-	Changes []time.Time
-
-	resourceVersion string
+// Cluster says what a cluster can do, and so what a record of it can show.
+type Cluster struct {
+	Signals Signals
+	// Sandbox is set if the cluster is the rehearsal's own. Any other is shared with its users.
+	Sandbox bool
+	// Isolated is set if pods have a network and files of their own.
+	Isolated bool
+	// Supplied are the APIs that a sandbox stands in for.
+	Supplied supply.APIs
 }
 
-// Request is one call to the API server by a pod.
-type Request struct {
-	At  time.Time
-	Pod types.UID
-	// Account is the pod's ServiceAccount.
-	Account string
-	Verb    string
-	Key
-	Subresource string
-	URI         string
-	Code        int
-	// Message is the server's reason for a failure.
-	Message string
-	// FillsCache is set for a request that is known to be an informer's, though its verb and URI do not show it.
-	FillsCache bool
+// Signals are the sources of a record that not every cluster has.
+type Signals uint
+
+// Audit is the API server's list of every request that a pod makes.
+const Audit Signals = 1 << iota
+
+// Has reports whether all of some signals are there.
+func (s Signals) Has(wanted Signals) bool { return s&wanted == wanted }
+
+// StageID tells one stage of a rehearsal from the others.
+type StageID struct {
+	// Name is one of those in package report, and Version that of the stage's release.
+	Name, Version string
+	// Mode is the install mode, if the installer has such.
+	Mode string
 }
 
-// Path is the URI without its query.
-func (r Request) Path() string {
-	before, _, _ := strings.Cut(r.URI, "?")
-	return before
+// Stage is what one stage saw.
+type Stage struct {
+	StageID
+	// After is the stage whose results this one is held to. It is zero for the first.
+	After StageID
+	// Lane numbers the cluster that it ran on.
+	Lane         int
+	Began, Ended time.Time
+	// Operator is the installer's name for the release, as its pods have it.
+	Operator string
+	// NoManager is set if the manager is simulated, and NoImage then says why it has no image.
+	NoManager bool
+	NoImage   string
+	// RealOperands is set if the cluster was given images of operands.
+	RealOperands bool
+	Windows      []Window
+	// Aborted says why the stage was cut short, if slipway or the cluster could not go on. Its windows then prove no fault.
+	Aborted string
 }
 
-// Succeeded reports whether the server did what was asked.
-func (r Request) Succeeded() bool { return r.Code < 400 }
-
-// IsWrite reports whether the request asks for a change to something other than the operator's
-// own bookkeeping: Leases, Events and access reviews.
-func (r Request) IsWrite() bool {
-	return slices.Contains([]string{"create", "update", "patch", "delete", "deletecollection"}, r.Verb) &&
-		r.Resource != "leases" && r.Resource != "events" && !strings.HasSuffix(r.Resource, "reviews")
-}
-
-// Pod is a pod's last state.
-type Pod struct {
-	*corev1.Pod
-	// Ending is when its deletion began; zero before that.
-	Seen, Ending time.Time
-	Gone         bool
-}
-
-// IsManager reports whether OLM made the pod for some operator.
-func (p Pod) IsManager() bool {
-	return len(p.Spec.Containers) > 0 && slices.ContainsFunc(p.Spec.Containers[0].Env, func(e corev1.EnvVar) bool { return e.Name == olm.ConditionVariable })
-}
-
-// Run is one run of a container that has a process.
-type Run struct {
-	Pod              types.UID
-	Container, Image string
-	Started          time.Time
-	// Exit is nil while it runs. Ordered is set when its pod's deletion caused the exit.
-	Exit    *corev1.ContainerStateTerminated
-	Ended   time.Time
-	Ordered bool
-	Log     []Line
-
-	id string
-}
-
-// Line is one line of a container's output.
-type Line struct {
-	At   time.Time
-	Text string
-}
-
-// Operator is the part of a record that concerns one installed CSV.
-type Operator struct {
-	Pods     []Pod
-	Runs     []Run
-	Requests []Request
-}
-
-// Operator selects the pods of a CSV that appeared after since, and what they did until they
-// were told to stop: by then their permissions may be gone too.
-func (r *Record) Operator(csv string, since time.Time) (op Operator) {
-	pods := map[types.UID]Pod{}
-	for uid, pod := range r.Pods {
-		if pod.Seen.After(since) && len(pod.Spec.Containers) > 0 &&
-			slices.Contains(pod.Spec.Containers[0].Env, corev1.EnvVar{Name: olm.ConditionVariable, Value: csv}) {
-			pods[uid], op.Pods = pod, append(op.Pods, pod)
-		}
+// Save writes a record to a file that only the user can read, since logs may quote Secrets.
+// The form is JSON, compressed with Zstandard. It changes freely from one release of slipway to the next.
+func (r *Record) Save(path string) error {
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
 	}
-	slices.SortFunc(op.Pods, Pod.compare)
-	for _, run := range r.Runs {
-		if _, ok := pods[run.Pod]; ok {
-			op.Runs = append(op.Runs, run)
-		}
+	// Each window repeats much of the one before it, which the encoder sees only if it looks back that far.
+	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedBestCompression), zstd.WithWindowSize(32<<20))
+	if err != nil {
+		return err
 	}
-	for _, request := range r.Requests {
-		if pod, ok := pods[request.Pod]; ok && (pod.Ending.IsZero() || request.At.Before(pod.Ending)) {
-			op.Requests = append(op.Requests, request)
-		}
-	}
-	return op
+	return atomicfile.Write(path, encoder.EncodeAll(data, nil), 0o600)
 }
 
-// LastChange returns the object that changed last, and when. OLM's own do not count.
-func (r *Record) LastChange() (last Key, at time.Time) {
-	for key, o := range r.Objects {
-		if o.Changed.After(at) && key.Group != v1alpha1.GroupName {
-			last, at = key, o.Changed
-		}
+// Load reads what Save wrote.
+func Load(path string) (*Record, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
 	}
-	return last, at
-}
-
-// Owned returns the objects that an object owns, directly or not, nearest first.
-func (r *Record) Owned(owner types.UID) (owned []Key) {
-	seen := map[types.UID]bool{owner: true}
-	for owners := []types.UID{owner}; len(owners) > 0; {
-		var level []Key
-		var next []types.UID
-		for key, o := range r.Objects {
-			if !seen[o.UID] && slices.ContainsFunc(o.Owners, func(ref metav1.OwnerReference) bool { return slices.Contains(owners, ref.UID) }) {
-				seen[o.UID], level, next = true, append(level, key), append(next, o.UID)
-			}
-		}
-		slices.SortFunc(level, Key.Compare)
-		owned, owners = append(owned, level...), next
+	unpacked, err := zstd.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
 	}
-	return owned
+	defer unpacked.Close()
+	decoder := json.NewDecoder(unpacked)
+	decoder.DisallowUnknownFields()
+	var r Record
+	if err := decoder.Decode(&r); err != nil {
+		return nil, fmt.Errorf("%s is no record of this slipway: %w", path, err)
+	}
+	return &r, nil
 }

@@ -43,20 +43,26 @@ type Recorder struct {
 	client   kubernetes.Interface
 	metadata metadata.Interface
 	scope    Scope
+	// operatorOf gives a new pod its Operator.
+	operatorOf func(*corev1.Pod) string
+	// changed holds a token when something has happened since it was last taken.
+	changed chan struct{}
 	// watches holds how to stop the watches on each resource.
 	watches map[schema.GroupVersionResource]context.CancelFunc
 
 	mu      sync.Mutex
-	record  Record
+	seen    Activity
 	claims  []claim
 	secrets map[string]bool
 }
 
 // Start begins to record pods and events, until ctx ends. Call Discover to follow other objects.
-func Start(ctx context.Context, cfg *rest.Config, scope Scope) (r *Recorder, err error) {
+// operatorOf names the release that a pod is part of, or returns "".
+func Start(ctx context.Context, cfg *rest.Config, scope Scope, operatorOf func(*corev1.Pod) string) (r *Recorder, err error) {
 	r = &Recorder{
 		scope: scope, secrets: map[string]bool{}, watches: map[schema.GroupVersionResource]context.CancelFunc{},
-		record: Record{Pods: map[types.UID]Pod{}, Objects: map[Key]Object{}},
+		operatorOf: operatorOf, changed: make(chan struct{}, 1),
+		seen: Activity{Pods: map[types.UID]Pod{}, Objects: map[Key]Object{}},
 	}
 	if r.client, err = kubernetes.NewForConfig(cfg); err != nil {
 		return nil, err
@@ -65,13 +71,13 @@ func Start(ctx context.Context, cfg *rest.Config, scope Scope) (r *Recorder, err
 		return nil, err
 	}
 	for _, namespace := range scope.namespaces(true) {
-		factory := informers.NewSharedInformerFactoryWithOptions(r.client, 0, informers.WithNamespace(namespace))
+		factory := informers.NewSharedInformerFactoryWithOptions(r.client, 0, informers.WithNamespace(namespace), informers.WithTransform(withoutManagedFields))
 		if err := handle(r, factory.Core().V1().Pods().Informer(), func(pod *corev1.Pod, gone bool) { r.podChanged(ctx, pod, gone) }); err != nil {
 			return nil, err
 		}
 		if err := handle(r, factory.Core().V1().Events().Informer(), func(event *corev1.Event, gone bool) {
 			if kind := event.InvolvedObject.Kind; !gone && (kind == "Pod" || event.Reason == "FailedCreate") {
-				r.record.Events = append(r.record.Events, *event)
+				r.seen.Events = append(r.seen.Events, *event)
 			}
 		}); err != nil {
 			return nil, err
@@ -99,16 +105,35 @@ func handle[T any](r *Recorder, informer cache.SharedIndexInformer, f func(obj T
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		f(obj, gone)
+		r.notify()
 	})
 }
 
-// Snapshot returns the record so far. Later events do not change it.
-func (r *Recorder) Snapshot() *Record {
+// withoutManagedFields drops what is often most of an object, and what no check reads.
+func withoutManagedFields(obj any) (any, error) {
+	if o, ok := obj.(metav1.Object); ok {
+		o.SetManagedFields(nil)
+	}
+	return obj, nil
+}
+
+func (r *Recorder) notify() {
+	select {
+	case r.changed <- struct{}{}:
+	default:
+	}
+}
+
+// Changed delivers once something has been recorded since it last did, other than a line of a log. It serves one reader.
+func (r *Recorder) Changed() <-chan struct{} { return r.changed }
+
+// Snapshot returns the activity so far. Later events do not change it.
+func (r *Recorder) Snapshot() *Activity {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return &Record{
-		Requests: slices.Clip(r.record.Requests), Events: slices.Clip(r.record.Events), Reviewing: len(r.claims) > 0,
-		Runs: slices.Clone(r.record.Runs), Pods: maps.Clone(r.record.Pods), Objects: maps.Clone(r.record.Objects),
+	return &Activity{
+		Requests: slices.Clip(r.seen.Requests), Events: slices.Clip(r.seen.Events), Reviewing: len(r.claims) > 0,
+		Runs: slices.Clone(r.seen.Runs), Pods: maps.Clone(r.seen.Pods), Objects: maps.Clone(r.seen.Objects),
 	}
 }
 
@@ -124,7 +149,8 @@ func (r *Recorder) Audit(e *auditv1.Event) {
 	if request, ok := RequestOf(e); ok {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.record.Requests = append(r.record.Requests, request)
+		r.seen.Requests = append(r.seen.Requests, request)
+		r.notify()
 	}
 }
 

@@ -12,10 +12,10 @@ func (r *Report) Redact(hide func(string) string) {
 		texts = append(texts, &r.Stages[i].Reason)
 	}
 	for i := range r.Samples {
-		texts = append(texts, &r.Samples[i].Detail)
+		texts = append(texts, &r.Samples[i].Detail, &r.Samples[i].Cause.Quote)
 	}
 	for i := range r.Skipped {
-		texts = append(texts, &r.Skipped[i].Reason)
+		texts = append(texts, &r.Skipped[i].Reason, &r.Skipped[i].Cause.Quote)
 	}
 	for _, log := range r.Details.Logs {
 		for i := range log.Lines {
@@ -48,6 +48,7 @@ func RedactFinding(f finding.Finding, hide func(string) string) finding.Finding 
 	f.Message = hide(f.Message)
 	f.Evidence = hide(f.Evidence)
 	f.Fix = hide(f.Fix)
+	f.Cause.Quote = hide(f.Cause.Quote)
 	f.Position.File = redact.Credentials(f.Position.File)
 	return f
 }

@@ -116,8 +116,9 @@ type OLMv1 struct {
 
 // Check is one that could not be made, though its stage ran.
 type Check struct {
-	Check  string `json:"check"`
-	Reason string `json:"reason"`
+	Check  string        `json:"check"`
+	Reason string        `json:"reason"`
+	Cause  finding.Cause `json:"-"`
 }
 
 // Release is one version in the chain.
@@ -125,9 +126,10 @@ type Release struct {
 	Version string `json:"version"`
 	// Source is a git ref, a directory or an image; empty for the project itself.
 	Source string `json:"source"`
-	// Of a project, one of these is the directory that its objects come from.
+	// Of a project, one of these is the directory or the file that its objects come from.
 	Bundle        string `json:"bundle,omitempty"`
 	Kustomization string `json:"kustomization,omitempty"`
+	Manifests     string `json:"manifests,omitempty"`
 }
 
 // Stage is one step of a rehearsal.
@@ -141,6 +143,10 @@ type Stage struct {
 	InstallMode string `json:"installMode,omitempty"`
 	// Began is in seconds from the start of the rehearsal.
 	Began float64 `json:"began"`
+	// Via is the way of installing that it is part of.
+	Via string `json:"via"`
+	// Overtaken is set if it was ended because a stage beside it had failed.
+	Overtaken bool `json:"-"`
 }
 
 // Sample is the outcome of one object in one stage.
@@ -154,7 +160,8 @@ type Sample struct {
 	InstallMode string  `json:"installMode"`
 	Outcome     Outcome `json:"outcome"`
 	// Detail is the evidence, the refusal, or what the sample waits for.
-	Detail string `json:"detail"`
+	Detail string        `json:"detail"`
+	Cause  finding.Cause `json:"-"`
 }
 
 // Sandbox is one that was left running.
@@ -169,6 +176,17 @@ func New() *Report {
 		FormatVersion: formatVersion, FailOn: finding.Error, OLMv1: OLMv1{Skipped, Skipped},
 		Releases: []Release{}, Stages: []Stage{}, Findings: []finding.Finding{}, Samples: []Sample{}, Simulated: []string{}, Skipped: []Check{}, Controllers: []Controller{},
 	}
+}
+
+// Clone returns a report whose lists can change apart from r's.
+func (r *Report) Clone() *Report {
+	next := *r
+	next.Stages = slices.Clone(r.Stages)
+	next.Findings = slices.Clone(r.Findings)
+	next.Samples = slices.Clone(r.Samples)
+	next.Skipped = slices.Clone(r.Skipped)
+	next.Controllers = slices.Clone(r.Controllers)
+	return &next
 }
 
 // Add records findings of a stage. One cause gives one finding, at the highest severity seen.

@@ -95,7 +95,7 @@ func writeSARIF(w io.Writer, findings []finding.Finding, verdict Verdict, summar
 		}
 		text := strings.TrimSpace(f.Message + "\n" + f.Evidence)
 		if f.Fix != "" {
-			text += "\nfix: " + f.Fix
+			text += "\n" + finding.FixLine(f.Fix)
 		}
 		// Brackets would make a link of a log line.
 		text = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`).Replace(Printable(text))

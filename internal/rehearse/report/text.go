@@ -61,7 +61,7 @@ func writeFinding(out io.Writer, f finding.Finding) {
 	if f.Accepted != "" {
 		fmt.Fprintln(out, "    accepted: "+f.Accepted)
 	} else if f.Fix != "" {
-		fmt.Fprintln(out, "    fix: "+f.Fix)
+		fmt.Fprintln(out, "    "+finding.FixLine(f.Fix))
 	}
 }
 
@@ -74,6 +74,8 @@ func (r *Report) writeSources(out io.Writer) {
 			fmt.Fprintf(out, "manifests of v%s: the bundle in %s\n", release.Version, release.Bundle)
 		case release.Kustomization != "":
 			fmt.Fprintf(out, "manifests of v%s: made from the kustomization in %s\n", release.Version, release.Kustomization)
+		case release.Manifests != "":
+			fmt.Fprintf(out, "manifests of v%s: %s\n", release.Version, release.Manifests)
 		}
 	}
 }

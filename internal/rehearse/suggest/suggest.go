@@ -9,17 +9,15 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
-	"github.com/slipway-dev/slipway/internal/rehearse/check"
 	"github.com/slipway-dev/slipway/internal/rehearse/report"
 	"github.com/slipway-dev/slipway/internal/rehearse/supply"
-	"github.com/slipway-dev/slipway/internal/sim/certmanager"
-	"github.com/slipway-dev/slipway/internal/sim/openshift"
+	"github.com/slipway-dev/slipway/internal/rehearse/words"
+	"github.com/slipway-dev/slipway/internal/sandbox"
 )
 
 const (
@@ -50,15 +48,11 @@ type stub struct {
 	Main string `json:"main"`
 }
 
+// What operators and nodes say when they lack something that a setting can supply.
 var (
-	missingKind   = regexp.MustCompile(`needs (\w+) \(([\w.-]+\.\w+)(?:/(\w+))?\), which the cluster does not serve`)
-	missingObject = regexp.MustCompile(`(?i)\b(secret|configmap)s? \\*"([\w.-]+)\\*" not found|looking for (secret|configmap)s (?:[\w-]+/)?([\w.-]+)`)
+	missingObject = regexp.MustCompile(`(?i)\b(secret|configmap|node)s? \\*"([\w.-]+)\\*" not found`)
 	missingKey    = regexp.MustCompile(`couldn't find key ([\w.-]+) in (Secret|ConfigMap) [\w-]+/([\w.-]+)`)
 	missingEnv    = regexp.MustCompile(`\b([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)\b\W{0,3}(?:env\w* )?(?:var\w* )?(?:must be (?:set|specified)|(?:is|was) (?:required|empty|missing|unset|not set)|not (?:set|found))|(?:missing|unset|empty)(?: required)? env\w*(?: var\w*)?\W{1,4}([A-Z][A-Z0-9_]+)`)
-	missingNode   = regexp.MustCompile(`(?i)\bnodes? \\*"([a-z0-9.-]+)\\*" not found|looking for nodes ([a-z0-9.-]+)`)
-	// beyondReach matches what no sandbox can give a sample. To leave out any other would hide what is wrong with it.
-	beyondReach   = regexp.MustCompile(`no such host|network is unreachable|no controller watches its kind`)
-	refusedInside = regexp.MustCompile(`dial tcp (10|127)\.(96|245)\.\S+ connect: connection refused|no process serves port`)
 )
 
 // proposal grows as a report is read.
@@ -76,18 +70,20 @@ func For(r *report.Report) string {
 	for _, f := range r.Findings {
 		// To supply an API that the release is wrong to need would only hide that.
 		if f.Severity != finding.Info && (f.Severity != finding.Error || f.Rule != finding.OptionalAPI && f.Rule != finding.Install) {
-			p.read(r, f.Message+"\n"+f.Evidence)
-			slow = slow || strings.Contains(f.Fix, "raise timing.patience")
+			p.read(r, f.Cause)
+			slow = slow || f.Cause.Kind == finding.Slow
 		}
 	}
 	for _, c := range r.Skipped {
-		p.read(r, c.Reason)
+		p.read(r, c.Cause)
 	}
 	someWork := slices.ContainsFunc(r.Samples, func(s report.Sample) bool { return s.Outcome == report.Reconciled })
 	for _, s := range r.Samples {
 		name := s.Kind + "/" + s.Name
 		works := slices.ContainsFunc(r.Samples, func(o report.Sample) bool { return o.Kind+"/"+o.Name == name && o.Outcome == report.Reconciled })
-		if !works && !p.read(r, s.Detail) && someWork && beyondReach.MatchString(s.Detail) && !slices.Contains(p.Samples.Exclude, name) {
+		// No sandbox can give a sample these. To leave out any other would hide what is wrong with it.
+		isBeyondReach := s.Cause.Kind == finding.Unwatched || words.OutsideUnreachable(s.Cause.Quote)
+		if !works && !p.read(r, s.Cause) && someWork && isBeyondReach && !slices.Contains(p.Samples.Exclude, name) {
 			p.Samples.Exclude = append(p.Samples.Exclude, name)
 		}
 	}
@@ -119,39 +115,26 @@ func toYAML(value any) string {
 	return string(data)
 }
 
-// read proposes a cure for each need that a text names, and reports whether there was one.
-func (p *proposal) read(r *report.Report, text string) (cured bool) {
+// read proposes a cure for each need that a cause names, and reports whether there was one.
+func (p *proposal) read(r *report.Report, cause finding.Cause) (cured bool) {
 	each := func(pattern *regexp.Regexp, cure func(m []string)) {
-		for _, m := range pattern.FindAllStringSubmatch(text, -1) {
+		for _, m := range pattern.FindAllStringSubmatch(cause.Quote, -1) {
 			cured = true
 			cure(m)
 		}
 	}
-	switch needs := strings.Contains(text, "does not serve") || strings.Contains(text, "nothing supplies") || strings.Contains(text, "no matches for"); {
-	case needs && r.Cluster == "" && strings.Contains(text, project.CertManager) && !strings.Contains(text, "acme."+certmanager.Group):
-		p.simulate(project.CertManager)
+	switch api, isUnmatched := words.UnmatchedAPI(cause.Quote); {
+	case cause.Kind == finding.MissingAPI:
+		cured = p.standIn(r, cause.Needs.Group) || p.define(words.APIOf(cause.Needs))
+	case cause.Kind == finding.UnmetDependency:
+		cured = p.standIn(r, cause.Needs.Group)
+	case cause.Kind == finding.MissingObject:
+		p.hold(cause.Needs.Kind, cause.Needs.Name, "")
 		cured = true
-	case needs && r.Cluster == "" && supply.Prometheus.MentionedIn(text):
-		p.simulate(project.Prometheus)
-		cured = true
-	case needs && r.Cluster == "" && supply.Gateway.MentionedIn(text):
-		p.simulate(project.GatewayAPI)
-		cured = true
-	case needs && r.Profile == "kubernetes" && openshift.Serves(text):
-		p.Install.Profile, cured = "openshift", true
-	default:
-		each(missingKind, func(m []string) { p.define(schema.GroupVersionKind{Group: m[2], Version: m[3], Kind: m[1]}) })
-		if api, found := check.UnmatchedAPI(text); found && api.Kind != "" && r.Verdict != report.Fail {
-			p.define(api.GroupVersionKind)
-			cured = true
-		}
+	case isUnmatched:
+		cured = p.standIn(r, api.Group) || r.Verdict != report.Fail && p.define(api)
 	}
-	each(missingObject, func(m []string) { p.hold(m[1]+m[3], m[2]+m[4], "") })
-	each(missingNode, func(m []string) {
-		node := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Node"}}
-		node.SetName(m[1] + m[2])
-		p.objects["Node "+node.GetName()] = node
-	})
+	each(missingObject, func(m []string) { p.hold(m[1], m[2], "") })
 	each(missingKey, func(m []string) { p.hold(m[2], m[3], m[1]) })
 	each(missingEnv, func(m []string) {
 		if p.Install.Env == nil {
@@ -159,7 +142,7 @@ func (p *proposal) read(r *report.Report, text string) (cured bool) {
 		}
 		p.Install.Env[m[1]+m[2]] = placeholder
 	})
-	if refusedInside.MatchString(text) && len(r.Simulated) > 0 {
+	if words.RefusedInside(cause.Quote) && len(r.Simulated) > 0 {
 		p.Images, cured = nil, true
 		for _, image := range r.Simulated {
 			if strings.Contains(image, "kube-rbac-proxy") || strings.Contains(image, " ") { // the manager's own sidecar, or one program of its image
@@ -172,10 +155,30 @@ func (p *proposal) read(r *report.Report, text string) (cured bool) {
 	return cured
 }
 
-// define proposes a CRD that takes any content.
-func (p *proposal) define(kind schema.GroupVersionKind) {
-	kind.Version = cmp.Or(kind.Version, "v1")
-	p.objects["CRD "+kind.Kind] = manifest.OpenCRD(kind, "Namespaced").Unstructured
+// standIn proposes the setting that has a sandbox simulate an API group, and reports whether there is one.
+func (p *proposal) standIn(r *report.Report, group string) bool {
+	api, known := supply.OfGroup(group)
+	switch {
+	case !known || r.Cluster != "":
+		return false
+	case api != supply.OpenShift:
+		p.simulate(string(api))
+	case r.Profile == string(sandbox.Plain):
+		p.Install.Profile = string(sandbox.OpenShift)
+	default:
+		return false
+	}
+	return true
+}
+
+// define proposes a CRD that takes any content, and reports whether enough is known for one.
+func (p *proposal) define(api words.API) bool {
+	if api.Kind == "" || !strings.Contains(api.Group, ".") {
+		return false
+	}
+	api.Version = cmp.Or(api.Version, "v1")
+	p.objects["CRD "+api.Kind] = manifest.OpenCRD(api.GroupVersionKind, "Namespaced").Unstructured
+	return true
 }
 
 func (p *proposal) simulate(what string) {
@@ -184,18 +187,24 @@ func (p *proposal) simulate(what string) {
 	}
 }
 
-// hold proposes a Secret or a ConfigMap, with a key if that is known.
+// hold proposes a Secret, a ConfigMap or a Node, with a key if that is known. The kind may be in any case.
 func (p *proposal) hold(kind, name, key string) {
-	field := "stringData"
-	if strings.EqualFold(kind, "secret") {
-		kind = "Secret"
-	} else {
+	var field string
+	switch strings.ToLower(kind) {
+	case "secret":
+		kind, field = "Secret", "stringData"
+	case "configmap":
 		kind, field = "ConfigMap", "data"
+	default:
+		kind = "Node"
 	}
 	o := p.objects[kind+" "+name]
 	if o == nil {
-		o = &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": kind, field: map[string]any{}}}
+		o = &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": kind}}
 		o.SetName(name)
+		if field != "" {
+			o.Object[field] = map[string]any{}
+		}
 		p.objects[kind+" "+name] = o
 	}
 	if key != "" {

@@ -9,10 +9,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 )
-
-// VersionsAnnotation is where a bundle names the versions of OpenShift that it is for.
-const VersionsAnnotation = "com.redhat.openshift.versions"
 
 const (
 	maxVersionProperty    = "olm.maxOpenShiftVersion"
@@ -31,8 +29,9 @@ type Need struct {
 	Implicit bool
 }
 
-// Shown returns the needs that a bundle and its samples put beyond doubt. Its dependencies are apart.
-func Shown(b *bundle.Bundle, samples []manifest.Object) (needs []Need) {
+// Shown returns the needs that a release's files and samples put beyond doubt. Its dependencies are apart.
+func Shown(r *plan.Release, samples []manifest.Object) (needs []Need) {
+	b := r.Bundle
 	if at, found := openShiftVersions(b); found {
 		needs = append(needs, Need{API: OpenShift, Why: "the bundle names OpenShift versions", At: at})
 	}
@@ -44,8 +43,8 @@ func Shown(b *bundle.Bundle, samples []manifest.Object) (needs []Need) {
 	for _, native := range b.CSV.Spec.NativeAPIs {
 		add(native.Group, "the bundle lists "+native.Kind+" under nativeAPIs", b.Position("spec", "nativeAPIs"))
 	}
-	for _, o := range b.Objects {
-		add(o.GroupVersionKind().Group, "the bundle holds "+o.String(), o.Source.At("kind"))
+	for _, o := range r.Objects {
+		add(o.GroupVersionKind().Group, "the release holds "+o.String(), o.Source.At("kind"))
 		for key, secret := range o.GetAnnotations() {
 			if strings.HasSuffix(key, servingCertAnnotation) && mounts(b, secret) {
 				why := "a Deployment mounts Secret " + secret + ", which OpenShift's service CA makes"
@@ -60,8 +59,8 @@ func Shown(b *bundle.Bundle, samples []manifest.Object) (needs []Need) {
 }
 
 func openShiftVersions(b *bundle.Bundle) (finding.Position, bool) {
-	if b.Annotations[VersionsAnnotation] != "" {
-		return b.AnnotationPosition(VersionsAnnotation), true
+	if b.Annotations[plan.OpenShiftVersions] != "" {
+		return b.AnnotationPosition(plan.OpenShiftVersions), true
 	}
 	for i, p := range b.Properties {
 		if p.Type == maxVersionProperty {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 )
 
 // Node is one that a sample asks for, by its name or else by its labels.
@@ -23,6 +24,11 @@ type Node struct {
 
 // nodeFields are the fields, in lower case, whose value is the name of a node or a list of such names.
 var nodeFields = []string{"nodename", "nodenames", "targetnode", "targetnodes", corev1.LabelHostname}
+
+// NodesOf returns the nodes that a plan's samples ask for.
+func NodesOf(p *plan.Plan) []Node {
+	return Nodes(slices.Concat(p.Releases[0].Samples, p.Newest().Samples))
+}
 
 // Nodes returns the nodes that samples name or select.
 func Nodes(samples []manifest.Object) (nodes []Node) {

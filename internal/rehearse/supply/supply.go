@@ -3,6 +3,7 @@ package supply
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/slipway-dev/slipway/internal/manifest"
@@ -98,4 +99,29 @@ func (a API) CRDs() (crds []manifest.Object) {
 		add(gatewayGroup, "v1 v1alpha3 v1alpha2", "BackendTLSPolicy GRPCRoute TCPRoute TLSRoute UDPRoute")
 	}
 	return crds
+}
+
+// APIs are those that a sandbox stands in for.
+type APIs []API
+
+// Has reports whether one is among them. The profile openshift brings the Prometheus operator's API.
+func (all APIs) Has(api API) bool {
+	return slices.Contains(all, api) || api == Prometheus && slices.Contains(all, OpenShift)
+}
+
+// OrStandIn puts the setting that supplies an API before a fix, if the sandbox lacks it and could have it.
+func (all APIs) OrStandIn(api API, fix string) string {
+	switch {
+	case api == "" || all.Has(api):
+		return fix
+	case api == OpenShift:
+		return "pass --profile openshift, or set install.profile in slipway.yaml; or " + fix
+	}
+	return "list " + string(api) + " under simulate in slipway.yaml; or " + fix
+}
+
+// Group is an API group that it serves. OpenShift has many others.
+func (a API) Group() string {
+	known := map[API]string{OpenShift: "config.openshift.io", CertManager: certmanager.Group, Prometheus: prometheusGroup, Gateway: gatewayGroup}
+	return cmp.Or(known[a], string(a))
 }

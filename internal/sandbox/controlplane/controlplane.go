@@ -31,6 +31,7 @@ const (
 	GatewaySocket = "gateway.sock"
 	// ProxyCertificate is what the API server shows to an aggregated API. It is its own authority.
 	ProxyCertificate = "front-proxy.crt"
+	ProxyKey         = "front-proxy.key"
 
 	// etcd asks for no credentials, so it listens where only this user can reach it. It wants a port even so.
 	etcdSocket   = "etcd.sock:0"
@@ -139,7 +140,7 @@ func (p Plane) apiServerFlags() []string {
 		"--service-account-key-file=tokens.key", "--service-account-signing-key-file=tokens.key",
 		"--kubelet-client-certificate=admin.crt", "--kubelet-client-key=admin.key", "--kubelet-certificate-authority=ca.crt",
 		"--kubelet-preferred-address-types=InternalIP",
-		"--requestheader-client-ca-file=" + ProxyCertificate, "--proxy-client-cert-file=" + ProxyCertificate, "--proxy-client-key-file=front-proxy.key",
+		"--requestheader-client-ca-file=" + ProxyCertificate, "--proxy-client-cert-file=" + ProxyCertificate, "--proxy-client-key-file=" + ProxyKey,
 		"--requestheader-username-headers=X-Remote-User", "--requestheader-group-headers=X-Remote-Group", "--requestheader-extra-headers-prefix=X-Remote-Extra-",
 		"--audit-policy-file=audit-policy.yaml", "--audit-log-path=" + AuditLog, "--audit-log-maxsize=100", "--audit-log-maxbackup=1",
 	}

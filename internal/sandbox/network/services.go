@@ -25,6 +25,8 @@ type Proxy struct {
 	services corelisters.ServiceLister
 	slices   discoverylisters.EndpointSliceLister
 	changed  chan struct{}
+	// taken are the addresses that something else serves.
+	taken []netip.AddrPort
 
 	listeners map[netip.AddrPort]net.Listener
 	mu        sync.Mutex
@@ -34,11 +36,11 @@ type Proxy struct {
 // backend connects to one of the things that serve a port.
 type backend func() (net.Conn, error)
 
-// NewProxy returns a proxy that follows the factory's Services and EndpointSlices.
-func NewProxy(factory informers.SharedInformerFactory) (*Proxy, error) {
+// NewProxy returns a proxy that follows the factory's Services and EndpointSlices, but for some addresses that are taken.
+func NewProxy(factory informers.SharedInformerFactory, taken []netip.AddrPort) (*Proxy, error) {
 	services, slices := factory.Core().V1().Services(), factory.Discovery().V1().EndpointSlices()
 	p := &Proxy{
-		services: services.Lister(), slices: slices.Lister(),
+		services: services.Lister(), slices: slices.Lister(), taken: taken,
 		changed: make(chan struct{}, 1), listeners: map[netip.AddrPort]net.Listener{},
 	}
 	notify := func(any) {
@@ -78,6 +80,9 @@ func (p *Proxy) sync() {
 				backends[netip.AddrPortFrom(ip, uint16(port.Port))] = running
 			}
 		}
+	}
+	for _, address := range p.taken {
+		delete(backends, address)
 	}
 	p.mu.Lock()
 	p.backends = backends

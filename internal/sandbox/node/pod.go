@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway-dev/slipway/internal/host/proc"
 	"github.com/slipway-dev/slipway/internal/host/workdir"
 	"github.com/slipway-dev/slipway/internal/sandbox/container"
 	"github.com/slipway-dev/slipway/internal/sandbox/registry"
@@ -96,7 +97,7 @@ func (w *worker) run(ctx, alive context.Context) {
 
 // retry repeats step until it works, showing each new failure in an Event and in the pod's status.
 func (w *worker) retry(ctx context.Context, reason string, step func(context.Context) error) bool {
-	for last := ""; ctx.Err() == nil; sleep(ctx, retryInterval) {
+	for last := ""; ctx.Err() == nil; proc.Sleep(ctx, retryInterval) {
 		err := step(ctx)
 		if err == nil {
 			if last != "" {
@@ -226,16 +227,6 @@ func hostname(pod *corev1.Pod) string {
 		return pod.Spec.Hostname
 	}
 	return strings.TrimRight(pod.Name[:min(len(pod.Name), 63)], "-.")
-}
-
-// sleep reports whether the whole time passed.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 func (w *worker) task(name string) *task {

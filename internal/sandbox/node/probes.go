@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
+	"github.com/slipway-dev/slipway/internal/host/proc"
 	"github.com/slipway-dev/slipway/internal/sandbox/container"
 )
 
@@ -36,7 +37,7 @@ func (t *task) probe(ctx context.Context, unhealthy signal) {
 	defer liveness.Wait()
 	if p := t.spec.LivenessProbe; runnable(p) {
 		liveness.Go(func() {
-			if sleep(ctx, seconds(p.InitialDelaySeconds)) && t.awaitFailure(ctx, "Liveness", p) {
+			if proc.Sleep(ctx, seconds(p.InitialDelaySeconds)) && t.awaitFailure(ctx, "Liveness", p) {
 				unhealthy.raise()
 			}
 		})
@@ -74,7 +75,7 @@ func (t *task) awaitPass(ctx context.Context, kind string, p *corev1.Probe, mayG
 				return false
 			}
 		}
-		if !sleep(ctx, min(eagerInterval+time.Since(begun)/20, time.Second)) {
+		if !proc.Sleep(ctx, min(eagerInterval+time.Since(begun)/20, time.Second)) {
 			return false
 		}
 	}
@@ -91,7 +92,7 @@ func (t *task) awaitFailure(ctx context.Context, kind string, p *corev1.Probe) b
 		if failures >= p.FailureThreshold {
 			return ctx.Err() == nil
 		}
-		if !sleep(ctx, seconds(p.PeriodSeconds)) {
+		if !proc.Sleep(ctx, seconds(p.PeriodSeconds)) {
 			return false
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
+
+	"github.com/slipway-dev/slipway/internal/host/proc"
 )
 
 func (w *worker) publishChanges(ctx context.Context) {
@@ -17,7 +19,7 @@ func (w *worker) publishChanges(ctx context.Context) {
 			return
 		case <-w.dirty:
 		}
-		if err := w.publish(ctx); err != nil && !apierrors.IsNotFound(err) && sleep(ctx, retryInterval) {
+		if err := w.publish(ctx); err != nil && !apierrors.IsNotFound(err) && proc.Sleep(ctx, retryInterval) {
 			w.dirty.raise()
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/slipway-dev/slipway/internal/host/proc"
 	"github.com/slipway-dev/slipway/internal/host/workdir"
 	"github.com/slipway-dev/slipway/internal/sandbox/container"
 )
@@ -83,7 +84,7 @@ func (t *task) run(ctx context.Context) bool {
 			t.wait("CrashLoopBackOff", "back-off "+delay.String()+" restarting failed container")
 		}
 		// The layers of an image go when it is built again.
-		if sleep(ctx, delay) && t.image != nil {
+		if proc.Sleep(ctx, delay) && t.image != nil {
 			if img, err := t.pull(ctx); err == nil {
 				t.image = img
 			}
@@ -138,7 +139,7 @@ func (t *task) runOnce(ctx context.Context) (code int, ran bool) {
 			last = err.Error()
 			t.wait("CreateContainerConfigError", last)
 		}
-		if !sleep(ctx, retryInterval) {
+		if !proc.Sleep(ctx, retryInterval) {
 			return 0, false
 		}
 	}
@@ -204,7 +205,7 @@ func (t *task) execute(ctx context.Context, spec container.Spec) (code int) {
 			stop = syscall.SIGQUIT
 		}
 		process.Signal(stop)
-		if sleep(running, max(minimumGrace, time.Duration(graceSeconds)*time.Second)) {
+		if proc.Sleep(running, max(minimumGrace, time.Duration(graceSeconds)*time.Second)) {
 			process.Signal(syscall.SIGKILL)
 		}
 	})

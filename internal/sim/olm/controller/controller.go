@@ -31,7 +31,7 @@ import (
 )
 
 // AddOn installs OLM in a sandbox, and runs its controllers for as long as that lives.
-var AddOn = sandbox.AddOn{Prepare: func() { definitions() }, Start: start}
+var AddOn = sandbox.AddOn{Name: "olm", Prepare: func() { definitions() }, Start: start}
 
 type controllers struct {
 	writer

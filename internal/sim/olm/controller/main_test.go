@@ -23,6 +23,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/olm"
+	"github.com/slipway-dev/slipway/internal/olm/why"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/sim/olm/controller"
 	"github.com/slipway-dev/slipway/internal/testenv"
@@ -192,17 +193,42 @@ const (
 	waiting outcome = "waiting"
 )
 
-// awaitProgress waits for the client to report an outcome, in a status that has all the words.
-func (f *fixture) awaitProgress(version int, want outcome, words ...string) (p olm.Progress) {
+// awaitProgress waits for the client to report an outcome, while its diagnosis and OLM's objects have all the words.
+func (f *fixture) awaitProgress(version int, want outcome, words ...string) (p why.Progress) {
 	f.t.Helper()
+	reader, err := why.NewReader(f.box.Config(), f.Namespace)
+	must(f.t, err)
 	f.await(fmt.Sprintf("%s to be %s with %q", f.csv(version), want, words), func() (any, bool) {
-		var err error
-		p, err = f.Progress(f.ctx, f.csv(version))
+		s, err := reader.Snapshot(f.ctx)
 		must(f.t, err)
-		return p, p.Done == (want == done) && p.Refused == (want == refused) && len(p.Unmet) > 0 == (want == unmet) &&
-			!slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(p.Status, word) })
+		p = s.Progress(f.Package, f.csv(version))
+		text := p.Message + "\n" + statuses(s)
+		return fmt.Sprintf("%+v\n%s", p, text), (p.State == why.Installed) == (want == done) && p.Refused == (want == refused) && len(p.Unmet) > 0 == (want == unmet) &&
+			!slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 	})
 	return p
+}
+
+// statuses returns what OLM's objects say of themselves.
+func statuses(s *why.Snapshot) string {
+	var text strings.Builder
+	for _, sub := range s.Subscriptions {
+		for _, c := range sub.Status.Conditions {
+			if c.Status == corev1.ConditionTrue {
+				fmt.Fprintf(&text, "%s: %s\n", c.Type, c.Message)
+			}
+		}
+	}
+	for _, plan := range s.Plans {
+		fmt.Fprintf(&text, "%s: %s\n", plan.Status.Phase, plan.Status.Message)
+	}
+	for _, csv := range s.CSVs {
+		fmt.Fprintf(&text, "%s is %s (%s): %s\n", csv.Name, csv.Status.Phase, csv.Status.Reason, csv.Status.Message)
+		if c, failed := olm.LastFailure(csv.Status.Conditions); failed {
+			fmt.Fprintf(&text, "%s (%s): %s\n", c.Phase, c.Reason, c.Message)
+		}
+	}
+	return text.String()
 }
 
 func history(csv *v1alpha1.ClusterServiceVersion) (steps []string) {

@@ -1,0 +1,34 @@
+// Package install is the seam between a trial and the ways in which operators ship. Each way has an
+// Installer in a package below this one, and a trial knows nothing else of it.
+package install
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
+	"github.com/slipway-dev/slipway/internal/rehearse/record"
+)
+
+// Installer puts the releases of one plan into one cluster, as their users would. None of its methods waits.
+type Installer interface {
+	// Apply begins to install a release, or to upgrade to it from the one that is installed.
+	// The cluster has the release's own images by then.
+	Apply(ctx context.Context, r *plan.Release, mode string) error
+	// Poll takes any step that is now due, and says how far the release of the last Apply has got.
+	Poll(ctx context.Context) (record.Status, error)
+	// Remove begins to uninstall whatever is installed.
+	Remove(ctx context.Context) error
+	// Remaining names something that Remove has deleted and that is still there, or returns "".
+	Remaining(*record.Activity) string
+	// Removes reports whether the last Remove ends the pods of an operator, as OperatorOf names it.
+	Removes(operator string) bool
+	// IsLeftover reports whether an object came with an install, so that a new user's cluster would not have it.
+	IsLeftover(record.Key, record.Object) bool
+
+	// Name is what OperatorOf calls a release.
+	Name(*plan.Release) string
+	// OperatorOf names the release that a pod is part of, or returns "". Unlike the others, it may be called at any time.
+	OperatorOf(*corev1.Pod) string
+}

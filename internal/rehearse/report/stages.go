@@ -1,0 +1,16 @@
+package report
+
+// The names of the stages.
+const (
+	StageProject      = "project"
+	StageBuild        = "build"
+	StageSandbox      = "sandbox"
+	StageCluster      = "cluster"
+	StageInstall      = "install"
+	StageSamples      = "samples"
+	StageUpgrade      = "upgrade"
+	StageUninstall    = "uninstall"
+	StageFreshInstall = "fresh-install"
+	StageInstallMode  = "install-mode"
+	StageCleanup      = "cleanup"
+)

@@ -1,0 +1,68 @@
+package rehearse
+
+import (
+	"context"
+	"errors"
+
+	"github.com/slipway-dev/slipway/internal/sandbox"
+)
+
+// sandboxes are those of the lanes. The first is up.
+type sandboxes struct {
+	all []*startingSandbox
+	// abandon ends the start of those that are not up yet.
+	abandon context.CancelFunc
+}
+
+// startingSandbox has its box or its err once done is closed.
+type startingSandbox struct {
+	done chan struct{}
+	box  *sandbox.Sandbox
+	err  error
+}
+
+// startFurther starts some more sandboxes beside one that is up. Only stop ends them, not ctx.
+func startFurther(ctx context.Context, first *sandbox.Sandbox, o sandbox.Options, count int) *sandboxes {
+	ctx, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	s := &sandboxes{all: []*startingSandbox{{done: make(chan struct{}), box: first}}, abandon: abandon}
+	close(s.all[0].done)
+	for range count {
+		next := &startingSandbox{done: make(chan struct{})}
+		s.all = append(s.all, next)
+		go func() {
+			defer close(next.done)
+			next.box, next.err = sandbox.Start(ctx, o)
+		}()
+	}
+	return s
+}
+
+func (s *sandboxes) first() *sandbox.Sandbox { return s.all[0].box }
+
+func (s *startingSandbox) wait(ctx context.Context) (*sandbox.Sandbox, error) {
+	select {
+	case <-s.done:
+		return s.box, s.err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+func (s *sandboxes) stop() error {
+	s.abandon()
+	failures := make(chan error, len(s.all))
+	for _, starting := range s.all {
+		go func() {
+			if <-starting.done; starting.box == nil {
+				failures <- nil
+				return
+			}
+			failures <- starting.box.Stop()
+		}()
+	}
+	var err error
+	for range s.all {
+		err = errors.Join(err, <-failures)
+	}
+	return err
+}

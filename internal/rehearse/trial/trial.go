@@ -1,0 +1,125 @@
+// Package trial drives a cluster and writes down what happens there. A Trial is a list of stages, and
+// a stage is a list of steps. Trials share nothing but what one stage learns from another, so they can
+// run side by side, each in a Session on a cluster of its own.
+//
+// A step never decides whose fault anything is. It asks package check whether more waiting could
+// change the outcome, and adds a window to the record.
+package trial
+
+import (
+	"context"
+	"sync"
+
+	"github.com/slipway-dev/slipway/internal/rehearse/check"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
+	"github.com/slipway-dev/slipway/internal/rehearse/record"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
+)
+
+// Trial is a story from a user's life. It begins on a cluster without the operator.
+type Trial []*Stage
+
+// step is one thing that a stage does. An error ends the stage.
+type step func(*Session, context.Context) error
+
+// Stage is a part of a trial that the report names.
+type Stage struct {
+	record.StageID
+	Title string
+	// Began closes when it starts to run, and Done once it has ended or is known never to run.
+	Began, Done chan struct{}
+	// Record is set when Done closes, if it ran.
+	Record *record.Stage
+
+	steps []step
+	// after is the stage whose results it is held to.
+	after *Stage
+	// Once it is done, history is what it hands on, which is the result of the stage source.
+	history check.History
+	source  record.StageID
+
+	mu     sync.Mutex
+	detail string
+}
+
+// HasBegun reports whether Began is closed.
+func (s *Stage) HasBegun() bool { return isClosed(s.Began) }
+
+// IsDone reports whether Done is closed.
+func (s *Stage) IsDone() bool { return isClosed(s.Done) }
+
+func isClosed(c chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// Detail says what the stage is waiting for.
+func (s *Stage) Detail() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.detail
+}
+
+func (s *Stage) setDetail(detail string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.detail = detail
+}
+
+// Of returns the trials of a plan, in the order of the report.
+func Of(p *plan.Plan) []Trial {
+	first, newest, mode := p.Releases[0], p.Newest(), p.Settings.Modes[0]
+	stage := func(name string, r *plan.Release, title string, after *Stage, steps ...step) *Stage {
+		return &Stage{
+			StageID: record.StageID{Name: name, Version: r.Version.String(), Mode: mode},
+			Title:   title, after: after, steps: steps,
+			Began: make(chan struct{}), Done: make(chan struct{}),
+		}
+	}
+
+	// Someone who has run the oldest release follows each upgrade, and then uninstalls.
+	title := "Installing " + first.String()
+	if first.Source != "" && first.Source != first.String() && !p.SameSource {
+		title += " from " + first.Source
+	}
+	install := stage(report.StageInstall, first, title, nil,
+		(*Session).clear, (*Session).install, (*Session).observe)
+	samples := stage(report.StageSamples, first, "Creating the samples", install,
+		(*Session).tryFirstRound, (*Session).observe)
+	upgrades := Trial{install, samples}
+	for _, next := range p.Releases[1:] {
+		upgrades = append(upgrades, stage(report.StageUpgrade, next, "Upgrading to "+next.String(), upgrades[len(upgrades)-1],
+			(*Session).upgrade, (*Session).assert, (*Session).observe))
+	}
+	upgrades = append(upgrades, stage(report.StageUninstall, newest, "Deleting the samples and uninstalling", upgrades[len(upgrades)-1],
+		(*Session).deleteSamples, (*Session).observe, (*Session).uninstall))
+
+	// A new user installs the new release. It is held to what the oldest one did with its samples.
+	fresh := stage(report.StageFreshInstall, newest, "Installing "+newest.String()+" on its own", samples,
+		(*Session).clear, (*Session).install, (*Session).tryEachRound, (*Session).observe, (*Session).tryDerived)
+	trials := []Trial{upgrades, {fresh}}
+
+	// Other users choose other install modes.
+	for _, mode = range p.Settings.Modes[1:] {
+		trials = append(trials, Trial{stage(report.StageInstallMode, newest, "Installing it in mode "+mode, fresh,
+			(*Session).clear, (*Session).install, (*Session).tryProvenRound, (*Session).observe)})
+	}
+	return trials
+}
+
+// skipRest marks the stages of a trial that have not run as done. Each hands on what the one before it did.
+func (t Trial) skipRest() {
+	for i, stage := range t {
+		if stage.IsDone() {
+			continue
+		}
+		if i > 0 {
+			stage.history, stage.source = t[i-1].history, t[i-1].source
+		}
+		close(stage.Done)
+	}
+}
