@@ -19,8 +19,9 @@ import (
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
 
-// BenchmarkRehearse times each stage of rehearsing the example, beside the start of bare etcd and
-// API server. A first rehearsal warms the caches and gives the memory, since sampling that takes time.
+// BenchmarkRehearse times the rehearsal of the example, in all its install modes and in one, beside the start of bare
+// etcd and API server. If SLIPWAY_BENCH_OTHER names another build of slipway, that is timed too.
+// A first rehearsal warms the caches and gives the memory, since sampling that takes time.
 func BenchmarkRehearse(b *testing.B) {
 	project := testenv.Example(b).Path
 	watched := prepare(b, project)
@@ -31,25 +32,31 @@ func BenchmarkRehearse(b *testing.B) {
 	watched.result().wantClean()
 
 	seconds := map[string]float64{}
+	measure := func(name string, i *invocation) result {
+		began := time.Now()
+		_ = i.Run()
+		seconds[name] += time.Since(began).Seconds()
+		r := i.result()
+		r.wantClean()
+		return r
+	}
 	for b.Loop() {
 		seconds["bare"] += startBare(b).Seconds()
-		began := time.Now()
-		r := rehearsal(b, project)
-		whole := time.Since(began).Seconds()
-		r.wantClean()
-		this := map[string]float64{}
-		for _, s := range r.Stages {
-			this[s.Name] += s.Seconds
+		for _, s := range measure("whole", prepare(b, project)).Stages {
 			seconds[s.Name] += s.Seconds
 		}
-		// The build runs beside the sandbox's start, so only what it adds is taken off.
-		seconds["whole"] += whole - max(0, this["build"]-this["sandbox"])
+		measure("one-mode", prepare(b, project, oneMode...))
+		measure("one-lane", prepare(b, project, "--lanes", "1"))
+		if program := os.Getenv("SLIPWAY_BENCH_OTHER"); program != "" {
+			other := prepare(b, project)
+			other.Path = program
+			measure("other", other)
+		}
 	}
 	b.ReportMetric(0, "ns/op")
 	for name, total := range seconds {
 		b.ReportMetric(total/float64(b.N), name+"-s")
 	}
-	b.ReportMetric(seconds["whole"]/seconds["bare"], "whole/bare")
 	b.ReportMetric(peak["Pss"], "peak-PSS-MB")
 	b.ReportMetric(peak["Rss"], "peak-RSS-MB")
 }

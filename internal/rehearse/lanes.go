@@ -21,6 +21,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/rehearse/report"
 	"github.com/slipway-dev/slipway/internal/rehearse/trial"
 	"github.com/slipway-dev/slipway/internal/rehearse/verdict"
+	"github.com/slipway-dev/slipway/internal/sandbox"
 )
 
 // newInstaller is the one place that chooses among the ways of installing.
@@ -50,6 +51,8 @@ func (r *rehearsal) laneCount() int {
 	switch {
 	case r.Keep, r.Cover != "":
 		return 1 // one sandbox is left up, or has the counters
+	case cmp.Or(r.Isolation, sandbox.DefaultIsolation()) == sandbox.None:
+		return 1 // its manager is a process of the host
 	case hasCommand:
 		return 1 // the user's program may not expect to run beside itself
 	}

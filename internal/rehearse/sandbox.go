@@ -46,7 +46,10 @@ func (r *rehearsal) inSandbox(ctx context.Context) error {
 
 func (r *rehearsal) runInSandboxes(ctx context.Context, boxes *sandboxes) (*verdict.Judge, error) {
 	var lanes []*lane
-	for _, starting := range boxes.all {
+	for i, starting := range boxes.all {
+		if i > 0 && !boxes.first().Isolated() {
+			break // two managers on the host would fight over their ports and files
+		}
 		lanes = append(lanes, &lane{
 			open: func(ctx context.Context) (*cluster.Cluster, error) {
 				box, err := starting.wait(ctx)
@@ -112,7 +115,7 @@ func (r *rehearsal) buildAndStart(ctx context.Context) (boxes *sandboxes, err er
 	return boxes, err
 }
 
-// start returns once the first sandbox is up. Those of the further lanes are then still starting.
+// start returns once the first sandbox is up. Those of the further lanes may still be starting.
 func (r *rehearsal) start(ctx context.Context, title string) (boxes *sandboxes, err error) {
 	err = r.stage(ctx, report.StageSandbox, title, func(ctx context.Context, detail func(string)) error {
 		version := r.sandboxVersion()
@@ -121,21 +124,15 @@ func (r *rehearsal) start(ctx context.Context, title string) (boxes *sandboxes, 
 			return err
 		}
 		detail("")
-		options := sandbox.Options{Kube: kube, Kubernetes: version, Isolation: r.Isolation, Profile: r.Profile, Rehearsal: true}
+		options := sandbox.Options{Kube: kube, Kubernetes: version, Isolation: r.Isolation, Profile: r.Profile, Rehearsal: !r.Keep}
 		if r.plan.Via != plan.OLM {
 			options.Without = []string{controller.AddOn.Name}
 		}
-		box, err := sandbox.Start(ctx, options)
-		if err != nil {
+		if boxes, err = startSandboxes(ctx, options, r.laneCount()); err != nil {
 			return err
 		}
-		further := r.laneCount() - 1
-		if !box.Isolated() {
-			further = 0 // two managers on the host would fight over their ports and files
-		}
-		options.Isolation = box.Isolation
-		boxes = startFurther(ctx, box, options, further)
 
+		box := boxes.first()
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.report.Isolation = string(box.Isolation)

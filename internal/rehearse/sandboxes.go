@@ -21,20 +21,22 @@ type startingSandbox struct {
 	err  error
 }
 
-// startFurther starts some more sandboxes beside one that is up. Only stop ends them, not ctx.
-func startFurther(ctx context.Context, first *sandbox.Sandbox, o sandbox.Options, count int) *sandboxes {
-	ctx, abandon := context.WithCancel(context.WithoutCancel(ctx))
-	s := &sandboxes{all: []*startingSandbox{{done: make(chan struct{}), box: first}}, abandon: abandon}
-	close(s.all[0].done)
+// startSandboxes starts several at once, and waits for the first. From then on only stop ends them, and not ctx.
+func startSandboxes(ctx context.Context, o sandbox.Options, count int) (*sandboxes, error) {
+	starting, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	s := &sandboxes{abandon: abandon}
 	for range count {
 		next := &startingSandbox{done: make(chan struct{})}
 		s.all = append(s.all, next)
 		go func() {
 			defer close(next.done)
-			next.box, next.err = sandbox.Start(ctx, o)
+			next.box, next.err = sandbox.Start(starting, o)
 		}()
 	}
-	return s
+	if _, err := s.all[0].wait(ctx); err != nil {
+		return nil, errors.Join(err, s.stop())
+	}
+	return s, nil
 }
 
 func (s *sandboxes) first() *sandbox.Sandbox { return s.all[0].box }

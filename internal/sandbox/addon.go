@@ -37,6 +37,8 @@ type Inside struct {
 	Config   *rest.Config
 	Isolated bool
 	Profile  Profile
+	// Rehearsal is that of the Options.
+	Rehearsal bool
 	// Pull returns the image that a pod would run.
 	Pull func(ctx context.Context, image string) (v1.Image, error)
 	// Dial connects to a pod or a Service, and to nothing else.
@@ -51,7 +53,10 @@ type Inside struct {
 }
 
 func (p *parts) inside(cfg *rest.Config) Inside {
-	return Inside{Config: cfg, Isolated: p.State.Isolated(), Profile: p.State.Profile, Pull: p.pull, Dial: p.dial, Extend: p.extend, Admit: admit, Died: p.died}
+	return Inside{
+		Config: cfg, Isolated: p.State.Isolated(), Profile: p.State.Profile, Rehearsal: p.Rehearsal,
+		Pull: p.pull, Dial: p.dial, Extend: p.extend, Admit: admit, Died: p.died,
+	}
 }
 
 func (p *parts) dial(ctx context.Context, address string) (net.Conn, error) {

@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -55,6 +56,14 @@ func (p *parts) start(ctx context.Context, addOns []AddOn) (err error) {
 	p.plane = controlplane.Plane{Program: p.Kube, Durable: p.State.Name != "", Died: p.died}
 	p.node = node.Options{Dir: filepath.Join(p.Dir, nodeDir), Nodes: p.State.Nodes, Version: p.State.Kubernetes, Pull: p.pull}
 	p.nodeUp = make(chan struct{})
+	if p.Rehearsal {
+		debug.SetGCPercent(controlplane.BriefGCPercent)
+		p.plane.Brief = true
+	}
+	// Only in its namespaces is a read-only root sure to stay as it is.
+	if p.Rehearsal && p.State.Isolated() {
+		p.node.Unpacked = &container.Cache{Dir: filepath.Join(p.node.Dir, "images")}
+	}
 	layOut := p.shareHostNetwork
 	if p.State.Isolated() {
 		layOut = p.makeNetwork

@@ -45,7 +45,8 @@ type Options struct {
 	Nodes     int
 	// Without names the add-ons to leave out.
 	Without []string
-	// Rehearsal has pods reach the API server through package apiproxy, which spares a rehearsal the idle waits of a real cluster.
+	// Rehearsal is for a sandbox that lasts a minute and that no person looks into. It spends memory and
+	// disk to save time, and its pods reach the API server through package apiproxy.
 	Rehearsal bool
 	// Store is the directory of an image store, in which the node looks first. It may be empty.
 	Store string

@@ -8,7 +8,9 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/host/proc"
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
@@ -88,7 +90,9 @@ func (s *Session) haveWorkloadsRolledOut(ctx context.Context) bool {
 	var deployments appsv1.DeploymentList
 	var sets appsv1.StatefulSetList
 	var daemons appsv1.DaemonSetList
-	if cmp.Or(s.client.List(ctx, &deployments), s.client.List(ctx, &sets), s.client.List(ctx, &daemons)) != nil {
+	// The API server's cache has all that the recorder has seen, and it would take up to 100 ms to prove that it has more.
+	cached := &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}
+	if cmp.Or(s.client.List(ctx, &deployments, cached), s.client.List(ctx, &sets, cached), s.client.List(ctx, &daemons, cached)) != nil {
 		return false
 	}
 	return !slices.ContainsFunc(deployments.Items, func(d appsv1.Deployment) bool { return !install.IsRolledOut(&d) }) &&

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/crane"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
@@ -71,5 +72,25 @@ func TestANegativeSizeMakesNoRoom(t *testing.T) {
 	img := imageOf(t, tar.Header{Name: "dir", Typeflag: tar.TypeDir, Size: -1 << 40, Format: tar.FormatGNU}, tar.Header{Name: "zeros", Size: store.MaxUnpackedSize + 1})
 	if err := container.Unpack(img, t.TempDir(), 0, 0); !errors.Is(err, store.ErrTooLarge) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestWhatOneContainerWritesDoesNotReachTheNext(t *testing.T) {
+	img, err := crane.Image(map[string][]byte{"etc/motd": []byte("hello")})
+	testenv.Must(t, err)
+	dir := t.TempDir()
+	cache := &container.Cache{Dir: filepath.Join(dir, "cache")}
+	unpack := func(name string, readOnly bool) string {
+		testenv.Must(t, cache.Unpack(img, container.Spec{Root: filepath.Join(dir, name), ReadOnlyRoot: readOnly}))
+		return filepath.Join(dir, name, "etc", "motd")
+	}
+	written := unpack("writable", false)
+	testenv.Must(t, errors.Join(os.Chmod(written, 0o600), os.WriteFile(written, []byte("changed"), 0o600)))
+	for name, readOnly := range map[string]bool{"again": false, "read-only": true} {
+		file := unpack(name, readOnly)
+		testenv.Must(t, os.Chmod(file, 0o600))
+		if got, err := os.ReadFile(file); string(got) != "hello" {
+			t.Errorf("%s has %q: %v", name, got, err)
+		}
 	}
 }

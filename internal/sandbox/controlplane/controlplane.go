@@ -4,6 +4,7 @@ package controlplane
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/slipway-dev/slipway/internal/sandbox/network"
 )
@@ -35,9 +37,13 @@ const (
 
 	// etcd asks for no credentials, so it listens where only this user can reach it. It wants a port even so.
 	etcdSocket   = "etcd.sock:0"
+	tokenFile    = "tokens.csv"
 	pollInterval = 20 * time.Millisecond
 	logTailLines = 10
 )
+
+// BriefGCPercent is the GOGC of a brief control plane.
+const BriefGCPercent = 200
 
 // Bodies are never logged, so no Secret reaches the audit log.
 const auditPolicy = `apiVersion: audit.k8s.io/v1
@@ -64,15 +70,21 @@ type Plane struct {
 	Credentials *Credentials
 	// Durable makes etcd survive a crash of the machine.
 	Durable bool
+	// Brief has the components collect their garbage less often, which suits a life of a minute.
+	Brief bool
 	// Died is told when a component exits, which none should.
 	Died func(error)
 }
 
 // Start returns once the API server is ready. The other components are then still starting.
 func (p Plane) Start(ctx context.Context) (*rest.Config, error) {
+	// The API server verifies a client certificate anew for each request, and a token costs it next to nothing.
+	token := rand.Text()
 	if err := errors.Join(
+		os.WriteFile(tokenFile, []byte(token+",slipway,,system:masters\n"), 0o600),
 		os.WriteFile("audit-policy.yaml", []byte(auditPolicy), 0o600), os.WriteFile("egress.yaml", []byte(egressConfig), 0o600),
-		os.WriteFile(AuditLog, nil, 0o600), os.RemoveAll(etcdSocket), p.Credentials.WriteKubeconfig(Kubeconfig, "slipway", p.API.String()),
+		os.WriteFile(AuditLog, nil, 0o600), os.RemoveAll(etcdSocket),
+		p.Credentials.writeKubeconfig(Kubeconfig, "slipway", p.API.String(), &clientcmdapi.AuthInfo{Token: token}),
 	); err != nil {
 		return nil, err
 	}
@@ -133,7 +145,7 @@ func (p Plane) apiServerFlags() []string {
 		"--etcd-servers=unix://" + etcdSocket,
 		"--bind-address=" + p.API.Addr().String(), fmt.Sprint("--secure-port=", p.API.Port()), "--advertise-address=" + p.API.Addr().String(),
 		"--service-cluster-ip-range=" + p.Addresses.Services.String(),
-		"--tls-cert-file=serving.crt", "--tls-private-key-file=serving.key", "--client-ca-file=ca.crt",
+		"--tls-cert-file=serving.crt", "--tls-private-key-file=serving.key", "--client-ca-file=ca.crt", "--token-auth-file=" + tokenFile,
 		"--authorization-mode=RBAC", "--allow-privileged", "--enable-priority-and-fairness=false", "--profiling=false",
 		"--disable-admission-plugins=TaintNodesByCondition", // only the node lifecycle controller would lift its taint
 		"--service-account-issuer=https://kubernetes.default.svc." + network.Domain,
@@ -159,6 +171,9 @@ func (p Plane) run(component string, args ...string) {
 			cmd := exec.Command(p.Program, append([]string{component}, args...)...)
 			cmd.Stdout, cmd.Stderr = log, log
 			cmd.Env = []string{"HOME=" + os.TempDir(), "TMPDIR=" + os.TempDir()}
+			if p.Brief {
+				cmd.Env = append(cmd.Env, fmt.Sprint("GOGC=", BriefGCPercent))
+			}
 			if err = cmd.Run(); err == nil {
 				err = fmt.Errorf("%s", cmd.ProcessState)
 			}

@@ -64,9 +64,13 @@ func newCredentials(dir string) (*Credentials, error) {
 
 // WriteKubeconfig writes an administrator's kubeconfig for the API server at address.
 func (c *Credentials) WriteKubeconfig(path, name, address string) error {
+	return c.writeKubeconfig(path, name, address, &clientcmdapi.AuthInfo{ClientCertificateData: c.Admin.Cert, ClientKeyData: c.Admin.Key})
+}
+
+func (c *Credentials) writeKubeconfig(path, name, address string, user *clientcmdapi.AuthInfo) error {
 	return clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: "https://" + address, CertificateAuthorityData: c.CA.Cert}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {ClientCertificateData: c.Admin.Cert, ClientKeyData: c.Admin.Key}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: user},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
 	}, path)

@@ -42,6 +42,8 @@ type Options struct {
 	Addresses network.Addresses
 	// Pull returns an image, or registry.ErrNotFound for one that is to be simulated.
 	Pull func(ctx context.Context, image string) (v1.Image, error)
+	// Unpacked, if set, spares each container the reading of an image that another has run.
+	Unpacked *container.Cache
 	// API is the address at which containers reach the API server.
 	API netip.AddrPort
 	// Nodes is how many nodes to register. This one process runs the pods of all.
@@ -154,14 +156,16 @@ func (n *Node) inputsChanged(namespace string) {
 // releaseLeases frees the leases of a pod whose process has ended, which spares its successor
 // the wait for them to expire. client-go names a holder HOSTNAME or HOSTNAME_UUID.
 func (n *Node) releaseLeases(ctx context.Context, pod *corev1.Pod) {
-	leases, err := n.Client.CoordinationV1().Leases(pod.Namespace).List(ctx, metav1.ListOptions{})
+	// From the API server's cache, since it takes up to 100 ms to prove that current.
+	leases, err := n.Client.CoordinationV1().Leases(pod.Namespace).List(ctx, metav1.ListOptions{ResourceVersion: "0"})
 	if err != nil {
 		return // they expire by themselves
 	}
 	for _, lease := range leases.Items {
 		if holder, _, _ := strings.Cut(ptr.Deref(lease.Spec.HolderIdentity, ""), "_"); holder == hostname(pod) || holder == pod.Name {
-			lease.Spec.HolderIdentity = new("")
-			_, _ = n.Client.CoordinationV1().Leases(pod.Namespace).Update(ctx, &lease, metav1.UpdateOptions{})
+			const release = `[{"op":"test","path":"/spec/holderIdentity","value":%q},{"op":"replace","path":"/spec/holderIdentity","value":""}]`
+			patch := fmt.Appendf(nil, release, *lease.Spec.HolderIdentity)
+			_, _ = n.Client.CoordinationV1().Leases(pod.Namespace).Patch(ctx, lease.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
 		}
 	}
 }

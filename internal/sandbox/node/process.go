@@ -109,7 +109,13 @@ func identity(imageUser string, c corev1.SecurityContext, pod corev1.PodSecurity
 
 // unpack writes the container's root directory and the files that a runtime mounts over it.
 func (t *task) unpack(spec container.Spec) error {
-	if err := container.Unpack(t.image, spec.Root, spec.UID, spec.GID); err != nil {
+	var err error
+	if cache := t.worker.node.Unpacked; cache != nil {
+		err = cache.Unpack(t.image, spec)
+	} else {
+		err = container.Unpack(t.image, spec.Root, spec.UID, spec.GID)
+	}
+	if err != nil {
 		return err
 	}
 	pod := t.worker.pod

@@ -32,7 +32,7 @@ const (
 // shelf is the library's registry, which keeps manifests only in memory, with a journal of them on disk.
 type shelf struct {
 	next    http.Handler
-	blobs   registry.BlobHandler
+	blobs   blobs
 	journal string
 
 	mu      sync.Mutex
@@ -48,7 +48,7 @@ type entry struct {
 }
 
 func openShelf(dir string) (*shelf, error) {
-	s := &shelf{blobs: registry.NewDiskBlobHandler(dir), journal: filepath.Join(dir, "manifests.json")}
+	s := &shelf{blobs: newBlobs(dir), journal: filepath.Join(dir, "manifests.json")}
 	s.next = registry.New(registry.WithBlobHandler(s.blobs), registry.Logger(log.New(io.Discard, "", 0)))
 	data, err := os.ReadFile(s.journal)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -128,7 +128,7 @@ func (s *shelf) discard(ctx context.Context, e entry) {
 	s.play(entry{Method: http.MethodDelete, Path: path.Join(path.Dir(e.Path), digest.String())})
 	for _, blob := range append(manifest.Layers, manifest.Config) {
 		if !slices.ContainsFunc(s.entries, func(other entry) bool { return bytes.Contains(other.Body, []byte(blob.Digest.Hex)) }) {
-			_ = s.blobs.(registry.BlobDeleteHandler).Delete(ctx, "", blob.Digest) // it only takes room
+			_ = s.blobs.Delete(ctx, "", blob.Digest) // it only takes room
 		}
 	}
 }

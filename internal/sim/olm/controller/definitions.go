@@ -37,6 +37,11 @@ func (c *controllers) installCRDs(ctx context.Context) error {
 	for _, crd := range definitions() {
 		all.Go(func() error {
 			crd := crd.DeepCopy()
+			if c.sandbox.Rehearsal {
+				for _, version := range crd.Spec.Versions {
+					openUp(version.Schema.OpenAPIV3Schema, ownDepth)
+				}
+			}
 			if err := c.Create(ctx, crd); err != nil {
 				return client.IgnoreAlreadyExists(err) // a sandbox that starts again has them
 			}
@@ -61,6 +66,22 @@ func dropDescriptions(s *apiextensionsv1.JSONSchemaProps, keep int) {
 	}
 	if s.Items != nil && s.Items.Schema != nil {
 		dropDescriptions(s.Items.Schema, keep)
+	}
+}
+
+// openUp makes a schema far smaller still: it has no descriptions, and takes any object below a depth. What
+// is down there is a Deployment's spec or the like, which the API server validates when OLM makes one of it.
+func openUp(s *apiextensionsv1.JSONSchemaProps, keep int) {
+	s.Description = ""
+	for name, property := range s.Properties {
+		if keep <= 0 && property.Type == "object" {
+			property = apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}
+		}
+		openUp(&property, keep-1)
+		s.Properties[name] = property
+	}
+	if s.Items != nil && s.Items.Schema != nil {
+		openUp(s.Items.Schema, keep)
 	}
 }
 

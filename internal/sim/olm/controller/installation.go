@@ -44,6 +44,14 @@ func (c *controllers) installOLM(ctx context.Context) error {
 		if err := c.installCRDs(ctx); err != nil {
 			return err
 		}
+		if c.sandbox.Rehearsal {
+			// OLM's own pods and the copies of CSVs are there for people and their scripts.
+			features := &operatorsv1.Features{DisableCopiedCSVs: new(true)}
+			return c.createAll(ctx,
+				&operatorsv1.OLMConfig{ObjectMeta: metav1.ObjectMeta{Name: configName}, Spec: operatorsv1.OLMConfigSpec{Features: features}},
+				&operatorsv1.OperatorGroup{ObjectMeta: metav1.ObjectMeta{Namespace: c.operators, Name: "global-operators"}},
+			)
+		}
 		return c.createAll(ctx,
 			&operatorsv1.OLMConfig{ObjectMeta: metav1.ObjectMeta{Name: configName}},
 			&operatorsv1.OperatorGroup{ObjectMeta: metav1.ObjectMeta{Namespace: c.operators, Name: "global-operators"}},
