@@ -181,11 +181,11 @@ func TestAReconcileThatNeverReturnsIsNotReconciled(t *testing.T) {
 	playOrReplay(t, testenv.Example, []scenario{{
 		name: "since the upgrade", long: true, args: oneMode, before: impatient, change: hang,
 		check: func(r result) {
-			wantIn(r.t, r.wantFault(finding.NotReconciled, reconciler+":68:", "never finishes a reconcile").Evidence, "it waits in chan receive")
+			wantIn(r.t, r.wantFault(finding.NotReconciled, reconciler+":67:", "never finishes a reconcile").Evidence, "it waits in chan receive")
 		},
 	}, {
 		name: "in both releases", long: true, args: oneMode, before: all(impatient, hang),
-		check: func(r result) { r.wantIncomplete("does not return: it waits at "+reconciler+":68", "RequeueAfter") },
+		check: func(r result) { r.wantIncomplete("does not return: it waits at "+reconciler+":67", "RequeueAfter") },
 	}, {
 		name: "near miss: one takes six seconds", long: true, args: oneMode, check: result.wantClean,
 		change: all(countCalls, func(p testenv.Dir) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
 
@@ -16,13 +17,15 @@ func TestTheFixNamesTheRestriction(t *testing.T) {
 	for _, c := range []struct{ file, value, failure, want string }{
 		{apparmor, "1\n", "mounting /proc: permission denied", "sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"},
 		{apparmor, "0\n", "mounting /proc: permission denied", "docs/sandbox.md"},
-		{apparmor, "1\n", "creating the pod bridge: operation not supported", "modprobe"},
 		{limit, "0\n", "creating namespaces: no space left on device", "user.max_user_namespaces=15000"},
 		{".dockerenv", "", "creating namespaces: operation not permitted", "seccomp=unconfined"},
 	} {
 		if got := namespacesFix(fstest.MapFS{c.file: {Data: []byte(c.value)}}, errors.New(c.failure)); !strings.Contains(got, c.want) {
 			t.Errorf("%+v: got %q", c, got)
 		}
+	}
+	if got := namespacesFix(fstest.MapFS{apparmor: {Data: []byte("1\n")}}, sandbox.NoBridgeError{}); !strings.Contains(got, "modprobe") {
+		t.Errorf("with no bridge: got %q", got)
 	}
 }
 

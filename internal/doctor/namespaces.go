@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"runtime"
@@ -27,7 +28,7 @@ func checkNamespaces(ctx context.Context) Check {
 
 // namespacesFix looks in a machine's files for the setting that is behind a failure.
 func namespacesFix(root fs.FS, failure error) string {
-	if strings.Contains(failure.Error(), "bridge") && strings.Contains(failure.Error(), "not supported") {
+	if _, lacksModule := errors.AsType[sandbox.NoBridgeError](failure); lacksModule {
 		return "load the kernel's modules: sudo modprobe -a bridge veth"
 	}
 	for _, setting := range []struct{ name, closed, open string }{

@@ -102,7 +102,6 @@ func (q *queue) stopAfter(i int) {
 func (r *rehearsal) runTrials(ctx context.Context, abilities record.Cluster, lanes []*lane) (*verdict.Judge, error) {
 	ctx, stop := context.WithTimeoutCause(ctx, r.Timeout, fmt.Errorf("%w of %s", trial.ErrTimeout, r.Timeout))
 	defer stop()
-	go r.stale() // it needs only the processor, which the trials leave idle at times
 
 	q := &queue{trials: trial.Of(r.plan)}
 	q.last = len(q.trials) - 1
@@ -205,6 +204,7 @@ func (r *rehearsal) follow(ctx context.Context, trials []trial.Trial, judge *ver
 			line, result = judge.Add(stage.Record)
 			return line
 		})
+		go r.stale() // it needs only the processor, which is busiest until the first install is done
 		if again := r.rerunFor(ctx, judge.Report, stage.Record, result); again != nil && ctx.Err() == nil {
 			return again
 		}

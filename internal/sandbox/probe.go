@@ -12,7 +12,16 @@ import (
 	"github.com/slipway-dev/slipway/internal/sandbox/network"
 )
 
-const probeName = "slipway-probe"
+const (
+	probeName = "slipway-probe"
+	// noBridgeCode is the probe's exit code for a NoBridgeError.
+	noBridgeCode = 3
+)
+
+// NoBridgeError says that the kernel cannot make the pods' network, for want of a module.
+type NoBridgeError struct{ Cause string }
+
+func (e NoBridgeError) Error() string { return e.Cause }
 
 // CheckNamespaces returns why a sandbox cannot be isolated here, or nil. It makes the namespaces and a pod's network, and starts nothing in them.
 func CheckNamespaces(ctx context.Context) error {
@@ -28,6 +37,8 @@ func CheckNamespaces(ctx context.Context) error {
 	output, err := cmd.Output()
 	if cause, ok := errors.AsType[*os.PathError](err); ok {
 		return fmt.Errorf("creating namespaces: %w", cause.Err)
+	} else if err != nil && cmd.ProcessState.ExitCode() == noBridgeCode {
+		return NoBridgeError{strings.TrimSpace(string(output))}
 	} else if err != nil && len(output) > 0 {
 		return errors.New(strings.TrimSpace(string(output)))
 	}
@@ -42,9 +53,12 @@ func probe() int {
 	if err == nil {
 		_, err = runtime.NewPod(network.Private.Node.Next())
 	}
-	if err != nil {
-		fmt.Println(err)
-		return 1
+	if err == nil {
+		return 0
 	}
-	return 0
+	fmt.Println(err)
+	if errors.Is(err, syscall.EOPNOTSUPP) {
+		return noBridgeCode
+	}
+	return 1
 }
