@@ -256,7 +256,8 @@ func TestFaultsThatOnlyARunShows(t *testing.T) {
 		},
 		check: fails(finding.Schema, "without spec.colour"),
 	}, {
-		name: "conversion", before: storedOnly, change: undeclareConversion, check: fails(finding.Conversion, "OLM does not know of the webhook"),
+		// It shows in the upgrade, or at the uninstall if the old CSV has been quick enough to mend the new CRD.
+		name: "conversion", before: storedOnly, change: undeclareConversion, check: fails(finding.Conversion, "as a webhookdefinition of type ConversionWebhook"),
 	}, {
 		name: "conversion, which the manager registers itself", change: undeclareConversion, check: fails(finding.Conversion, "after the uninstall"),
 		before: func(p testenv.Dir) {

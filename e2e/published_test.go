@@ -149,7 +149,7 @@ func TestAHugeStrayFileInACatalogIsNotReadWhole(t *testing.T) {
 		cmd := u.command("catalog " + command)
 		printed, _ := cmd.CombinedOutput()
 		wantIn(t, string(printed), "disk.img", "larger than the limit", ".indexignore")
-		peak := int64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) << 10
+		peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10
 		if peak >= size {
 			t.Errorf("catalog %s took %d MiB of memory", command, peak>>20)
 		}

@@ -17,6 +17,9 @@ import (
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
 )
 
+// testFlags are for slipway's own tests, and are no promise to users. CONTRIBUTING.md describes them.
+var testFlags = []string{"save-record", "replay"}
+
 func newRehearseCommand(s streams) *cobra.Command {
 	options := rehearse.Options{Options: plan.Options{Dir: "."}}
 	var version, shard string
@@ -135,9 +138,10 @@ Progress goes to stderr and the result to stdout.
 	flags.StringSliceVar(&matrix.Kubernetes, "kubernetes", nil, "the `versions` of Kubernetes, with commas, each compiled on first use (default "+kubebin.Version+")")
 	flags.StringVar(&shard, "shard", "", "run only this `part` of those rehearsals, such as 2/3")
 	flags.BoolVar(&options.Keep, "keep", false, "leave the sandbox up, and print its kubeconfig")
-	// These are for slipway's own tests. CONTRIBUTING.md describes them.
 	flags.StringVar(&options.SaveRecord, "save-record", "", "write what the trials saw to this `file`")
 	flags.StringVar(&options.Replay, "replay", "", "judge the record in this `file`, and run nothing")
-	_ = errors.Join(flags.MarkHidden("save-record"), flags.MarkHidden("replay"))
+	for _, name := range testFlags {
+		flags.Lookup(name).Hidden = true
+	}
 	return cmd
 }

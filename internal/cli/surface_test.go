@@ -64,6 +64,9 @@ func TestCommandsAndFlagsStay(t *testing.T) {
 			lines = append(lines, cmd.CommandPath()+" as "+alias)
 		}
 		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
+			if slices.Contains(testFlags, f.Name) {
+				return
+			}
 			// A default that follows the toolchain, the machine or the pinned Kubernetes is no promise.
 			if line := fmt.Sprintf("%s --%s %s", cmd.CommandPath(), f.Name, f.Value.Type()); slices.Contains([]string{"", "false", "[]"}, f.DefValue) || strings.Contains(f.DefValue, "v1.") {
 				lines = append(lines, line)

@@ -70,7 +70,7 @@ func formsOf(value string) (forms []form) {
 		}
 		if len(part) <= longestDumped {
 			add(hex.EncodeToString([]byte(part)), anywhere)
-			add(strings.Trim(fmt.Sprint([]byte(part)), "[]"), anywhere) // as Go prints a Secret's data
+			add(strings.Trim(fmt.Sprintf("%d", []byte(part)), "[]"), anywhere) // as Go prints a Secret's data
 		}
 	}
 	for _, line := range longLines(value) {

@@ -102,7 +102,7 @@ func TestAValueIsHiddenHoweverItIsEscaped(t *testing.T) {
 	encodings := []func(value, user string) string{
 		func(value, _ string) string { return value },
 		func(value, _ string) string { return url.QueryEscape(value) },
-		func(value, _ string) string { return fmt.Sprint([]byte(value)) },
+		func(value, _ string) string { return fmt.Sprintf("%v", []byte(value)) },
 		func(value, user string) string { return base64.StdEncoding.EncodeToString([]byte(user + ":" + value)) },
 	}
 	rapid.Check(t, func(t *rapid.T) {

@@ -48,6 +48,8 @@ type Told struct {
 	HotLoop *plan.Release
 	// OutOfScope is set once an operator has been found not to watch where it should.
 	OutOfScope bool
+	// Conversion is set once a conversion webhook has been found that OLM does not know of.
+	Conversion bool
 }
 
 // clone returns a history that can be changed.

@@ -121,6 +121,10 @@ func (j *judgement) read(in Input) {
 }
 
 func (j *judgement) stop(err error) {
+	// A webhook that has outlived an uninstall, for want of being declared, also stops a fresh install. That is one cause.
+	if faults := finding.From(err); faults != nil && faults[0].Rule == finding.Conversion && j.History.Told.Conversion {
+		err = Blocked(finding.Finding{Message: faults[0].Message, Fix: faults[0].Fix})
+	}
 	j.Err = err
 	j.Stopped = true
 }
@@ -133,6 +137,8 @@ func (j *judgement) note(in Input, findings []finding.Finding) {
 			j.History.Told.HotLoop = in.Release
 		case f.Rule == finding.WatchScope && f.Severity == finding.Error:
 			j.History.Told.OutOfScope = true
+		case f.Rule == finding.Conversion:
+			j.History.Told.Conversion = true
 		}
 		switch {
 		case !in.IsEarlier() || f.Severity == finding.Info:

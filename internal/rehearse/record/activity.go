@@ -184,6 +184,22 @@ func (a *Activity) LastChange() (last Key, at time.Time) {
 	return last, at
 }
 
+// ChangesSince counts how often objects have been created or changed after a time. OLM's own do not count.
+func (a *Activity) ChangesSince(since time.Time) (n int) {
+	for key, o := range a.Objects {
+		if !o.Changed.After(since) || key.Group == v1alpha1.GroupName {
+			continue
+		}
+		earlier := slices.IndexFunc(o.Changes, func(at time.Time) bool { return at.After(since) })
+		if earlier < 0 {
+			n++ // it is new
+		} else {
+			n += len(o.Changes) - earlier
+		}
+	}
+	return n
+}
+
 // Owned returns the objects that an object owns, directly or not, nearest first.
 func (a *Activity) Owned(owner types.UID) (owned []Key) {
 	seen := map[types.UID]bool{owner: true}

@@ -185,8 +185,10 @@ func (k kindProbe) measure(ctx context.Context, counters record.Counters) result
 	if !isCurrent {
 		last.results, answered = k.nudgeEach(ctx)
 	}
-	last.tally = k.tally(k.scrape(ctx, k.now))
-	if !answered {
+	if answered {
+		last.tally = k.tally(k.evidence.answer) // so that a retry which succeeds a moment later is news
+	} else {
+		last.tally = k.tally(k.scrape(ctx, k.now))
 		last.results = k.byCounts(last)
 	}
 	k.evidence.kinds[k.crd.Name] = last
@@ -235,11 +237,15 @@ func (k kindProbe) nudgeEach(ctx context.Context) (all results, answered bool) {
 		if len(k.samples) > 1 && k.count(ctx, nil).Total() > 0 {
 			continue
 		}
+		began := time.Now()
 		answer := k.count(ctx, k.samples)
+		// With nothing else to call it again, a reconciler stops at its first success, so any failures came before that.
+		hasRetried := answer.Succeeded == len(k.samples) && answer.Deferred == 0 &&
+			k.recorder.Snapshot().ChangesSince(began) <= len(k.samples)
 		switch {
 		case answer.Total() < len(k.samples):
 			return nil, false
-		case answer.Failed == 0:
+		case answer.Failed == 0, hasRetried:
 			return k.all(record.Succeeded), true
 		case answer.Succeeded == 0:
 			return k.all(record.Failed), true
@@ -277,8 +283,10 @@ func (k kindProbe) count(ctx context.Context, samples []*sample) (answer record.
 		if after == nil {
 			return record.Tally{}
 		}
+		k.evidence.answer = after
 		answer = after.Sum(k.controllers).Since(before.Sum(k.controllers))
-		hasAnswered := len(samples) > 0 && answer.Total() >= len(samples) && answer.Queued == 0
+		// A failure is no answer until its retry has had time, which may cure it.
+		hasAnswered := len(samples) > 0 && answer.Total() >= len(samples) && answer.Failed+answer.Queued == 0
 		if answer.Busy == 0 && (hasAnswered || time.Since(began) > answerTime) {
 			break
 		}

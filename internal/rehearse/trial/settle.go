@@ -32,8 +32,9 @@ type evidence struct {
 	// readings has each sample's last, and kinds the last count of each kind's reconciles.
 	readings map[*sample]record.Reading
 	kinds    map[string]kindCount
-	// nudged is when a sample was last nudged.
+	// nudged is when a sample was last nudged, and answer has the counters that were last read after a nudge.
 	nudged time.Time
+	answer record.Counters
 	idle   idleWatch
 }
 

@@ -17,9 +17,9 @@ const SimulatedAnnotation = "slipway.dev/simulated"
 // NeedsImageAnnotation set to "true" on a pod has it wait for a missing image as on a kubelet.
 const NeedsImageAnnotation = "slipway.dev/needs-image"
 
-// QuitAnnotation, if "true" on a pod, has its containers stopped with SIGQUIT, on which a Go program prints its stacks.
+// QuitAnnotation set to "true" on a pod has its containers stopped with SIGQUIT, on which a Go program prints its stacks.
 const QuitAnnotation = "slipway.dev/quit"
 
-// ProgramsLabel, on an image that holds only a part of the real one, names the programs that it has, with spaces between.
+// ProgramsLabel marks an image that holds only a part of the real one. It names the programs that it has, with spaces between.
 // A container that starts any other is simulated.
 const ProgramsLabel = "slipway.dev/programs"
