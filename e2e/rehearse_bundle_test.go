@@ -35,7 +35,8 @@ func TestBundleIsRehearsedWithoutItsSource(t *testing.T) {
 	r := rehearsal(t, dir, "--bundle", "1.1.0", "--from", "1.0.0", "--install-mode", "OwnNamespace",
 		"--image-archive", "app.tar", "--image-archive", "1.1.0.tar", "--image-archive", "1.0.0.tar")
 	r.wantClean()
-	if len(r.Simulated) > 0 || fmt.Sprint(r.Releases) != "[{1.0.0 1.0.0} {1.1.0 1.1.0}]" || r.OLMv1 != (report.OLMv1{Install: report.Passed, Upgrade: report.Passed}) {
+	releases := []report.Release{{Version: "1.0.0", Source: "1.0.0"}, {Version: "1.1.0", Source: "1.1.0"}}
+	if len(r.Simulated) > 0 || !slices.Equal(r.Releases, releases) || r.OLMv1 != (report.OLMv1{Install: report.Passed, Upgrade: report.Passed}) {
 		t.Errorf("want both releases and the app really run, and OLM v1 content\n%s", r.text)
 	}
 }

@@ -159,6 +159,7 @@ func TestDocsAreCurrent(t *testing.T) {
 		{"internal/cache/cache.go", `json:"(\w+)`, "docs/install.md"},
 		{"internal/cli/rbac.go", `json:"(\w+)`, "docs/rehearse.md"},
 		{"internal/cli/release.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/release.md"},
+		{"internal/cli/rehearse.go", `Flag += "([\w-]+)"`, "CONTRIBUTING.md"},
 		{"internal/cli/rehearse.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/rehearse.md"},
 	} {
 		names := regexp.MustCompile(list.pattern).FindAllStringSubmatch(source[list.source], -1)

@@ -18,7 +18,12 @@ import (
 )
 
 // testFlags are for slipway's own tests, and are no promise to users. CONTRIBUTING.md describes them.
-var testFlags = []string{"save-record", "replay"}
+var testFlags = []string{saveRecordFlag, replayFlag}
+
+const (
+	saveRecordFlag = "save-record"
+	replayFlag     = "replay"
+)
 
 func newRehearseCommand(s streams) *cobra.Command {
 	options := rehearse.Options{Options: plan.Options{Dir: "."}}
@@ -138,8 +143,8 @@ Progress goes to stderr and the result to stdout.
 	flags.StringSliceVar(&matrix.Kubernetes, "kubernetes", nil, "the `versions` of Kubernetes, with commas, each compiled on first use (default "+kubebin.Version+")")
 	flags.StringVar(&shard, "shard", "", "run only this `part` of those rehearsals, such as 2/3")
 	flags.BoolVar(&options.Keep, "keep", false, "leave the sandbox up, and print its kubeconfig")
-	flags.StringVar(&options.SaveRecord, "save-record", "", "write what the trials saw to this `file`")
-	flags.StringVar(&options.Replay, "replay", "", "judge the record in this `file`, and run nothing")
+	flags.StringVar(&options.SaveRecord, saveRecordFlag, "", "write what the trials saw to this `file`")
+	flags.StringVar(&options.Replay, replayFlag, "", "judge the record in this `file`, and run nothing")
 	for _, name := range testFlags {
 		flags.Lookup(name).Hidden = true
 	}

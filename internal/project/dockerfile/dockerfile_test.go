@@ -28,10 +28,10 @@ func TestWhatDockerRefusesHasItsLine(t *testing.T) {
 }
 
 func TestIgnore(t *testing.T) {
-	dir := testenv.Files(t, "-- .dockerignore --\n\ufeff# why\r\n**/*.env\r\ndocs\r\n!docs/kept.md\r\n-- build/D.dockerignore --\nassets\n")
+	dir := testenv.Files(t, "-- .dockerignore --\n\ufeff# why\r\n**/*.env\r\nnotes\r\n!notes/kept.md\r\n-- build/D.dockerignore --\nassets\n")
 	ignore, err := dockerfile.ReadIgnore(filepath.Join(dir.Path, "Dockerfile"), dir.Path)
 	testenv.Must(t, err)
-	for name, want := range map[string]bool{"assets/prod.env": true, "assets/a.yaml": false, "docs/a.md": true, "docs/kept.md": false, ".": false} {
+	for name, want := range map[string]bool{"assets/prod.env": true, "assets/a.yaml": false, "notes/a.md": true, "notes/kept.md": false, ".": false} {
 		if ignore.Excludes(name) != want {
 			t.Errorf("Excludes(%q) is not %t", name, want)
 		}

@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -127,7 +128,7 @@ func TestADestinationGetsEveryImageUnderTheRunsOwnTags(t *testing.T) {
 	publications, err := p.Publications()
 	testenv.Must(t, err)
 	var names []string
-	for _, i := range publications[p.Newest()].Images {
+	for _, i := range slices.Concat(p.Newest().Images, publications[p.Newest()].Images) {
 		names = append(names, strings.Replace(i.Name.String(), "localhost:5000/team/", "/", 1))
 	}
 	if want := "[/op:run-v2.0.0 /op-operand:run-v2.0.0-1 /op-bundle:run-v2.0.0-dependency-0 /op-bundle:run-v2.0.0 /op-catalog:run-v2.0.0]"; fmt.Sprint(names) != want {

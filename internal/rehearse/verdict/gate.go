@@ -47,7 +47,7 @@ func Gate(r *report.Report, p *plan.Plan) {
 		s := &r.Stages[i]
 		j := slices.IndexFunc(findings, func(f finding.Finding) bool { return f.Stage == s.Name && f.Severity == finding.Error })
 		switch {
-		case s.Name == report.StageProject && s.Status == report.Passed && j >= 0:
+		case s.Name == report.StageProject && s.Status != report.Failed && j >= 0:
 			s.Status, s.Reason = report.Failed, findings[j].Message
 		case s.Status == report.Failed && j < 0:
 			s.Status, s.Reason = report.Skipped, "it stopped at a finding that slipway.yaml accepts: "+s.Reason

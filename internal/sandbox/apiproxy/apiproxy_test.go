@@ -65,6 +65,8 @@ func TestTheProxyBeforeARealAPIServer(t *testing.T) {
 	t.Run("each sender is who it would be without it", func(t *testing.T) {
 		token, err := admin.CoreV1().ServiceAccounts("default").CreateToken(t.Context(), "default", &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
 		must(t, err)
+		authority, err := pki.Load(credentials.CA.Cert, credentials.CA.Key)
+		must(t, err)
 		stranger, err := pki.NewCA("another")
 		must(t, err)
 		for name, c := range map[string]struct {
@@ -72,7 +74,7 @@ func TestTheProxyBeforeARealAPIServer(t *testing.T) {
 			want   string
 		}{
 			"a token":                            {func(c *rest.Config) { c.BearerToken = token.Status.Token }, "system:serviceaccount:default:default"},
-			"a certificate":                      {withCertificate(credentials.CA), "agent"},
+			"a certificate":                      {withCertificate(authority), "agent"},
 			"a certificate of another authority": {withCertificate(stranger), ""},
 			"a header that names a user": {func(c *rest.Config) {
 				c.Wrap(func(next http.RoundTripper) http.RoundTripper {

@@ -166,7 +166,7 @@ func TestProgressDeadline(t *testing.T) {
 	r.needSettings()
 	r.deployment().ProgressDeadlineSeconds = new(int32(1))
 	f.offer(r)
-	f.awaitProgress(1, refused, "Failed (InstallCheckFailed)", "progress deadline")
+	f.awaitProgress(1, stuck, "Failed (InstallCheckFailed)", "progress deadline")
 
 	f.createSettings()
 	f.awaitProgress(1, done)

@@ -189,6 +189,8 @@ type outcome string
 const (
 	done    outcome = "done"
 	refused outcome = "refused"
+	// stuck is for trouble that OLM has not refused the release for, such as a catalog that is down.
+	stuck   outcome = "stuck"
 	unmet   outcome = "unmet"
 	waiting outcome = "waiting"
 )
@@ -204,6 +206,7 @@ func (f *fixture) awaitProgress(version int, want outcome, words ...string) (p w
 		p = s.Progress(f.Package, f.csv(version))
 		text := p.Message + "\n" + statuses(s)
 		return fmt.Sprintf("%+v\n%s", p, text), (p.State == why.Installed) == (want == done) && p.Refused == (want == refused) && len(p.Unmet) > 0 == (want == unmet) &&
+			(want != stuck || p.State == why.Stuck) &&
 			!slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 	})
 	return p

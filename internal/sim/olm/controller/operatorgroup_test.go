@@ -33,7 +33,7 @@ func TestSubscriptionBeforeItsGroup(t *testing.T) {
 	f := start(t)
 	f.publish(f.release(1))
 	f.awaitSilence()
-	f.awaitProgress(1, refused, "0 OperatorGroups")
+	f.awaitProgress(1, refused, "has no OperatorGroup")
 
 	group := f.addGroup("late")
 	f.awaitProgress(1, done)

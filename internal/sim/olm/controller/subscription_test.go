@@ -8,7 +8,6 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 
 	"github.com/slipway-dev/slipway/internal/catalog/oci"
-
 	"github.com/slipway-dev/slipway/internal/olm"
 )
 
@@ -66,7 +65,7 @@ func TestGlobalCatalog(t *testing.T) {
 	sub := f.subscription()
 	sub.Spec.CatalogSourceNamespace = olm.GlobalNamespace
 	f.create(sub)
-	f.awaitProgress(1, refused, "no operators found from catalog")
+	f.awaitProgress(1, stuck, "no operators found from catalog")
 
 	global := *f
 	global.Namespace = olm.GlobalNamespace
@@ -89,7 +88,11 @@ func TestUnsatisfiableSubscription(t *testing.T) {
 		"in namespace default": func(s *v1alpha1.SubscriptionSpec) { s.CatalogSourceNamespace = "default" },
 	} {
 		f.edit(sub, func() { sub.Spec = f.subscription().Spec; change(sub.Spec) })
-		f.awaitProgress(1, refused, "ResolutionFailed", message)
+		want := refused
+		if sub.Spec.CatalogSource == "absent" || sub.Spec.CatalogSourceNamespace == "default" {
+			want = stuck
+		}
+		f.awaitProgress(1, want, "ResolutionFailed", message)
 		equal(t, "state", f.awaitCondition(v1alpha1.SubscriptionResolutionFailed, "ConstraintsNotSatisfiable").Status.State, "")
 	}
 	equal(t, "plans", f.plans(), nil)
@@ -105,7 +108,7 @@ func TestCatalogPushedLate(t *testing.T) {
 	late := "example.com/late:" + f.Package
 	must(t, f.Publish(f.ctx, late))
 	must(t, f.Subscribe(f.ctx, channel, nil))
-	f.awaitProgress(1, refused, "ErrImagePull", late)
+	f.awaitProgress(1, stuck, "ErrImagePull", late)
 	f.awaitCondition(v1alpha1.SubscriptionResolutionFailed, "ErrorPreventedResolution")
 
 	f.push(late, func() (v1.Image, error) { return oci.Bare(f.catalog) })

@@ -116,7 +116,7 @@ func TestDeletingThePlanAndThenTheCSV(t *testing.T) {
 	sub := get(f, f.Package, func(s *v1alpha1.Subscription) bool { return s.Status.State == v1alpha1.SubscriptionStateUpgradePending })
 	equal(t, "installedCSV", sub.Status.InstalledCSV, f.csv(1))
 	equal(t, "plans", f.plans(), nil)
-	f.awaitProgress(1, refused, "only a new Subscription")
+	f.awaitProgress(1, refused, "never installs it again for the same Subscription")
 }
 
 func TestFailingPlanDoesNotBringItsCSVBack(t *testing.T) {

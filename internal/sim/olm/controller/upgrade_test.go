@@ -103,7 +103,7 @@ func TestUnreadyReleaseBlocksItsUpgrade(t *testing.T) {
 	f.awaitProgress(1, waiting, "Installing (InstallWaiting)", "not available")
 
 	f.publish(f.release(2))
-	f.awaitProgress(2, waiting, "the upgrade waits", f.csv(1)+" is Installing")
+	f.awaitProgress(2, stuck, "cannot start while the old version is unwell", f.csv(1)+" is Installing")
 	get(f, f.csv(2), func(csv *v1alpha1.ClusterServiceVersion) bool { return csv.Status.Phase == v1alpha1.CSVPhasePending })
 
 	f.createSettings()
