@@ -10,7 +10,8 @@ type comparison struct {
 func comparisons() []comparison {
 	const bare, controllerGen, makeBundle = "bare etcd and API server", "controller-gen, twice", "`make bundle`"
 	all := []comparison{
-		{"A rehearsal", "Rehearse whole-s", bare, "Rehearse bare-s", 12},
+		{"A rehearsal", "Rehearse whole-s", bare, "Rehearse bare-s", 6},
+		{"A rehearsal in one install mode", "Rehearse one-mode-s", bare, "Rehearse bare-s", 4.5},
 		{"A rehearsal", "RehearseBesideARealCluster sandbox-s", "a real cluster", "RehearseBesideARealCluster real-s", 0.2},
 		{"`cluster up`", "ClusterUp up-s", bare, "ClusterUp bare-s", 2},
 		{"`dev`, from a save to a reconcile", "Dev save-s", "`go build`", "Dev build-s", 1.5},
@@ -19,8 +20,6 @@ func comparisons() []comparison {
 		{"`generate bundle` after an edit", "GenerateBundle edited-s", makeBundle, "GenerateBundle peer-s", 0.3},
 		{"`generate bundle` with no change", "GenerateBundle unchanged-s", makeBundle, "GenerateBundle peer-s", 0.3},
 		{"`generate bundle` with an empty cache", "GenerateBundle first-s", makeBundle, "GenerateBundle peer-s", 0.3},
-		{"`version`", "Start/version slipway-s", "operator-sdk", "Start/version peer-s", 0.5},
-		{"`--help`", "Start/--help slipway-s", "operator-sdk", "Start/--help peer-s", 0.5},
 		{"A script that makes two objects", "JKStart script-s", "`node -e 0`", "JKStart node-s", 2},
 		{"`set-labels` on 10,000 Deployments", "FunctionBesideKustomize slipway-s", "kustomize", "FunctionBesideKustomize kustomize-s", 1.0 / 3},
 		{"`set-labels`, for each of 100,000", "FunctionScaling/100000 built-in-µs/object", "each of 1,000", "FunctionScaling/1000 built-in-µs/object", 1},
