@@ -94,6 +94,13 @@ var managers = []struct{ name, dockerfile, makefile, other, want string }{
 	},
 	{name: "only a CMD", dockerfile: "FROM scratch\nCMD [\"/op\"]", want: "/op=cmd [/op]"},
 	{name: "Dockerfile that Make names", makefile: "docker-build:\n\tpodman build --file=build/D .", other: "-- build/D --\nFROM scratch\nENTRYPOINT [\"/op\"]", want: "/op=cmd [/op]"},
+	{
+		name:       "a second Dockerfile for debugging",
+		makefile:   "docker-build:\n\tif [ ${PROFILE} != debug ]; then \\\n\tdocker build -t op . ; \\\n\telse \\\n\tdocker build -t op -f debug.Dockerfile . ; \\\n\tfi",
+		dockerfile: "FROM scratch\nENTRYPOINT [\"/op\"]",
+		other:      "-- debug.Dockerfile --\nFROM scratch\nENTRYPOINT [\"/debugged\"]",
+		want:       "/op=cmd [/op]",
+	},
 	{name: "ko", other: "-- .ko.yaml --\nbuilds: [{main: ./tools/gen, ldflags: ['-X a.version={{.Env.V}}']}]", want: "/manager=tools/gen,a.version=1.2.0 [/manager]"},
 	{
 		name:       "slipway.yaml",

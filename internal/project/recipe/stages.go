@@ -117,17 +117,36 @@ func (in *inference) dockerBuild() containerBuild {
 	if !in.project.Has(build.file) {
 		build.file = "Containerfile"
 	}
+	calls := in.buildCalls()
+	// A Makefile may also build other images, such as one for debugging. The manager's is that of the usual file.
+	if i := slices.IndexFunc(calls, func(words []string) bool { return tagsImageOf(words, build.file) }); i >= 0 && in.project.Has(build.file) {
+		calls = calls[i : i+1]
+	}
+	for _, words := range calls {
+		in.readBuildFlags(&build, words)
+	}
+	build.file = in.project.Path(build.file)
+	return build
+}
+
+// buildCalls returns the words of each command that builds something for the Makefile's image.
+func (in *inference) buildCalls() (calls [][]string) {
 	for _, target := range []string{"docker-build", "container", "image-build", "oci-build"} {
 		for _, command := range in.make.Commands(target) {
 			for _, call := range in.release.calls(command, nil, nil) {
 				if slices.Contains(call.words, "build") {
-					in.readBuildFlags(&build, call.words)
+					calls = append(calls, call.words)
 				}
 			}
 		}
 	}
-	build.file = in.project.Path(build.file)
-	return build
+	return calls
+}
+
+// tagsImageOf reports whether a command builds and tags an image from the file that docker reads by default.
+func tagsImageOf(words []string, usualFile string) bool {
+	isOther := func(name string) bool { return path.Clean(name) != usualFile }
+	return len(flagValues(words, "-t", "--tag")) > 0 && !slices.ContainsFunc(flagValues(words, "-f", "--file"), isOther)
 }
 
 func (in *inference) readBuildFlags(build *containerBuild, words []string) {
