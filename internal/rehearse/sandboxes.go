@@ -3,6 +3,7 @@ package rehearse
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/slipway-dev/slipway/internal/sandbox"
 )
@@ -52,19 +53,16 @@ func (s *startingSandbox) wait(ctx context.Context) (*sandbox.Sandbox, error) {
 
 func (s *sandboxes) stop() error {
 	s.abandon()
-	failures := make(chan error, len(s.all))
-	for _, starting := range s.all {
-		go func() {
-			if <-starting.done; starting.box == nil {
-				failures <- nil
-				return
+	failures := make([]error, len(s.all))
+	var stopping sync.WaitGroup
+	for i, starting := range s.all {
+		stopping.Go(func() {
+			<-starting.done
+			if starting.box != nil {
+				failures[i] = starting.box.Stop()
 			}
-			failures <- starting.box.Stop()
-		}()
+		})
 	}
-	var err error
-	for range s.all {
-		err = errors.Join(err, <-failures)
-	}
-	return err
+	stopping.Wait()
+	return errors.Join(failures...)
 }
