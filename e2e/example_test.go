@@ -51,7 +51,7 @@ func postWordMain() {
 		log.Fatal(err)
 	}
 	answer, err := kubernetes.NewForConfigOrDie(config).CoreV1().RESTClient().Post().
-		AbsPath("/api/v1/namespaces/reverse-words-system/services/service-sample:http/proxy/").
+		AbsPath("/api/v1/namespaces", os.Getenv("SLIPWAY_NAMESPACE"), "services/service-sample:http/proxy/").
 		Body([]byte(`{"word":"` + os.Args[1] + `"}`)).Timeout(time.Minute).DoRaw(context.Background())
 	if err != nil {
 		log.Fatal(err)

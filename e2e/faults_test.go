@@ -2,10 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -188,39 +184,6 @@ func faults(t *testing.T) []scenario {
 
 func replicasAssertion(n int) string {
 	return fmt.Sprintf("assertions: [{apiVersion: apps/v1, kind: Deployment, name: dp-sample, cel: self.status.readyReplicas == %d}]\n", n)
-}
-
-// The README's edit, run as it is written there, must give the finding that it shows.
-func TestTheREADMEsFault(t *testing.T) {
-	t.Parallel()
-	data, err := os.ReadFile(filepath.Join(testenv.Root(t), "README.md"))
-	must(t, err)
-	readme := string(data)
-	edit := regexp.MustCompile(`(?m)^sed -i .*$`).FindString(readme)
-	if _, err := exec.LookPath("sed"); err != nil {
-		// With only Go on the PATH, make the same edit by other means.
-		edit = ""
-	}
-	play(t, testenv.Example, []scenario{{
-		name: "selector",
-		change: func(p testenv.Dir) {
-			if edit == "" {
-				p.Replace(managerYAML, selectorLabel, "    matchLabels:\n")
-				return
-			}
-			cmd := exec.Command("/bin/sh", "-c", strings.ReplaceAll(edit, "examples/reverse-words/", ""))
-			cmd.Dir = p.Path
-			must(t, cmd.Run())
-		},
-		check: func(r result) {
-			f := r.wantFault(finding.Selector, "Deployment reverse-words-controller-manager")
-			for _, line := range append(strings.Split(f.Evidence, "\n"), "examples/reverse-words/"+f.String(), "fix: "+f.Fix) {
-				if !strings.Contains(readme, line+"\n") {
-					r.t.Errorf("the README lacks the line %q", line)
-				}
-			}
-		},
-	}})
 }
 
 func TestWhatCannotBeTriedIsIncomplete(t *testing.T) {

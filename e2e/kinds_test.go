@@ -100,7 +100,46 @@ func TestFaultsThatTheFilesShow(t *testing.T) {
 		p.Replace(crdYAML, "storage: true", "storage: false")
 		addVersion(p, "name: v1beta1, served: true, storage: true")
 	}
+	const reader = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: reader}}\n---\n"
+	binding := func(name, role string) string {
+		return reader + "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: " + name + "}, " +
+			"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: " + role + "}, subjects: [{kind: Group, name: readers}]}"
+	}
+	bind := func(name, role string) func(testenv.Dir) {
+		return func(p testenv.Dir) { addObject(p, binding(name, role)) }
+	}
+	rebind := func(name, role string) func(testenv.Dir) {
+		return func(p testenv.Dir) { p.Write("config/default/extra.yaml", binding(name, role)) }
+	}
+	onHostNetwork := func(strategy string) func(testenv.Dir) {
+		return func(p testenv.Dir) {
+			p.Replace(managerYAML, "      containers:\n", "      hostNetwork: true\n      containers:\n")
+			p.Replace(managerYAML, "  replicas: 1\n", "  replicas: 1\n  strategy: {type: "+strategy+"}\n")
+		}
+	}
+	policy := func(rule string) func(testenv.Dir) {
+		return func(p testenv.Dir) {
+			addWebhooks(t, p)
+			p.Write("config/default/webhooks.yaml", p.Read("config/default/webhooks.yaml")+
+				"---\n{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: manager}, spec: {podSelector: {}, ingress: ["+rule+"]}}\n")
+		}
+	}
+	managersBudget := func(rule string) func(testenv.Dir) {
+		return func(p testenv.Dir) {
+			addObject(p, "{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: manager}, spec: {"+rule+", selector: {matchLabels: {control-plane: controller-manager}}}}")
+		}
+	}
 	scenarios := []scenario{
+		{name: "role-ref", before: bind("readers", "reader"), change: rebind("readers", "view"), check: fails(finding.RoleRef, "extra.yaml:3:", "has changed")},
+		{name: "role-ref, near miss", before: bind("readers", "reader"), change: rebind("viewers", "view"), check: result.wantClean},
+		{name: "role-ref, to nothing", change: bind("readers", "raeder"), check: warns(finding.RoleRef, "ClusterRole raeder", "grants nothing")},
+		{name: "host-port", change: onHostNetwork("RollingUpdate"), check: warns(finding.HostPort, managerYAML, "port 8081", "Recreate")},
+		{name: "host-port, near miss", change: onHostNetwork("Recreate"), check: result.wantClean},
+		{name: "network-policy", before: policy("{from: [{namespaceSelector: {}}]}"), check: warns(finding.NetworkPolicy, "webhooks.yaml", "port 9443")},
+		{name: "network-policy, for the Service's port", before: policy("{ports: [{port: 443}]}"), check: warns(finding.NetworkPolicy, "port 9443")},
+		{name: "network-policy, near miss", before: policy("{ports: [{port: 9443}]}"), check: result.wantClean},
+		{name: "disruption-budget", change: managersBudget("minAvailable: 1"), check: warns(finding.DisruptionBudget, "extra.yaml:1:")},
+		{name: "disruption-budget, near miss", change: managersBudget("maxUnavailable: 10%"), check: result.wantClean},
 		{name: "image", change: sidecar("gcr.io/kubebuilder/kube-rbac-proxy:v0.13.1"), check: warns(finding.Image, managerYAML, "retired")},
 		{name: "image, near miss", change: sidecar("quay.io/brancz/kube-rbac-proxy:v0.19.0"), check: result.wantClean},
 		{name: "graph", change: edge(">0.0.1 <0.0.2"), check: warns(finding.Graph, "none from reverse-words.v0.0.1")},

@@ -35,7 +35,7 @@ func TestMain(m *testing.M) {
 	klog.SetLogger(logr.Discard())
 	ctrllog.SetLogger(logr.Discard())
 	testscript.Main(m, map[string]func(){
-		"slipway": func() { os.Exit(cli.Main()) }, "test-editor": editorMain, "test-post-word": postWordMain,
+		"slipway": func() { os.Exit(cli.Main()) }, "test-editor": editorMain, "test-post-word": postWordMain, "test-sign": signMain,
 		"docker-credential-test": credentialHelperMain,
 	})
 }

@@ -52,6 +52,12 @@ func TestPlainManifests(t *testing.T) {
 			wantIn(r.t, r.wantFault(finding.Selector, managerYAML+":13:").Evidence, "the cluster: spec.selector: field is immutable")
 		},
 	}, {
+		name: "the Deployment is renamed, and the old one stays", long: true, check: fails(finding.Leftover, "Deployment reverse-words-controller-manager", "stays at work"),
+		change: func(p testenv.Dir) {
+			p.Replace(managerYAML, "kind: Deployment\nmetadata:\n  name: controller-manager", "kind: Deployment\nmetadata:\n  name: manager")
+			p.Replace(mainGo, "reverse-words.linuxera.org", "manager.linuxera.org")
+		},
+	}, {
 		name: "an object that the cluster refuses", long: true,
 		change: func(p testenv.Dir) {
 			addObject(p, "{apiVersion: v1, kind: Service, metadata: {name: metrics}, spec: {ports: [{port: 70000}]}}")

@@ -142,6 +142,7 @@ func TestDocsAreCurrent(t *testing.T) {
 		{"internal/finding/rules.go", `Rule = "(.+)"`, "docs/rules.md"},
 		{"internal/project/config.go", `json:"(\w+)"`, "docs/configuration.md"},
 		{"internal/rehearse/report/report.go", `json:"(\w+)`, "docs/rehearse.md"},
+		{"internal/rehearse/report/upgrade.go", `json:"(\w+)`, "docs/rehearse.md"},
 		{"internal/cli/cluster_status.go", `json:"(\w+)`, "docs/running.md"},
 		{"internal/cli/deploy.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/running.md"},
 		{"internal/cli/image.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/images.md"},

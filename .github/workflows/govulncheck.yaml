@@ -10,7 +10,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        module: [., kube, examples/custom-operator, examples/node-observability, examples/reverse-words]
+        module: [., kube, examples/custom-operator, examples/guestbook, examples/node-observability, examples/reverse-words]
     steps:
     - uses: actions/checkout@v4
     - uses: actions/setup-go@v5

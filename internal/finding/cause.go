@@ -17,6 +17,8 @@ type Cause struct {
 	Kind CauseKind
 	// Needs is the API or the object that is missing, if that is known.
 	Needs Object
+	// Field is the one of the finding's object that it is about, if any.
+	Field string
 	// Quote is what the operator or the cluster said about it, in their own words.
 	Quote string
 }
@@ -36,11 +38,19 @@ const (
 	Unwatched CauseKind = "unwatched"
 	// Slow means that a wait ran out, so that a longer one may get further.
 	Slow CauseKind = "slow"
+	// Doubtful means that the rehearsal may be the cause of what it saw, so that the verdict can be neither pass nor fail.
+	Doubtful CauseKind = "doubtful"
 )
 
 // About returns f as a finding about an object.
 func (f Finding) About(o Object) Finding {
 	f.Object = o
+	return f
+}
+
+// OfField returns f as a finding about a field of its object.
+func (f Finding) OfField(field string) Finding {
+	f.Cause.Field = field
 	return f
 }
 

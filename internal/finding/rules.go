@@ -73,4 +73,12 @@ const (
 	Simulated        Rule = "simulated"
 	Cluster          Rule = "cluster"
 	Ownership        Rule = "ownership"
+	DataLoss         Rule = "data-loss"
+	Regression       Rule = "regression"
+	Leftover         Rule = "leftover"
+	Divergence       Rule = "divergence"
+	RoleRef          Rule = "role-ref"
+	HostPort         Rule = "host-port"
+	NetworkPolicy    Rule = "network-policy"
+	DisruptionBudget Rule = "disruption-budget"
 )

@@ -149,7 +149,22 @@ type Assertion struct {
 	Namespace string   `json:"namespace"`
 	CEL       string   `json:"cel"`
 	Command   []string `json:"command"`
+	// When is empty for both after the upgrade and after the fresh install.
+	When When `json:"when"`
 }
+
+// When is a time at which an assertion is checked.
+type When string
+
+// The times.
+const (
+	BeforeUpgrade When = "before-upgrade"
+	AfterUpgrade  When = "after-upgrade"
+	FreshInstall  When = "fresh-install"
+)
+
+// Whens are all of those.
+var Whens = []string{string(BeforeUpgrade), string(AfterUpgrade), string(FreshInstall)}
 
 // Acceptance lets the findings of a rule pass, or only those whose message has a text.
 type Acceptance struct {

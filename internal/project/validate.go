@@ -48,6 +48,8 @@ func (v *validator) config(c Config) {
 		at := []string{"assertions", strconv.Itoa(i)}
 		v.require((a.CEL == "") != (len(a.Command) == 0), at, "needs either cel or command", "give one of them")
 		v.require(a.CEL == "" || a.APIVersion != "" && a.Kind != "", at, "does not say which objects it is about", "give their apiVersion and kind")
+		v.require(a.When == "" || slices.Contains(Whens, string(a.When)), append(at, "when"),
+			fmt.Sprintf("%q is no time for an assertion", a.When), "choose one of "+strings.Join(Whens, ", "))
 	}
 	for i, a := range c.Accept {
 		at := []string{"accept", strconv.Itoa(i)}

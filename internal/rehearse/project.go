@@ -36,9 +36,12 @@ func (r *rehearsal) readProject(ctx context.Context, _ func(string)) error {
 		return err
 	}
 	if err := r.readSettings(ctx); err != nil {
-		return err
+		return unbuildable(err)
 	}
 	r.foreseen = check.Foresee(r.plan, newest)
+	if r.plan.Via == plan.OLM {
+		r.foreseen = append(r.foreseen, newest.Validate()...)
+	}
 	verdict.DescribeReleases(r.report, r.plan)
 	if r.Survey && newest.HasSource() {
 		r.report.Details.Permissions.Markers = newest.Project.FindInSource("+kubebuilder:rbac:groups")

@@ -158,6 +158,7 @@ func (r *rehearsal) conclude() {
 	}
 	verdict.SkipRest(r.report, r.stageOrder(), furtherModes)
 	verdict.AddForeseen(r.report, r.foreseen)
+	verdict.AddUntried(r.report, r.plan)
 	verdict.Gate(r.report, r.plan)
 	r.report.Redact(r.hider())
 

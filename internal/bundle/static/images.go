@@ -45,16 +45,17 @@ func (r *Release) Images() (all []Image) {
 // Object is the image as a finding names it.
 func (i Image) Object() finding.Object { return finding.Object{Kind: "Image", Name: i.Name} }
 
-// isRetired reports whether an image is from a registry that has closed.
-func (i Image) isRetired() bool {
-	return slices.ContainsFunc(retired, func(prefix string) bool { return strings.HasPrefix(i.Name, prefix) })
+// Retired returns the warning for an image from a registry that has closed.
+func (i Image) Retired() (f finding.Finding, isRetired bool) {
+	f = finding.New(finding.Warning, finding.Image, "%s %s, from a registry that has been retired", i.User, i.Name).
+		About(i.Object()).At(i.At).WithFix("take the image from its maintainers' registry, or protect metrics with controller-runtime's own filter")
+	return f, slices.ContainsFunc(retired, func(prefix string) bool { return strings.HasPrefix(i.Name, prefix) })
 }
 
 func (r *Release) retiredImages() (found []finding.Finding) {
 	for _, image := range r.Images() {
-		if image.isRetired() {
-			found = append(found, finding.New(finding.Warning, finding.Image, "%s %s, from a registry that has been retired", image.User, image.Name).
-				About(image.Object()).At(image.At).WithFix("take the image from its maintainers' registry, or protect metrics with controller-runtime's own filter"))
+		if f, isRetired := image.Retired(); isRetired {
+			found = append(found, f)
 		}
 	}
 	return found

@@ -22,6 +22,8 @@ type Release struct {
 	Field    func(kind, version, path string) finding.Position
 	// Samples start as the bundle's examples.
 	Samples []manifest.Object
+	// Applied are the objects that reach a cluster as they are. They start as the bundle's.
+	Applied []manifest.Object
 
 	crds []definition
 }
@@ -34,7 +36,7 @@ type definition struct {
 
 // Of prepares a bundle for the checks. CRDs and examples that cannot be decoded are left out: validation reports them.
 func Of(b *bundle.Bundle, name string) *Release {
-	r := &Release{Bundle: b, Name: name}
+	r := &Release{Bundle: b, Name: name, Applied: b.Objects}
 	r.Samples, _ = b.Examples()
 	for _, o := range manifest.OfKind(b.Objects, bundle.CRDKind) {
 		if d := (definition{&apiextensionsv1.CustomResourceDefinition{}, o}); o.Decode(d.CustomResourceDefinition) == nil {
@@ -47,13 +49,13 @@ func Of(b *bundle.Bundle, name string) *Release {
 // Alone returns what is wrong with a release, whatever came before it.
 func (r *Release) Alone() []finding.Finding {
 	return slices.Concat(r.retiredImages(), r.misplacedRules(), r.removedAPIs(), r.undeclaredAPIs(), r.conversions(), r.certificates(),
-		r.podSecurity(), r.costlyRules(), r.prunedFields(), r.size())
+		r.podSecurity(), r.costlyRules(), r.prunedFields(), r.size(), r.danglingBindings(), r.hostPorts(), r.shutOutWebhooks(), r.strictBudgets())
 }
 
 // After returns what would break the upgrade to a release along a chain of earlier ones, oldest first.
 func (r *Release) After(earlier ...*Release) []finding.Finding {
 	previous := earlier[len(earlier)-1]
-	return slices.Concat(r.Selectors(previous), r.installModes(previous), r.storedVersions(earlier), r.schemas(previous))
+	return slices.Concat(r.Selectors(previous), r.installModes(previous), r.storedVersions(earlier), r.schemas(previous), r.roleRefs(previous))
 }
 
 func (r *Release) crd(name string) (definition, bool) {

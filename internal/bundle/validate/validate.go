@@ -88,6 +88,18 @@ func Bundle(s bundle.Source, o Options) []finding.Finding {
 	return c.sorted()
 }
 
+// Parsed returns what Bundle finds with no options, but for the faults that package static finds too.
+// The source is empty for a bundle that has not been written.
+func Parsed(b *bundle.Bundle, s bundle.Source) []finding.Finding {
+	c := checker{Bundle: b, source: s}
+	c.format()
+	c.objects()
+	c.installation()
+	c.upstream(finding.Error, finding.Bundle, nil, validation.DefaultBundleValidators...)
+	c.findings = slices.DeleteFunc(c.findings, func(e entry) bool { return e.sameAs != "" })
+	return c.sorted()
+}
+
 // releaseFaults adds what would break the release. They are warnings, so that the verdict stays upstream's.
 func (c *checker) releaseFaults() {
 	for _, f := range static.Of(c.Bundle, c.CSV.Name).Alone() {

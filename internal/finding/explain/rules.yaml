@@ -1,6 +1,46 @@
 # After a change, run go generate to rewrite docs/rules.md.
 - title: How releases break
   rules:
+  - rule: data-loss
+    summary: An upgrade or a conversion takes something that users cannot get back
+    cause: 'It is an error if an upgrade deletes or replaces a claim, a sample or a CRD, moves a sample''s pods to other claims, replaces or removes a generated credential, or changes what a user wrote in a sample. So is a value that is lost on the way to the stored version and back. It is a warning if only a client of another version would lose it, or if the operator replaces a custom resource that it made itself. These are no faults: a workload that is made again on the same claims, a Secret that gains a key, a renewed certificate, rendered configuration, and a new default.'
+    example: A StatefulSet's claim template is renamed, so its pods start on empty volumes.
+    cure: Keep the names of claims and Secrets, generate a credential only when there is none, and convert each field in both directions.
+  - rule: regression
+    summary: What was healthy under the earlier release is not under the new one
+    cause: 'It is an error if a sample''s pods stop running, a workload has fewer ready pods, a Service loses its endpoints, a condition such as `Ready` stops being True, or a status is no longer written. One such sample fails the release. It is a warning if a Service is deleted, or a default number of replicas is lowered. Where the sandbox may be the cause, the verdict is `incomplete`.'
+    example: The operand is given a flag that it does not know, and exits.
+    cure: Correct the operator. The finding has the operand's log, or the fields that differ.
+  - rule: leftover
+    summary: Something stays behind after an upgrade or an uninstall
+    cause: 'It is an error if an old workload runs on beside its renamed successor, if `kubectl apply` leaves an old Deployment or webhook at work, or if an uninstall leaves a webhook configuration or an APIService that points at nothing and blocks others. Any other workload or cluster-wide object that the operator made and left is a warning. As info: the claims, Secrets and other objects that stay.'
+    example: The operator registers its own webhook for pods, and nothing removes that.
+    cure: Delete what earlier releases made, and give each object an owner or ship it with the release.
+  - rule: divergence
+    summary: An upgraded cluster differs from a fresh one
+    cause: For the same sample, the operands after the upgrade are not those of a fresh install. It is a warning, with the difference.
+    example: A new security setting is applied only when the Deployment is created.
+    cure: Have the operator update what exists, and delete what it no longer makes.
+  - rule: role-ref
+    summary: A binding's role has changed, or does not exist
+    cause: A `roleRef` is immutable, so a change is an error. A binding to a role that neither the release nor a cluster has is a warning.
+    example: A role is renamed, and its binding keeps its name.
+    cure: Give the binding a new name too, or correct the role's name.
+  - rule: host-port
+    summary: A rolling update needs a port of the node twice
+    cause: The Deployment listens on the host's network or on a `hostPort`, and starts a new pod before it stops the old one. With no spare node, the update never completes. It is a warning.
+    example: '`hostNetwork: true` with the default strategy.'
+    cure: Use the strategy `Recreate`.
+  - rule: network-policy
+    summary: A NetworkPolicy shuts the API server out of a webhook
+    cause: The API server is no pod, so no selector admits it. It is a warning, since the sandbox enforces no policy.
+    example: The webhook's port is open only to the namespace `kube-system`.
+    cure: Add an ingress rule for the container's port that has no `from`.
+  - rule: disruption-budget
+    summary: A disruption budget lets no pod go
+    cause: A budget of the operator or of its operands allows no eviction even when all pods are Ready, so their nodes cannot be drained. It is a warning.
+    example: '`minAvailable: 1` for one replica.'
+    cure: 'Set `maxUnavailable: 1`, or run more replicas.'
   - rule: image
     summary: An image is missing, or is not the one released
     cause: 'It is an error if an image cannot be found or loaded, or if `--online` shows that its registry does not have it. It is a warning if its registry has been retired or refuses a rehearsal''s push, or if the manager''s tag is still the previous release''s version. As info: which image stood for another.'
@@ -23,7 +63,7 @@
     cure: Restore the selector, or give the Deployment a new name too.
   - rule: operand-immutable
     summary: An immutable field of an operand has changed
-    cause: The new release keeps trying to change a field of an object that the old one created, and the API server keeps refusing.
+    cause: The new release tries to change a field of an object that the old one created, the API server refuses, and the operator never gets past that. It is a warning if the earlier release was refused too, and no reconcile fails.
     example: A StatefulSet gets another `serviceName`.
     cure: Keep the stored value, or delete the object and create it again.
   - rule: leader
@@ -150,7 +190,7 @@
     cure: Serve it on that port and path.
   - rule: assertion
     summary: One of your assertions does not hold
-    cause: An entry of `assertions` in `slipway.yaml` is false, or its command fails.
+    cause: An entry of `assertions` in `slipway.yaml` is false, or its command fails. One for the time before the upgrade makes the verdict `incomplete`.
     example: '`self.status.readyReplicas > 0` for a Deployment that never scales up.'
     cure: Correct the operator or the assertion. `--keep` leaves the cluster up to look at.
   - rule: sample
@@ -222,7 +262,7 @@
     cure: Run `slipway generate`, or `slipway generate bundle`.
   - rule: version
     summary: The releases cannot be chosen
-    cause: '`--from` names nothing usable, or versions are out of order. As info: how the versions were chosen.'
+    cause: '`--from` names nothing usable, or versions are out of order. The verdict is `incomplete` if no earlier release was found and there may be one. As info: how the versions were chosen.'
     example: A shallow clone has no tags.
     cure: Fetch the tags, or give `--from` and `--version`.
   - rule: scaffold

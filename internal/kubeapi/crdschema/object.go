@@ -33,7 +33,15 @@ func Validate(s *Schema, value any) field.ErrorList {
 }
 
 // Pruned returns the fields of an object that the API server would drop under a schema, sorted.
-func Pruned(s *Schema, object map[string]any) []string {
+func Pruned(s *Schema, object map[string]any) []string { return prune(s, runtime.DeepCopyJSON(object)) }
+
+// Prune drops those fields from an object, and returns it.
+func Prune(s *Schema, object map[string]any) map[string]any {
+	prune(s, object)
+	return object
+}
+
+func prune(s *Schema, object map[string]any) (dropped []string) {
 	converted := internal(s)
 	if converted == nil {
 		return nil
@@ -42,5 +50,5 @@ func Pruned(s *Schema, object map[string]any) []string {
 	if err != nil {
 		return nil
 	}
-	return pruning.PruneWithOptions(runtime.DeepCopyJSON(object), structural, true, structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
+	return pruning.PruneWithOptions(object, structural, true, structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
 }

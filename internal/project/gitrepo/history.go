@@ -57,3 +57,24 @@ func blobOf(c *object.Commit, name string) (plumbing.Hash, error) {
 	}
 	return entry.Hash, nil
 }
+
+// MayLackTags reports whether the clone was made without the repository's whole history, or without its tags.
+func (r *Repo) MayLackTags() bool {
+	ends, _ := r.git.Storer.Shallow() // a clone that cannot say is taken to be whole
+	for _, end := range ends {
+		// git also lists the repository's first commit, if the depth reaches just that far.
+		if c, err := r.git.CommitObject(end); err != nil || len(c.ParentHashes) > 0 {
+			return true
+		}
+	}
+	config, err := r.git.Config()
+	if err != nil {
+		return false
+	}
+	for _, remote := range config.Raw.Section("remote").Subsections {
+		if remote.Option("tagOpt") == "--no-tags" {
+			return true
+		}
+	}
+	return false
+}

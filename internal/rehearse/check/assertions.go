@@ -10,3 +10,13 @@ func failedAssertions(in Input) (found []finding.Finding) {
 	}
 	return found
 }
+
+// failedPrimers reports what could not be done before the upgrade. That is no fault of the new release, but leaves it untried.
+func failedPrimers(in Input) (found []finding.Finding) {
+	for _, f := range failedAssertions(in) {
+		f.Severity = finding.Warning
+		f.Message = "before the upgrade, " + f.Message
+		found = append(found, f.Because(finding.Doubtful).WithFix("correct the assertion, which has to hold under %s", in.Plan.Before(in.Release)))
+	}
+	return found
+}

@@ -47,8 +47,21 @@ var checks = []Check{
 		Needs: record.Audit, Lost: "it is not known what the operator caches"},
 	{Rule: finding.PodSecurity, Reads: record.Settled, Run: unrestrictedOperands},
 	{Rule: finding.OwnerRBAC, Reads: record.Settled, Run: ownerPermissions},
+	{Rule: finding.Image, Reads: record.Settled, Run: retiredOperandImages},
 
+	{Rule: finding.DataLoss, Reads: record.Compared, Run: lostObjects, Earlier: true},
+	{Rule: finding.DataLoss, Reads: record.Compared, Run: abandonedClaims, Earlier: true},
+	{Rule: finding.DataLoss, Reads: record.Compared, Run: lostCredentials, Earlier: true},
+	{Rule: finding.DataLoss, Reads: record.Compared, Run: rewrittenSamples, Earlier: true},
+	{Rule: finding.Regression, Reads: record.Compared, Run: regressions, Earlier: true},
+	{Rule: finding.OperandImmutable, Reads: record.Compared, Run: swallowedRefusals},
+	{Rule: finding.Leftover, Reads: record.Compared, Run: unpruned, Via: plan.Manifests},
+	{Rule: finding.Divergence, Reads: record.Compared, Run: divergence},
+	{Rule: finding.DisruptionBudget, Reads: record.Compared, Run: strictBudgets},
 	{Rule: finding.Restart, Reads: record.Compared, Run: restartedOperands},
+	{Rule: finding.DataLoss, Reads: record.Converted, Run: lossyConversions},
+
+	{Rule: finding.Assertion, Reads: record.Primed, Run: failedPrimers},
 	{Rule: finding.Assertion, Reads: record.Asserted, Run: failedAssertions},
 	{Rule: finding.Panic, Reads: record.Derived, Run: crashOnDerived},
 
@@ -59,6 +72,7 @@ var checks = []Check{
 	{Rule: finding.Image, Reads: record.Ran, Run: redirectedImages, Earlier: true},
 
 	{Rule: finding.Conversion, Reads: record.Removed, Run: leftConversions},
+	{Rule: finding.Leftover, Reads: record.Removed, Run: leftBehind},
 }
 
 // ofOperator makes a check of a function that needs only the operator's own activity.
@@ -71,7 +85,7 @@ var weakened = []report.Check{
 	{Check: string(finding.RBAC), Reason: "a denied request is seen only if the operator logs it"},
 	{Check: string(finding.NotReconciled), Reason: "it is not known which kinds the operator watches"},
 	{Check: string(finding.OperandImmutable), Reason: "a refused update shows only as a failing reconcile"},
-	{Check: "leftovers", Reason: "what the operator makes without an owner is not cleared between installs, nor at all outside the rehearsal's namespaces"},
+	{Check: "leftovers", Reason: "what the operator makes without an owner is neither compared nor reported, and is not cleared between installs, nor at all outside the rehearsal's namespaces"},
 }
 
 // Skipped returns what cannot be checked on a cluster, for want of a signal.

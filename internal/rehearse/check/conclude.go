@@ -69,7 +69,7 @@ func (j *judgement) conclude(in Input) {
 		j.Err = tooLittle
 	}
 	j.rounds++
-	j.outcomes = nil
+	j.Round = nil
 }
 
 // passOver records samples that nothing reconciles. They are still there for OLM to check a new CRD against.
@@ -86,7 +86,7 @@ func (j *judgement) passOver(in Input) error {
 // noteOutcomes records the round's outcomes, in the report and in the history, up to the first that is a fault.
 func (j *judgement) noteOutcomes(in Input) error {
 	j.discountIdle()
-	for _, o := range j.outcomes {
+	for _, o := range j.Round {
 		if o.fault != nil {
 			return in.stalled(*o.fault)
 		}
@@ -125,7 +125,7 @@ func (j *judgement) remember(in Input, o Outcome) {
 // it has for none and one of another kind is blocked. Their reconcilers may have returned early to wait for that one.
 func (j *judgement) discountIdle() {
 	hasWorked := false
-	for _, o := range j.outcomes {
+	for _, o := range j.Round {
 		id := plan.SampleID(o.Sample)
 		j.History.Substantial[id] = j.History.Substantial[id] || o.substantial
 		hasWorked = hasWorked || o.Is == report.Reconciled && j.History.Substantial[id]
@@ -133,14 +133,14 @@ func (j *judgement) discountIdle() {
 	if hasWorked {
 		return
 	}
-	blocked := slices.DeleteFunc(slices.Clone(j.outcomes), func(o Outcome) bool { return o.Is != report.Blocked || o.unserved })
-	for i, o := range j.outcomes {
+	blocked := slices.DeleteFunc(slices.Clone(j.Round), func(o Outcome) bool { return o.Is != report.Blocked || o.unserved })
+	for i, o := range j.Round {
 		k := slices.IndexFunc(blocked, func(other Outcome) bool { return other.Sample.GetKind() != o.Sample.GetKind() })
 		if o.Is != report.Reconciled || k < 0 {
 			continue
 		}
 		awaited := blocked[k].Sample.String()
-		j.outcomes[i] = Outcome{
+		j.Round[i] = Outcome{
 			Sample: o.Sample, reading: o.reading, Is: report.Blocked, unserved: true,
 			Detail: "its reconciler does nothing, and may be waiting for " + awaited, fix: "see to " + awaited + " first",
 		}
@@ -149,13 +149,16 @@ func (j *judgement) discountIdle() {
 
 // showsWork reports whether the round has shown the operator at work, or could not have.
 func (j *judgement) showsWork(in Input) bool {
-	return len(in.Release.CRDs) == 0 || slices.ContainsFunc(j.outcomes, func(o Outcome) bool { return o.Is == report.Reconciled || o.mayBeAnothers })
+	return len(in.Release.CRDs) == 0 || slices.ContainsFunc(j.Round, func(o Outcome) bool { return o.Is == report.Reconciled || o.mayBeAnothers })
 }
 
 // whyNoneReconciled names the sample that says most: one that the operator should have reconciled, if there is any.
 func (j *judgement) whyNoneReconciled() finding.Finding {
-	if len(j.outcomes) > 0 {
-		o := j.outcomes[max(0, slices.IndexFunc(j.outcomes, func(o Outcome) bool { return !o.unserved }))]
+	if len(j.Regressed) > 0 {
+		return finding.Finding{Message: "no sample is as healthy as under the earlier release", Fix: regressionFix}
+	}
+	if len(j.Round) > 0 {
+		o := j.Round[max(0, slices.IndexFunc(j.Round, func(o Outcome) bool { return !o.unserved }))]
 		return finding.Finding{Message: fmt.Sprintf("no sample was reconciled: %s is blocked: %s", o.Sample, o.Detail), Fix: o.fix}
 	}
 	if s := j.History.FirstUnreconciled; s != nil {
@@ -184,6 +187,9 @@ func (j *judgement) noteOutcome(in Input, o Outcome) {
 	}
 	if in.Stage.NoManager && o.Is == report.Blocked {
 		return // no manager runs, which is reported already
+	}
+	if slices.Contains(j.Regressed, o.reading.UID) {
+		return // that has a finding of its own, and must not be put down to the sample
 	}
 	warning := finding.New(finding.Warning, finding.Sample, "sample %s is %s: %s", object, o.Is, o.Detail).About(objectOf(object)).At(object.Source.At())
 	warning.Cause = o.cause

@@ -3,9 +3,7 @@ package check
 import (
 	"cmp"
 	"fmt"
-	"net/http"
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -13,7 +11,6 @@ import (
 	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 	"github.com/slipway-dev/slipway/internal/rehearse/report"
-	"github.com/slipway-dev/slipway/internal/rehearse/words"
 )
 
 const (
@@ -118,10 +115,9 @@ func (c Case) isAsBefore(o manifest.Object) bool {
 // regression is the finding for a sample that worked under an earlier release, and now keeps failing.
 func (s sample) regression(failure string) finding.Finding {
 	shown := cmp.Or(failure, "its log does not say why, but its metrics count the errors")
-	if r, field, refused := immutableRefusal(s.Requests); refused && s.is(report.StageUpgrade) {
-		return finding.New(finding.Error, finding.OperandImmutable, "%s cannot update %s, which an earlier release created: %s is immutable", s.Release, r.Key, field).
-			About(objectOf(s.object)).Quoting(failure).WithEvidence(fmt.Sprintf("the reconciler of %s keeps failing: %s", s.object, shown)).
-			WithFix("keep the field as it was, or have the operator delete the object and create it again")
+	if refused := s.refusedChanges(); len(refused) > 0 && s.is(report.StageUpgrade) {
+		return refused[0].finding(s.Release).About(objectOf(s.object)).Quoting(failure).
+			WithEvidence(fmt.Sprintf("the reconciler of %s keeps failing: %s", s.object, shown))
 	}
 	f := finding.New(finding.Error, finding.NotReconciled, "%s keeps failing on %s, which an earlier release reconciled", s.Release, s.object).
 		About(objectOf(s.object)).Quoting(failure).WithEvidence(shown)
@@ -129,15 +125,6 @@ func (s sample) regression(failure string) finding.Finding {
 		return f.WithFix("handle objects as earlier releases left them")
 	}
 	return f.WithFix("correct the reconciler, which fails on a new object")
-}
-
-func immutableRefusal(requests []record.Request) (last record.Request, field string, found bool) {
-	for _, r := range slices.Backward(requests) {
-		if field, found := words.ImmutableField(r.Message); found && r.Code == http.StatusUnprocessableEntity {
-			return r, field, true
-		}
-	}
-	return last, "", false
 }
 
 // recounted settles the outcomes that the counters left undecided, by those under a new manager.
@@ -154,16 +141,16 @@ func recounted(first, second []Outcome) []Outcome {
 func (j *judgement) locateHangs(in Input) {
 	stopped := in.Subject
 	stopped.Operator = in.All.Operator(in.Stage.Operator, in.Window.DumpedSince)
-	for i, o := range j.outcomes {
+	for i, o := range j.Round {
 		if !o.Hung {
 			continue
 		}
 		switch at, stack := WhereItWaits(stopped, cmp.Or(o.reading.Last.OwnedKind, o.Sample.GetKind())); {
 		case o.fault != nil:
-			j.outcomes[i].fault = new(o.fault.At(at).WithEvidence(append([]string{o.fault.Evidence}, stack...)...))
+			j.Round[i].fault = new(o.fault.At(at).WithEvidence(append([]string{o.fault.Evidence}, stack...)...))
 		case at.File != "":
 			at.File = in.Plan.Describe(at.File)
-			j.outcomes[i].Detail += ": it waits at " + at.String()
+			j.Round[i].Detail += ": it waits at " + at.String()
 		}
 	}
 }

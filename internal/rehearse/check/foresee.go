@@ -19,7 +19,7 @@ func Foresee(p *plan.Plan, r *plan.Release) []finding.Finding {
 	var chain []*static.Release
 	for _, each := range p.Releases[:slices.Index(p.Releases, r)+1] {
 		s := static.Of(each.Bundle, each.String())
-		s.Samples = each.Samples
+		s.Samples, s.Applied = each.Samples, each.Objects
 		if each.HasSource() {
 			s.InSource, s.Field = each.Project.FindInSource, each.Project.FindField
 		}

@@ -26,6 +26,10 @@ type History struct {
 	Last map[types.UID]LastOutcome
 	// FirstUnreconciled is the first outcome of all that was not "reconciled".
 	FirstUnreconciled *report.Sample
+	// Oldest is the state of the oldest release's samples.
+	Oldest Baseline
+	// Placed is set once it is known whether samples have to be AtHome, in the operator's own namespace.
+	Placed, AtHome bool
 
 	Told Told
 }
@@ -50,6 +54,10 @@ type Told struct {
 	OutOfScope bool
 	// Conversion is set once a conversion webhook has been found that OLM does not know of.
 	Conversion bool
+	// Upgraded is the state after the upgrade to the new release.
+	Upgraded Baseline
+	// LostFields are those that a sample has been found to lose, each behind its kind.
+	LostFields []string
 }
 
 // clone returns a history that can be changed.

@@ -30,6 +30,8 @@ type Input struct {
 	// All is the whole cluster's activity, and Subject the operator's own part of it.
 	All *record.Activity
 	Subject
+	// Round has the samples' outcomes, once they have settled.
+	Round []Outcome
 }
 
 // At returns the input for a window.

@@ -2,6 +2,11 @@ package check
 
 import (
 	"slices"
+	"strings"
+
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-dev/slipway/internal/bundle/static"
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -51,4 +56,44 @@ func (j *judgement) noteOperandImages(in Input) {
 			}
 		}
 	}
+}
+
+// retiredOperandImages needs no network, unlike the lookup that --online makes.
+func retiredOperandImages(in Input) (found []finding.Finding) {
+	named := static.Of(in.Release.Bundle, "").Images()
+	for _, pod := range in.freshOperands() {
+		for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+			if slices.ContainsFunc(named, func(i static.Image) bool { return i.Name == c.Image }) {
+				continue // the files show that one
+			}
+			if f, isRetired := (static.Image{Name: c.Image, User: "an operand runs"}).Retired(); isRetired {
+				repository, _, _ := strings.Cut(c.Image, ":")
+				found = append(found, f.At(in.InSource(repository)))
+			}
+		}
+	}
+	return found
+}
+
+// strictBudgets reports a disruption budget of the operands that would stop every drain of their nodes.
+func strictBudgets(in Input) []finding.Finding {
+	var found alike
+	state := in.Window.State
+	for _, item := range state.Items {
+		if !item.Is("poddisruptionbudgets.policy") || item.Origin != record.Operand || item.Content == nil {
+			continue
+		}
+		budget := record.As[policyv1.PodDisruptionBudget](item)
+		selector, _ := metav1.LabelSelectorAsSelector(budget.Spec.Selector) // the API server has validated it
+		pods := 0
+		for _, operand := range state.Pods {
+			if pod := in.All.Pods[operand.UID]; pod.Namespace == budget.Namespace && selector.Matches(labels.Set(pod.Labels)) {
+				pods++
+			}
+		}
+		if f, isStrict := static.StrictBudget(budget, pods); isStrict {
+			found.add("", item.String(), f.At(in.InSource("PodDisruptionBudget{")))
+		}
+	}
+	return found.findings()
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/kubeapi/permission"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
@@ -36,6 +38,13 @@ type Result struct {
 	// Used and Missing are the permissions that a survey found.
 	Used, Missing []permission.Need
 
+	// Round has the outcomes of the round of samples that is under way.
+	Round []Outcome
+	// Regressed are the samples that are worse off than under an earlier release.
+	Regressed []types.UID
+	// Unprimed is set if an assertion for the time before the upgrade has failed.
+	Unprimed bool
+
 	// History is the case's Past, with what this stage adds.
 	History History
 }
@@ -55,9 +64,8 @@ const (
 // judgement is a Result in the making.
 type judgement struct {
 	Result
-	// outcomes are those of the round of samples that is under way, and rounds counts those that are over.
-	outcomes []Outcome
-	rounds   int
+	// rounds counts those that are over.
+	rounds int
 }
 
 // Judge reads the windows of a stage in order. The stage need not have ended.
@@ -67,6 +75,7 @@ func (c Case) Judge() Result {
 	for i, w := range c.Stage.Windows {
 		c.Past = j.History
 		last = c.At(w)
+		last.Round = j.Round
 		if i == 0 && c.Stage.NoManager {
 			j.noteNoManager(last)
 		}
@@ -93,12 +102,18 @@ func (j *judgement) read(in Input) {
 	switch w.Step {
 	case record.Created:
 		j.noteRefusals(in)
+		j.notePlacement(in)
+	case record.Primed:
+		j.Unprimed = true
+	case record.Compared:
+		j.noteRegressed(in)
+		j.noteState(in)
 	case record.Settled:
-		j.outcomes = in.Outcomes()
+		j.Round = in.Outcomes()
 		j.noteCounters(in)
 		j.noteOperandImages(in)
 	case record.Recounted:
-		j.outcomes = recounted(j.outcomes, in.Outcomes())
+		j.Round = recounted(j.Round, in.Outcomes())
 	case record.Dumped:
 		j.locateHangs(in)
 	case record.Concluded:
@@ -139,6 +154,10 @@ func (j *judgement) note(in Input, findings []finding.Finding) {
 			j.History.Told.OutOfScope = true
 		case f.Rule == finding.Conversion:
 			j.History.Told.Conversion = true
+		case f.Rule == finding.DataLoss && f.Cause.Field != "":
+			j.History.Told.LostFields = append(slices.Clip(j.History.Told.LostFields), f.Object.Kind+" "+f.Cause.Field)
+		case f.Cause.Kind == finding.Doubtful && !in.IsEarlier():
+			j.Unproven = &f
 		}
 		switch {
 		case !in.IsEarlier() || f.Severity == finding.Info:
@@ -146,6 +165,17 @@ func (j *judgement) note(in Input, findings []finding.Finding) {
 		case f.Severity == finding.Error:
 			j.Findings = append(j.Findings, Excuse(in.Stage.Version, f))
 		}
+	}
+}
+
+// noteState keeps the states that later stages are compared with.
+func (j *judgement) noteState(in Input) {
+	baseline := Baseline{in.Window.State, in.Release}
+	switch {
+	case in.is(report.StageSamples):
+		j.History.Oldest = baseline
+	case in.is(report.StageUpgrade) && !in.IsEarlier() && len(j.Regressed) == 0 && finding.Errors(j.Findings) == nil:
+		j.History.Told.Upgraded = baseline // after an error, a difference would only repeat that
 	}
 }
 

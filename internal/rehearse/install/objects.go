@@ -28,6 +28,11 @@ func (s Shipped) Has(key record.Key, namespace string) bool {
 	if s[[2]string{"customresourcedefinitions", key.GroupResource.String()}] {
 		return true
 	}
+	return s.Lists(key, namespace)
+}
+
+// Lists reports whether an object is one of them, as installed for a namespace.
+func (s Shipped) Lists(key record.Key, namespace string) bool {
 	isInPlace := key.Namespace == namespace || key.Namespace == "" && key.Resource != "namespaces"
 	return isInPlace && s[[2]string{key.Resource, key.Name}]
 }

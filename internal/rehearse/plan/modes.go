@@ -4,8 +4,11 @@ import (
 	"slices"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
+	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
 )
 
@@ -65,19 +68,35 @@ func (s *Settings) Targets(mode string) []string {
 	return nil
 }
 
-// SampleNamespace is where a sample goes that names no namespace, or one that cannot be used.
-func (s *Settings) SampleNamespace(mode string) string {
-	if targets := s.Targets(mode); len(targets) > 0 {
-		return targets[0]
+// KeepsSamplesAtHome reports whether a release's samples may rely on being in the operator's namespace:
+// one of them names it, a prerequisite is there that cannot be copied to another, or none of its own kinds is in any namespace.
+func (s *Settings) KeepsSamplesAtHome(r *Release) bool {
+	namesHome := func(o manifest.Object) bool { return o.GetNamespace() == s.Home }
+	staysHome := func(o manifest.Object) bool {
+		isElsewhere := o.GetNamespace() != "" && !namesHome(o)
+		return !isElsewhere && !slices.Contains(copiedOrClusterWide, o.GetKind())
 	}
-	return s.Namespace
+	canBeApart := func(o manifest.Object) bool {
+		crd, isOwn := r.CRDOf(o.GroupVersionKind().GroupKind())
+		return isOwn && crd.Spec.Scope == apiextensionsv1.NamespaceScoped && o.GetNamespace() == ""
+	}
+	return slices.ContainsFunc(r.Samples, namesHome) || slices.ContainsFunc(s.Prerequisites, staysHome) || !slices.ContainsFunc(r.Samples, canBeApart)
 }
 
-// Namespaces are the operator's, and those that it watches in any of the modes.
+// copiedOrClusterWide are the usual kinds of prerequisite that a sample can reach from any namespace.
+var copiedOrClusterWide = []string{
+	"Secret", "ConfigMap", bundle.CRDKind, "Namespace", "Node", "StorageClass", "PriorityClass", "ClusterRole", "ClusterRoleBinding",
+}
+
+// Namespaces are the operator's, and those that hold samples in any of the modes.
 func (s *Settings) Namespaces() []string {
 	all := []string{s.Namespace}
 	for _, mode := range s.Modes {
-		for _, target := range s.Targets(mode) {
+		targets := s.Targets(mode)
+		if len(targets) == 0 {
+			targets = []string{s.Apart}
+		}
+		for _, target := range targets {
 			if !slices.Contains(all, target) {
 				all = append(all, target)
 			}

@@ -50,6 +50,26 @@ func (c CRD) Resource() schema.GroupResource {
 	return schema.GroupResource{Group: c.Spec.Group, Resource: c.Spec.Names.Plural}
 }
 
+// Served returns the versions that the CRD serves.
+func (c CRD) Served() (versions []string) {
+	for _, v := range c.Spec.Versions {
+		if v.Served {
+			versions = append(versions, v.Name)
+		}
+	}
+	return versions
+}
+
+// Stored is the version in which the CRD's objects are kept.
+func (c CRD) Stored() string {
+	for _, v := range c.Spec.Versions {
+		if v.Storage {
+			return v.Name
+		}
+	}
+	return ""
+}
+
 // Webhook is one that a Deployment of the operator serves.
 type Webhook struct {
 	Name, Deployment string
@@ -184,4 +204,19 @@ func (p *Plan) Groups() (groups []string) {
 		}
 	}
 	return groups
+}
+
+// Ships reports whether one of the release's objects has a kind and a name.
+func (op *Operator) Ships(kind, name string) bool {
+	return slices.ContainsFunc(manifest.OfKind(op.Objects, kind), func(o manifest.Object) bool { return o.GetName() == name })
+}
+
+// PositionOf is where one of the release's objects is written, if it has that.
+func (op *Operator) PositionOf(kind, name string) finding.Position {
+	for _, o := range manifest.OfKind(op.Objects, kind) {
+		if o.GetName() == name {
+			return o.Source.At()
+		}
+	}
+	return finding.Position{}
 }

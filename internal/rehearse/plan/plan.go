@@ -53,6 +53,8 @@ type Plan struct {
 	Settings *Settings
 	// SameSource is set when there is no earlier release, and the new one's source stands in for it.
 	SameSource bool
+	// Untried is set if there may be an earlier release all the same, so that the verdict can be no pass.
+	Untried *finding.Finding
 	// Notes say what was assumed or dropped.
 	Notes        []finding.Finding
 	Dependencies []Dependency
@@ -123,9 +125,15 @@ func (p *Plan) Load(ctx context.Context, o Options) error {
 			return err
 		}
 		p.Releases = append(p.Releases, old)
+		p.Notes = append(p.Notes, old.faults...)
 	}
-	if p.SameSource = len(from) == 0; p.SameSource {
-		p.addStandIn(newest)
+	if len(from) == 0 {
+		p.Untried = p.whyUntried(newest)
+	}
+	p.dropUnjoined(newest)
+	p.SameSource = len(p.Releases) == 0
+	if p.SameSource {
+		p.addStandIn(newest, len(from) == 0 && p.Untried == nil)
 	}
 	p.Releases = append(p.Releases, newest)
 	if err := p.makeAscending(o.Version != nil || newest.Project.Config.Version != ""); err != nil {
@@ -150,11 +158,14 @@ func (p *Plan) Load(ctx context.Context, o Options) error {
 	return p.loadDependencies(ctx, o)
 }
 
-// addStandIn makes an earlier release of the new one, at a lower version.
-func (p *Plan) addStandIn(newest *Release) {
+// addStandIn makes an earlier release of the new one, at a lower version. isFirst is set if nothing else explains that.
+func (p *Plan) addStandIn(newest *Release, isFirst bool) {
 	old := *newest
 	old.Version, old.notes = versions.Below(newest.Version), nil
 	p.Releases = append(p.Releases, &old)
+	if !isFirst {
+		return
+	}
 	what, fix := "source", "to upgrade from other code, tag a release or pass --from"
 	if !newest.HasSource() {
 		what, fix = "bundle", "pass an earlier bundle or a catalog to --from"

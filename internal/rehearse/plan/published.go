@@ -27,6 +27,8 @@ type published struct {
 	archive *archive
 	// optional is set when the release is rehearsed even without that image.
 	optional bool
+	// channels are those of its package, if it comes from a catalog.
+	channels []string
 }
 
 // opener reaches a source, and unless Online no registry but its own and loopback.
@@ -51,7 +53,7 @@ func (p *Plan) loadGiven(ctx context.Context, o Options) (*Release, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := newPublished(o.BundleSource, found.Bundle, settings, o)
+	r, err := newPublished(&Release{Source: o.BundleSource}, found.Bundle, settings, o)
 	if err == nil && o.Version != nil {
 		r.Version = *o.Version
 	}
@@ -82,6 +84,7 @@ func (p *Plan) loadPublished(ctx context.Context, source, pick string, newest *R
 	if p.Via != OLM {
 		return nil, finding.Reject(finding.Version, finding.Position{}, "--from "+source+": only OLM installs a bundle or a catalog", "name a git ref or a project, or leave out --via")
 	}
+	var channels []string
 	if found.Catalog != nil {
 		previous, ok := content.Bundle(newest.shipped.Package(), cmp.Or(pick, previousIn(content, newest)))
 		if !ok {
@@ -90,10 +93,17 @@ func (p *Plan) loadPublished(ctx context.Context, source, pick string, newest *R
 		if found.Bundle, err = filesOf(ctx, o.opener(source), *found.Catalog, previous); err != nil {
 			return nil, err
 		}
+		for _, channel := range content.Channels {
+			if channel.Package == previous.Package {
+				channels = append(channels, channel.Name)
+			}
+		}
 	}
-	if r, err = newPublished(source, found.Bundle, newest.Project, o); err != nil {
-		return nil, err
+	r = &Release{Source: source, isEarlier: true}
+	if _, err = newPublished(r, found.Bundle, newest.Project, o); err != nil {
+		return nil, r.unusable(err)
 	}
+	r.published.channels = channels
 	return r, samePackage(r, newest)
 }
 
@@ -105,17 +115,15 @@ func (p *Plan) isRef(source string) bool {
 	return err == nil
 }
 
-// newPublished makes a release that is tried under a project's settings, though none of the project's files are its own.
-func newPublished(source string, files *bundle.Source, settings *project.Project, o Options) (*Release, error) {
-	b, err := files.Bundle()
-	if err != nil {
+// newPublished completes a release that is tried under a project's settings, though none of the project's files are its own.
+func newPublished(r *Release, files *bundle.Source, settings *project.Project, o Options) (*Release, error) {
+	if err := r.parse(*files); err != nil {
 		return nil, err
 	}
-	return &Release{
-		Source: source, Version: b.CSV.Spec.Version.Version, shipped: b,
-		published: &published{remote: o.opener(source).Remote, optional: o.BundleSource != ""},
-		Working:   build.Working{Project: &project.Project{Dir: settings.Dir, Name: b.Package(), Config: settings.Config}, Manager: &recipe.Recipe{}},
-	}, nil
+	r.Version = r.shipped.CSV.Spec.Version.Version
+	r.published = &published{remote: o.opener(r.Source).Remote, optional: o.BundleSource != ""}
+	r.Working = build.Working{Project: &project.Project{Dir: settings.Dir, Name: r.shipped.Package(), Config: settings.Config}, Manager: &recipe.Recipe{}}
+	return r, nil
 }
 
 // channelOf returns a catalog's channel of the new release, or else the package's default.

@@ -49,6 +49,11 @@ type Release struct {
 	destination Destination
 	// shipped is the bundle as the project has or generates it.
 	shipped *bundle.Bundle
+	// files are those of shipped, if it was read from any.
+	files bundle.Source
+	// isEarlier is set for a release that --from names. faults are what is wrong with its files, as warnings.
+	isEarlier bool
+	faults    []finding.Finding
 	// rendered is config/, where that is what the bundle came from.
 	rendered *project.Rendered
 	notes    []finding.Finding
@@ -69,8 +74,11 @@ func (r *Release) loadShipped(ctx context.Context, via Via) (err error) {
 		return r.loadManifests(ctx)
 	}
 	if dir := r.Project.BundleDir(); dir != "" {
-		r.shipped, err = bundle.Load(dir)
-		return err
+		files, err := bundle.Read(dir)
+		if err != nil {
+			return err
+		}
+		return r.parse(files)
 	}
 	if r.rendered, err = pipeline.Render(ctx, r.Project); err != nil {
 		return err
@@ -78,6 +86,21 @@ func (r *Release) loadShipped(ctx context.Context, via Via) (err error) {
 	r.shipped, r.notes, err = bundle.Generate(r.rendered.Objects, r.bundleOptions(r.Project.Name))
 	r.notes = append(r.rendered.Notes, r.notes...)
 	return err
+}
+
+// parse reads the release's bundle. An earlier release is not on trial, so it makes do with what can be read of that.
+func (r *Release) parse(files bundle.Source) error {
+	b, faults := files.Parse()
+	if len(faults) > 0 && (b == nil || !r.isEarlier) {
+		return finding.Invalid(faults)
+	}
+	r.shipped, r.files = b, files
+	for _, f := range faults {
+		f.Severity, f.Earlier = finding.Warning, true
+		f.Message = "in the earlier release " + r.Source + ", " + f.Message
+		r.faults = append(r.faults, f.WithFix("none for the new release: the upgrade is tried without it"))
+	}
+	return nil
 }
 
 func (r *Release) bundleOptions(pkg string) bundle.Options {

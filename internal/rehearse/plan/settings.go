@@ -31,6 +31,8 @@ const (
 type Settings struct {
 	// Namespace is the operator's, and Home the one that the project expects that to be.
 	Namespace, Home string
+	// Apart is the namespace of the samples, where the operator serves all.
+	Apart string
 	// Modes are the install modes to try, and NamedModes is set if the user chose them. Without OLM there is one, with no name.
 	Modes      []string
 	NamedModes bool
@@ -67,6 +69,7 @@ func (p *Plan) ReadSettings(ctx context.Context, modes []string) (err error) {
 	config := newest.Project.Config
 	s := &Settings{
 		Namespace:     newest.namespace(),
+		Apart:         "samples",
 		MetricsReader: "slipway-metrics-reader",
 		Ready:         config.Samples.Ready,
 		watched:       []string{"watched", "watched-too"},
@@ -93,11 +96,14 @@ func (p *Plan) ReadSettings(ctx context.Context, modes []string) (err error) {
 	}
 	for _, r := range p.Releases {
 		if r.Operator, err = r.readOperator(); err != nil {
-			return err
+			return r.unusable(err)
 		}
 		r.Samples = slices.Clone(own)
 		if len(config.Samples.Files) == 0 {
-			if r.Samples, err = r.Bundle.Examples(); err != nil {
+			if r.Samples, err = r.Bundle.Examples(); err != nil && r.isEarlier {
+				r.Samples, _ = newest.Bundle.Examples() // a fault in them is reported for the new release
+				p.note("the samples of %s cannot be read, so it gets those of the new release", r.Source)
+			} else if err != nil {
 				return err
 			}
 		}
@@ -123,7 +129,7 @@ func (r *Release) namespace() string {
 // Share adapts the settings to a cluster that others use: names of the run's own, and the pace of real nodes and of upstream OLM.
 func (p *Plan) Share(run string) {
 	s := p.Settings
-	s.Namespace = run
+	s.Namespace, s.Apart = run, run+"-samples"
 	s.watched = []string{run + "-watched", run + "-watched-too"}
 	s.MetricsReader = run + "-metrics-reader"
 	s.Patience = p.Newest().Project.Config.Timing.Patience.Or(sharedPatience)

@@ -76,7 +76,7 @@ func (p *Plan) TagBefore(version string) string {
 
 // loadOld reads an earlier release from a project's directory or a git ref.
 func (p *Plan) loadOld(ctx context.Context, source string, newest *Release) (r *Release, err error) {
-	r = &Release{Source: source}
+	r = &Release{Source: source, isEarlier: true}
 	dir := source
 	if !isDirectory(source) {
 		if !newest.HasSource() {
@@ -155,7 +155,7 @@ func (e *UnusableError) Error() string {
 // unusable keeps a fault in an earlier release's files from failing the new release. A mistake in slipway.yaml still does.
 func (r *Release) unusable(err error) error {
 	causes := finding.From(err)
-	if r.Source == "" || !r.HasSource() || causes == nil || causes[0].Rule == finding.Config {
+	if r.Source == "" || !r.HasSource() && !r.isEarlier || causes == nil || causes[0].Rule == finding.Config {
 		return err
 	}
 	return &UnusableError{Release: r.Source, Causes: causes}

@@ -3,6 +3,7 @@ package record
 import (
 	"encoding/json"
 	"maps"
+	"net/http"
 	"path"
 	"slices"
 	"strings"
@@ -40,7 +41,12 @@ type Key struct {
 func (k Key) String() string { return k.GroupResource.String() + " " + path.Join(k.Namespace, k.Name) }
 
 // Compare orders keys as they are printed.
-func (k Key) Compare(other Key) int { return strings.Compare(k.String(), other.String()) }
+func (k Key) Compare(other Key) int {
+	if k.GroupResource == other.GroupResource && k.Namespace == other.Namespace {
+		return strings.Compare(k.Name, other.Name)
+	}
+	return strings.Compare(k.String(), other.String())
+}
 
 // Objects are known by their keys.
 type Objects map[Key]Object
@@ -77,6 +83,8 @@ type Object struct {
 	UID     types.UID
 	Owners  []metav1.OwnerReference
 	Changed time.Time
+	// HasRandomName is set if the API server chose the end of its name.
+	HasRandomName bool `json:",omitempty"`
 	// Changes are the times of its latest changes, oldest first.
 	Changes []time.Time
 
@@ -114,6 +122,11 @@ func (r Request) Succeeded() bool { return r.Code < 400 }
 func (r Request) IsWrite() bool {
 	return slices.Contains([]string{"create", "update", "patch", "delete", "deletecollection"}, r.Verb) &&
 		r.Resource != "leases" && r.Resource != "events" && !strings.HasSuffix(r.Resource, "reviews")
+}
+
+// IsCreation reports whether the request has made an object, as a server-side apply may too.
+func (r Request) IsCreation() bool {
+	return r.IsWrite() && r.Code == http.StatusCreated && r.Subresource == ""
 }
 
 // Pod is a pod's last state.

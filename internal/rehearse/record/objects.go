@@ -69,7 +69,10 @@ func (r *Recorder) objectChanged(resource schema.GroupVersionResource, o *metav1
 	case gone:
 		delete(r.seen.Objects, key)
 	case before.UID != o.UID:
-		r.seen.Objects[key] = Object{Version: resource.Version, UID: o.UID, Owners: o.OwnerReferences, Changed: now, resourceVersion: o.ResourceVersion}
+		r.seen.Objects[key] = Object{
+			Version: resource.Version, UID: o.UID, Owners: o.OwnerReferences, Changed: now,
+			HasRandomName: o.GenerateName != "", resourceVersion: o.ResourceVersion,
+		}
 	case before.resourceVersion != o.ResourceVersion && !isLock: // a write that changes nothing keeps the version
 		before.Owners, before.Changed, before.resourceVersion = o.OwnerReferences, now, o.ResourceVersion
 		before.Changes = append(before.Changes[max(0, len(before.Changes)-maxChanges+1):], now)

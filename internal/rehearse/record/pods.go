@@ -147,3 +147,13 @@ func (a *Activity) Trouble(pod Pod) podstate.Trouble {
 	}
 	return podstate.Of(pod.Pod, warnings)
 }
+
+// Real names the pod's containers that have a process, or have had one.
+func (p Pod) Real() (names []string) {
+	for _, status := range statuses(p.Pod) {
+		if status.ImageID != "" && !strings.HasPrefix(status.ImageID, node.SimulatedPrefix) {
+			names = append(names, status.Name)
+		}
+	}
+	return names
+}

@@ -18,7 +18,7 @@ const (
 	Prepared Step = "prepared"
 	// Installed: the release is at work. Bypassed, and after an upgrade Unfit.
 	Installed Step = "installed"
-	// Created: a round of samples was sent. Refusals.
+	// Created: a round of samples was sent. Refusals and AtHome.
 	Created Step = "created"
 	// Settled: the operator has had its chance at the samples. Settling and OwnerLacks.
 	Settled Step = "settled"
@@ -28,9 +28,13 @@ const (
 	Dumped Step = "dumped"
 	// Concluded: nothing more will be learnt of this round of samples. Settling, with only its Samples, if no manager runs.
 	Concluded Step = "concluded"
-	// Compared: the operands were read before and after an upgrade. Templates.
+	// Compared: the samples and their operands were read whole. State and Progressing, and after an upgrade Before.
 	Compared Step = "compared"
-	// Asserted: the user's assertions were tried. Failed.
+	// Converted: objects were taken through each version of their kind and back. RoundTrips.
+	Converted Step = "converted"
+	// Primed: the user's assertions for the time before an upgrade were tried. Failed.
+	Primed Step = "primed"
+	// Asserted: the user's other assertions were tried. Failed.
 	Asserted Step = "asserted"
 	// Derived: the operator got objects that were derived from its schemas. Derived, unless that could not be tried.
 	Derived Step = "derived"
@@ -38,7 +42,7 @@ const (
 	Surveyed Step = "surveyed"
 	// Ran: the manager's present pods have done all that they will be asked to. Redirected.
 	Ran Step = "ran"
-	// Removed: the operator has gone. Conversions.
+	// Removed: the operator has gone. Conversions and State.
 	Removed Step = "removed"
 	// Stopped: the stage cannot go on. Stop.
 	Stopped Step = "stopped"
@@ -66,7 +70,11 @@ type Window struct {
 	Settling    *Settling         `json:",omitempty"`
 	OwnerLacks  []permission.Need `json:",omitempty"`
 	DumpedSince time.Time         `json:",omitzero"`
-	Templates   []Template        `json:",omitempty"`
+	AtHome      bool              `json:",omitempty"`
+	Before      *State            `json:",omitempty"`
+	State       *State            `json:",omitempty"`
+	Progressing bool              `json:",omitempty"`
+	RoundTrips  []RoundTrip       `json:",omitempty"`
 	Failed      []FailedAssertion `json:",omitempty"`
 	Derived     *DerivedObjects   `json:",omitempty"`
 	Survey      *Survey           `json:",omitempty"`
@@ -86,14 +94,6 @@ type Webhook struct{ Name, Deployment string }
 
 // Unfit is an object that the installed release takes, and that lacks a field which the next one requires.
 type Unfit struct{ Kind, Version, Field string }
-
-// Template is the pod template of a workload that a sample owns, before and after an upgrade.
-type Template struct {
-	Workload Key
-	// Owner is the kind of the sample.
-	Owner         string
-	Before, After any
-}
 
 // FailedAssertion is one of the user's that does not hold.
 type FailedAssertion struct {

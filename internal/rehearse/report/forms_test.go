@@ -31,6 +31,10 @@ func hostile() *report.Report {
 		{Name: "uninstall", Status: report.Skipped, Reason: markup},
 	}
 	r.Samples = []report.Sample{{Kind: "App", Name: markup, Outcome: report.Blocked, Detail: markup}}
+	r.Upgrades = []report.Upgrade{{From: "1.0.0", To: "1.1.0", Via: "olm", Blocked: []string{markup}, Objects: []report.ObjectChange{
+		{Sample: markup, Kind: markup, Name: markup, Change: report.Changed, Diff: "--- before\n+++ after\n@@ -1 +1 @@\n-a\n+" + markup + "\n"},
+		{Sample: markup, Kind: "Service", Name: markup, Change: report.Unchanged},
+	}}}
 	r.Add("upgrade", finding.New(finding.Error, finding.Panic, "%s", markup).At(finding.Position{File: "my dir/" + markup, Line: 3}).WithEvidence("\x00\x1b[31m"+markup).WithFix("`%s`", markup))
 	r.Add("project", finding.Finding{Severity: finding.Info, Rule: finding.Restart, Accepted: markup}, finding.Finding{Severity: finding.Info, Rule: finding.Dropped})
 	r.Details = report.Details{

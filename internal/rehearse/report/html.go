@@ -29,7 +29,7 @@ type document struct {
 type page struct {
 	*Report
 	Subject, Summary, OLM string
-	Reach                 []string
+	Reach, Basis          []string
 	Grave, Notes          []finding.Finding
 	Bars                  []bar
 	Columns               []column
@@ -83,7 +83,13 @@ func (d document) write(w io.Writer) error {
 		"logLine":   func(line string) string { return Printable(strings.TrimSuffix(line, "\r")) },
 		"rule":      func(rule finding.Rule) explain.Entry { e, _ := explain.Rule(string(rule)); return e },
 		"effect": func(line string) string {
-			return map[byte]string{'+': "passed", '-': "failed", '!': "skipped"}[line[0]]
+			return map[byte]string{'+': "passed", '-': "failed", '!': "skipped", ' ': "plain"}[line[0]]
+		},
+		"bySample": Upgrade.bySample,
+		"hunks":    hunks,
+		"join":     strings.Join,
+		"tone": func(c Change) string {
+			return map[Change]string{Created: "passed", Changed: "info", Replaced: "warning", Deleted: "error"}[c]
 		},
 		"spans": func(text string) []string { return strings.Split(Printable(text), "`") },
 		"odd":   func(i int) bool { return i%2 == 1 },
@@ -95,7 +101,7 @@ func (d document) write(w io.Writer) error {
 }
 
 func (r *Report) page() page {
-	p := page{Report: r, Subject: r.subject(), Summary: r.summary(), Reach: r.reach(), Columns: r.columns(), Calls: r.calls()}
+	p := page{Report: r, Subject: r.subject(), Summary: r.summary(), Reach: r.reach(), Basis: r.basis(), Columns: r.columns(), Calls: r.calls()}
 	var olm strings.Builder
 	r.writeOLMv1(&olm)
 	p.OLM = olm.String()

@@ -17,6 +17,11 @@ func (r *Report) Redact(hide func(string) string) {
 	for i := range r.Skipped {
 		texts = append(texts, &r.Skipped[i].Reason, &r.Skipped[i].Cause.Quote)
 	}
+	for _, upgrade := range r.Upgrades {
+		for i := range upgrade.Objects {
+			texts = append(texts, &upgrade.Objects[i].Diff)
+		}
+	}
 	for _, log := range r.Details.Logs {
 		for i := range log.Lines {
 			texts = append(texts, &log.Lines[i])

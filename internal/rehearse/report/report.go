@@ -66,6 +66,7 @@ type Report struct {
 	Stages   []Stage           `json:"stages"`
 	Findings []finding.Finding `json:"findings"`
 	Samples  []Sample          `json:"samples"`
+	Upgrades []Upgrade         `json:"upgrades"`
 	// Simulated are the images whose containers were Ready with no process.
 	Simulated []string `json:"simulated"`
 	Skipped   []Check  `json:"skipped"`
@@ -174,7 +175,8 @@ type Sandbox struct {
 func New() *Report {
 	return &Report{
 		FormatVersion: formatVersion, FailOn: finding.Error, OLMv1: OLMv1{Skipped, Skipped},
-		Releases: []Release{}, Stages: []Stage{}, Findings: []finding.Finding{}, Samples: []Sample{}, Simulated: []string{}, Skipped: []Check{}, Controllers: []Controller{},
+		Releases: []Release{}, Stages: []Stage{}, Findings: []finding.Finding{}, Samples: []Sample{}, Upgrades: []Upgrade{},
+		Simulated: []string{}, Skipped: []Check{}, Controllers: []Controller{},
 	}
 }
 
@@ -184,6 +186,7 @@ func (r *Report) Clone() *Report {
 	next.Stages = slices.Clone(r.Stages)
 	next.Findings = slices.Clone(r.Findings)
 	next.Samples = slices.Clone(r.Samples)
+	next.Upgrades = slices.Clone(r.Upgrades)
 	next.Skipped = slices.Clone(r.Skipped)
 	next.Controllers = slices.Clone(r.Controllers)
 	return &next

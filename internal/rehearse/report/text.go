@@ -39,6 +39,9 @@ func (r *Report) text() string {
 	if r.Kept != nil {
 		fmt.Fprintf(&out, "The sandbox is still up.\n    use it:  export KUBECONFIG=%s\n    stop it: kill %d\n", ShellQuote(r.Kept.Kubeconfig), r.Kept.PID)
 	}
+	for _, line := range r.basis() {
+		fmt.Fprintln(&out, line)
+	}
 	if r.Next != "" {
 		fmt.Fprintln(&out, "to get further:", r.Next)
 	}

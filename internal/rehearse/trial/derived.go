@@ -19,13 +19,18 @@ import (
 
 const derivedPrefix = "slipway-"
 
+// mayDerive reports whether objects may be made up. Their values could name anything, so they must reach nothing that lasts.
+func (s *Session) mayDerive() bool { return s.cluster.Sandbox && s.cluster.Isolated && !s.Keep }
+
 // derive makes up an object in a CRD's stored version, unless the kind is internal or excluded.
 func (s *Session) derive(crd plan.CRD, content func(*crdschema.Schema) map[string]any, name string) (manifest.Object, bool) {
-	i := slices.IndexFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Storage && v.Served })
-	if i < 0 || crd.Internal {
+	return s.deriveIn(crd, crd.Stored(), content, name)
+}
+
+func (s *Session) deriveIn(crd plan.CRD, version string, content func(*crdschema.Schema) map[string]any, name string) (manifest.Object, bool) {
+	if crd.Internal || !slices.Contains(crd.Served(), version) {
 		return manifest.Object{}, false
 	}
-	version := crd.Spec.Versions[i].Name
 	o := manifest.Object{Unstructured: &unstructured.Unstructured{Object: content(crdschema.Root(crd.CustomResourceDefinition, version).Schema)}}
 	o.SetAPIVersion(crd.Spec.Group + "/" + version)
 	o.SetKind(crd.Spec.Names.Kind)
@@ -41,7 +46,7 @@ func (s *Session) tryDerived(ctx context.Context) error {
 	if s.noManager {
 		return nil
 	}
-	if !s.cluster.Sandbox || !s.cluster.Isolated || s.Keep { // their values could name anything
+	if !s.mayDerive() {
 		return s.add(s.window(record.Derived))
 	}
 	before := s.now()

@@ -40,9 +40,7 @@ func (s *Session) clear(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := s.copyPrerequisites(ctx); err != nil {
-		return err
-	}
+	s.cleared, s.sampled = time.Now(), time.Time{}
 	w := s.window(record.Prepared)
 	w.Nodes = nodes
 	return s.add(w)

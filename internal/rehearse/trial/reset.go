@@ -16,7 +16,6 @@ import (
 	"k8s.io/client-go/metadata"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
 	"github.com/slipway-dev/slipway/internal/rehearse/cluster"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
@@ -107,16 +106,15 @@ func (s *Session) deleteLeases(ctx context.Context) error {
 func (s *Session) leftovers(all *record.Activity) (keys []record.Key) {
 	created := map[record.Key]bool{}
 	for _, r := range all.Requests {
-		// A server-side apply creates too.
-		if r.IsWrite() && r.Code == http.StatusCreated && r.Subresource == "" && r.Resource != "namespaces" {
+		if r.IsCreation() && r.Resource != "namespaces" {
 			created[r.Key] = true
 		}
 	}
 	for key, object := range all.Objects {
 		switch {
 		case key.GroupResource == crdResource && s.knowsKinds:
-		case slices.ContainsFunc(s.settings.Prerequisites, func(o manifest.Object) bool { return o.GetName() == key.Name }):
-		case created[key] || s.installer.IsLeftover(key, object):
+		case s.isPrerequisite(key):
+		case created[key], s.installer.IsLeftover(key, object), key.GroupResource.String() == record.Claims:
 			keys = append(keys, key)
 		}
 	}

@@ -23,11 +23,10 @@ import (
 // sample is an object that the trial has created.
 type sample struct {
 	record.Sample
+	key record.Key
 	// object is as the API server returned it. Its resourceVersion follows the trial's own writes.
 	object manifest.Object
 }
-
-func (s *Session) sampleNamespace() string { return s.settings.SampleNamespace(s.stage.Mode) }
 
 // crdOf returns the CRD of an object's kind, if the stage's release has it.
 func (s *Session) crdOf(o manifest.Object) (plan.CRD, bool) {
@@ -99,7 +98,38 @@ func (s *Session) tryProvenRound(ctx context.Context) error {
 
 // tryRound creates some of the release's samples, by index, and waits until they settle.
 func (s *Session) tryRound(ctx context.Context, round []int) error {
+	if err := s.place(ctx); err != nil {
+		return err
+	}
 	e := newEvidence(time.Now(), s.scrape(ctx, s.now()))
+	s.sampled = cmp.Or(s.sampled, e.since)
+	created, err := s.createRound(ctx, round)
+	if err != nil {
+		return err
+	}
+	if s.mayMoveHome() {
+		if e.settled, e.outcomes, err = s.awaitOutcomes(ctx, e); err != nil {
+			return err
+		}
+		if s.now().MayServeOnlyItsHome(e.outcomes) {
+			s.moveHome(ctx)
+			e = newEvidence(e.since, e.baseline)
+			if created, err = s.createRound(ctx, round); err != nil {
+				return err
+			}
+		}
+	}
+	if err := s.add(created); err != nil {
+		return err
+	}
+	return s.settle(ctx, e)
+}
+
+// createRound creates those of some samples that do not exist yet, and returns the window that says which were refused.
+func (s *Session) createRound(ctx context.Context, round []int) (record.Window, error) {
+	round = slices.DeleteFunc(slices.Clone(round), func(i int) bool {
+		return slices.ContainsFunc(s.samples, func(x *sample) bool { return x.Index == i })
+	})
 	// A webhook may refuse a sample until another exists, so the refused get a second turn.
 	var refusals []record.Refusal
 	for range 2 {
@@ -108,7 +138,7 @@ func (s *Session) tryRound(ctx context.Context, round []int) error {
 		for _, i := range due {
 			refusal, err := s.createSample(ctx, i)
 			if err != nil {
-				return err
+				return record.Window{}, err
 			}
 			if refusal != nil {
 				round, refusals = append(round, i), append(refusals, *refusal)
@@ -116,11 +146,8 @@ func (s *Session) tryRound(ctx context.Context, round []int) error {
 		}
 	}
 	w := s.window(record.Created)
-	w.Refusals = refusals
-	if err := s.add(w); err != nil {
-		return err
-	}
-	return s.settle(ctx, e)
+	w.Refusals, w.AtHome = refusals, s.isAtHome
+	return w, nil
 }
 
 // createSample returns a refusal if the cluster will not take the sample.
@@ -173,7 +200,12 @@ func (s *Session) send(ctx context.Context, id record.Sample, o manifest.Object)
 		return err
 	}
 	id.Namespace, id.Name, id.UID, id.Created = o.GetNamespace(), o.GetName(), o.GetUID(), o.GetCreationTimestamp().Time
-	s.samples = append(s.samples, &sample{Sample: id, object: o})
+	mapping, err := s.client.RESTMapper().RESTMapping(o.GroupVersionKind().GroupKind())
+	if err != nil {
+		return err
+	}
+	key := record.Key{GroupResource: mapping.Resource.GroupResource(), Namespace: id.Namespace, Name: id.Name}
+	s.samples = append(s.samples, &sample{Sample: id, key: key, object: o})
 	return nil
 }
 

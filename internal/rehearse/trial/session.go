@@ -6,9 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/host/proc"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project/build"
@@ -60,8 +62,13 @@ type Session struct {
 	leading time.Time
 	// noManager is set when its manager has no process.
 	noManager bool
-	// samples are those that exist now.
-	samples []*sample
+	// cleared is when the trial began, and sampled when it first created a sample.
+	cleared, sampled time.Time
+	// samples are those that exist now. isAtHome is set if they go into the operator's own namespace.
+	samples  []*sample
+	isAtHome bool
+	// shipped has the objects of all releases.
+	shipped install.Shipped
 	// seenPods need no other image, and redirected are the images that some pods have had replaced.
 	seenPods   map[types.UID]bool
 	redirected []string
@@ -80,13 +87,20 @@ type current struct {
 	waited time.Duration
 	// knowsKinds is set if the cluster has had the release's CRDs since before the stage.
 	knowsKinds bool
+	// before is the state that an upgrade began with.
+	before *record.State
+	// oldSelves are the objects of each assertion at that time, by where the assertion is written.
+	oldSelves map[finding.Position][]unstructured.Unstructured
 }
 
 // Start begins to record a cluster, until ctx ends. died is told if that fails later.
 func Start(ctx context.Context, o Options, lane int, c *cluster.Cluster, installer install.Installer, died func(error)) (s *Session, err error) {
 	s = &Session{
 		Options: o, lane: lane, cluster: c, installer: installer, settings: o.Plan.Settings, lifetime: ctx,
-		seenPods: map[types.UID]bool{},
+		seenPods: map[types.UID]bool{}, shipped: install.Shipped{},
+	}
+	for _, r := range o.Plan.Releases {
+		s.shipped.Add(r.Objects)
 	}
 	if s.client, err = c.NewClient(); err != nil {
 		return nil, err
@@ -197,7 +211,9 @@ func (s *Session) window(step record.Step) record.Window {
 func (s *Session) input(w record.Window) check.Input {
 	c := s.judged
 	c.Past = s.result.History
-	return c.At(w)
+	in := c.At(w)
+	in.Round = s.result.Round
+	return in
 }
 
 // now is the state of things, to be looked at and not recorded.

@@ -36,6 +36,10 @@ type evidence struct {
 	nudged time.Time
 	answer record.Counters
 	idle   idleWatch
+
+	// settled and outcomes are the result of the wait, if that has ended already.
+	settled  record.Window
+	outcomes []check.Outcome
 }
 
 func newEvidence(since time.Time, baseline record.Counters) *evidence {
@@ -46,7 +50,7 @@ func newEvidence(since time.Time, baseline record.Counters) *evidence {
 }
 
 // settle waits until the operator has had its chance at the samples and nothing changes any more.
-func (s *Session) settle(ctx context.Context, e *evidence) error {
+func (s *Session) settle(ctx context.Context, e *evidence) (err error) {
 	if s.noManager {
 		w := s.window(record.Concluded)
 		w.Settling = &record.Settling{}
@@ -56,9 +60,11 @@ func (s *Session) settle(ctx context.Context, e *evidence) error {
 		return s.add(w)
 	}
 
-	w, outcomes, err := s.awaitOutcomes(ctx, e)
-	if err != nil {
-		return err
+	w, outcomes := e.settled, e.outcomes
+	if w.Settling == nil {
+		if w, outcomes, err = s.awaitOutcomes(ctx, e); err != nil {
+			return err
+		}
 	}
 	w.Step = record.Settled
 	// OpenShift would have refused the request itself, and a survey lists what is lacking in its own way.
@@ -83,6 +89,22 @@ func (s *Session) settle(ctx context.Context, e *evidence) error {
 	// Only a sandbox's node can have a manager print its stacks.
 	if slices.ContainsFunc(outcomes, func(o check.Outcome) bool { return o.Hung }) && s.cluster.Sandbox && !s.judged.IsEarlier() {
 		if err := s.dumpStacks(ctx); err != nil {
+			return err
+		}
+	}
+
+	hasWaited, err := s.compare(ctx, w.At.Add(-w.Waited))
+	if err != nil {
+		return err
+	}
+	// A sample that was blocked may have recovered meanwhile.
+	isBlocked := slices.ContainsFunc(outcomes, func(o check.Outcome) bool { return o.Is == report.Blocked })
+	if hasWaited && isBlocked && len(s.result.Regressed) == 0 {
+		if w, _, err = s.awaitOutcomes(ctx, newEvidence(e.since, nil)); err != nil {
+			return err
+		}
+		w.Step = record.Settled
+		if err := s.add(w); err != nil {
 			return err
 		}
 	}

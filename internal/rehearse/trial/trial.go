@@ -100,7 +100,7 @@ func Of(p *plan.Plan) []Trial {
 
 	// A new user installs the new release. It is held to what the oldest one did with its samples.
 	fresh := stage(report.StageFreshInstall, newest, "Installing "+newest.String()+" on its own", samples,
-		(*Session).clear, (*Session).install, (*Session).tryEachRound, (*Session).observe, (*Session).tryDerived)
+		(*Session).clear, (*Session).install, (*Session).tryEachRound, (*Session).tryConversions, (*Session).observe, (*Session).tryDerived)
 	trials := []Trial{upgrades, {fresh}}
 
 	// Other users choose other install modes.

@@ -20,7 +20,7 @@ func (s *Session) uninstall(ctx context.Context) error {
 	}
 	var left []record.Conversion
 	for _, crd := range s.release.CRDs {
-		service, err := s.converter(ctx, crd)
+		service, err := s.leftConverter(ctx, crd)
 		if err != nil {
 			return err
 		}
@@ -29,12 +29,12 @@ func (s *Session) uninstall(ctx context.Context) error {
 		}
 	}
 	w := s.window(record.Removed)
-	w.Conversions = left
+	w.Conversions, w.State = left, s.readState(ctx, s.input(w), nil)
 	return s.add(w)
 }
 
-// converter names the Service that a CRD still has its objects converted by, once the installer has had time to change that.
-func (s *Session) converter(ctx context.Context, crd plan.CRD) (service string, err error) {
+// leftConverter names the Service that a CRD still has its objects converted by, once the installer has had time to change that.
+func (s *Session) leftConverter(ctx context.Context, crd plan.CRD) (service string, err error) {
 	if len(crd.Spec.Versions) < 2 {
 		return "", nil
 	}
@@ -43,14 +43,14 @@ func (s *Session) converter(ctx context.Context, crd plan.CRD) (service string, 
 		if err := s.client.Get(ctx, client.ObjectKey{Name: crd.Name}, &live); err != nil || live.DeletionTimestamp != nil {
 			return "", client.IgnoreNotFound(err)
 		}
-		c := live.Spec.Conversion
-		if c == nil || c.Webhook == nil || c.Webhook.ClientConfig == nil || c.Webhook.ClientConfig.Service == nil {
+		ref := conversionService(&live)
+		if ref == nil {
 			return "", nil
 		}
 		if s.waited < s.settings.Grace {
 			return "the conversion of " + crd.Name + " to be reset", nil
 		}
-		service = c.Webhook.ClientConfig.Service.Namespace + "/" + c.Webhook.ClientConfig.Service.Name
+		service = ref.Namespace + "/" + ref.Name
 		return "", nil
 	})
 	return service, err

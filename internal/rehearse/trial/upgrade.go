@@ -2,8 +2,6 @@ package trial
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -16,39 +14,14 @@ import (
 
 // upgrade moves to the stage's release, and waits until that has taken over the samples.
 func (s *Session) upgrade(ctx context.Context) error {
-	before := s.podTemplates(ctx)
+	if err := s.prime(ctx); err != nil {
+		return err
+	}
+	s.before = s.readState(ctx, s.now(), nil)
 	if err := s.apply(ctx, s.unfitObjects(ctx)); err != nil {
 		return err
 	}
-	if err := s.settle(ctx, newEvidence(s.since, nil)); err != nil || s.hasShownTooLittle() {
-		return err
-	}
-	after := s.podTemplates(ctx)
-	w := s.window(record.Compared)
-	for _, key := range slices.SortedFunc(maps.Keys(after), record.Key.Compare) {
-		if t := after[key]; before[key].After != nil {
-			t.Before = before[key].After
-			w.Templates = append(w.Templates, t)
-		}
-	}
-	return s.add(w)
-}
-
-// podTemplates returns those of the workloads that the samples own, each as its After.
-func (s *Session) podTemplates(ctx context.Context) map[record.Key]record.Template {
-	all, templates := s.recorder.Snapshot(), map[record.Key]record.Template{}
-	for _, owner := range s.samples {
-		for _, key := range all.Owned(owner.UID) {
-			if key.Group != "apps" || !slices.Contains([]string{"deployments", "statefulsets", "daemonsets"}, key.Resource) {
-				continue
-			}
-			if live := s.read(ctx, all, key); live != nil {
-				content, _, _ := unstructured.NestedFieldNoCopy(live.Object, "spec", "template")
-				templates[key] = record.Template{Workload: key, Owner: owner.object.GetKind(), After: content}
-			}
-		}
-	}
-	return templates
+	return s.settle(ctx, newEvidence(s.since, nil))
 }
 
 // read returns a recorded object whole, or nil if it cannot be had.

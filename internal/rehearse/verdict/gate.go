@@ -37,6 +37,17 @@ func AddForeseen(r *report.Report, foreseen []finding.Finding) {
 	}
 }
 
+// AddUntried keeps a rehearsal from passing if users' upgrade may be another than the one that it tried.
+func AddUntried(r *report.Report, p *plan.Plan) {
+	if p.Untried == nil {
+		return
+	}
+	r.Add(report.StageProject, *p.Untried)
+	if Accepted(p, *p.Untried).Accepted == "" && r.Reason == "" {
+		r.Reason, r.Next = p.Untried.Message, p.Untried.Fix
+	}
+}
+
 // Gate settles what the findings mean for the stages, once no further one can come.
 func Gate(r *report.Report, p *plan.Plan) {
 	findings := r.Findings

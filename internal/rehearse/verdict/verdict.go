@@ -58,6 +58,7 @@ func (j *Judge) Add(stage *record.Stage) (report.Stage, check.Result) {
 	result := c.Judge()
 	j.histories[stage.StageID], j.told = result.History, result.History.Told
 	j.keep(stage, result)
+	j.describeUpgrade(stage, result)
 
 	ending := Ending{
 		StageID: stage.StageID, Began: stage.Began.Sub(j.began), Took: stage.Ended.Sub(stage.Began), Err: result.Err,

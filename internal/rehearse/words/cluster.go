@@ -137,12 +137,29 @@ func PodSecurity(refusal string) bool {
 	return hasAny(refusal, "violates PodSecurity", "security context constraint")
 }
 
-var immutableField = regexp.MustCompile(`is invalid: \[?([\w.]+)\S*: .*(?:immutable|are forbidden|cannot change)`)
+var (
+	// fieldError is one of the causes in the API server's refusal of an object.
+	fieldError = regexp.MustCompile(`(?:is invalid: \[?|, )([\w.<>/-]+)\S*: (?:Invalid value|Forbidden|Required value)`)
+	// Each of Kubernetes' validators has its own way to say that a field cannot change.
+	cannotChange = regexp.MustCompile(`(?i)immutable|updates? to .* forbidden|` +
+		`(can ?not|can't|may not|must not|not allowed to) (be )?(change|update|modif|remove|add|decrease|less than (previous|status))|self == oldSelf`)
+	cannotResize = regexp.MustCompile(`is forbidden: only dynamically provisioned pvc can be resized`)
+)
 
 // ImmutableField returns the field for which an update was refused, if it can never be changed.
 func ImmutableField(refusal string) (string, bool) {
-	if m := immutableField.FindStringSubmatch(refusal); m != nil {
-		return m[1], true
+	if cannotResize.MatchString(refusal) {
+		return "spec.resources.requests.storage", true
+	}
+	causes := fieldError.FindAllStringSubmatchIndex(refusal, -1)
+	for i, m := range causes {
+		end := len(refusal)
+		if i+1 < len(causes) {
+			end = causes[i+1][0]
+		}
+		if cannotChange.MatchString(refusal[m[1]:end]) {
+			return refusal[m[2]:m[3]], true
+		}
 	}
 	return "", false
 }
@@ -170,6 +187,7 @@ var refusals = []struct {
 	phrases []string
 }{
 	{finding.Selector, []string{"spec.selector"}},
+	{finding.RoleRef, []string{"cannot change roleRef", "roleRef: Invalid value"}},
 	{finding.Schema, []string{"validation is too restrictive", "error validating existing CRs"}},
 	{finding.StoredVersion, []string{"risk of data loss", "status.storedVersions"}},
 	{finding.InstallMode, []string{"InstallModeType not supported", "UnsupportedOperatorGroup", "AllNamespaces"}},

@@ -80,3 +80,21 @@ func TestRuleOfRefusal(t *testing.T) {
 		}
 	}
 }
+
+func TestEachWordingOfAFieldThatCannotChange(t *testing.T) {
+	for refusal, want := range map[string]string{
+		`StatefulSet.apps "db" is invalid: spec: Forbidden: updates to statefulset spec for fields other than 'replicas', 'ordinals' are forbidden`: "spec",
+		`Service "db" is invalid: spec.clusterIPs[0]: Invalid value: ["None"]: may not change once set`:                                             "spec.clusterIPs",
+		`RoleBinding.rbac.authorization.k8s.io "db" is invalid: roleRef: Invalid value: {"Name":"b"}: cannot change roleRef`:                        "roleRef",
+		`Pod "db" is invalid: spec: Forbidden: pod updates may not change fields other than ` + "`spec.containers[*].image`":                        "spec",
+		`PersistentVolumeClaim "db" is invalid: spec.resources.requests.storage: Forbidden: field can not be less than status.capacity`:             "spec.resources.requests.storage",
+		`persistentvolumeclaims "db" is forbidden: only dynamically provisioned pvc can be resized and the storageclass must support resize`:        "spec.resources.requests.storage",
+		`PriorityClass.scheduling.k8s.io "db" is invalid: value: Forbidden: may not be changed in an update.`:                                       "value",
+		`Job.batch "db" is invalid: [spec.parallelism: Invalid value: -1: must be 0 or more, spec.template: Invalid value: {}: field is immutable]`: "spec.template",
+		`Service "db" is invalid: spec.ports[0].port: Invalid value: 70000: must be between 1 and 65535, inclusive`:                                 "",
+	} {
+		if got, _ := words.ImmutableField(refusal); got != want {
+			t.Errorf("%s: got %q, want %q", refusal, got, want)
+		}
+	}
+}

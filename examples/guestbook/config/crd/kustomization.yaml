@@ -1,0 +1,2 @@
+resources:
+- bases/apps.example.com_guestbooks.yaml

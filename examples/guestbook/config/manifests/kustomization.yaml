@@ -1,0 +1,4 @@
+resources:
+- bases/guestbook.clusterserviceversion.yaml
+- ../default
+- ../samples

@@ -1,0 +1,6 @@
+apiVersion: apps.example.com/v1alpha1
+kind: Guestbook
+metadata:
+  name: sample
+spec:
+  title: Visitors
