@@ -64,6 +64,7 @@ var layers = []string{
 	"fn/krm",
 	"project",
 	"image",
+	"chart",
 	"catalog",
 	"sandbox",
 	"kubeapi/target",

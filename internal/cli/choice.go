@@ -43,6 +43,34 @@ func choiceFlag(cmd *cobra.Command, name, short, usage string, words ...string) 
 	return &value
 }
 
+// choices is the value of a flag that takes some of a few words, with commas.
+type choices struct {
+	values *[]string
+	words  []string
+}
+
+func (c choices) String() string { return strings.Join(*c.values, ",") }
+func (c choices) Type() string   { return "names" }
+
+func (c choices) Set(text string) error {
+	for word := range strings.SplitSeq(text, ",") {
+		var value string
+		if err := (choice{value: &value, words: c.words}).Set(strings.TrimSpace(word)); err != nil {
+			return err
+		}
+		*c.values = append(*c.values, value)
+	}
+	return nil
+}
+
+// choicesFlag defines such a flag, which is empty unless it is given.
+func choicesFlag(cmd *cobra.Command, name, usage string, words ...string) *[]string {
+	var values []string
+	cmd.Flags().Var(choices{&values, words}, name, usage+": "+strings.Join(words, ", "))
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
+	return &values
+}
+
 // formatFlag returns whether the user asked for JSON.
 func formatFlag(cmd *cobra.Command) (isJSON func() bool) {
 	format := choiceFlag(cmd, "format", "", "the result's `form`", "text", "json")

@@ -25,7 +25,9 @@ import (
 	"github.com/slipway-dev/slipway/internal/project/codegen"
 	"github.com/slipway-dev/slipway/internal/project/scaffold"
 	"github.com/slipway-dev/slipway/internal/sandbox"
+	"github.com/slipway-dev/slipway/internal/sim/certmanager"
 	"github.com/slipway-dev/slipway/internal/sim/olm/controller"
+	"github.com/slipway-dev/slipway/internal/sim/olmv1/extensions"
 	"github.com/slipway-dev/slipway/internal/sim/openshift"
 )
 
@@ -88,15 +90,15 @@ func ChildMain() (code int, ok bool) {
 			return code, true
 		}
 	}
-	return sandbox.Main(controller.AddOn, openshift.AddOn)
+	return sandbox.Main(controller.AddOn, extensions.AddOn, openshift.AddOn, certmanager.AddOn)
 }
 
 func newRootCommand(s streams) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "slipway",
-		Short: "Prove that a Kubernetes operator installs, upgrades and uninstalls under OLM",
+		Short: "Prove that a Kubernetes operator installs, upgrades and uninstalls",
 		Long: "slipway takes a Kubernetes operator from an empty directory to a release, and proves that it\n" +
-			"installs, upgrades and uninstalls under Operator Lifecycle Manager. It needs Go and nothing else.\n\n" + exitCodesHelp,
+			"installs, upgrades and uninstalls: under OLM, with Helm, or from plain manifests. It needs Go and nothing else.\n\n" + exitCodesHelp,
 		Example: `  slipway init --domain example.com --repo example.com/my-operator
   slipway create api --group apps --version v1alpha1 --kind Example
   slipway dev

@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
+	"github.com/slipway-dev/slipway/internal/sim/certmanager"
 )
 
 func newClusterCommand(s streams) *cobra.Command {
@@ -62,7 +63,7 @@ func clusterCommand(verb, name string) string {
 
 func newClusterUpCommand(s streams) *cobra.Command {
 	var o sandbox.Options
-	var merge bool
+	var merge, withCertManager bool
 	cmd := &cobra.Command{
 		Use: "up", Short: "Create a sandbox, or start one again with its objects",
 		Example: `  slipway cluster up
@@ -86,6 +87,7 @@ func newClusterUpCommand(s streams) *cobra.Command {
 	flags.StringVar(&o.Kubernetes, "kubernetes", "", "the `version` of Kubernetes, compiled on first use (default "+kubebin.Version+")")
 	flags.IntVar(&o.Nodes, "nodes", 0, "how many simulated nodes to have (default 1, or 3 with --profile openshift)")
 	flags.BoolVar(&merge, "merge-kubeconfig", false, "add it to your own kubeconfig too, as the current context")
+	flags.BoolVar(&withCertManager, "cert-manager", false, "simulate cert-manager from now on, so that Certificates are issued and injected")
 	isolationFlag(cmd, &o.Isolation)
 	profileFlag(cmd, &o.Profile, "kubernetes")
 	return named(s, cmd, func(out *progress, name string) error {
@@ -94,6 +96,9 @@ func newClusterUpCommand(s streams) *cobra.Command {
 			return err
 		}
 		o.Store = images.Dir
+		if withCertManager {
+			o.With = []string{certmanager.AddOn.Name}
+		}
 		var box *sandbox.Handle
 		state := "is ready"
 		if err := out.Do("Starting cluster "+name, func(detail func(string)) (err error) {

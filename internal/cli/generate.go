@@ -33,7 +33,8 @@ It lists the files that changed on stdout, and warns of RBAC markers that have n
 	cmd.AddCommand(
 		command("code", "Write only the deep copy methods", codegen.Code),
 		command("manifests", "Write only the CRDs, roles and webhook configurations", codegen.ManifestsOnly),
-		newGenerateKustomizeCommand(s), allowExecFlag(newGenerateBundleCommand(s)))
+		newGenerateKustomizeCommand(s), allowExecFlag(newGenerateBundleCommand(s)),
+		allowExecFlag(newGenerateInstallerCommand(s)), allowExecFlag(newGenerateChartCommand(s)))
 	return cmd
 }
 

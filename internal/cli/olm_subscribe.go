@@ -133,6 +133,7 @@ func newWhyCommand(s streams) *cobra.Command {
 		Use: "why [NAME]", Short: "Say why an install or upgrade is stuck, and how to recover",
 		Long: `Why follows a Subscription to its InstallPlan, CSV, Deployments and pods, and changes nothing. NAME is that of a
 Subscription, a package, an InstallPlan or a CSV; without it, why explains every operator of the namespace.
+Under OLM v1 it follows a ClusterExtension to its catalogs or its pods. NAME is then the extension's or its package's.
 
 It exits with 0 if all is installed, 1 if something is stuck, and 3 if OLM is at work or waits for approval.`,
 		Example: "  slipway olm why etcd -n db\n  slipway olm why -n db --format json",
@@ -141,7 +142,7 @@ It exits with 0 if all is installed, 1 if something is stuck, and 3 if OLM is at
 	isJSON := formatFlag(cmd)
 	c := &changer{streams: s}
 	c.namespaced(cmd, "Asking", nil, func(ctx context.Context, m *manage.Manager, name string) error {
-		all, err := m.Explain(ctx, name)
+		all, err := m.ExplainAll(ctx, name)
 		if err != nil {
 			return err
 		}

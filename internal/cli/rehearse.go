@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/rehearse"
 	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/rehearse/report"
@@ -28,20 +29,21 @@ const (
 func newRehearseCommand(s streams) *cobra.Command {
 	options := rehearse.Options{Options: plan.Options{Dir: "."}}
 	var version, shard string
-	var failOn, via *string
+	var failOn *string
+	var via *[]string
 	var forms reportFlags
 	var matrix rehearse.Matrix
 	var remote remoteFlags
-	var isOLMv1 func() bool
+	var olmVersions func() []plan.Via
 	cmd := &cobra.Command{
 		Use:   "rehearse [DIR]",
 		Short: "Install, upgrade and uninstall an operator in a throw-away cluster",
 		Long: `Rehearse builds the operator in DIR and its previous release, and starts a private
-Kubernetes with OLM. It installs the previous release, creates the samples, upgrades,
-and uninstalls. Beside that, it installs the new release on its own in each install mode.
-It writes nothing into DIR.
+Kubernetes. It installs the previous release, creates the samples, upgrades, and uninstalls.
+Beside that, it installs the new release on its own. It does all this in every way that the
+project ships: under OLM, with Helm, and from plain manifests. It writes nothing into DIR.
 
-With --bundle it needs no source. With --kubeconfig it uses that cluster and its OLM, in
+With --bundle or --chart it needs no source. With --kubeconfig it uses that cluster and its OLM, in
 namespaces of its own, and removes what it made.
 
 Progress goes to stderr and the result to stdout.
@@ -53,8 +55,11 @@ Progress goes to stderr and the result to stdout.
   # Check uncommitted changes against the last commit
   slipway rehearse --from HEAD
 
-  # Install as users of plain manifests do, with no OLM
-  slipway rehearse --via manifests
+  # Try only the chart, with values of your own
+  slipway rehearse --via helm --values production.yaml --set webhook.enabled=true
+
+  # Try the bundle under both versions of OLM
+  slipway rehearse --olm v0,v1
 
   # Check the files alone, in a second
   slipway rehearse --static
@@ -87,8 +92,10 @@ Progress goes to stderr and the result to stdout.
 			if options.Version, err = parseVersion("--version", version); err != nil {
 				return err
 			}
-			options.Via = plan.Via(*via)
-			if err := checkVia(cmd.Flags(), options.Via); err != nil {
+			for _, way := range *via {
+				options.Ways = append(options.Ways, plan.Via(way))
+			}
+			if err := checkVia(cmd.Flags(), options.Ways); err != nil {
 				return err
 			}
 			if err := checkRehearseFlags(cmd.Flags(), &options); err != nil {
@@ -97,7 +104,7 @@ Progress goes to stderr and the result to stdout.
 			if err := errors.Join(forms.check(cmd), checkMatrix(cmd.Flags(), shard, &matrix, &options)); err != nil {
 				return err
 			}
-			options.OLMv1, options.FailOnWarning, options.LookUpImages = isOLMv1(), *failOn == "warning", options.Online
+			options.OLMVersions, options.FailOnWarning, options.LookUpImages = olmVersions(), *failOn == "warning", options.Online
 
 			if cmd.Flags().Changed("kubeconfig") {
 				// Ctrl-C also ends the rest of a pipeline, and a broken pipe must not cut the clean-up short.
@@ -126,9 +133,12 @@ Progress goes to stderr and the result to stdout.
 	flags := cmd.Flags()
 	flags.StringVar(&version, "version", "", "the new release's `version` (default: from the project and its tags)")
 	flags.StringVar(&options.BundleSource, "bundle", "", "the new release as a `bundle`'s directory or image, in place of a project")
-	flags.BoolVar(&options.Online, "online", false, "pull what a bundle or catalog names from any registry, and check that the images of the new release exist")
-	via = choiceFlag(cmd, "via", "", "the `way` to install: under OLM, or by applying dist/install.yaml or config/default", string(plan.OLM), string(plan.Manifests))
-	isOLMv1 = olmFlag(cmd)
+	flags.BoolVar(&options.Online, "online", false, "fetch what a bundle, a catalog or a chart names from any host, and check that the images of the new release exist")
+	via = choicesFlag(cmd, "via", "the `ways` to install, with commas (default: each in which the project ships)", project.Ways...)
+	flags.StringVar(&options.ChartSource, "chart", "", "the new release's `chart`: a directory, an archive or an oci:// reference; with --image-archive, no source is read")
+	flags.StringArrayVar(&options.Values, "values", nil, "a `file` of values for the chart; may be repeated")
+	flags.StringArrayVar(&options.Set, "set", nil, "a value for the chart, as `key=value`; may be repeated")
+	olmVersions = olmFlag(cmd)
 	flags.StringVar(&options.Target.Kubeconfig, "kubeconfig", "", "use the cluster of this `file` in place of a sandbox; KUBECONFIG is never used")
 	flags.StringVar(&options.Target.Context, "context", "", "that file's `context`")
 	flags.StringVar(&options.Registry, "registry", "", "with --kubeconfig, the `prefix` to push images under, such as quay.io/acme")

@@ -20,7 +20,7 @@ import (
 // stageFlags are those of every command that rehearses a project.
 func stageFlags(cmd *cobra.Command, options *rehearse.Options) {
 	flags := cmd.Flags()
-	flags.StringArrayVar(&options.From, "from", nil, "an earlier `release`: a git ref, a project, or a bundle or catalog as a directory or an image; repeat it, oldest first, for a chain")
+	flags.StringArrayVar(&options.From, "from", nil, "an earlier `release`: a git ref, a project, a bundle or catalog as a directory or an image, or a chart; repeat it, oldest first, for a chain")
 	flags.StringArrayVar(&options.Archives, "image-archive", nil, "a tar `file` with an image that should really run; may be repeated")
 	flags.StringArrayVar(&options.Pulls, "pull-image", nil, "an operand's `image` that should really run, from the store or its registry; may be repeated")
 	flags.StringArrayVar(&options.Dependencies, "dependency", nil, "a bundle or catalog, as a directory or an image, that is a `source` of operators which this one depends on; may be repeated")
@@ -32,26 +32,49 @@ func stageFlags(cmd *cobra.Command, options *rehearse.Options) {
 	profileFlag(cmd, &options.Profile, "install.profile in slipway.yaml, else kubernetes")
 }
 
-// olmFlag returns whether the user releases for OLM v1 too.
-func olmFlag(cmd *cobra.Command) (isV1 func() bool) {
-	version := choiceFlag(cmd, "olm", "", "with v1, what that `version` would refuse is an error and not a warning", "v0", "v1")
-	return func() bool { return *version == "v1" }
+// olmFlag returns the versions of OLM that the user names, or nil.
+func olmFlag(cmd *cobra.Command) (versions func() []plan.Via) {
+	names := choicesFlag(cmd, "olm", "the `versions` of OLM to rehearse under, with commas (default v0)", "v0", "v1")
+	return func() (ways []plan.Via) {
+		for _, name := range *names {
+			ways = append(ways, map[string]plan.Via{"v0": plan.OLM, "v1": plan.OLMv1}[name])
+		}
+		return ways
+	}
 }
 
-// checkVia refuses the flags that only OLM gives a meaning to.
-func checkVia(flags *pflag.FlagSet, via plan.Via) error {
-	for _, name := range []string{"bundle", "install-mode", "dependency", "olm", "all-edges", "kubeconfig"} {
-		if via != plan.OLM && flags.Changed(name) {
-			return fmt.Errorf("--%s needs OLM, so it does not go with --via %s", name, via)
+// checkVia refuses the flags that none of the ways which the user has named gives a meaning to.
+func checkVia(flags *pflag.FlagSet, ways []plan.Via) error {
+	if len(ways) == 0 {
+		return nil
+	}
+	named := flags.Lookup("via").Value.String()
+	for _, needs := range []struct {
+		way   string
+		isMet bool
+		flags []string
+	}{
+		{"OLM", slices.ContainsFunc(ways, plan.Via.HasBundle), []string{"bundle", "olm", "all-edges"}},
+		{"OLM v0", slices.Contains(ways, plan.OLM), []string{"install-mode", "dependency", "kubeconfig"}},
+		{"Helm", slices.Contains(ways, plan.Helm), []string{"chart", "values", "set"}},
+	} {
+		if i := slices.IndexFunc(needs.flags, flags.Changed); i >= 0 && !needs.isMet {
+			return fmt.Errorf("--%s needs %s, so it does not go with --via %s", needs.flags[i], needs.way, named)
 		}
+	}
+	if flags.Changed("kubeconfig") && len(ways) > 1 {
+		return errors.New("--kubeconfig rehearses only under OLM v0, so it does not go with --via " + named)
 	}
 	return nil
 }
 
 // checkRehearseFlags refuses values and combinations that cannot be meant, and completes the options.
 func checkRehearseFlags(flags *pflag.FlagSet, o *rehearse.Options) error {
-	if err := refuseEmpty(flags, "version", "bundle", "kubeconfig", "context", "registry", "cover"); err != nil {
+	if err := refuseEmpty(flags, "version", "bundle", "chart", "kubeconfig", "context", "registry", "cover"); err != nil {
 		return err
+	}
+	if o.ChartSource != "" && o.Target.Kubeconfig != "" {
+		return errors.New("--kubeconfig rehearses only under OLM, so it does not go with --chart")
 	}
 	for _, mode := range o.InstallModes {
 		if !slices.Contains(project.InstallModes, mode) {

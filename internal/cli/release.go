@@ -11,6 +11,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/rehearse"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/rehearse/report"
 	"github.com/slipway-dev/slipway/internal/release"
 )
@@ -30,15 +31,18 @@ func newReleaseCommand(s streams) *cobra.Command {
 bundle at the head of its channel. It validates them and rehearses the upgrade from the previous
 release. Then it pushes by digest, moves the catalog's tag last, and writes bundle/ and catalog/.
 
+A project's chart gets the release's version and image, and is pushed as an OCI artifact. Its installer
+gets the image. Each is rehearsed too. A project that has only those gets no bundle.
+
 After a failure the files and the published catalog are as they were, and running it again completes
-the release. It prints the three images on stdout, as REF@DIGEST.
+the release. It prints what it has pushed on stdout, as REF@DIGEST.
 
 ` + exitCodesHelp,
 		Example: `  slipway release 1.2.0 --image quay.io/acme/operator --dry-run
   slipway release 1.2.0 --image quay.io/acme/operator`,
 		Args: cobra.ExactArgs(1),
 	}
-	check, isOLMv1 := placementFlags(cmd, &o.Placement), olmFlag(cmd)
+	check, olmVersions := placementFlags(cmd, &o.Placement), olmFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if o.Version, err = project.ParseVersion(args[0]); err != nil {
 			return fmt.Errorf("%q is not a semantic version, such as 1.2.0", args[0])
@@ -52,7 +56,7 @@ the release. It prints the three images on stdout, as REF@DIGEST.
 		if err := checkTimeout(o.rehearsal.Timeout); err != nil {
 			return err
 		}
-		o.rehearsal.OLMv1 = isOLMv1()
+		o.rehearsal.OLMVersions = olmVersions()
 		return s.do(func(out *progress) error {
 			o.Remote = remote.noting(out)
 			return runRelease(cmd.Context(), s, out, o)
@@ -62,6 +66,7 @@ the release. It prints the three images on stdout, as REF@DIGEST.
 	flags.StringVar(&o.Image, "image", "", "the operator's `repository` (default: publish.image in slipway.yaml)")
 	flags.StringVar(&o.BundleImage, "bundle-image", "", "the bundle's `repository` (default: the operator's, with -bundle)")
 	flags.StringVar(&o.CatalogImage, "catalog-image", "", "the catalog's `repository`, or its one tag (default: the operator's, with -catalog)")
+	flags.StringVar(&o.Charts, "charts", "", "the `prefix` to push the chart under (default: charts, beside the operator's repository)")
 	flags.StringVar(&o.Catalog, "catalog", "", catalogFlagHelp)
 	flags.StringSliceVar(&o.Platforms, "platform", nil, "the `platforms`, with commas (default: publish.platforms, else Linux on this processor)")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "build and validate, and print the diff; rehearse, push and write nothing")
@@ -75,7 +80,7 @@ the release. It prints the three images on stdout, as REF@DIGEST.
 }
 
 func runRelease(ctx context.Context, s streams, out *progress, o releaseOptions) error {
-	p, err := project.Load(".")
+	p, err := plan.OpenProject(".")
 	if err != nil {
 		return err
 	}
@@ -124,13 +129,23 @@ func runRelease(ctx context.Context, s streams, out *progress, o releaseOptions)
 func rehearseRelease(ctx context.Context, s streams, out *progress, r *release.Release, o releaseOptions) error {
 	options := o.rehearsal
 	options.Project, options.Bundle, options.Version, options.Progress = r.Project, r.Bundle, &o.Version, out
+	options.Dir, options.Ways, options.Chart, options.Installer = r.Project.Dir, r.Ways, r.Chart, r.Installer
 	// The user's own catalog names the images that are pulled.
 	options.Remote, options.Online, options.Builder = o.Remote, true, image.Builder{Base: o.Remote.Base, Overlay: r.Project.Overlay}
 	chains := [][]string{options.From}
 	if options.From == nil && r.Previous != nil {
 		chains, options.Remote.Pull = slices.Collect(slices.Chunk(r.Previous, 1)), true
 	}
-	for _, options.From = range chains {
+	if previous, err := r.PreviousChart(ctx); err != nil {
+		return err
+	} else if previous != "" && options.From == nil {
+		chains[0], options.Remote.Pull = append(slices.Clone(chains[0]), previous), true
+	}
+	for i, from := range chains {
+		options.From = from
+		if i > 0 { // the others are of further channels, which only OLM has
+			options.Ways = slices.DeleteFunc(slices.Clone(r.Ways), func(way plan.Via) bool { return !way.HasBundle() })
+		}
 		result := rehearse.Run(ctx, options)
 		if err := result.WriteText(out.above(s.Err)); err != nil {
 			return err

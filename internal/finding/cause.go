@@ -38,6 +38,8 @@ const (
 	Unwatched CauseKind = "unwatched"
 	// Slow means that a wait ran out, so that a longer one may get further.
 	Slow CauseKind = "slow"
+	// UnusedSetting means that an entry of slipway.yaml has had nothing to apply to.
+	UnusedSetting CauseKind = "unused-setting"
 	// Doubtful means that the rehearsal may be the cause of what it saw, so that the verdict can be neither pass nor fail.
 	Doubtful CauseKind = "doubtful"
 )

@@ -57,6 +57,8 @@ type Finding struct {
 	Accepted string `json:"accepted,omitempty"`
 	// Via is the way of installing under which a rehearsal found it.
 	Via string `json:"via,omitempty"`
+	// AlsoVia are the other ways under which it found the same.
+	AlsoVia []string `json:"alsoVia,omitempty"`
 	// Object is what it is about, if that is one object.
 	Object Object `json:"-"`
 	Cause  Cause  `json:"-"`

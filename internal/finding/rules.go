@@ -32,6 +32,16 @@ const (
 	OLMv1    Rule = "olm-v1"
 )
 
+// Rules about Helm charts.
+const (
+	Chart         Rule = "chart"
+	ChartCRDs     Rule = "chart-crds"
+	FieldConflict Rule = "field-conflict"
+	Hook          Rule = "hook"
+	ReuseValues   Rule = "reuse-values"
+	Rollback      Rule = "rollback"
+)
+
 // Rules about configuration functions.
 const (
 	Function Rule = "function"

@@ -105,6 +105,11 @@ func (o Object) Copy() Object { return Object{o.DeepCopy(), o.Source} }
 
 func (o Object) String() string { return fmt.Sprintf("%s %s", o.GetKind(), o.GetName()) }
 
+// Named returns an object that has only a kind and a name.
+func Named(kind, name string) Object {
+	return Object{Unstructured: &unstructured.Unstructured{Object: map[string]any{"kind": kind, "metadata": map[string]any{"name": name}}}}
+}
+
 // OfKind returns the objects of one kind.
 func OfKind(objects []Object, kind string) (found []Object) {
 	for _, o := range objects {

@@ -102,5 +102,8 @@ func parseTree(source []byte) *yamlnode.Node {
 }
 
 func (d Document) position(node *yamlnode.Node) finding.Position {
+	if d.lineOf != nil {
+		return finding.Position{File: d.Pos.File, Line: d.lineOf(node.Line)}
+	}
 	return finding.Position{File: d.Pos.File, Line: d.Pos.Line + node.Line - 1, Column: node.Column}
 }

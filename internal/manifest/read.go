@@ -23,6 +23,16 @@ type Document struct {
 	source []byte
 	// parsed returns the source as a tree, which is made once, when a position is first wanted.
 	parsed func() *yamlnode.Node
+	// lineOf, if set, gives the line of the file for one of the source, which a template has rendered.
+	lineOf func(int) int
+}
+
+// RenderedFrom returns the document with its places in the template that made it. lineOf maps the lines of the whole output to that template's.
+func (d Document) RenderedFrom(lineOf func(int) int) Document {
+	first := d.Pos.Line
+	d.lineOf = func(line int) int { return lineOf(first + line - 1) }
+	d.Pos.Line = lineOf(first)
+	return d
 }
 
 // Text is the document as its file has it, with plain line ends.

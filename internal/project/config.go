@@ -24,7 +24,10 @@ const ConfigFile = "slipway.yaml"
 type Config struct {
 	Version   string `json:"version"`
 	TagPrefix string `json:"tagPrefix"`
+	// Via names the ways of installing to rehearse, in place of those that the files show.
+	Via []string `json:"via"`
 	Sources
+	Helm          Helm         `json:"helm"`
 	Generators    Generators   `json:"generators"`
 	Install       Install      `json:"install"`
 	Prerequisites []string     `json:"prerequisites"`
@@ -53,10 +56,25 @@ type Sources struct {
 type Manifests struct {
 	Bundle               string   `json:"bundle"`
 	Kustomize            string   `json:"kustomize"`
+	Chart                string   `json:"chart"`
+	Installer            string   `json:"installer"`
 	ExtraServiceAccounts []string `json:"extraServiceAccounts"`
 	// AllowIgnored names, as a .gitignore would, the files that may go into a bundle though git ignores them.
 	AllowIgnored []string `json:"allowIgnored"`
 }
+
+// Helm says how the chart is installed.
+type Helm struct {
+	Release string `json:"release"`
+	// Values are files, and Set holds assignments as Helm's --set takes them.
+	Values []string `json:"values"`
+	Set    []string `json:"set"`
+	// ApplyCRDs says that users are told to apply crds/ before each upgrade.
+	ApplyCRDs bool `json:"applyCRDs"`
+}
+
+// Ways are the entries that Config.Via takes.
+var Ways = []string{"olm", "olm-v1", "helm", "manifests"}
 
 // Build overrides what the Dockerfile and Makefile say about an image.
 type Build struct {
@@ -86,6 +104,8 @@ type Publish struct {
 	Image        string `json:"image"`
 	BundleImage  string `json:"bundleImage"`
 	CatalogImage string `json:"catalogImage"`
+	// Charts is the place in a registry below which the chart is pushed.
+	Charts string `json:"charts"`
 	// Catalog is a directory.
 	Catalog   string   `json:"catalog"`
 	Platforms []string `json:"platforms"`

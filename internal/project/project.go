@@ -21,6 +21,8 @@ import (
 // Project is an operator's source on disk.
 type Project struct {
 	Dir string
+	// Root is the repository around it, in which its chart and its examples may be. It is empty if that is not known.
+	Root string
 	// Name is the OLM package's name, unless a committed bundle says otherwise.
 	Name string
 	// Module is the Go module's path, and ModuleDir the directory of its go.mod.
@@ -48,14 +50,17 @@ type projectFile struct {
 	} `json:"resources"`
 }
 
-// Is reports whether a directory is laid out as a project.
+// Is reports whether a directory is laid out as a project. A Go module that only has a chart or an installer is one too, for Load.
 func Is(dir string) bool {
 	return slices.ContainsFunc([]string{"PROJECT", ConfigFile, "config/default", "config/manifests", "bundle/manifests"}, (&Project{Dir: dir}).Has)
 }
 
 // Load reads the project in dir, which must have Go source.
-func Load(dir string) (*Project, error) {
-	p, err := Open(dir)
+func Load(dir string) (*Project, error) { return LoadIn("", dir) }
+
+// LoadIn is Load for a project in a repository, whose directory is root.
+func LoadIn(root, dir string) (*Project, error) {
+	p, err := open(root, dir)
 	if err == nil && p.ModuleDir == "" {
 		return nil, finding.Reject(finding.Project, finding.Position{File: p.Dir}, "not a Go operator project: there is no go.mod",
 			"slipway compiles the manager itself, so run it on the Go source; rehearse any other operator with --bundle")
@@ -64,7 +69,9 @@ func Load(dir string) (*Project, error) {
 }
 
 // Open is Load for a project that may have only manifests.
-func Open(dir string) (*Project, error) {
+func Open(dir string) (*Project, error) { return open("", dir) }
+
+func open(root, dir string) (*Project, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -73,19 +80,21 @@ func Open(dir string) (*Project, error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return nil, finding.Reject(finding.Project, finding.Position{File: dir}, "no such directory", fix)
 	}
-	p := &Project{Dir: dir}
-	if !Is(dir) {
-		return nil, finding.Reject(finding.Project, finding.Position{File: dir},
-			"not an operator project: there is no PROJECT, slipway.yaml, config/default or bundle/", fix)
-	}
+	p := &Project{Dir: dir, Root: root}
 	if err := p.readModule(); err != nil {
 		return nil, err
 	}
 	if err := p.readProjectFile(); err != nil {
 		return nil, err
 	}
-	p.Config, err = loadConfig(p.Path(ConfigFile))
-	return p, err
+	if p.Config, err = loadConfig(p.Path(ConfigFile)); err != nil {
+		return nil, err
+	}
+	if !Is(dir) && (p.ModuleDir != dir || p.FindCharts().Operator == "" && p.Installer() == "") {
+		return nil, finding.Reject(finding.Project, finding.Position{File: dir},
+			"not an operator project: there is no PROJECT, slipway.yaml, config/default or bundle/, and no go.mod with a chart or an installer", fix)
+	}
+	return p, nil
 }
 
 // Settings returns a project that has nothing but the slipway.yaml of dir, if there is one.

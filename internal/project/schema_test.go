@@ -60,7 +60,7 @@ func schemaOf(t reflect.Type, path string, meanings map[string]string) map[strin
 			rules = append(rules, e.Rule)
 		}
 	}
-	if choices := map[string][]string{"install.mode": project.InstallModes, "install.profile": project.Profiles, "simulate[]": {project.CertManager}, "accept[].rule": rules, "assertions[].when": project.Whens}[path]; choices != nil {
+	if choices := map[string][]string{"install.mode": project.InstallModes, "via[]": project.Ways, "install.profile": project.Profiles, "simulate[]": {project.CertManager}, "accept[].rule": rules, "assertions[].when": project.Whens}[path]; choices != nil {
 		s["type"], s["enum"] = "string", choices
 	}
 	if path == "accept[]" {

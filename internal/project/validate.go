@@ -41,6 +41,11 @@ func (v *validator) config(c Config) {
 		v.require(d == "" || d.Or(0) > 0, []string{"timing", []string{"quiet", "soak", "patience"}[i]},
 			fmt.Sprintf("%q is not a positive duration", d), "write a number and a unit, such as 30s or 2m")
 	}
+	for i, way := range c.Via {
+		v.require(slices.Contains(Ways, way), []string{"via", strconv.Itoa(i)}, fmt.Sprintf("%q is no way of installing", way), "write one of "+strings.Join(Ways, ", "))
+	}
+	v.require(c.Helm.Release == "" || validation.IsDNS1123Label(c.Helm.Release) == nil, []string{"helm", "release"},
+		fmt.Sprintf("%q is not the name of a release", c.Helm.Release), "use lower-case letters, digits and dashes")
 	for i, what := range c.Simulate {
 		v.require(slices.Contains(Simulations, what), []string{"simulate", strconv.Itoa(i)}, fmt.Sprintf("%q cannot be simulated", what), "write one of "+strings.Join(Simulations, ", ")+"; list other CRDs under prerequisites")
 	}

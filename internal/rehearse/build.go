@@ -6,6 +6,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/slipway-dev/slipway/internal/chart"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
@@ -17,7 +18,7 @@ func (r *rehearsal) build(ctx context.Context, platform v1.Platform) error {
 	return r.stage(ctx, report.StageBuild, "Building the images", func(ctx context.Context, detail func(string)) error {
 		r.Builder.Scratch, r.Builder.Platform = r.Scratch, platform
 		err := r.plan.Build(ctx, &r.Builder, detail)
-		if err == nil && r.plan.Via == plan.OLM {
+		if err == nil && r.plan.Via.HasBundle() {
 			r.publications, err = r.plan.Publications()
 		}
 		return unbuildable(err)
@@ -31,12 +32,15 @@ func unbuildable(err error) error {
 		return check.Blocked(f.At(unfollowed.At).WithEvidence(unfollowed.Complaints).
 			WithFix("make the files that it lacks first, or build the image as the project does and rehearse with --bundle and --image-archive"))
 	}
+	if missing, ok := errors.AsType[*chart.MissingError](err); ok {
+		return check.Blocked(missing.Finding)
+	}
 	if unusable, ok := errors.AsType[*plan.UnusableError](err); ok {
 		cause := unusable.Causes[0]
 		cause.Earlier = true
 		cause.Severity = finding.Warning
 		cause.Message = "the earlier release " + unusable.Release + " cannot be built: " + cause.Message
-		return check.Blocked(cause.WithFix("pass its published bundle, or another release, to --from; or say how it is built under releases in slipway.yaml"))
+		return check.Blocked(cause.WithFix("pass its published bundle or chart, or another release, to --from; or say how it is built under releases in slipway.yaml"))
 	}
 	return err
 }

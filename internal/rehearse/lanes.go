@@ -14,8 +14,10 @@ import (
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
 	"github.com/slipway-dev/slipway/internal/rehearse/cluster"
 	"github.com/slipway-dev/slipway/internal/rehearse/install"
+	"github.com/slipway-dev/slipway/internal/rehearse/install/helm"
 	"github.com/slipway-dev/slipway/internal/rehearse/install/manifests"
 	"github.com/slipway-dev/slipway/internal/rehearse/install/olm"
+	"github.com/slipway-dev/slipway/internal/rehearse/install/olmv1"
 	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 	"github.com/slipway-dev/slipway/internal/rehearse/report"
@@ -26,10 +28,16 @@ import (
 
 // newInstaller is the one place that chooses among the ways of installing.
 func (r *rehearsal) newInstaller(c *cluster.Cluster) (install.Installer, error) {
-	if r.plan.Via == plan.Manifests {
+	switch r.plan.Via {
+	case plan.Manifests:
 		return manifests.New(r.plan, c), nil
+	case plan.Helm:
+		return helm.New(r.plan, c)
+	case plan.OLMv1:
+		return olmv1.New(r.plan, r.publications, c)
+	default:
+		return olm.New(r.plan, r.publications, c)
 	}
-	return olm.New(r.plan, r.publications, c)
 }
 
 // lane is a cluster, on which trials run one after another.
@@ -56,7 +64,7 @@ func (r *rehearsal) laneCount() int {
 	case hasCommand:
 		return 1 // the user's program may not expect to run beside itself
 	}
-	trials := len(r.plan.Settings.Modes) + 1
+	trials := len(trial.Of(r.plan))
 	if r.Lanes > 0 {
 		return min(r.Lanes, trials)
 	}

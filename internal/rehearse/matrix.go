@@ -9,6 +9,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/host/workdir"
 	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/rehearse/report"
+	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
 )
 
 // Matrix says which rehearsals of a release to make.
@@ -25,6 +26,11 @@ func (m Matrix) Several() bool { return m.AllEdges || len(m.Kubernetes) > 1 || m
 
 // RunMatrix rehearses each path on each Kubernetes, one after another, and tells begin of each.
 func RunMatrix(ctx context.Context, o Options, m Matrix, begin func(name string)) *report.Matrix {
+	if m.AllEdges {
+		o.Picks = []string{}
+	}
+	ways, _ := o.chooseWays()
+	o.Via, o.Options.Kubernetes = ways[0], kubebin.Version
 	pkg, paths, err := planPaths(ctx, o.Options, m.AllEdges)
 	if err != nil {
 		return unreadable(err)
@@ -40,7 +46,9 @@ func RunMatrix(ctx context.Context, o Options, m Matrix, begin func(name string)
 			for _, version := range path.Versions {
 				named.Releases = append(named.Releases, report.Release{Version: version.String()})
 			}
-			o.From, o.Picks = path.From, path.Picks
+			if m.AllEdges {
+				o.From, o.Picks = path.From, append([]string{}, path.Picks...)
+			}
 			names, cells = append(names, named.Name()), append(cells, o)
 		}
 	}

@@ -27,7 +27,7 @@ func (r *rehearsal) readProject(ctx context.Context, _ func(string)) error {
 		return unbuildable(err)
 	}
 	r.listReleases()
-	if r.plan.Via == plan.OLM {
+	if r.plan.Via.HasBundle() {
 		r.judgeForOLMv1()
 	}
 	newest := r.plan.Newest()
@@ -39,7 +39,7 @@ func (r *rehearsal) readProject(ctx context.Context, _ func(string)) error {
 		return unbuildable(err)
 	}
 	r.foreseen = check.Foresee(r.plan, newest)
-	if r.plan.Via == plan.OLM {
+	if r.plan.Via.HasBundle() {
 		r.foreseen = append(r.foreseen, newest.Validate()...)
 	}
 	verdict.DescribeReleases(r.report, r.plan)
@@ -72,6 +72,8 @@ func (r *rehearsal) listReleases() {
 		entry := report.Release{Version: release.Version.String(), Source: release.Source}
 		switch path, isBundle := release.Origin(); {
 		case path == "":
+		case release.Chart != nil:
+			entry.Chart = r.plan.Describe(path)
 		case isBundle:
 			entry.Bundle = r.plan.Describe(path)
 		case manifest.HasExtension(path):
@@ -85,13 +87,17 @@ func (r *rehearsal) listReleases() {
 
 // readSettings reads the project's, and leaves out what the options rule out.
 func (r *rehearsal) readSettings(ctx context.Context) error {
-	if err := r.plan.ReadSettings(ctx, r.InstallModes); err != nil {
+	if err := r.plan.ReadSettings(ctx, r.InstallModes, !r.shared()); err != nil {
 		return err
 	}
 	settings := r.plan.Settings
 	assertions, err := r.plan.ReadAssertions(ctx, !r.Static && !r.Survey)
 	if !r.Survey {
 		settings.Assertions = assertions
+	}
+	if r.Keep && r.plan.Via == plan.Helm {
+		settings.EndsWithFreshInstall = true
+		r.report.Skipped = append(r.report.Skipped, report.Check{Check: report.StageRollback, Reason: "--keep leaves the fresh install in place, so it rules out the trials after that"})
 	}
 	if r.Keep && len(settings.Modes) > 1 {
 		reason := "--keep leaves the fresh install in place, so it rules out " + strings.Join(settings.Modes[1:], ", ")
@@ -105,7 +111,7 @@ func (r *rehearsal) readSettings(ctx context.Context) error {
 func (r *rehearsal) checkManagers() error {
 	for _, rel := range slices.Backward(r.plan.Releases) {
 		containers := rel.ManagerContainers()
-		if len(containers) == 0 && (rel.HasSource() || r.BundleSource == "") {
+		if len(containers) == 0 && (rel.HasSource() || r.plan.Newest().HasSource()) {
 			return check.Blocked(finding.New(finding.Warning, finding.Simulated, "no container of %s runs the image that the project builds, so its manager would only be simulated", rel).
 				At(rel.DeploymentPosition("")).WithFix("set build.name in slipway.yaml to the manager's image, as the manifests write it"))
 		}

@@ -10,6 +10,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -46,8 +48,10 @@ type Options struct {
 	Registry string
 	// InstallModes are those to try, in place of slipway.yaml's one or all that the new release supports.
 	InstallModes []string
-	// OLMv1 makes errors of what OLM v1 would refuse.
-	OLMv1 bool
+	// Ways are those of installing to try, in place of all in which the new release ships.
+	Ways []plan.Via
+	// OLMVersions, if set, are those to try wherever OLM is among the ways.
+	OLMVersions []plan.Via
 	// Static stops once the files are checked. LookUpImages asks registries for the images that the new release names.
 	Static, LookUpImages bool
 	// FailOnWarning makes a warning about the new release decide the verdict.
@@ -77,10 +81,12 @@ type Options struct {
 	Foreseen func([]finding.Finding)
 }
 
-// rehearsal is the state of one call to Run.
+// rehearsal is the state of one way of installing.
 type rehearsal struct {
 	Options
-	began        time.Time
+	began time.Time
+	// prefix begins the titles of its stages, if there are several ways.
+	prefix       string
 	plan         *plan.Plan
 	publications map[*plan.Release]plan.Publication
 	supplies     supplies
@@ -101,34 +107,98 @@ type rehearsal struct {
 // Run rehearses a project. Whatever goes wrong is in the report: bad input and faults of the
 // operator as findings, anything else as the reason why it is incomplete.
 func Run(ctx context.Context, o Options) *report.Report {
-	r := &rehearsal{Options: o, began: time.Now(), plan: &plan.Plan{}, report: report.New()}
+	began := time.Now()
+	ways, skipped := o.chooseWays()
+	var all []*rehearsal
+	for _, way := range ways {
+		all = append(all, newRehearsal(o, way, len(ways) > 1, began))
+	}
+	all[0].report.Skipped = append(all[0].report.Skipped, skipped...)
+
+	dir, err := workdir.New(ctx, "rehearse")
+	if err == nil {
+		runAll(ctx, all, dir.Path)
+		err = dir.Remove()
+	}
+	all[0].endWith(err)
+
+	var parts []report.Part
+	for _, r := range all {
+		r.conclude(ctx)
+		parts = append(parts, report.Part{Report: r.report, Sameness: r.sameness()})
+	}
+	whole := all[0].report
+	if len(all) > 1 {
+		whole = report.Join(parts)
+		whole.Conclude()
+	}
+	if o.Suggest {
+		whole.Suggestion = new(suggest.For(whole))
+	}
+	whole.Seconds = verdict.Seconds(time.Since(began))
+	return whole
+}
+
+func newRehearsal(o Options, way plan.Via, isOneOfSeveral bool, began time.Time) *rehearsal {
+	r := &rehearsal{Options: o, began: began, plan: &plan.Plan{}, report: report.New()}
+	r.Via, r.Options.Options.Kubernetes = way, cmp.Or(o.Kubernetes, kubebin.Version)
+	if isOneOfSeveral {
+		r.prefix = string(way) + ": "
+		r.From = way.Serving(o.Dir, o.From)
+		r.SaveRecord, r.Replay = fileOf(o.SaveRecord, way), fileOf(o.Replay, way)
+	}
 	r.report.Static, r.report.Kubernetes = o.Static, o.sandboxVersion()
 	if o.FailOnWarning {
 		r.report.FailOn = finding.Warning
 	}
-	dir, err := workdir.New(ctx, "rehearse")
-	if err == nil {
-		r.Scratch = dir.Path
-		err = errors.Join(r.run(ctx), dir.Remove())
+	return r
+}
+
+// runAll reads every way's files, so that a mistake in any is told before the minutes of compiling, and then runs one way after another.
+func runAll(ctx context.Context, all []*rehearsal, scratch string) {
+	var readable []*rehearsal
+	isBroken := false
+	for _, r := range all {
+		r.Scratch = filepath.Join(scratch, string(r.Via))
+		if len(readable) > 0 {
+			r.VersionOfOtherWays = &readable[0].plan.Newest().Version
+		}
+		err := r.read(ctx)
+		if r.endWith(err); err == nil {
+			readable = append(readable, r)
+		}
+		isBroken = isBroken || finding.From(err) != nil
 	}
+	for _, r := range readable {
+		if isBroken && !r.Static {
+			r.endWith(errors.New("it was not tried, since another way has a fault that comes first"))
+			continue
+		}
+		r.tellForeseen()
+		r.endWith(r.run(ctx))
+		// Source that does not compile would fail again.
+		isBroken = slices.ContainsFunc(r.report.Stages, func(s report.Stage) bool { return s.Name == report.StageBuild && s.Status == report.Failed })
+	}
+}
+
+func (r *rehearsal) endWith(err error) {
 	if err != nil && r.report.Reason == "" {
 		r.report.Reason = err.Error()
 	}
-	r.report.Next = cmp.Or(r.report.Next, r.lastResort(ctx))
-	r.conclude()
-	return r.report
+}
+
+func (r *rehearsal) read(ctx context.Context) error {
+	if err := os.Mkdir(r.Scratch, 0o700); err != nil {
+		return err
+	}
+	title := "Reading the project"
+	if r.BundleSource != "" && r.Via.HasBundle() {
+		title = "Reading the bundle"
+	}
+	return r.stage(ctx, report.StageProject, title, r.readProject)
 }
 
 func (r *rehearsal) run(ctx context.Context) (err error) {
-	title := "Reading the project"
-	if r.BundleSource != "" {
-		title = "Reading the bundle"
-	}
-	if err := r.stage(ctx, report.StageProject, title, r.readProject); err != nil {
-		return err
-	}
-	r.tellForeseen()
-
 	r.stale = sync.OnceValue(func() []finding.Finding { return r.plan.Newest().CompareWithSource(ctx, r.Scratch) })
 	switch {
 	case r.Static:
@@ -151,7 +221,8 @@ func (r *rehearsal) run(ctx context.Context) (err error) {
 }
 
 // conclude makes the report whole, and sets its verdict.
-func (r *rehearsal) conclude() {
+func (r *rehearsal) conclude(ctx context.Context) {
+	r.report.Next = cmp.Or(r.report.Next, r.lastResort(ctx))
 	var furtherModes []string
 	if r.plan.Settings != nil {
 		furtherModes = r.plan.Settings.Modes[1:]
@@ -162,7 +233,10 @@ func (r *rehearsal) conclude() {
 	verdict.Gate(r.report, r.plan)
 	r.report.Redact(r.hider())
 
-	via := string(cmp.Or(r.Via, plan.OLM))
+	via := string(r.Via)
+	for i := range r.report.Samples {
+		r.report.Samples[i].Via = via
+	}
 	for i := range r.report.Stages {
 		r.report.Stages[i].Via = via
 	}
@@ -172,10 +246,9 @@ func (r *rehearsal) conclude() {
 		f.Position.File = r.plan.Describe(f.Position.File)
 	}
 	r.report.Conclude()
-	if r.Suggest {
-		r.report.Suggestion = new(suggest.For(r.report))
-	}
-	r.report.Seconds = verdict.Seconds(time.Since(r.began))
+	r.report.Ways = []report.Way{{
+		Via: via, Title: r.Via.Title(), Verdict: r.report.Verdict, Reason: r.report.Reason, Releases: r.report.Releases, SameSource: r.report.SameSource,
+	}}
 }
 
 // hider returns a function that takes the values of the clusters' Secrets out of a text.
@@ -189,14 +262,19 @@ func (r *rehearsal) hider() func(string) string {
 	return redact.New(secrets)
 }
 
-func (o *Options) stageOrder() []string {
-	trials := []string{
-		report.StageInstall, report.StageSamples, report.StageUpgrade, report.StageUninstall, report.StageFreshInstall, report.StageInstallMode,
+func (r *rehearsal) stageOrder() []string {
+	trials := []string{report.StageInstall, report.StageSamples, report.StageUpgrade, report.StageUninstall, report.StageFreshInstall}
+	if r.plan.Settings != nil {
+		trials = nil
+		for _, stage := range slices.Concat(trial.Of(r.plan)...) {
+			trials = append(trials, stage.Name)
+		}
+		trials = slices.Compact(trials)
 	}
 	switch {
-	case o.Static:
+	case r.Static:
 		return []string{report.StageProject}
-	case o.shared():
+	case r.shared():
 		return slices.Concat([]string{report.StageProject, report.StageCluster, report.StageBuild}, trials, []string{report.StageCleanup})
 	}
 	return slices.Concat([]string{report.StageProject, report.StageBuild, report.StageSandbox}, trials)

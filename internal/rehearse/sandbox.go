@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
 	"github.com/slipway-dev/slipway/internal/sim/olm/controller"
+	"github.com/slipway-dev/slipway/internal/sim/olmv1/extensions"
 )
 
 // inSandbox runs the trials in sandboxes that are started for them. If the operator turns out to
@@ -103,8 +104,8 @@ func (r *rehearsal) buildAndStart(ctx context.Context) (boxes *sandboxes, err er
 		return nil, <-built
 	}
 	title := "Starting Kubernetes " + r.sandboxVersion()
-	if r.plan.Via == plan.OLM {
-		title += " and OLM"
+	if r.plan.Via.HasBundle() {
+		title += " and " + r.plan.Via.Title()
 	}
 	if boxes, err = r.start(both, title); err != nil {
 		cancel(verdict.ErrOvertaken)
@@ -126,7 +127,10 @@ func (r *rehearsal) start(ctx context.Context, title string) (boxes *sandboxes, 
 		detail("")
 		options := sandbox.Options{Kube: kube, Kubernetes: version, Isolation: r.Isolation, Profile: r.Profile, Rehearsal: !r.Keep}
 		if r.plan.Via != plan.OLM {
-			options.Without = []string{controller.AddOn.Name}
+			options.Without = append(options.Without, controller.AddOn.Name)
+		}
+		if r.plan.Via != plan.OLMv1 {
+			options.Without = append(options.Without, extensions.AddOn.Name)
 		}
 		if boxes, err = startSandboxes(ctx, options, r.laneCount()); err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
 	"github.com/slipway-dev/slipway/internal/rehearse/cluster"
+	"github.com/slipway-dev/slipway/internal/rehearse/record"
 	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
@@ -31,7 +32,9 @@ func (r *rehearsal) onSharedCluster(ctx context.Context) error {
 		return err
 	}
 	return errors.Join(err, r.stage(context.WithoutCancel(ctx), report.StageCleanup, "Removing what the rehearsal made", func(ctx context.Context, detail func(string)) error {
-		err := shared.Footprint.Remove(ctx, only.installer.Remove, detail)
+		err := shared.Footprint.Remove(ctx, func(ctx context.Context) error {
+			return only.installer.Remove(ctx, record.StageID{Name: report.StageCleanup})
+		}, detail)
 		if err != nil && check.ObstacleIn(err) == nil {
 			// As a finding too, since a rehearsal that has failed gives no reason.
 			r.report.Add(report.StageCleanup, finding.New(finding.Warning, finding.Cluster, "not everything that the rehearsal made was removed").

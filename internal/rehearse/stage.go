@@ -37,7 +37,7 @@ func (r *rehearsal) stage(ctx context.Context, name, title string, run func(ctx 
 
 // show has Progress show a stage until it has its line in the report.
 func (r *rehearsal) show(title string, run func(detail func(string)) report.Stage) {
-	_ = r.Progress.Do(title, func(detail func(string)) error {
+	_ = r.Progress.Do(r.prefix+title, func(detail func(string)) error {
 		line := run(func(text string) { detail(r.hider()(text)) })
 		ended := &progress.Ended{Failed: line.Status == report.Failed, Took: time.Duration(line.Seconds * float64(time.Second))}
 		if line.Status == report.Skipped {

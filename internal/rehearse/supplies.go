@@ -48,6 +48,12 @@ func (r *rehearsal) chooseSupplies() error {
 		if release != r.plan.Newest() {
 			needs = append(needs, supply.Shown(release, release.Samples)...)
 		}
+		if r.plan.Via == plan.OLMv1 && len(release.Webhooks) > 0 {
+			needs = append(needs, supply.Need{API: supply.CertManager, Why: "OLM v1 has it issue the webhooks' certificates", At: release.WebhooksAt})
+		}
+		if release == r.plan.Newest() && release.Chart != nil {
+			needs = append(needs, supply.ShownByVariants(release)...)
+		}
 		dependencies, err := r.plan.Unsupplied(release)
 		if err != nil {
 			return err
@@ -110,6 +116,9 @@ func (r *rehearsal) supply(need supply.Need) {
 
 // checkDependencies returns an obstacle if a bundle depends on something that the cluster will not have.
 func (r *rehearsal) checkDependencies() error {
+	if r.plan.Via != plan.OLM { // which alone installs dependencies
+		return nil
+	}
 	for _, release := range r.plan.Releases {
 		needs, err := r.plan.Unsupplied(release)
 		if err != nil {

@@ -85,8 +85,10 @@ func (r *Release) operandImages() (needed []name.Reference) {
 		names = append(names, extra.Name)
 		repositories = append(repositories, bundle.Repository(extra.Name))
 	}
-	for _, image := range static.Of(r.Bundle, r.String()).Images() {
-		names = append(names, image.Name)
+	if r.Bundle != nil {
+		for _, image := range static.Of(r.Bundle, r.String()).Images() {
+			names = append(names, image.Name)
+		}
 	}
 	for _, text := range names {
 		ref, err := name.ParseReference(text)

@@ -14,7 +14,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/image/store"
 )
 
-// Image is one of a release's three.
+// Image is one of a release's, or its chart.
 type Image struct {
 	// Tags are in the order to move them.
 	Tags    []name.Tag
@@ -86,4 +86,13 @@ func (r *Release) nameImages() error {
 }
 
 // Images are the release's, in the order to push them.
-func (r *Release) Images() []*Image { return []*Image{&r.Operator, &r.BundleImage, &r.CatalogImage} }
+func (r *Release) Images() []*Image {
+	all := []*Image{&r.Operator}
+	if r.ChartImage != nil {
+		all = append(all, r.ChartImage)
+	}
+	if r.hasBundle() {
+		all = append(all, &r.BundleImage, &r.CatalogImage)
+	}
+	return all
+}

@@ -57,7 +57,7 @@ func (r *Release) remember(ctx context.Context) {
 	images, err := store.Default()
 	for _, image := range r.Images() {
 		for _, tag := range image.Tags {
-			if err == nil {
+			if err == nil && image != r.ChartImage { // which no pod could run
 				err = images.Put(ctx, tag, image.content)
 			}
 		}

@@ -1,4 +1,4 @@
-// Package release releases one version of an operator: its image, its bundle and the catalog.
+// Package release releases one version of an operator: its image, and whichever it has of a bundle with its catalog, a chart and an installer.
 //
 // All is made in memory, and then checked, before anything is pushed or written. Each step gives
 // the same bytes again, so a release that failed is completed by running it once more.
@@ -22,6 +22,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/catalog/edit"
 	"github.com/slipway-dev/slipway/internal/catalog/oci"
 	"github.com/slipway-dev/slipway/internal/catalog/render"
+	"github.com/slipway-dev/slipway/internal/chart"
 	"github.com/slipway-dev/slipway/internal/deploy"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/finding/progress"
@@ -31,6 +32,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/project/build"
 	"github.com/slipway-dev/slipway/internal/project/codegen"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 )
 
 // Options say what to release, and where to. What is empty comes from slipway.yaml.
@@ -44,12 +46,18 @@ type Options struct {
 // Release is one that is ready to be rehearsed and pushed.
 type Release struct {
 	Project *project.Project
-	Bundle  *bundle.Bundle
+	// Ways are those in which it ships. Of Bundle, Chart and Installer, it has those that they need.
+	Ways      []plan.Via
+	Bundle    *bundle.Bundle
+	Chart     *chart.Chart
+	Installer []byte
 	// Previous are the releases that it upgrades, the highest of each channel, as images or directories.
 	Previous []string
 	// Changes holds the files that differ from those on disk, by absolute path.
 	Changes                             map[string][]byte
 	Operator, BundleImage, CatalogImage Image
+	// ChartImage is nil without a chart.
+	ChartImage *Image
 
 	options   Options
 	platforms []v1.Platform
@@ -69,11 +77,13 @@ func Prepare(ctx context.Context, p *project.Project, o Options, report progress
 	if o.Platforms == nil {
 		o.Platforms = configured.Platforms
 	}
-	r := &Release{Project: p, options: o, report: report}
+	o.Charts = cmp.Or(o.Charts, configured.Charts)
+	r := &Release{Project: p, options: o, report: report, Changes: map[string][]byte{}}
+	r.chooseWays()
 	if err := r.nameImages(); err != nil {
 		return nil, err
 	}
-	if _, err := edit.Open(o.Catalog); err != nil { // before the compiling
+	if _, err := edit.Open(o.Catalog); err != nil && r.hasBundle() { // before the compiling
 		return nil, err
 	}
 	if err := report.Do("Generating the code and the manifests", func(func(string)) error {
@@ -86,10 +96,28 @@ func Prepare(ctx context.Context, p *project.Project, o Options, report progress
 	if err := report.Do("Building "+r.Operator.Tags[0].String(), func(detail func(string)) error { return r.buildOperator(ctx, detail) }); err != nil {
 		return nil, err
 	}
-	if err := report.Do("Building "+r.BundleImage.Tags[0].String(), func(func(string)) error { return r.buildBundle(ctx) }); err != nil {
-		return nil, err
+	for _, step := range []struct {
+		isDue bool
+		title string
+		run   func(detail func(string)) error
+	}{
+		{r.hasBundle(), "Building " + r.BundleImage.Tags[0].String(), func(func(string)) error { return r.buildBundle(ctx) }},
+		{r.hasBundle(), "Building " + r.CatalogImage.Tags[0].String(), func(detail func(string)) error { return r.buildCatalog(ctx, detail) }},
+		{slices.Contains(r.Ways, plan.Helm), "Packing the chart", func(func(string)) error { return r.buildChart(ctx) }},
+		{slices.Contains(r.Ways, plan.Manifests), "Making the installer", func(func(string)) error { return r.buildInstaller(ctx) }},
+	} {
+		if !step.isDue {
+			continue
+		}
+		if err := report.Do(step.title, step.run); err != nil {
+			return nil, err
+		}
 	}
-	return r, report.Do("Building "+r.CatalogImage.Tags[0].String(), func(detail func(string)) error { return r.buildCatalog(ctx, detail) })
+	if !r.hasBundle() { // which has taken in the generated files
+		maps.Copy(r.Changes, p.Overlay)
+	}
+	r.before = onDisk(r.Changes)
+	return r, nil
 }
 
 func (r *Release) buildOperator(ctx context.Context, detail func(string)) (err error) {
@@ -151,7 +179,7 @@ func (r *Release) buildCatalog(ctx context.Context, detail func(string)) error {
 		return err
 	}
 	maps.Copy(r.Changes, changes)
-	r.content, r.before = editor.Catalog, onDisk(r.Changes)
+	r.content = editor.Catalog
 	for _, channel := range slices.Sorted(maps.Keys(entries)) {
 		if ch, _ := r.content.Channel(r.Bundle.Package(), channel); ch.Heads()[0] != r.Bundle.CSV.Name {
 			return finding.Reject(finding.Release, ch.EntryAt(r.Bundle.CSV.Name), fmt.Sprintf("%s is not the head of channel %s: %s is", r.Bundle.CSV.Name, channel, ch.Heads()[0]), "release a higher version")
@@ -177,4 +205,10 @@ func (r *Release) previous(e catalog.Entry) string {
 	return cmp.Or(best.Image, r.options.Catalog)
 }
 
-func (r *Release) String() string { return fmt.Sprintf("%s %s", r.Bundle.Package(), r.options.Version) }
+func (r *Release) String() string {
+	name := r.Project.Name
+	if r.Bundle != nil {
+		name = r.Bundle.Package()
+	}
+	return fmt.Sprintf("%s %s", name, r.options.Version)
+}

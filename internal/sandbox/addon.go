@@ -22,10 +22,12 @@ import (
 
 // AddOn is something that lives as long as the sandbox, inside its supervisor.
 type AddOn struct {
-	// Name is how Options.Without calls it.
+	// Name is how Options.With and Options.Without call it.
 	Name string
 	// Only, if set, is the one profile that has it.
 	Only Profile
+	// OnRequest is set for one that only a sandbox has whose Options.With names it.
+	OnRequest bool
 	// Prepare, if set, runs while the control plane starts.
 	Prepare func()
 	// Start returns once it is ready.

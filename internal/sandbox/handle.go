@@ -57,6 +57,8 @@ type State struct {
 	Isolation     Isolation `json:"isolation"`
 	// Profile may be absent from the file, and is then Plain.
 	Profile Profile `json:"profile"`
+	// With names the add-ons that it was asked to have.
+	With []string `json:"with,omitempty"`
 	// Fallback is why Auto gave None.
 	Fallback string `json:"fallback,omitempty"`
 	// The ports are on the host's loopback.

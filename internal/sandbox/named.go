@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -185,6 +187,8 @@ func (n Named) allows(o Options) error {
 		return Conflict(fmt.Sprintf("cluster %s has isolation %s: %s", n.Name, n.Isolation, recreate))
 	case o.Profile != "" && o.Profile != n.Profile:
 		return Conflict(fmt.Sprintf("cluster %s has profile %s: %s", n.Name, n.Profile, recreate))
+	case n.Running && slices.ContainsFunc(o.With, func(name string) bool { return !slices.Contains(n.With, name) }):
+		return Conflict(fmt.Sprintf("cluster %s is running without %s: stop it first, with `slipway cluster down --name %[1]s`", n.Name, strings.Join(o.With, " and ")))
 	case o.Nodes != 0 && o.Nodes != n.Nodes && n.Running:
 		return Conflict(fmt.Sprintf("cluster %s is running with --nodes %d: stop it first, with `slipway cluster down --name %[1]s`", n.Name, n.Nodes))
 	}

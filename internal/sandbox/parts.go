@@ -78,7 +78,7 @@ func (p *parts) start(ctx context.Context, addOns []AddOn) (err error) {
 		return err
 	}
 	addOns = slices.DeleteFunc(slices.Clone(addOns), func(a AddOn) bool {
-		return a.Only != "" && a.Only != p.State.Profile || slices.Contains(p.Without, a.Name)
+		return a.Only != "" && a.Only != p.State.Profile || slices.Contains(p.Without, a.Name) || a.OnRequest && !slices.Contains(p.State.With, a.Name)
 	})
 	for _, addOn := range addOns {
 		if addOn.Prepare != nil {

@@ -17,6 +17,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/slipway-dev/slipway/internal/host/proc"
@@ -43,8 +44,8 @@ type Options struct {
 	Isolation Isolation
 	Profile   Profile
 	Nodes     int
-	// Without names the add-ons to leave out.
-	Without []string
+	// With names further add-ons, which a named sandbox keeps from then on. Without names those to leave out.
+	With, Without []string
 	// Rehearsal is for a sandbox that lasts a minute and that no person looks into. It spends memory and
 	// disk to save time, and its pods reach the API server through package apiproxy.
 	Rehearsal bool
@@ -95,6 +96,7 @@ func DefaultIsolation() Isolation { return cmp.Or(Isolation(os.Getenv("SLIPWAY_I
 
 func (s *Sandbox) start(ctx context.Context, o Options) error {
 	s.Kubernetes, s.Profile, s.Nodes = cmp.Or(o.Kubernetes, kubebin.Version), cmp.Or(o.Profile, Plain), cmp.Or(o.Nodes, o.Profile.nodes())
+	s.With = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.With, o.With))))
 	s.RegistryPassword = cmp.Or(s.RegistryPassword, rand.Text())
 	wanted := cmp.Or(o.Isolation, DefaultIsolation())
 	switch wanted {

@@ -112,7 +112,7 @@ func ignoredAmong(p *project.Project, files []string, despite ...string) []findi
 			At(finding.Position{File: file}).
 			WithEvidence(finding.Relative(pattern.At.String())+": "+pattern.Text).
 			WithFix("keep it out of the bundle; or, if it is meant for all to read, list %s under manifests.allowIgnored in slipway.yaml", name)
-		if !slices.Contains(refusals, refusal) {
+		if !slices.ContainsFunc(refusals, func(f finding.Finding) bool { return f.Position == refusal.Position }) {
 			refusals = append(refusals, refusal)
 		}
 	}

@@ -62,7 +62,7 @@ func (r Remote) options(ctx context.Context) []remote.Option {
 
 // transfer runs do, again if the connection broke, and explains a failure.
 func (r Remote) transfer(ctx context.Context, doing string, ref name.Reference, do func(name.Reference, []remote.Option) error) (err error) {
-	if host := ref.Context().RegistryStr(); r.Only != nil && !slices.Contains(r.Only, host) && !loopback.MatchString(host) {
+	if host := ref.Context().RegistryStr(); !r.MayAsk(host) {
 		return finding.Reject(finding.Image, finding.Position{}, fmt.Sprintf("%s is not in the image store, and nothing points slipway at %s", ref, host),
 			"pass --online to pull it, or hand it in with `slipway image load`")
 	}
@@ -81,6 +81,11 @@ func (r Remote) transfer(ctx context.Context, doing string, ref name.Reference, 
 		case <-time.After(time.Second):
 		}
 	}
+}
+
+// MayAsk reports whether the user has pointed slipway at a host.
+func (r Remote) MayAsk(host string) bool {
+	return r.Only == nil || slices.Contains(r.Only, host) || loopback.MatchString(host)
 }
 
 var loopback = regexp.MustCompile(`^(localhost|127(\.\d+){3}|\[::1\])(:\d+)?$`)
@@ -190,6 +195,15 @@ func (r Remote) Digest(ctx context.Context, ref name.Reference) (digest v1.Hash,
 		return err
 	})
 	return digest, err
+}
+
+// Tags returns those that a registry has in a repository.
+func (r Remote) Tags(ctx context.Context, repository name.Repository) (tags []string, err error) {
+	err = r.transfer(ctx, "pulling", repository.Tag(name.DefaultTag), func(ref name.Reference, options []remote.Option) (err error) {
+		tags, err = remote.List(ref.Context(), options...)
+		return err
+	})
+	return tags, err
 }
 
 // Pin returns an image by its digest, in place of its tag.

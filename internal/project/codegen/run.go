@@ -215,7 +215,7 @@ func packageErrors(dir string, roots []*loader.Package) error {
 			}
 			// The errors that follow a syntax error in a file are mostly its echo.
 			if !slices.ContainsFunc(found, func(o finding.Finding) bool {
-				return o == f || o.Rule == finding.Compile && o.Position.File == f.Position.File
+				return o.String() == f.String() || o.Rule == finding.Compile && o.Position.File == f.Position.File
 			}) {
 				found = append(found, f)
 			}

@@ -243,7 +243,7 @@ func (in *inference) fallbackBinary() Binary {
 		return b
 	}
 	b.Dir, b.Main = "", nil
-	for _, dir := range []string{"cmd", "cmd/manager", "cmd/operator", "cmd/" + in.project.Name, "."} {
+	for _, dir := range []string{"cmd", "cmd/manager", "cmd/operator", "cmd/controller", "cmd/controller-manager", "cmd/" + in.project.Name, "."} {
 		if pkg, err := build.ImportDir(in.project.Path(dir), 0); pkg.IsCommand() || err != nil && in.project.Has(path.Join(dir, "main.go")) {
 			b.Main = []string{localPath(dir)}
 			break

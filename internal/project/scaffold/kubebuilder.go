@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/kubebuilder/v4/pkg/plugins/golang"
 	deployimage "sigs.k8s.io/kubebuilder/v4/pkg/plugins/golang/deploy-image/v1alpha1"
 	golangv4 "sigs.k8s.io/kubebuilder/v4/pkg/plugins/golang/v4"
+	helm "sigs.k8s.io/kubebuilder/v4/pkg/plugins/optional/helm/v2alpha"
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/host/proc"
@@ -53,7 +54,7 @@ func kubebuilder() error {
 		return err
 	}
 	c, err := cli.New(cli.WithCommandName("slipway"), cli.WithCliVersion(KubebuilderVersion),
-		cli.WithPlugins(layout, golangv4.Plugin{}, kustomize.Plugin{}, deployimage.Plugin{}),
+		cli.WithPlugins(layout, golangv4.Plugin{}, kustomize.Plugin{}, deployimage.Plugin{}, helm.Plugin{}),
 		cli.WithDefaultPlugins(configv3.Version, layout), cli.WithDefaultProjectVersion(configv3.Version))
 	if err != nil {
 		return err
@@ -92,7 +93,7 @@ func (warnings) Handle(_ context.Context, r slog.Record) error {
 var wrapping = regexp.MustCompile(`^(?:(?:failed to|unable to|error) [^:]*: )+`)
 
 // expected matches warnings about what a project may well lack or have.
-var expected = regexp.MustCompile(`e2e|not empty|boilerplate file`)
+var expected = regexp.MustCompile(`e2e|not empty|boilerplate file|failed to add Helm targets`)
 
 // runKubebuilder runs a kubebuilder command in dir. Its refusal is a finding.Invalid.
 func runKubebuilder(ctx context.Context, dir string, args []string) (notes []finding.Finding, err error) {

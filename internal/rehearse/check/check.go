@@ -36,6 +36,7 @@ type Check struct {
 var checks = []Check{
 	{Rule: finding.Simulated, Reads: record.Prepared, Run: addedNodes, Earlier: true},
 	{Rule: finding.Simulated, Reads: record.Installed, Run: bypassedWebhooks, Earlier: true},
+	{Rule: finding.Simulated, Reads: record.Installed, Run: simulatedHooks, Via: plan.Helm},
 	{Rule: finding.Schema, Reads: record.Installed, Run: unfitObjects, Earlier: true},
 
 	{Rule: finding.HotLoop, Reads: record.Settled, Run: hotLoop, Earlier: true,
@@ -59,7 +60,12 @@ var checks = []Check{
 	{Rule: finding.Divergence, Reads: record.Compared, Run: divergence},
 	{Rule: finding.DisruptionBudget, Reads: record.Compared, Run: strictBudgets},
 	{Rule: finding.Restart, Reads: record.Compared, Run: restartedOperands},
+	{Rule: finding.Finalizer, Reads: record.Compared, Run: strandedFinalizers, Via: plan.Helm},
 	{Rule: finding.DataLoss, Reads: record.Converted, Run: lossyConversions},
+
+	{Rule: finding.DataLoss, Reads: record.Reapplied, Run: lostObjects, Earlier: true},
+	{Rule: finding.DataLoss, Reads: record.Reapplied, Run: lostCredentials, Earlier: true},
+	{Rule: finding.WebhookCert, Reads: record.Reapplied, Run: regeneratedCertificates},
 
 	{Rule: finding.Assertion, Reads: record.Primed, Run: failedPrimers},
 	{Rule: finding.Assertion, Reads: record.Asserted, Run: failedAssertions},
@@ -68,11 +74,14 @@ var checks = []Check{
 	{Rule: finding.RBAC, Reads: record.Ran, Run: ofOperator(shruggedDenials)},
 	{Rule: finding.Crash, Reads: record.Ran, Run: ofOperator(restarts)},
 	{Rule: finding.RemovedAPI, Reads: record.Ran, Run: ofOperator(probedRemovals)},
+	{Rule: finding.ChartCRDs, Reads: record.Ran, Run: prunedByOldCRD, Via: plan.Helm},
 	{Rule: finding.Simulated, Reads: record.Ran, Run: skippedByNode},
 	{Rule: finding.Image, Reads: record.Ran, Run: redirectedImages, Earlier: true},
 
 	{Rule: finding.Conversion, Reads: record.Removed, Run: leftConversions},
 	{Rule: finding.Leftover, Reads: record.Removed, Run: leftBehind},
+	{Rule: finding.Finalizer, Reads: record.Removed, Run: strandedObjects},
+	{Rule: finding.Simulated, Reads: record.Removed, Run: simulatedHooks, Via: plan.Helm},
 }
 
 // ofOperator makes a check of a function that needs only the operator's own activity.

@@ -2,7 +2,6 @@ package check
 
 import (
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/rehearse/words"
 )
 
@@ -36,7 +35,7 @@ func (in Input) Fault() error {
 		return ourCause{"it was started without its wrapper script, which may prepare something for it", BaseFix}.instead(first)
 	}
 	switch file, found := words.MissingCertificate(said); {
-	case !found || in.Plan.Via != plan.OLM:
+	case !found || !in.Plan.Via.HasBundle():
 	case len(in.Release.Webhooks) > 0:
 		return fault(in.certificateFault(first, "the manager looks for "+file+", which OLM does not give it"))
 	case words.AboutServingCerts(file):

@@ -56,6 +56,8 @@ type Told struct {
 	Conversion bool
 	// Upgraded is the state after the upgrade to the new release.
 	Upgraded Baseline
+	// LostSecrets are those that an upgrade has been found to lose a credential of.
+	LostSecrets []string
 	// LostFields are those that a sample has been found to lose, each behind its kind.
 	LostFields []string
 }

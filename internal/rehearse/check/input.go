@@ -41,7 +41,7 @@ func (c Case) At(w record.Window) Input {
 		Case: c, Window: w, Release: r, Settings: c.Plan.Settings, All: w.Activity,
 		Subject: Subject{
 			Operator: w.Activity.Operator(c.Stage.Operator, w.Since),
-			Rules:    r.RulesAt, LeaderRules: r.LeaderRulesAt,
+			Rules:    r.RulesAt, LeaderRules: r.LeaderRulesAt, HasWrittenRules: r.Chart != nil,
 			Locate: r.Locate, InSource: r.InSource,
 		},
 	}
@@ -68,10 +68,13 @@ func objectOf(o manifest.Object) finding.Object {
 	return finding.Object{Group: kind.Group, Version: kind.Version, Kind: kind.Kind, Namespace: o.GetNamespace(), Name: o.GetName()}
 }
 
-// InMode says in which install mode something happened, if it did not in the first.
+// InMode says in which install mode or with which values something happened, if it did not with the first.
 func InMode(stage record.StageID, message string) string {
-	if stage.Name == report.StageInstallMode {
+	switch stage.Name {
+	case report.StageInstallMode:
 		return "in install mode " + stage.Mode + ", " + message
+	case report.StageValues:
+		return "with " + stage.Mode + ", " + message
 	}
 	return message
 }

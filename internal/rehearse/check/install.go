@@ -10,8 +10,10 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/kubeapi/podstate"
+	"github.com/slipway-dev/slipway/internal/olm/extension"
 	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 	"github.com/slipway-dev/slipway/internal/rehearse/words"
 )
 
@@ -23,15 +25,18 @@ const (
 
 // InstallerName is who installs a release, as the subject of a sentence.
 func InstallerName(via plan.Via) string {
-	if via == plan.OLM {
-		return "OLM"
+	if via == plan.Manifests {
+		return "the cluster"
 	}
-	return "the cluster"
+	return via.Title()
 }
 
 // notInstalled explains an installer that has got no further.
 func (in Input) notInstalled(s record.Status) error {
 	r, installer := in.Release, InstallerName(in.Plan.Via)
+	if s.Hook != "" {
+		return in.explainHook(s)
+	}
 	switch s.Phase {
 	case record.Pending, record.Unresolved:
 		// The rehearsal made the catalog, so this is rarely the release's fault.
@@ -63,17 +68,28 @@ func (in Input) refused(s record.Status) error {
 		return Blocked(finding.New(finding.Warning, finding.Install, "%s", s.Said).At(r.Bundle.Position("spec", "minKubeVersion")).
 			WithFix("rehearse on a version of Kubernetes that the bundle allows, with --kubernetes"))
 	}
+	if r.Chart != nil {
+		if err := in.helmRefusal(s); err != nil {
+			return err
+		}
+	}
 	if faults := in.explainRefusal(s); faults != nil {
 		return fault(faults...)
 	}
 	if s.Cause == record.NoSuchAPI {
 		return in.missingAPI(words.API{GroupVersionKind: s.API}, s.Text)
 	}
-	fix := "correct the manifests; `kubectl apply` fails for the same reason"
-	if in.Plan.Via == plan.OLM {
-		fix = "change the bundle; upstream OLM refuses it for the same reason"
+	fix := map[plan.Via]string{
+		plan.OLM:       "change the bundle; upstream OLM refuses it for the same reason",
+		plan.OLMv1:     "change the bundle; upstream's OLM v1 refuses it for the same reason",
+		plan.Helm:      "correct the chart; the helm command fails for the same reason",
+		plan.Manifests: "correct the manifests; `kubectl apply` fails for the same reason",
+	}[in.Plan.Via]
+	at := r.At
+	if o, isNamed := in.namedIn(s.Said); isNamed && r.Chart != nil {
+		at = o.Source.At()
 	}
-	return fault(finding.New(finding.Error, finding.Install, "%s cannot install %s: %s", installer, r, s.Text).At(r.At).WithFix("%s", fix))
+	return fault(finding.New(finding.Error, finding.Install, "%s cannot install %s: %s", installer, r, s.Text).At(at).WithFix("%s", fix))
 }
 
 // explainRefusal returns the faults behind a refusal, or nil if that is of no known kind. The files often show them too, and say where.
@@ -81,6 +97,9 @@ func (in Input) explainRefusal(s record.Status) (faults []finding.Finding) {
 	rule := words.RuleOfRefusal(s.Said)
 	if s.Cause == record.UnsupportedMode {
 		rule = finding.InstallMode
+	}
+	if in.Plan.Via == plan.OLMv1 && extension.TroubleOf(s.Said).IsRefusal() {
+		rule = finding.OLMv1
 	}
 	if rule == "" {
 		return nil
@@ -100,6 +119,13 @@ func (in Input) explainRefusal(s record.Status) (faults []finding.Finding) {
 			refusal = refusal.About(f.Object).At(f.Position).WithEvidence(f.Message).WithFix("%s", f.Fix)
 		}
 	}
+	// Selectors are compared only between two releases, and a chart's may differ by its version alone.
+	if faults == nil && rule == finding.Selector && r.Chart != nil && in.is(report.StageUpgrade) {
+		if _, isImmutable := words.ImmutableField(s.Said); isImmutable {
+			f := finding.New(finding.Error, rule, "the selector of a Deployment changes with the chart's version, so no upgrade completes")
+			return []finding.Finding{f.At(r.DeploymentPosition("", "spec", "selector")).WithEvidence(evidence).WithFix("select by labels that hold no version")}
+		}
+	}
 	// These two are also the words for an API that is merely absent, and for a selector that was never valid.
 	if faults == nil && rule != finding.RemovedAPI && rule != finding.Selector {
 		faults = append(faults, refusal)
@@ -114,6 +140,8 @@ func (in Input) notReady(s record.Status) error {
 	cause := cmp.Or(trouble.Cause, s.Text)
 	hasFailedToMount := slices.ContainsFunc(in.All.Events, func(e corev1.Event) bool { return e.Reason == "FailedMount" })
 	switch {
+	case in.LockOut() != "":
+		return fault(in.lockedOut(in.LockOut()))
 	case trouble.Kind == podstate.Unschedulable && in.Cluster.Sandbox:
 		return Blocked(finding.New(finding.Warning, finding.Simulated, "the sandbox has no node for it: %s", cause).
 			WithFix("list a Node with the labels that it asks for, and the label slipway.dev/simulated=true, under prerequisites in slipway.yaml"))

@@ -13,9 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/chart"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
 // This file finds what an upgrade takes from users that they cannot get back: objects, volumes and credentials.
@@ -43,7 +45,23 @@ func (in Input) changes() []record.Change {
 }
 
 // upgrade names the stage's upgrade, as the subject of a sentence.
-func (in Input) upgrade() string { return "the upgrade to " + in.Release.String() }
+func (in Input) upgrade() string {
+	switch in.Stage.Name {
+	case report.StageSameChart:
+		return "an upgrade of " + in.Release.String() + " to the same chart"
+	case report.StageRollback:
+		return "the rollback to " + in.Release.String()
+	}
+	return "the upgrade to " + in.Release.String()
+}
+
+// previous is the release that was installed before that.
+func (in Input) previous() *plan.Release {
+	if in.is(report.StageSameChart) || in.is(report.StageRollback) {
+		return in.Plan.Newest()
+	}
+	return in.Plan.Before(in.Release)
+}
 
 // ofSample says whose an item is, as the end of a noun phrase.
 func ofSample(state *record.State, item record.Item) string {
@@ -72,6 +90,10 @@ func (in Input) deletion(key record.Key) string {
 func lostObjects(in Input) []finding.Finding {
 	var found alike
 	changes := in.changes()
+	var foreseen []finding.Finding
+	if in.Release.Chart != nil && in.is(report.StageUpgrade) {
+		foreseen = crdsLostOnUpgrade(in.previous(), in.Release)
+	}
 	lostCRDs := map[string]bool{}
 	for _, c := range changes {
 		if c.Item().Is(record.CRDs) && (c.IsDeleted() || c.IsReplaced()) {
@@ -96,8 +118,15 @@ func lostObjects(in Input) []finding.Finding {
 			f.Message += ", and the data on it is lost"
 			f = f.WithFix("keep the claim: resize it in place, and delete a StatefulSet that has to change with orphan propagation")
 		case item.Is(record.CRDs):
+			if in.is(report.StageRollback) && !in.Release.Ships(bundle.CRDKind, item.Key.Name) {
+				continue // it came with the release that is taken back
+			}
+			if i := slices.IndexFunc(foreseen, func(known finding.Finding) bool { return known.Object.Name == item.Key.Name }); i >= 0 {
+				found.add(item.String(), item.String(), foreseen[i])
+				continue
+			}
 			f.Message += ", with every object of that kind"
-			f = f.At(in.Plan.Before(in.Release).PositionOf(bundle.CRDKind, item.Key.Name)).WithFix("%s", keepCRDFix(in.Plan.Via))
+			f = f.At(in.previous().PositionOf(bundle.CRDKind, item.Key.Name)).WithFix("%s", keepCRDFix(in.Plan.Via))
 		case item.Origin == record.Written:
 			f = f.WithFix("update the object in place: users wrote it, and what it owns goes with it")
 		case item.Origin == record.Operand && in.isAnothersResource(item):
@@ -112,7 +141,12 @@ func lostObjects(in Input) []finding.Finding {
 	return found.findings()
 }
 
-func keepCRDFix(plan.Via) string { return "keep the CRD, and update it in place" }
+func keepCRDFix(via plan.Via) string {
+	if via == plan.Helm {
+		return "keep it among the templates; to move or drop it, first publish a release that annotates it with `" + chart.KeepAnnotation + "`"
+	}
+	return "keep the CRD, and update it in place"
+}
 
 // wentWithSample reports whether an item's sample has gone too, which is the loss to report.
 func (in Input) wentWithSample(item record.Item) bool {
@@ -155,7 +189,7 @@ var configurationGroups = []string{"k8s.io", "openshift.io", "coreos.com", "cert
 // isAnothersResource reports whether an item is a custom resource that may stand for data.
 func (in Input) isAnothersResource(item record.Item) bool {
 	group := item.Key.Group
-	crd, isOwn := in.Plan.Before(in.Release).CRDOf(schema.GroupKind{Group: group, Kind: item.Kind})
+	crd, isOwn := in.previous().CRDOf(schema.GroupKind{Group: group, Kind: item.Kind})
 	if isOwn && crd.Internal || item.Meta().GetGenerateName() != "" {
 		return false
 	}

@@ -40,7 +40,7 @@ func (in Input) neededAPI() (words.API, bool) {
 	if since.IsZero() {
 		return api, false
 	}
-	if in.Release.MayCreateCRDs() { // it may be about to install it, or have done so since
+	if in.Release.MayCreateCRDs() || !in.Plan.Via.HasBundle() && in.serves(api) { // it may be about to install it, or have done so since
 		return api, in.Window.At.Sub(since) > in.Settings.Grace && !in.serves(api)
 	}
 	return api, true
@@ -61,6 +61,9 @@ func (in Input) missingAPI(api words.API, said string) error {
 	r := in.Release
 	if f, removed := Removed(in.Subject, api); removed {
 		return fault(f.WithEvidence(said))
+	}
+	if f, own := in.missingChartCRD(api, said); own {
+		return fault(f)
 	}
 	if f, own := UnshippedCRD(r, api); own {
 		f.Severity = finding.Error
@@ -89,7 +92,7 @@ func (in Input) missingAPI(api words.API, said string) error {
 // isNewNeed reports whether another release has worked on such a cluster, in this install mode.
 func (in Input) isNewNeed() bool {
 	ran := in.Past.Told.Ran
-	return ran != nil && ran != in.Release && !in.Plan.SameSource && !in.is(report.StageInstallMode)
+	return ran != nil && ran != in.Release && !in.Plan.SameSource && !in.is(report.StageInstallMode) && !in.is(report.StageValues)
 }
 
 // UnshippedCRD returns the warning for a kind that the project defines and does not ship.

@@ -137,6 +137,12 @@ func (d *denial) finding(s Subject, severity finding.Severity) finding.Finding {
 		return f.WithFix("give the operator the permissions that it hands out")
 	case last.Resource == "leases" && s.LeaderRules.File != "" && !slices.Contains(verbs, "watch") && s.livesIn(last.Namespace):
 		return f.At(s.LeaderRules).WithFix("give this role %s on leases in API group %s", strings.Join(verbs, " and "), last.Group)
+	case s.HasWrittenRules && last.Resource != "":
+		scope := "role"
+		if last.Namespace == "" {
+			scope = "ClusterRole"
+		}
+		return f.WithFix("add {apiGroups: [%q], resources: [%s], verbs: [%s]} to the rules of the chart's %s", last.Group, resourceOf(last), strings.Join(verbs, ", "), scope)
 	}
 	return f.WithFix("add `%s` and regenerate the manifests", permission.Marker{Group: last.Group, Resource: resourceOf(last), Verbs: verbs})
 }

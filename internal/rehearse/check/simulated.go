@@ -36,7 +36,7 @@ func (j *judgement) noteNoManager(in Input) {
 	}
 	j.Findings = append(j.Findings, f.At(r.DeploymentPosition("")))
 	j.Skipped = append(j.Skipped, report.Check{Check: "operator", Reason: "no manager ran, so its permissions, webhooks, reconciles and finalizers were not tried"})
-	j.Unproven = &finding.Finding{Message: fmt.Sprintf("only OLM's side of %s was rehearsed, since its manager did not run", r), Fix: f.Fix}
+	j.Unproven = &finding.Finding{Message: fmt.Sprintf("only %s's side of %s was rehearsed, since its manager did not run", InstallerName(in.Plan.Via), r), Fix: f.Fix}
 }
 
 // noteUnanswered says that a reconciler got no further than a simulated operand. No sample need be blocked by that.

@@ -86,6 +86,9 @@ func (c Case) Judge() Result {
 	if c.Stage.Aborted != "" {
 		j.stop(errors.New(c.Stage.Aborted))
 	}
+	if c.IsAdvisory() && !last.isTimedOut() {
+		j.Err = c.asAdvice(j.Err)
+	}
 	j.Next = c.next(j.Err, last)
 
 	isInstall := c.is(report.StageInstall) || c.is(report.StageUpgrade)
@@ -147,12 +150,23 @@ func (j *judgement) stop(err error) {
 // note adds findings that do not stop the stage.
 func (j *judgement) note(in Input, findings []finding.Finding) {
 	for _, f := range findings {
+		if in.IsAdvisory() {
+			if f.Severity == finding.Error && !in.is(report.StageReinstall) {
+				j.Findings = append(j.Findings, in.advice(f))
+			}
+			continue
+		}
 		switch {
+		case f.Rule == finding.DataLoss && f.Object.Kind == "Secret":
+			if in.is(report.StageSameChart) && slices.Contains(j.History.Told.LostSecrets, f.Object.Name) {
+				continue
+			}
+			j.History.Told.LostSecrets = append(slices.Clip(j.History.Told.LostSecrets), f.Object.Name)
 		case f.Rule == finding.HotLoop:
 			j.History.Told.HotLoop = in.Release
 		case f.Rule == finding.WatchScope && f.Severity == finding.Error:
 			j.History.Told.OutOfScope = true
-		case f.Rule == finding.Conversion:
+		case f.Rule == finding.Conversion && f.Severity == finding.Error:
 			j.History.Told.Conversion = true
 		case f.Rule == finding.DataLoss && f.Cause.Field != "":
 			j.History.Told.LostFields = append(slices.Clip(j.History.Told.LostFields), f.Object.Kind+" "+f.Cause.Field)
@@ -191,7 +205,7 @@ func (j *judgement) noteCounters(in Input) {
 
 // IsOptional reports whether the verdict can be a pass though the stage could not be tried.
 func (c Case) IsOptional() bool {
-	return c.is(report.StageInstallMode) && !c.Plan.Settings.NamedModes
+	return c.is(report.StageInstallMode) && !c.Plan.Settings.NamedModes || c.is(report.StageValues)
 }
 
 // next decides what may follow a stage that ended with err, in its last window.
@@ -200,6 +214,8 @@ func (c Case) next(err error, last Input) Next {
 	switch {
 	case err == nil:
 		return NextStage
+	case obstacle != nil && c.is(report.StageReinstall):
+		return NextTrial
 	case obstacle != nil && (obstacle.Passable || c.IsOptional() && !last.isTimedOut()):
 		return NextStage
 	case !IsExcused(c.IsEarlier(), err):

@@ -28,6 +28,11 @@ func (in Input) explainStop() error {
 			About(objectOf(o)).At(o.Source.At()).Quoting(stop.Text).WithFix("correct it, or list what it needs before it"))
 	case record.NotInstalled:
 		return in.notInstalled(stop.Status)
+	case record.NotRemoved:
+		if stop.Status.Hook != "" {
+			return in.explainHook(stop.Status)
+		}
+		return fault(finding.New(finding.Error, finding.Install, "%s cannot be uninstalled: %s", r, stop.Status.Text).At(r.At).WithFix("correct %s", r.Form()))
 	case record.Unpullable:
 		return Blocked(finding.New(finding.Warning, finding.Cluster, "the cluster cannot pull an image of pod %s", stop.Pod).WithEvidence(stop.Text).
 			WithFix("let the nodes pull from --registry with no secret of a namespace, and hand in other images with --image-archive"))

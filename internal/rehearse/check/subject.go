@@ -12,6 +12,8 @@ type Subject struct {
 	record.Operator
 	// Rules is where its permissions are written, and LeaderRules where those for leader election are, if apart.
 	Rules, LeaderRules finding.Position
+	// HasWrittenRules is set if no generator would bring a new marker into those.
+	HasWrittenRules bool
 	// Locate maps a file in a stack trace to one of the project's, or to "".
 	Locate func(frame string) string
 	// InSource returns where the project's Go code first has a text. It may be nil.

@@ -128,6 +128,9 @@ func watchScope(in Input) []finding.Finding {
 // Unwatched returns the kinds that the operator should watch and does not: those that an earlier release
 // watched, or if PROJECT lists controllers, all of them while it watches none. Any one may be switched off on this platform.
 func (in Input) Unwatched() []string {
+	if in.is(report.StageValues) || in.IsAdvisory() { // values may turn a controller off
+		return nil
+	}
 	controlled := in.Release.Project.ControlledKinds
 	var dropped, promised []string
 	watchesAny := false

@@ -28,7 +28,7 @@ func (in Input) certificateFault(f finding.Finding, message string) finding.Find
 // webhookDown is the finding for a webhook that has had its time to come up. failure is in the API server's words.
 func (in Input) webhookDown(o manifest.Object, failure string) finding.Finding {
 	f := finding.New(finding.Error, finding.Webhook, "a webhook for %s does not work: %s", o, failure).About(objectOf(o)).At(in.Release.WebhooksAt)
-	if in.Plan.Via != plan.OLM {
+	if !in.Plan.Via.HasBundle() {
 		if words.TLSFailure(failure) {
 			f.Rule = finding.WebhookCert
 		}
@@ -65,6 +65,11 @@ func (in Input) unmountedCertificate(cause string) (finding.Finding, bool) {
 // leftConversions finds a CRD that still calls the operator's webhook once the operator has gone.
 func leftConversions(in Input) (found []finding.Finding) {
 	for _, c := range in.Window.Conversions {
+		if in.Release.Chart != nil { // which keeps the CRD so that users' objects stay, and a reinstall serves them again
+			f := finding.New(finding.Info, finding.Conversion, "after the uninstall, CRD %s stays, and its objects cannot be converted until the operator is back", c.CRD)
+			found = append(found, f.At(in.Release.PositionOf(bundle.CRDKind, c.CRD)))
+			continue
+		}
 		f := finding.New(finding.Error, finding.Conversion,
 			"after the uninstall, CRD %s still has its objects converted by the operator, so they can be neither listed in every version nor deleted", c.CRD)
 		found = append(found, f.About(finding.Object{Kind: bundle.CRDKind, Name: c.CRD}).At(in.Release.WebhooksAt).

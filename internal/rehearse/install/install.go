@@ -11,17 +11,21 @@ import (
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 )
 
+// FieldOwner is the manager of the fields that a rehearsal itself changes in a release's objects.
+const FieldOwner = "slipway-rehearsal"
+
 // Installer puts the releases of one plan into one cluster, as their users would. None of its methods waits.
 type Installer interface {
 	// Apply begins to install a release, or to upgrade to it from the one that is installed.
 	// The cluster has the release's own images by then.
-	Apply(ctx context.Context, r *plan.Release, mode string) error
+	// The stage has the install mode, and says which of its commands an installer with several is to run.
+	Apply(ctx context.Context, r *plan.Release, stage record.StageID) error
 	// Poll takes any step that is now due, and says how far the release of the last Apply has got.
 	Poll(ctx context.Context) (record.Status, error)
 	// Remove begins to uninstall whatever is installed.
-	Remove(ctx context.Context) error
-	// Remaining names something that Remove has deleted and that is still there, or returns "".
-	Remaining(*record.Activity) string
+	Remove(ctx context.Context, stage record.StageID) error
+	// Removal says how far the last Remove has got. Ready means that it has nothing more to do.
+	Removal(*record.Activity) record.Status
 	// Removes reports whether the last Remove ends the pods of an operator, as OperatorOf names it.
 	Removes(operator string) bool
 	// IsLeftover reports whether an object came with an install, so that a new user's cluster would not have it.

@@ -3,9 +3,7 @@ package install
 import (
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/utils/ptr"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/manifest"
@@ -41,10 +39,4 @@ func (s Shipped) Lists(key record.Key, namespace string) bool {
 func FoundationsFirst(a, b manifest.Object) int {
 	rank := func(o manifest.Object) int { return -slices.Index([]string{bundle.CRDKind, "Namespace"}, o.GetKind()) }
 	return rank(a) - rank(b)
-}
-
-// IsRolledOut reports whether a Deployment has all the pods of its present template, and no others.
-func IsRolledOut(d *appsv1.Deployment) bool {
-	s, wanted := d.Status, ptr.Deref(d.Spec.Replicas, 1)
-	return s.ObservedGeneration >= d.Generation && s.UpdatedReplicas == wanted && s.Replicas == wanted && s.AvailableReplicas == wanted
 }

@@ -24,7 +24,7 @@ func (p *Plan) whyUntried(newest *Release) *finding.Finding {
 		f := finding.New(finding.Warning, finding.Version, "the upgrade was not tried: this clone is shallow or has no tags, so it may lack the earlier release")
 		return new(f.WithFix("run `git fetch --unshallow --tags`, or give actions/checkout `fetch-depth: 0`; or name the earlier release with --from"))
 	}
-	if replaces := newest.shipped.CSV.Spec.Replaces; replaces != "" && p.history.Repo != nil {
+	if replaces := newest.shipped.CSV.Spec.Replaces; replaces != "" && p.history.Repo != nil && p.Via.HasBundle() {
 		f := finding.New(finding.Warning, finding.Version, "the upgrade was not tried: the bundle replaces %s, and no git tag has that version", replaces)
 		return new(f.At(newest.shipped.Position("spec", "replaces")).WithFix("fetch or add its tag, or pass its commit, bundle or catalog to --from"))
 	}
@@ -33,7 +33,7 @@ func (p *Plan) whyUntried(newest *Release) *finding.Finding {
 
 // dropUnjoined leaves out the earlier releases if OLM would never take their users to the new one.
 func (p *Plan) dropUnjoined(newest *Release) {
-	if len(p.Releases) == 0 || p.Via != OLM || newest.releasing {
+	if len(p.Releases) == 0 || !p.Via.HasBundle() || newest.releasing {
 		return
 	}
 	last := p.Releases[len(p.Releases)-1]

@@ -1,78 +1,73 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/fn/pipeline"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
-	"github.com/slipway-dev/slipway/internal/project/gitrepo"
-)
-
-// Via is a way in which an operator ships, and so is installed.
-type Via string
-
-// The ways.
-const (
-	OLM       Via = "olm"
-	Manifests Via = "manifests"
 )
 
 const (
-	// installerFile is what kubebuilder's `make build-installer` writes, for users to apply.
-	installerFile  = "dist/install.yaml"
 	defaultDir     = "config/default"
 	deploymentKind = "Deployment"
 )
 
-// plainManifests is a release as users apply it with kubectl.
+// plainManifests is a release as users apply it with kubectl, or as its chart renders.
 type plainManifests struct {
-	// path is the file or the kustomization that the objects come from.
+	// path is the file, the kustomization or the chart that the objects come from.
 	path    string
 	objects []manifest.Object
 }
 
-// loadManifests reads what the project would have users apply. The bundle that it derives is never
-// installed: it describes the same operator to the code that reads permissions, webhooks and samples.
-func (r *Release) loadManifests(ctx context.Context) error {
+// loadManifests reads what the project would have users apply. installer, if set, is the text that its installer is about to get.
+func (r *Release) loadManifests(ctx context.Context, installer []byte) (err error) {
 	p := r.Project
-	source := defaultDir
-	// A file that git ignores is left from some earlier build, and is not what the project ships.
-	if _, ignored := new(gitrepo.Ignores).Why(p.Path(installerFile)); p.Has(installerFile) && !ignored {
-		source = installerFile
-	} else if !p.IsKustomization(defaultDir) {
-		return finding.Reject(finding.Project, finding.Position{File: p.Dir}, "the project has neither "+installerFile+" nor "+defaultDir,
-			"add a kustomization in "+defaultDir+" that lists the CRDs, the roles and the manager")
-	}
-	objects, err := p.ReadObjects(ctx, []string{source})
-	if err == nil && source == defaultDir {
-		objects, r.notes, err = pipeline.Shape(ctx, p, objects)
+	r.manifests = &plainManifests{path: cmp.Or(p.Installer(), p.Path(defaultDir))}
+	switch {
+	case installer != nil:
+		r.manifests.objects, err = manifest.ParseObjects(r.manifests.path, manifest.Normalize(installer))
+	case p.Installer() != "":
+		r.manifests.objects, err = p.ReadObjects(ctx, []string{r.manifests.path})
+	case p.IsKustomization(defaultDir):
+		if r.manifests.objects, err = p.ReadObjects(ctx, []string{defaultDir}); err == nil {
+			r.manifests.objects, r.notes, err = pipeline.Shape(ctx, p, r.manifests.objects)
+		}
+	case r.isEarlier:
+		return errNotShipped
+	default:
+		return finding.Reject(finding.Project, finding.Position{File: p.Dir}, "the project has neither "+project.InstallerFile+" nor "+defaultDir,
+			"name the file that users apply as manifests.installer in slipway.yaml")
 	}
 	if err != nil {
 		return err
 	}
-	samples, err := p.Samples(ctx)
-	if err != nil {
-		return err
-	}
-	r.manifests = &plainManifests{path: p.Path(source), objects: objects}
-	r.rendered = &project.Rendered{Dir: r.manifests.path, Objects: slices.Concat(objects, samples)}
-	r.shipped, _, err = bundle.Generate(r.rendered.Objects, r.bundleOptions(p.Name))
+	return r.deriveBundle()
+}
+
+// deriveBundle makes a bundle of the plain manifests. It is never installed: it describes the same operator to the code that reads permissions and webhooks.
+func (r *Release) deriveBundle() (err error) {
+	r.rendered = &project.Rendered{Dir: r.manifests.path, Objects: r.manifests.objects}
+	r.shipped, _, err = bundle.Generate(r.rendered.Objects, r.bundleOptions(r.Project.Name))
 	return err
 }
 
-// ownDeployments returns those of the objects that are Kubernetes' Deployments, since an operator's own kind may have that name.
+// isDeployment is true only for Kubernetes' own kind, since an operator's may have that name too.
+func isDeployment(o manifest.Object) bool {
+	return o.GroupVersionKind().GroupKind() == schema.GroupKind{Group: appsv1.GroupName, Kind: deploymentKind}
+}
+
 func (m *plainManifests) ownDeployments() []manifest.Object {
-	return slices.DeleteFunc(manifest.OfKind(m.objects, deploymentKind), func(o manifest.Object) bool {
-		return o.GroupVersionKind().Group != appsv1.GroupName
-	})
+	return slices.DeleteFunc(slices.Clone(m.objects), func(o manifest.Object) bool { return !isDeployment(o) })
 }
 
 func (m *plainManifests) webhooksAt() finding.Position {
@@ -86,10 +81,15 @@ func (m *plainManifests) webhooksAt() finding.Position {
 
 // writtenNamespace is the one that plain manifests put the operator in, if they name any.
 func (r *Release) writtenNamespace() string {
-	if len(r.deployments) == 0 {
-		return ""
+	for _, d := range r.deployments {
+		if d.Namespace != "" {
+			return d.Namespace
+		}
 	}
-	return r.deployments[0].Namespace
+	if r.Chart != nil {
+		return r.Chart.Options.Namespace
+	}
+	return ""
 }
 
 // replaceImage has every container and variable that names an image name another.
@@ -111,17 +111,33 @@ func (r *Release) replaceImage(from, to string) {
 }
 
 // ManifestsToApply returns a copy of the release's plain manifests, with its images and the user's settings.
-func (r *Release) ManifestsToApply() (objects []manifest.Object, err error) {
-	changed := r.deployments
-	for _, o := range r.manifests.objects {
-		o = o.Copy()
-		if o.GetKind() == deploymentKind && o.GroupVersionKind().Group == appsv1.GroupName {
-			if o.Object["spec"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(&changed[0].Spec); err != nil {
-				return nil, err
-			}
-			changed = changed[1:]
-		}
-		objects = append(objects, o)
+func (r *Release) ManifestsToApply() ([]manifest.Object, error) { return r.Adapt(r.manifests.objects) }
+
+// Form names what the release is installed from, as the subject of a sentence.
+func (r *Release) Form() string {
+	switch {
+	case r.Chart != nil:
+		return "the chart"
+	case r.manifests != nil:
+		return "the installer"
 	}
-	return objects, nil
+	return "the bundle"
+}
+
+// managerRules is where plain manifests have the role that gives the manager most.
+func (r *Release) managerRules() (at finding.Position) {
+	bindings, _ := manifest.DecodeKind[rbacv1.RoleBinding](r.manifests.objects, "ClusterRoleBinding") // the bundle was made of them
+	namespaced, _ := manifest.DecodeKind[rbacv1.RoleBinding](r.manifests.objects, "RoleBinding")
+	most := 0
+	for _, b := range append(bindings, namespaced...) {
+		if !slices.ContainsFunc(b.Subjects, func(s rbacv1.Subject) bool { return s.Name == r.ManagerAccount() }) {
+			continue
+		}
+		for _, o := range manifest.OfKind(r.manifests.objects, b.RoleRef.Kind) {
+			if rules, _ := o.Object["rules"].([]any); o.GetName() == b.RoleRef.Name && len(rules) > most {
+				at, most = o.Source.At("rules"), len(rules)
+			}
+		}
+	}
+	return at
 }

@@ -1,10 +1,12 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -80,8 +82,9 @@ type Webhook struct {
 
 // Deployment is one of the operator's.
 type Deployment struct {
-	Name string
-	Pod  *corev1.PodSpec
+	// Namespace is empty if it is for the installer to choose.
+	Namespace, Name string
+	Pod             *corev1.PodSpec
 }
 
 func (r *Release) readOperator() (Operator, error) {
@@ -99,6 +102,10 @@ func (r *Release) readOperator() (Operator, error) {
 		op.Objects = r.manifests.objects
 		op.At = finding.Position{File: r.manifests.path}
 		op.WebhooksAt = r.manifests.webhooksAt()
+		op.RulesAt = cmp.Or(op.RulesAt, r.managerRules(), op.At)
+	}
+	if r.Chart != nil {
+		op.Objects = slices.Concat(op.Objects, r.Chart.Hooks)
 	}
 	crds, err := b.CRDs()
 	for _, crd := range crds {
@@ -128,20 +135,30 @@ func WebhooksOf(csv *v1alpha1.ClusterServiceVersion) (all []Webhook) {
 func DeploymentsOf(csv *v1alpha1.ClusterServiceVersion) (all []Deployment) {
 	specs := csv.Spec.InstallStrategy.StrategySpec.DeploymentSpecs
 	for i := range specs {
-		all = append(all, Deployment{specs[i].Name, &specs[i].Spec.Template.Spec})
+		all = append(all, Deployment{Name: specs[i].Name, Pod: &specs[i].Spec.Template.Spec})
+	}
+	return all
+}
+
+// DeploymentsIn returns those among some objects.
+func DeploymentsIn(objects []manifest.Object) ([]Deployment, error) {
+	typed, err := manifest.DecodeKind[appsv1.Deployment]((&plainManifests{objects: objects}).ownDeployments(), deploymentKind)
+	return deploymentsOf(typed), err
+}
+
+func deploymentsOf(typed []appsv1.Deployment) (all []Deployment) {
+	for i, d := range typed {
+		all = append(all, Deployment{Namespace: d.Namespace, Name: d.Name, Pod: &typed[i].Spec.Template.Spec})
 	}
 	return all
 }
 
 // Deployments are the release's, as they will be installed. A change to their pods is installed too.
-func (r *Release) Deployments() (all []Deployment) {
+func (r *Release) Deployments() []Deployment {
 	if r.manifests == nil {
 		return DeploymentsOf(r.Bundle.CSV)
 	}
-	for i := range r.deployments {
-		all = append(all, Deployment{r.deployments[i].Name, &r.deployments[i].Spec.Template.Spec})
-	}
-	return all
+	return deploymentsOf(r.deployments)
 }
 
 // Containers are those of the Deployments.

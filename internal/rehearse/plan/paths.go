@@ -33,6 +33,9 @@ func Paths(ctx context.Context, o Options, all bool) (pkg string, paths []Path, 
 		return "", nil, err
 	}
 	pkg = newest.shipped.Package()
+	if !all {
+		o.From = p.Via.Serving(o.Dir, o.From)
+	}
 	if all && len(o.From) == 1 {
 		_, content, err := p.open(ctx, o.From[0], o)
 		if err != nil {

@@ -3,12 +3,14 @@ package plan
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/blang/semver/v4"
 
 	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/chart"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/project"
@@ -22,16 +24,26 @@ type Options struct {
 	Via Via
 	// Version is the new release's, if the user gave one.
 	Version *semver.Version
-	// From are the earlier releases, oldest first: git refs, projects, or bundles and catalogs as directories or images.
+	// VersionOfOtherWays is the version that the new release has been given in another plan.
+	VersionOfOtherWays *semver.Version
+	// From are the earlier releases, oldest first: git refs, projects, or bundles, catalogs and charts as directories or in registries.
 	From []string
 	// Picks, if set, has for each of From the bundle to take from a catalog, or "" for the one that users have.
 	Picks []string
 	// Remote gets their images. Unless Online, it asks only loopback and the registries that From names.
 	Remote store.Remote
 	Online bool
-	// Project and Bundle, if set, are the new release's, in place of those in Dir.
-	Project *project.Project
-	Bundle  *bundle.Bundle
+	// These, if set, are the new release's, in place of those in Dir. Installer is that file's text.
+	Project   *project.Project
+	Bundle    *bundle.Bundle
+	Chart     *chart.Chart
+	Installer []byte
+	// ChartSource, if set, is the new release's chart: a directory, an archive or an OCI reference. With Archives, no source is read.
+	ChartSource string
+	// Values are files of values for the chart, and Set assignments over those.
+	Values, Set []string
+	// Kubernetes is the version that a chart is rendered for.
+	Kubernetes string
 	// BundleSource, if set, is the new release as a bundle's directory or image. Of Dir, only slipway.yaml is then read.
 	BundleSource string
 	// Archives are files that hold images: of managers that have no source, or further ones.
@@ -59,6 +71,7 @@ type Plan struct {
 	Notes        []finding.Finding
 	Dependencies []Dependency
 
+	charts   *chartSettings
 	archives []*archive
 	pulls    []string
 	remote   store.Remote
@@ -121,6 +134,10 @@ func (p *Plan) Load(ctx context.Context, o Options) error {
 		if old == nil && err == nil {
 			old, err = p.loadOld(ctx, source, newest)
 		}
+		if errors.Is(err, errNotShipped) {
+			p.note("%s did not ship through %s, so there is no upgrade from it to try", source, p.Via.Title())
+			continue
+		}
 		if err != nil {
 			return err
 		}
@@ -140,16 +157,24 @@ func (p *Plan) Load(ctx context.Context, o Options) error {
 		return err
 	}
 
+	if p.Via == Helm {
+		if err := p.linkCharts(ctx); err != nil {
+			return err
+		}
+	}
 	replaces := ""
 	for _, r := range p.Releases {
 		r.destination = o.Destination
 		if err := r.prepare(replaces, newest.Project.Config.Install); err != nil {
+			if r != newest { // if the new release has the same fault, that is the one to mend
+				return cmp.Or(newest.prepare("", newest.Project.Config.Install), r.unusable(err))
+			}
 			return r.unusable(err)
 		}
 		replaces = r.Bundle.CSV.Name
 	}
 	p.Notes = append(p.Notes, newest.notes...)
-	if p.Via == OLM {
+	if p.Via.HasBundle() {
 		p.checkEdges()
 	}
 	if err := p.loadArchives(o.Archives); err != nil {
@@ -162,6 +187,9 @@ func (p *Plan) Load(ctx context.Context, o Options) error {
 func (p *Plan) addStandIn(newest *Release, isFirst bool) {
 	old := *newest
 	old.Version, old.notes = versions.Below(newest.Version), nil
+	if newest.Chart != nil {
+		old.Chart = new(*newest.Chart)
+	}
 	p.Releases = append(p.Releases, &old)
 	if !isFirst {
 		return
@@ -169,6 +197,9 @@ func (p *Plan) addStandIn(newest *Release, isFirst bool) {
 	what, fix := "source", "to upgrade from other code, tag a release or pass --from"
 	if !newest.HasSource() {
 		what, fix = "bundle", "pass an earlier bundle or a catalog to --from"
+	}
+	if !newest.HasSource() && p.Via == Helm {
+		what, fix = "chart", "pass an earlier chart to --from"
 	}
 	p.Notes = append(p.Notes, finding.New(finding.Info, finding.Version, "found no earlier release, so the upgrade starts from the same %s as %s", what, &old).WithFix("%s", fix))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/catalog/artifact"
+	"github.com/slipway-dev/slipway/internal/chart"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/project"
@@ -60,6 +61,32 @@ func (p *Plan) loadGiven(ctx context.Context, o Options) (*Release, error) {
 	return r, err
 }
 
+// isWithoutSource reports whether the new release is known only by its bundle or its chart. A chart alone is built from the project around it, if there is one.
+func (o Options) isWithoutSource() bool {
+	if o.BundleSource != "" || o.ChartSource == "" {
+		return o.BundleSource != ""
+	}
+	_, err := project.Load(project.Locate(o.Dir))
+	return len(o.Archives) > 0 || err != nil || strings.HasPrefix(o.ChartSource, chart.Scheme)
+}
+
+// loadGivenChart reads the new release from Options.ChartSource.
+func (p *Plan) loadGivenChart(ctx context.Context, o Options) (*Release, error) {
+	settings, err := project.Settings(o.Dir)
+	if err == nil {
+		err = p.readChartSettings(settings, o)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r := &Release{Source: o.ChartSource}
+	if err := p.loadPublishedChart(ctx, r, settings, o); err != nil {
+		return nil, err
+	}
+	r.Version = *cmp.Or(o.Version, &r.Version)
+	return r, nil
+}
+
 // open returns the bundle or the catalog that a source is. It returns neither for a project or a git ref.
 func (p *Plan) open(ctx context.Context, source string, o Options) (found artifact.Artifact, content catalog.Catalog, err error) {
 	isDir := isDirectory(source)
@@ -75,13 +102,20 @@ func (p *Plan) open(ctx context.Context, source string, o Options) (found artifa
 	return found, content, err
 }
 
-// loadPublished reads an earlier release. It returns nil if source is no bundle or catalog.
+// loadPublished reads an earlier release. It returns nil if source is no bundle, catalog or chart.
 func (p *Plan) loadPublished(ctx context.Context, source, pick string, newest *Release, o Options) (r *Release, err error) {
+	if isChart(source) {
+		if p.Via != Helm {
+			return nil, finding.Reject(finding.Version, finding.Position{}, "--from "+source+": only Helm installs a chart", "name a git ref or a project, or pass --via helm")
+		}
+		r = &Release{Source: source, isEarlier: true}
+		return r, r.unusable(p.loadPublishedChart(ctx, r, newest.Project, o))
+	}
 	found, content, err := p.open(ctx, source, o)
 	if err != nil || found.Bundle == nil && found.Catalog == nil {
 		return nil, err
 	}
-	if p.Via != OLM {
+	if !p.Via.HasBundle() {
 		return nil, finding.Reject(finding.Version, finding.Position{}, "--from "+source+": only OLM installs a bundle or a catalog", "name a git ref or a project, or leave out --via")
 	}
 	var channels []string
@@ -121,7 +155,7 @@ func newPublished(r *Release, files *bundle.Source, settings *project.Project, o
 		return nil, err
 	}
 	r.Version = r.shipped.CSV.Spec.Version.Version
-	r.published = &published{remote: o.opener(r.Source).Remote, optional: o.BundleSource != ""}
+	r.published = &published{remote: o.opener(r.Source).Remote, optional: o.isWithoutSource()}
 	r.Working = build.Working{Project: &project.Project{Dir: settings.Dir, Name: r.shipped.Package(), Config: settings.Config}, Manager: &recipe.Recipe{}}
 	return r, nil
 }
@@ -175,7 +209,7 @@ func (r *Release) fetch(ctx context.Context, platform v1.Platform) error {
 		if r.NoImage, _, _ = strings.Cut(err.Error(), "\n"); finding.From(err) != nil {
 			r.NoImage = finding.From(err)[0].Message
 		}
-		r.Bundle = r.Bundle.WithImage(r.ManagerImage.String(), r.published.manager)
+		r.replaceImage(r.ManagerImage.String(), r.published.manager)
 	}
 	return nil
 }
@@ -185,7 +219,7 @@ func (r *Release) managerContent(ctx context.Context, platform v1.Platform) (v1.
 		return a.image(platform)
 	}
 	if _, err := name.ParseReference(r.published.manager); err != nil {
-		return nil, finding.Reject(finding.Image, r.shipped.DeploymentPosition(""), fmt.Sprintf("the image of the manager of %s is %q", r.Source, r.published.manager), "pass a bundle that names a real image to --from")
+		return nil, finding.Reject(finding.Image, r.shipped.DeploymentPosition(""), fmt.Sprintf("the image of the manager of %s is %q", r.Source, r.published.manager), "pass a release that names a real image to --from")
 	}
 	return r.published.remote.Base(ctx, r.published.manager, platform)
 }

@@ -34,6 +34,8 @@ type Release struct {
 	build.Working
 	// Operator is read with the plan's Settings.
 	Operator
+	// Chart is set if Helm installs it.
+	Chart *Chart
 	// ManagerImage is the name of the manager's image in Bundle.
 	ManagerImage name.Tag
 	// Images are the manager's and those of slipway.yaml, once built.
@@ -57,9 +59,11 @@ type Release struct {
 	// rendered is config/, where that is what the bundle came from.
 	rendered *project.Rendered
 	notes    []finding.Finding
-	// manifests is set if the release is installed from those, and deployments are then theirs, as they will be applied.
-	manifests   *plainManifests
-	deployments []appsv1.Deployment
+	// manifests is set if the release is installed from those or from a chart, and deployments are then theirs, as they will be applied and as they are written.
+	manifests            *plainManifests
+	deployments, written []appsv1.Deployment
+	// writtenImage is the manager's, as the release's own files name it.
+	writtenImage string
 	// published is set where there is no source.
 	published *published
 	// releasing is set when the image that is built is also the one to be published, so that it must work as it is.
@@ -68,11 +72,19 @@ type Release struct {
 
 func (r *Release) String() string { return "v" + r.Version.String() }
 
-// loadShipped reads what the project would ship.
-func (r *Release) loadShipped(ctx context.Context, via Via) (err error) {
-	if via == Manifests {
-		return r.loadManifests(ctx)
+// loadShipped reads what a release's project would ship in the plan's way.
+func (p *Plan) loadShipped(ctx context.Context, r *Release) error {
+	switch p.Via {
+	case Manifests:
+		return r.loadManifests(ctx, nil)
+	case Helm:
+		return p.loadChart(ctx, r, nil)
+	default:
+		return r.loadBundle(ctx)
 	}
+}
+
+func (r *Release) loadBundle(ctx context.Context) (err error) {
 	if dir := r.Project.BundleDir(); dir != "" {
 		files, err := bundle.Read(dir)
 		if err != nil {
@@ -127,13 +139,16 @@ func (r *Release) prepare(replaces string, settings project.Install) (err error)
 	}
 	r.Bundle = r.shipped.WithVersion(r.Version, replaces)
 	if r.manifests != nil {
-		if r.deployments, err = manifest.DecodeKind[appsv1.Deployment](r.manifests.ownDeployments(), deploymentKind); err != nil {
+		if r.written, err = manifest.DecodeKind[appsv1.Deployment](r.manifests.ownDeployments(), deploymentKind); err != nil {
 			return err
+		}
+		for _, d := range r.written {
+			r.deployments = append(r.deployments, *d.DeepCopy())
 		}
 	}
 	var command []string
 	if manager := r.findManager(); manager != nil {
-		command = manager.Command
+		command, r.writtenImage = manager.Command, manager.Image
 		if r.published != nil {
 			r.published.manager = manager.Image
 		}
@@ -166,11 +181,17 @@ func (r *Release) findManager() *corev1.Container {
 	if manager == nil && (r.published != nil || strings.Contains(declared, "@")) { // it was published under another name
 		manager = project.FindManager(all, "", declared, r.Bundle.Package())
 	}
+	if manager == nil && r.Chart != nil && r.Project.Config.Build.Name == "" {
+		manager = project.FindManager(all, "", declared, r.Chart.Name)
+	}
 	if manager == nil && r.published != nil && r.published.optional && len(all) > 0 {
 		manager = all[0]
 	}
 	return manager
 }
+
+// WrittenImage is the manager's image as the release's own files name it.
+func (r *Release) WrittenImage() string { return r.writtenImage }
 
 // Shipped is the bundle as the project has or generates it, with its own version, images and edges.
 func (r *Release) Shipped() *bundle.Bundle { return r.shipped }
@@ -182,7 +203,7 @@ func (r *Release) HasSource() bool { return r.published == nil }
 func (r *Release) Origin() (path string, isBundle bool) {
 	switch {
 	case !r.HasSource():
-		return "", true
+		return "", r.Chart == nil
 	case r.manifests != nil:
 		return r.manifests.path, false
 	case r.releasing:

@@ -36,6 +36,8 @@ type Settings struct {
 	// Modes are the install modes to try, and NamedModes is set if the user chose them. Without OLM there is one, with no name.
 	Modes      []string
 	NamedModes bool
+	// EndsWithFreshInstall leaves out the trials that only Helm has.
+	EndsWithFreshInstall bool
 	// MetricsReader names the account that reads the operator's metrics, and its role.
 	MetricsReader string
 	Prerequisites []manifest.Object
@@ -64,7 +66,8 @@ type Timing struct {
 }
 
 // ReadSettings reads the plan's Settings, and each release's Operator. modes are the install modes that the command line names.
-func (p *Plan) ReadSettings(ctx context.Context, modes []string) (err error) {
+// mayDerive allows samples to be made up for a release that has none.
+func (p *Plan) ReadSettings(ctx context.Context, modes []string, mayDerive bool) (err error) {
 	newest := p.Newest()
 	config := newest.Project.Config
 	s := &Settings{
@@ -100,11 +103,14 @@ func (p *Plan) ReadSettings(ctx context.Context, modes []string) (err error) {
 		}
 		r.Samples = slices.Clone(own)
 		if len(config.Samples.Files) == 0 {
-			if r.Samples, err = r.Bundle.Examples(); err != nil && r.isEarlier {
+			if r.Samples, err = p.listedSamples(ctx, r); err != nil && r.isEarlier {
 				r.Samples, _ = newest.Bundle.Examples() // a fault in them is reported for the new release
 				p.note("the samples of %s cannot be read, so it gets those of the new release", r.Source)
 			} else if err != nil {
 				return err
+			}
+			if len(r.Samples) == 0 {
+				p.findSamples(r, mayDerive)
 			}
 		}
 		r.Samples = slices.DeleteFunc(r.Samples, config.Samples.Excludes)

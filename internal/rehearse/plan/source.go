@@ -23,20 +23,46 @@ import (
 
 func (p *Plan) loadNewest(ctx context.Context, o Options) (r *Release, err error) {
 	p.Via = cmp.Or(o.Via, OLM)
-	if o.BundleSource != "" {
+	if p.Via.HasBundle() && o.BundleSource != "" {
 		return p.loadGiven(ctx, o)
 	}
-	r = &Release{Working: build.Working{Project: o.Project}, shipped: o.Bundle, releasing: o.Project != nil}
+	if p.Via == Helm && o.isWithoutSource() {
+		return p.loadGivenChart(ctx, o)
+	}
+	r = &Release{Working: build.Working{Project: o.Project}, releasing: o.Project != nil}
 	if o.Project == nil {
-		if r.Project, err = project.Load(o.Dir); err == nil {
-			err = r.loadShipped(ctx, p.Via)
+		if r.Project, err = OpenProject(o.Dir); err != nil {
+			return nil, err
 		}
 	}
-	if err != nil {
+	if err := p.loadOwn(ctx, r, o); err != nil {
 		return nil, err
 	}
-	p.chooseVersion(r, o.Version)
+	p.chooseVersion(r, cmp.Or(o.Version, o.VersionOfOtherWays))
 	return r, nil
+}
+
+// loadOwn reads what the new release ships: what the options hand in, or else what its project has.
+func (p *Plan) loadOwn(ctx context.Context, r *Release, o Options) (err error) {
+	switch {
+	case p.Via == Manifests:
+		return r.loadManifests(ctx, o.Installer)
+	case p.Via == Helm:
+		named := o.Chart
+		if o.ChartSource != "" {
+			if named, err = o.openChart(ctx, o.ChartSource); err != nil {
+				return err
+			}
+		}
+		if err := p.readChartSettings(r.Project, o); err != nil {
+			return err
+		}
+		return p.loadChart(ctx, r, named)
+	case o.Bundle != nil:
+		r.shipped = o.Bundle
+		return nil
+	}
+	return r.loadBundle(ctx)
 }
 
 func (p *Plan) chooseVersion(r *Release, given *semver.Version) {
@@ -77,16 +103,15 @@ func (p *Plan) TagBefore(version string) string {
 // loadOld reads an earlier release from a project's directory or a git ref.
 func (p *Plan) loadOld(ctx context.Context, source string, newest *Release) (r *Release, err error) {
 	r = &Release{Source: source, isEarlier: true}
-	dir := source
-	if !isDirectory(source) {
+	if isDirectory(source) {
+		r.Project, err = OpenProject(source)
+	} else {
 		if !newest.HasSource() {
-			return nil, finding.Reject(finding.Version, finding.Position{}, "--from "+source+": there is no such directory", "name a bundle or a catalog, as a directory or an image")
+			return nil, finding.Reject(finding.Version, finding.Position{}, "--from "+source+": there is no such directory", "name a bundle, a catalog or a chart, as a directory or in a registry")
 		}
-		if dir, err = p.export(ctx, r); err != nil {
-			return nil, err
-		}
+		r.Project, err = p.exportProject(ctx, r, newest)
 	}
-	if r.Project, err = project.Load(dir); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	t, tagged := p.history.Named(source)
@@ -98,7 +123,10 @@ func (p *Plan) loadOld(ctx context.Context, source string, newest *Release) (r *
 		names = append([]string{source}, versionNames(r.Project)...)
 	}
 	inheritSettings(r.Project, newest.Project.Config, names...)
-	if err := r.loadShipped(ctx, p.Via); err != nil {
+	if !p.Via.HasBundle() {
+		r.Project.Name = newest.Project.Name // only OLM minds a new name
+	}
+	if err := p.loadShipped(ctx, r); err != nil {
 		return nil, r.unusable(err)
 	}
 	if err := samePackage(r, newest); err != nil {
@@ -167,6 +195,11 @@ func inheritSettings(old *project.Project, current project.Config, names ...stri
 	if config.Source.JSON == nil { // older than the project's slipway.yaml
 		config.Sources, config.Source = current.Sources, current.Source
 		config.Images = existingImages(old)
+		for _, path := range []*string{&config.Manifests.Chart, &config.Manifests.Installer} {
+			if !old.Has(*path) {
+				*path = ""
+			}
+		}
 	}
 	for _, name := range names {
 		if override, ok := current.Releases[name]; ok {
@@ -189,6 +222,19 @@ func existingImages(p *project.Project) (images []project.ExtraImage) {
 		}
 	}
 	return images
+}
+
+// exportProject reads the project as a git ref has it.
+func (p *Plan) exportProject(ctx context.Context, r, newest *Release) (*project.Project, error) {
+	dir, err := p.export(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	old, err := project.LoadIn(above(dir, p.history.Repo.Subdir), dir)
+	if finding.From(err) != nil && !project.Is(dir) && !project.Is(newest.Project.Dir) {
+		return nil, errNotShipped // only its chart or its installer makes the new release a project
+	}
+	return old, err
 }
 
 func (p *Plan) export(ctx context.Context, r *Release) (dir string, err error) {

@@ -6,11 +6,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	rbacv1 "k8s.io/api/rbac/v1"
+
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/bundle/drift"
+	"github.com/slipway-dev/slipway/internal/bundle/static"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/fn/pipeline"
 	"github.com/slipway-dev/slipway/internal/host/gotool"
+	"github.com/slipway-dev/slipway/internal/kubeapi/permission"
+	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project/codegen"
 	"github.com/slipway-dev/slipway/internal/project/postedit"
 )
@@ -56,6 +62,11 @@ func (r *Release) CompareWithSource(ctx context.Context, scratch string) []findi
 	if r.rendered != nil {
 		committed = drift.AsWritten(r.rendered.Objects)
 	}
+	if r.manifests != nil { // a CRD that is written by hand has no reason to be like the generator's
+		committed = slices.DeleteFunc(committed, func(o manifest.Object) bool {
+			return o.GetKind() == bundle.CRDKind && o.GetAnnotations()["controller-gen.kubebuilder.io/version"] == ""
+		})
+	}
 	paths := settings.Paths
 	if len(paths) == 0 {
 		paths = r.markerPaths()
@@ -66,12 +77,59 @@ func (r *Release) CompareWithSource(ctx context.Context, scratch string) []findi
 		generated = drift.WithEdits(committed, generated, postedit.After(postedit.ControllerGen, r.Project.Dir))
 		findings, err = drift.FromSource(committed, generated)
 	}
+	if dir, _ := r.Origin(); err == nil && r.manifests != nil && dir != r.Project.Path(defaultDir) {
+		for i := range findings {
+			findings[i].Fix = "generate the CRDs again, and bring them into " + r.Form()
+		}
+		findings = append(findings, r.rolesBehindMarkers(generated)...)
+	}
 	if err != nil && ctx.Err() == nil {
 		message, _, _ := strings.Cut(err.Error(), "\n")
 		return []finding.Finding{finding.New(finding.Info, finding.Stale, "the manifests were not compared with the Go source: %s", message).
 			WithFix("set generators.paths in slipway.yaml, or generators.disabled")}
 	}
 	return findings
+}
+
+// rolesBehindMarkers warns of what the RBAC markers ask for, and the roles of a chart or an installer do not give at the same scope.
+func (r *Release) rolesBehindMarkers(generated []manifest.Object) []finding.Finding {
+	rulesOf := func(all []v1alpha1.StrategyDeploymentPermissions) (rules []rbacv1.PolicyRule) {
+		for _, p := range all {
+			rules = append(rules, p.Rules...)
+		}
+		return rules
+	}
+	strategy := r.shipped.CSV.Spec.InstallStrategy.StrategySpec
+	granted := rulesOf(strategy.ClusterPermissions)
+	// An operator that may not list its own kinds everywhere is installed for one namespace.
+	if !slices.ContainsFunc(r.CRDs, func(crd CRD) bool {
+		return permission.Allows(granted, permission.Need{Group: crd.Spec.Group, Resource: crd.Spec.Names.Plural, Verb: "list"})
+	}) {
+		granted = append(granted, rulesOf(strategy.Permissions)...)
+	}
+	roles, _ := manifest.DecodeKind[rbacv1.ClusterRole](generated, "ClusterRole") // the generator wrote them
+	var missing []permission.Need
+	for _, role := range roles {
+		for _, need := range permission.Expand("", role.Rules) {
+			// A marker that has one of the operator's kinds in another group is a slip, and no request could need it.
+			isMisspelt := slices.ContainsFunc(r.CRDs, func(crd CRD) bool {
+				resource, _, _ := strings.Cut(need.Resource, "/")
+				return crd.Spec.Names.Plural == resource && crd.Spec.Group != need.Group && strings.Contains(need.Group, crd.Spec.Group)
+			})
+			if !isMisspelt && !permission.Allows(granted, need) {
+				missing = append(missing, need)
+			}
+		}
+	}
+	var lines []string
+	for _, m := range permission.Markers(missing) {
+		lines = append(lines, strings.Join(m.Verbs, ", ")+" on "+strings.TrimSuffix(m.Resource+"."+m.Group, "."))
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	f := finding.New(finding.Warning, finding.RBAC, "the roles of %s lack what the RBAC markers ask for: %s", r.Form(), lines[0])
+	return []finding.Finding{static.WithMore(f, lines).At(r.RulesAt).WithFix("bring in the rules of config/rbac/role.yaml, or remove the markers that are not needed")}
 }
 
 // markerPaths are the project's own packages, by import path: "./..." would take in every

@@ -39,11 +39,14 @@ func (r *Release) UnshippedCRDs() (missing []UnshippedCRD) {
 				continue
 			}
 			entry := "bases/" + path.Base(file)
-			f := finding.New(finding.Warning, finding.Install, "the bundle lacks %s, the CRD of the operator's own kind %s", crd.GetName(), kind.Kind).
+			f := finding.New(finding.Warning, finding.Install, "%s lacks %s, the CRD of the operator's own kind %s", r.Form(), crd.GetName(), kind.Kind).
 				At(finding.Position{File: r.Project.Path(kustomization)}).WithFix("list %s under resources in %s, and make the bundle again", entry, kustomization)
 			if lists(listing, entry) {
 				dir, _ := r.Origin()
 				f = f.At(finding.Position{File: dir}).WithFix("%s lists it, so see that the bundle's kustomization includes config/crd, and make the bundle again", kustomization)
+			}
+			if dir, _ := r.Origin(); r.manifests != nil && dir != r.Project.Path(defaultDir) {
+				f = f.At(finding.Position{File: dir}).WithFix("add it, from %s", file)
 			}
 			missing = append(missing, UnshippedCRD{kind, f})
 		}

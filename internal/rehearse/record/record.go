@@ -60,7 +60,7 @@ func (s Signals) Has(wanted Signals) bool { return s&wanted == wanted }
 type StageID struct {
 	// Name is one of those in package report, and Version that of the stage's release.
 	Name, Version string
-	// Mode is the install mode, if the installer has such.
+	// Mode is OLM's install mode, or the name of a further file of values for Helm.
 	Mode string
 }
 

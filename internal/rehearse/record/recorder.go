@@ -83,6 +83,9 @@ func Start(ctx context.Context, cfg *rest.Config, scope Scope, operatorOf func(*
 			return nil, err
 		}
 		if err := handle(r, factory.Core().V1().Secrets().Informer(), func(secret *corev1.Secret, _ bool) {
+			if secret.Type == "helm.sh/release.v1" {
+				return // it is a whole chart, compressed, which no text quotes
+			}
 			for key, value := range secret.Data {
 				if secret.Type != corev1.SecretTypeServiceAccountToken || key != corev1.ServiceAccountNamespaceKey {
 					r.secrets[string(value)] = true

@@ -35,6 +35,8 @@ type Status struct {
 	// API is the one that is missing, and Dependency the other operator that cannot be installed.
 	API        schema.GroupVersionKind
 	Dependency string
+	// Hook names the Job or the Pod that Helm waits for, or that has failed.
+	Hook string `json:",omitempty"`
 }
 
 // StatusCause is a kind of trouble with an install.
@@ -47,6 +49,8 @@ const (
 	UnsupportedMode  StatusCause = "unsupported-mode"
 	UnmetDependency  StatusCause = "unmet-dependency"
 	BrokenDependency StatusCause = "broken-dependency"
+	HookWaits        StatusCause = "hook-waits"
+	HookFailed       StatusCause = "hook-failed"
 	// NotYetSeen means that what is lacking comes with the release, so the installer has probably not looked again yet.
 	NotYetSeen StatusCause = "not-yet-seen"
 )

@@ -30,6 +30,8 @@ const (
 	Concluded Step = "concluded"
 	// Compared: the samples and their operands were read whole. State and Progressing, and after an upgrade Before.
 	Compared Step = "compared"
+	// Reapplied: Helm has upgraded to the same chart or with the old values, or has rolled back. Before, State and Unanswered.
+	Reapplied Step = "reapplied"
 	// Converted: objects were taken through each version of their kind and back. RoundTrips.
 	Converted Step = "converted"
 	// Primed: the user's assertions for the time before an upgrade were tried. Failed.
@@ -74,6 +76,8 @@ type Window struct {
 	Before      *State            `json:",omitempty"`
 	State       *State            `json:",omitempty"`
 	Progressing bool              `json:",omitempty"`
+	// Unanswered is the API server's error for a webhook that it cannot call.
+	Unanswered  string            `json:",omitempty"`
 	RoundTrips  []RoundTrip       `json:",omitempty"`
 	Failed      []FailedAssertion `json:",omitempty"`
 	Derived     *DerivedObjects   `json:",omitempty"`
@@ -136,6 +140,8 @@ const (
 	BadPrerequisite Reason = "bad-prerequisite"
 	// NotInstalled: the installer got no further. Status, and Lasted as the time it stayed so.
 	NotInstalled Reason = "not-installed"
+	// NotRemoved: the uninstall got no further. Status, and Lasted.
+	NotRemoved Reason = "not-removed"
 	// Unpullable: Text says why the cluster cannot pull an image of Pod.
 	Unpullable Reason = "unpullable"
 	// NeverRan: the release is installed, and no process of its manager has started.

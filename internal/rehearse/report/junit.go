@@ -3,6 +3,7 @@ package report
 import (
 	"encoding/xml"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -55,7 +56,7 @@ func (r *Report) suite(name string) junitSuite {
 		case Failed:
 			var text strings.Builder
 			for _, f := range r.Findings {
-				if f.Stage == s.Name && f.Severity == finding.Error {
+				if f.Stage == s.Name && (f.Via == s.Via || slices.Contains(f.AlsoVia, s.Via)) && f.Severity == finding.Error {
 					text.WriteString(Text(f))
 				}
 			}
@@ -103,5 +104,9 @@ func (s Stage) title() string {
 	if s.Version != "" {
 		title += " v" + s.Version
 	}
-	return strings.TrimSpace(title + " " + s.InstallMode)
+	title = strings.TrimSpace(title + " " + s.InstallMode + s.Values)
+	if s.Via != "" && s.Via != "olm" {
+		title += " (" + s.Via + ")"
+	}
+	return title
 }

@@ -61,7 +61,9 @@ type Report struct {
 	// Profile is the sandbox's: kubernetes or openshift. It is empty for the user's cluster.
 	Profile string `json:"profile"`
 	// Cluster is the one that the user named. It is empty for a sandbox.
-	Cluster  string            `json:"cluster"`
+	Cluster string `json:"cluster"`
+	// Ways are those of installing. Releases and SameSource are the first one's.
+	Ways     []Way             `json:"ways"`
 	OLMv1    OLMv1             `json:"olmV1"`
 	Stages   []Stage           `json:"stages"`
 	Findings []finding.Finding `json:"findings"`
@@ -108,7 +110,7 @@ func (r *Report) Count(reconciles map[string]int) {
 	}
 }
 
-// OLMv1 is what OLM v1 would make of the new release, as its files show.
+// OLMv1 is what OLM v1 makes of the new release, by the code that the sandbox's runs.
 type OLMv1 struct {
 	Install Status `json:"install"`
 	// Upgrade is about the change to its CRDs since the release before it. It is Skipped if there is none.
@@ -131,6 +133,7 @@ type Release struct {
 	Bundle        string `json:"bundle,omitempty"`
 	Kustomization string `json:"kustomization,omitempty"`
 	Manifests     string `json:"manifests,omitempty"`
+	Chart         string `json:"chart,omitempty"`
 }
 
 // Stage is one step of a rehearsal.
@@ -142,6 +145,8 @@ type Stage struct {
 	// Version is the release that ran, if any.
 	Version     string `json:"version,omitempty"`
 	InstallMode string `json:"installMode,omitempty"`
+	// Values is the further file of values that the chart was installed with.
+	Values string `json:"values,omitempty"`
 	// Began is in seconds from the start of the rehearsal.
 	Began float64 `json:"began"`
 	// Via is the way of installing that it is part of.
@@ -159,6 +164,7 @@ type Sample struct {
 	Stage       string  `json:"stage"`
 	Version     string  `json:"version"`
 	InstallMode string  `json:"installMode"`
+	Via         string  `json:"via"`
 	Outcome     Outcome `json:"outcome"`
 	// Detail is the evidence, the refusal, or what the sample waits for.
 	Detail string        `json:"detail"`
@@ -175,7 +181,7 @@ type Sandbox struct {
 func New() *Report {
 	return &Report{
 		FormatVersion: formatVersion, FailOn: finding.Error, OLMv1: OLMv1{Skipped, Skipped},
-		Releases: []Release{}, Stages: []Stage{}, Findings: []finding.Finding{}, Samples: []Sample{}, Upgrades: []Upgrade{},
+		Ways: []Way{}, Releases: []Release{}, Stages: []Stage{}, Findings: []finding.Finding{}, Samples: []Sample{}, Upgrades: []Upgrade{},
 		Simulated: []string{}, Skipped: []Check{}, Controllers: []Controller{},
 	}
 }

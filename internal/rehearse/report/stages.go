@@ -12,5 +12,10 @@ const (
 	StageUninstall    = "uninstall"
 	StageFreshInstall = "fresh-install"
 	StageInstallMode  = "install-mode"
+	StageSameChart    = "same-chart"
+	StageValues       = "values"
+	StageReinstall    = "reinstall"
+	StageReuseValues  = "reuse-values"
+	StageRollback     = "rollback"
 	StageCleanup      = "cleanup"
 )

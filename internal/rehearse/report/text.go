@@ -24,6 +24,9 @@ func (r *Report) text() string {
 		for _, f := range r.Findings {
 			if f.Severity == severity {
 				writeFinding(&out, f)
+				if ways := r.waysOf(f); ways != "" && severity != finding.Info {
+					fmt.Fprintln(&out, "    via: "+ways)
+				}
 			}
 		}
 		if severity == finding.Info {
@@ -39,7 +42,7 @@ func (r *Report) text() string {
 	if r.Kept != nil {
 		fmt.Fprintf(&out, "The sandbox is still up.\n    use it:  export KUBECONFIG=%s\n    stop it: kill %d\n", ShellQuote(r.Kept.Kubeconfig), r.Kept.PID)
 	}
-	for _, line := range r.basis() {
+	for _, line := range slices.Concat(r.basis(), r.wayLines()) {
 		fmt.Fprintln(&out, line)
 	}
 	if r.Next != "" {
@@ -70,9 +73,19 @@ func writeFinding(out io.Writer, f finding.Finding) {
 
 // writeSources says which of a project's files each release was taken from.
 func (r *Report) writeSources(out io.Writer) {
-	for i, release := range r.Releases {
+	for i, way := range r.Ways {
+		if way.Via != "olm-v1" || i == 0 { // which has the bundles of OLM v0
+			way.writeSources(out)
+		}
+	}
+}
+
+func (w Way) writeSources(out io.Writer) {
+	for i, release := range w.Releases {
 		switch {
-		case r.SameSource && i == 0:
+		case w.SameSource && i == 0:
+		case release.Chart != "":
+			fmt.Fprintf(out, "manifests of v%s: the chart in %s\n", release.Version, release.Chart)
 		case release.Bundle != "":
 			fmt.Fprintf(out, "manifests of v%s: the bundle in %s\n", release.Version, release.Bundle)
 		case release.Kustomization != "":
@@ -91,7 +104,9 @@ func (r *Report) writeSamples(out io.Writer) {
 		if stages[line] == nil {
 			lines = append(lines, line)
 		}
-		stages[line] = slices.Compact(append(stages[line], s.Stage))
+		if !slices.Contains(stages[line], s.Stage) {
+			stages[line] = append(stages[line], s.Stage)
+		}
 	}
 	for _, line := range lines {
 		fmt.Fprintf(out, "%s in %s\n", line, strings.Join(stages[line], ", "))
@@ -154,7 +169,8 @@ func (r *Report) writeOLMv1(out io.Writer) {
 	upgrade := map[Status]string{
 		Passed: "would allow the upgrade of its CRDs", Failed: "would refuse the upgrade of its CRDs", Skipped: "no earlier release to compare its CRDs with",
 	}[r.OLMv1.Upgrade]
-	if install != "" {
+	hasRun := slices.ContainsFunc(r.Ways, func(w Way) bool { return w.Via == "olm-v1" }) && !r.Static
+	if install != "" && !hasRun {
 		fmt.Fprintf(out, "OLM v1: %s; %s\n", install, upgrade)
 	}
 }
@@ -177,7 +193,7 @@ func (r *Report) summary() string {
 	case r.Verdict == Pass && r.Static:
 		parts = append(parts, "the files show no error, and nothing was run")
 	case r.Verdict == Pass:
-		parts[1] += " installs, upgrades and uninstalls"
+		parts[1] += " installs, upgrades and uninstalls" + r.through()
 	case r.Verdict == Incomplete:
 		parts = append(parts, r.Reason)
 	case r.count(finding.Error) == 0:

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -51,7 +52,11 @@ func (r *Report) basis() (lines []string) {
 		if u.To != r.Releases[len(r.Releases)-1].Version {
 			continue
 		}
-		lines = append(lines, fmt.Sprintf("compared before and after the upgrade: %s, %s and %s, among %s",
+		way := ""
+		if r.hasSeveralWays() {
+			way = " (" + u.Via + ")"
+		}
+		lines = append(lines, fmt.Sprintf("compared before and after the upgrade%s: %s, %s and %s, among %s", way,
 			plural(u.Samples, "sample"), plural(u.Claims, "claim"), plural(u.Secrets, "Secret"), plural(len(u.Objects), "object")))
 		var gaps []string
 		if len(u.Blocked) > 0 {
@@ -60,8 +65,8 @@ func (r *Report) basis() (lines []string) {
 		if len(u.NeverRan) > 0 {
 			gaps = append(gaps, listed(u.NeverRan)+" changed, but was simulated and never ran")
 		}
-		if len(gaps) > 0 {
-			lines = append(lines, "not shown to work: "+strings.Join(gaps, "; "))
+		if line := "not shown to work: " + strings.Join(gaps, "; "); len(gaps) > 0 && !slices.Contains(lines, line) {
+			lines = append(lines, line)
 		}
 	}
 	return lines

@@ -58,6 +58,19 @@ func Shown(r *plan.Release, samples []manifest.Object) (needs []Need) {
 	return needs
 }
 
+// ShownByVariants returns the needs that only a chart's further files of values have.
+func ShownByVariants(r *plan.Release) (needs []Need) {
+	for _, variant := range r.Chart.Variants {
+		for _, o := range variant.Objects {
+			group := o.GroupVersionKind().Group
+			if api, known := OfGroup(group); known && api != OpenShift && !owns(r.Bundle, group) && len(manifest.OfKind(r.Objects, o.GetKind())) == 0 {
+				needs = append(needs, Need{API: api, Why: "with " + variant.Name + ", the chart holds " + o.String(), At: o.Source.At("kind")})
+			}
+		}
+	}
+	return needs
+}
+
 func openShiftVersions(b *bundle.Bundle) (finding.Position, bool) {
 	if b.Annotations[plan.OpenShiftVersions] != "" {
 		return b.AnnotationPosition(plan.OpenShiftVersions), true

@@ -37,6 +37,7 @@ func (s *Session) compare(ctx context.Context, began time.Time) (hasWaited bool,
 			if w, err = s.awaitRecovery(ctx, time.Now().Add(check.SteadyAfter)); err != nil {
 				return false, err
 			}
+			hasWaited = true
 		}
 	}
 	return hasWaited, s.add(w)

@@ -118,7 +118,14 @@ func (s *Session) survives(ctx context.Context, objects []manifest.Object, do fu
 			if time.Since(began) > s.settings.Patience {
 				return true
 			}
-		} else if time.Since(active) > s.settings.Quiet/2 || time.Since(began) > s.settings.Patience/4 || s.isIdle(ctx, now, &idle) {
+			continue
+		}
+		if s.isIdle(ctx, now, &idle) || time.Since(began) > s.settings.Patience/2 {
+			return true
+		}
+		// An object that still waits in a queue has not been tried.
+		isQuiet := time.Since(active) > s.settings.Quiet/2 || time.Since(began) > s.settings.Patience/4
+		if isQuiet && s.scrape(ctx, now).All().Queued == 0 {
 			return true
 		}
 	}

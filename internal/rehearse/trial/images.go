@@ -13,23 +13,24 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
 )
 
-// pushImages gives the cluster the release's images, unless they were the last that it got. A name can stand for another build in each release.
-func (s *Session) pushImages(ctx context.Context) error {
-	if s.pushed == s.release {
+// pushImages gives the cluster a release's images, unless they were the last that it got. A name can stand for another build in each release.
+func (s *Session) pushImages(ctx context.Context, r *plan.Release) error {
+	if s.pushed == r {
 		return nil
 	}
-	s.pushed = s.release
-	for _, image := range s.release.Images {
+	s.pushed = r
+	for _, image := range r.Images {
 		var err error
 		switch {
 		case image.Operand && !s.cluster.Isolated: // on the host, an operand's replicas would fight over their ports
 		case image.AnyTag:
 			err = s.cluster.Images.PushAsAnyTag(ctx, image.Name.Context(), image.Content)
-		case image.Name == s.release.ManagerImage && s.cluster.Sandbox:
-			err = s.pushManager(ctx, image.Content)
+		case image.Name == r.ManagerImage && s.cluster.Sandbox:
+			err = s.pushManager(ctx, r, image.Content)
 		default:
 			err = s.cluster.Images.Push(ctx, image.Name, image.Content)
 		}
@@ -41,8 +42,7 @@ func (s *Session) pushImages(ctx context.Context) error {
 }
 
 // pushManager gives a sandbox the manager's image, under its published names too, since it may also be an operand's.
-func (s *Session) pushManager(ctx context.Context, img v1.Image) error {
-	r := s.release
+func (s *Session) pushManager(ctx context.Context, r *plan.Release, img v1.Image) error {
 	if r.Manager.Partial && r.Manager.Base == "" {
 		file, err := img.ConfigFile()
 		if err != nil {

@@ -21,16 +21,17 @@ func (s *Session) apply(ctx context.Context, unfit []record.Unfit) error {
 	r := s.release
 	// A shared cluster may be able to pull the manager's image by itself.
 	s.setNoManager(r.NoImage != "" && s.cluster.Sandbox)
-	if err := s.pushImages(ctx); err != nil {
+	if err := s.pushImages(ctx, r); err != nil {
 		return err
 	}
 	s.since, s.applied = time.Now(), r
-	if err := s.installer.Apply(ctx, r, s.stage.Mode); err != nil {
+	if err := s.installer.Apply(ctx, r, s.stage.StageID); err != nil {
 		return err
 	}
 	if err := s.awaitInstaller(ctx); err != nil {
 		return err
 	}
+	s.ageCRDs(ctx)
 	if !s.knowsKinds {
 		if err := s.recorder.Discover(s.lifetime, s.Plan.Groups()...); err != nil {
 			return err
@@ -51,6 +52,9 @@ func (s *Session) apply(ctx context.Context, unfit []record.Unfit) error {
 		if err := s.awaitControllers(ctx); err != nil {
 			return err
 		}
+	}
+	if err := s.readUnupgradedCRDs(ctx); err != nil {
+		return err
 	}
 	w := s.window(record.Installed)
 	w.Bypassed, w.Unfit = bypassed, unfit
@@ -75,16 +79,19 @@ func (s *Session) awaitInstaller(ctx context.Context) error {
 		if stop, found := s.unpullable(now, status); found {
 			return "", s.stop(ctx, stop)
 		}
+		if status.Cause == record.HookWaits && now.HookCannotStart(status.Hook) {
+			status.Final = true
+		}
 		if i := slices.IndexFunc(now.Pods, record.Pod.Unpacking); i >= 0 && s.cluster.Sandbox && status.Phase != record.Refused {
 			last = record.Status{} // the time that this takes is not the operator's
 			return "the sandbox to unpack the images of pod " + now.Pods[i].Name, nil
 		}
 		// One failure is worded in many ways, so new words are progress only where the installer is at work.
 		isAtWork := status.Phase == record.Pending || status.Phase == record.Working
-		if status.Phase != last.Phase || status.Cause != last.Cause || isAtWork && status.Text != last.Text {
+		if status.Phase != last.Phase || status.Cause != last.Cause || status.Hook != last.Hook || isAtWork && status.Text != last.Text {
 			last, changed = status, time.Now()
 		}
-		if lasted := time.Since(changed); status.Final || lasted > s.patienceWith(status) {
+		if lasted := time.Since(changed); status.Final || lasted > s.patienceWith(status) || lasted > s.settings.Grace && now.LockOut() != "" {
 			return "", s.stop(ctx, record.Stop{Reason: record.NotInstalled, Status: status, Lasted: lasted})
 		}
 		return check.InstallerName(s.Plan.Via) + ": " + status.Text, nil
@@ -94,6 +101,8 @@ func (s *Session) awaitInstaller(ctx context.Context) error {
 // patienceWith is how long an installer may stay in a state.
 func (s *Session) patienceWith(status record.Status) time.Duration {
 	switch {
+	case status.Cause == record.HookWaits:
+		return 3 * s.settings.InstallPatience
 	case status.Phase == record.Starting:
 		return s.settings.InstallPatience + s.probeDelay()
 	case status.Phase == record.Unresolved:
@@ -119,6 +128,14 @@ func (s *Session) probeDelay() (longest time.Duration) {
 		}
 	}
 	return longest
+}
+
+// tryEviction takes all the operator's pods away, if one of its webhooks may then keep new ones from starting.
+func (s *Session) tryEviction(ctx context.Context) error {
+	if s.noManager || !s.cluster.Sandbox || s.Keep || !check.MayLockItselfOut(s.release, s.settings.Namespace) {
+		return nil
+	}
+	return s.restartManager(ctx)
 }
 
 // unpullable finds a pod of this install whose image the cluster cannot get. A sandbox simulates such an image.

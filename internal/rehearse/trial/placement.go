@@ -7,7 +7,6 @@ import (
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
 	"github.com/slipway-dev/slipway/internal/rehearse/cluster"
-	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 )
 
 // This file decides where samples go. Users keep their objects apart from an operator that serves all
@@ -32,7 +31,7 @@ func (s *Session) place(ctx context.Context) error {
 		return isOwn && check.Watches(now.Operator, crd.Resource(), "") && !check.Watches(now.Operator, crd.Resource(), s.settings.Apart)
 	}
 	if past := s.result.History; past.Placed {
-		s.isAtHome = past.AtHome || slices.ContainsFunc(s.release.Samples, isBlind) && s.Plan.Via == plan.OLM
+		s.isAtHome = past.AtHome || slices.ContainsFunc(s.release.Samples, isBlind) && s.Plan.Via.HasBundle()
 	} else {
 		s.isAtHome = s.settings.KeepsSamplesAtHome(s.release) || slices.ContainsFunc(s.release.Samples, isBlind)
 	}

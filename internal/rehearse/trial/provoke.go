@@ -105,7 +105,7 @@ func (s *Session) restartManager(ctx context.Context) error {
 				return "pod " + pod.Name + " to stop", nil
 			}
 		}
-		if !slices.ContainsFunc(now.Pods, record.Pod.Ready) && s.waited < s.settings.InstallPatience+s.probeDelay() {
+		if !slices.ContainsFunc(now.Pods, record.Pod.Ready) && now.LockOut() == "" && s.waited < s.settings.InstallPatience+s.probeDelay() {
 			return "the manager's new pod to be Ready", nil
 		}
 		return "", nil

@@ -30,7 +30,11 @@ type sample struct {
 
 // crdOf returns the CRD of an object's kind, if the stage's release has it.
 func (s *Session) crdOf(o manifest.Object) (plan.CRD, bool) {
-	return s.release.CRDOf(o.GroupVersionKind().GroupKind())
+	crd, isOwn := s.release.CRDOf(o.GroupVersionKind().GroupKind())
+	if isOwn && s.unupgraded[crd.Name].CustomResourceDefinition != nil {
+		crd.CustomResourceDefinition = s.unupgraded[crd.Name].CustomResourceDefinition
+	}
+	return crd, isOwn
 }
 
 // versions returns empty objects by which to reach a sample: one for each version that the

@@ -67,6 +67,8 @@ type Session struct {
 	// samples are those that exist now. isAtHome is set if they go into the operator's own namespace.
 	samples  []*sample
 	isAtHome bool
+	// unupgraded has those of the release's CRDs that the cluster may have in an earlier form, as it has them.
+	unupgraded map[string]plan.CRD
 	// shipped has the objects of all releases.
 	shipped install.Shipped
 	// seenPods need no other image, and redirected are the images that some pods have had replaced.

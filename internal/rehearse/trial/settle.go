@@ -251,5 +251,5 @@ func (s *Session) soak(now check.Input) time.Duration {
 // isBrief reports whether a short look will do. What differs between install modes is what the operator
 // may do and what it watches, so a further mode gets the full waits only once a request is denied.
 func (s *Session) isBrief(now check.Input) bool {
-	return s.stage.Name == report.StageInstallMode && len(check.Warnings(now.Subject)) == 0
+	return (s.stage.Name == report.StageInstallMode || s.judged.IsAdvisory()) && len(check.Warnings(now.Subject)) == 0
 }

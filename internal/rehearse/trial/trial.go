@@ -95,12 +95,16 @@ func Of(p *plan.Plan) []Trial {
 		upgrades = append(upgrades, stage(report.StageUpgrade, next, "Upgrading to "+next.String(), upgrades[len(upgrades)-1],
 			(*Session).upgrade, (*Session).assert, (*Session).observe))
 	}
+	if p.Via == plan.Helm {
+		upgrades = append(upgrades, stage(report.StageSameChart, newest, "Upgrading to the same chart", upgrades[len(upgrades)-1],
+			(*Session).reapply))
+	}
 	upgrades = append(upgrades, stage(report.StageUninstall, newest, "Deleting the samples and uninstalling", upgrades[len(upgrades)-1],
 		(*Session).deleteSamples, (*Session).observe, (*Session).uninstall))
 
 	// A new user installs the new release. It is held to what the oldest one did with its samples.
 	fresh := stage(report.StageFreshInstall, newest, "Installing "+newest.String()+" on its own", samples,
-		(*Session).clear, (*Session).install, (*Session).tryEachRound, (*Session).tryConversions, (*Session).observe, (*Session).tryDerived)
+		(*Session).clear, (*Session).install, (*Session).tryEachRound, (*Session).tryConversions, (*Session).observe, (*Session).tryDerived, (*Session).tryEviction)
 	trials := []Trial{upgrades, {fresh}}
 
 	// Other users choose other install modes.
@@ -108,7 +112,32 @@ func Of(p *plan.Plan) []Trial {
 		trials = append(trials, Trial{stage(report.StageInstallMode, newest, "Installing it in mode "+mode, fresh,
 			(*Session).clear, (*Session).install, (*Session).tryProvenRound, (*Session).observe)})
 	}
-	return trials
+	if p.Via != plan.Helm || p.Settings.EndsWithFreshInstall {
+		return trials
+	}
+
+	// Other users give the chart other values.
+	for _, variant := range newest.Chart.Variants {
+		mode = variant.Name
+		trials = append(trials, Trial{stage(report.StageValues, newest, "Installing it with "+variant.Name, fresh,
+			(*Session).clear, (*Session).install, (*Session).calm, (*Session).observe)})
+	}
+	if p.SameSource {
+		return trials
+	}
+
+	// Someone upgrades with the old release's values, regrets it, and rolls back.
+	previous := p.Before(newest)
+	mode = ""
+	regret := Trial{stage(report.StageReinstall, previous, "Installing "+previous.String()+" again", samples,
+		(*Session).clear, (*Session).install, (*Session).createSamples)}
+	if newest.Chart.Unreusable == nil { // which the files have shown
+		regret = append(regret, stage(report.StageReuseValues, newest, "Upgrading to "+newest.String()+" with --reuse-values", regret[0],
+			(*Session).switchTo))
+	}
+	regret = append(regret, stage(report.StageRollback, previous, "Rolling back to "+previous.String(), regret[len(regret)-1],
+		(*Session).reachNewest, (*Session).switchTo))
+	return append(trials, regret)
 }
 
 // skipRest marks the stages of a trial that have not run as done. Each hands on what the one before it did.

@@ -47,7 +47,7 @@ func (s *Session) leftConverter(ctx context.Context, crd plan.CRD) (service stri
 		if ref == nil {
 			return "", nil
 		}
-		if s.waited < s.settings.Grace {
+		if s.waited < s.settings.Grace && s.Plan.Via == plan.OLM { // which alone resets it
 			return "the conversion of " + crd.Name + " to be reset", nil
 		}
 		service = ref.Namespace + "/" + ref.Name
@@ -70,12 +70,17 @@ func (s *Session) Stop(ctx context.Context) error {
 func (s *Session) removeOperator(ctx context.Context) error {
 	// From here on its permissions go, and nothing that it does is held against it.
 	s.since = time.Now()
-	if err := s.installer.Remove(ctx); err != nil || s.applied == nil {
+	if err := s.installer.Remove(ctx, s.stage.StageID); err != nil || s.applied == nil {
 		return err
 	}
 	return s.await(ctx, func(now check.Input) (string, error) {
-		if remaining := s.installer.Remaining(now.All); remaining != "" && s.waited < s.settings.InstallPatience {
-			return remaining + " to go", nil
+		status := s.installer.Removal(now.All)
+		isOverdue := s.waited > s.patienceWith(status)
+		if status.Final || status.Hook != "" && isOverdue {
+			return "", s.stop(ctx, record.Stop{Reason: record.NotRemoved, Status: status, Lasted: s.waited})
+		}
+		if status.Phase != record.Ready && !isOverdue {
+			return check.InstallerName(s.Plan.Via) + ": " + status.Text, nil
 		}
 		for _, pod := range now.All.SortedPods() {
 			if pod.Gone || !s.installer.Removes(pod.Operator) {

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
+	"github.com/slipway-dev/slipway/internal/rehearse/install"
 	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 )
@@ -43,7 +44,7 @@ func (s *Session) bypass(ctx context.Context, name string) error {
 			return nil
 		}
 		patch := fmt.Appendf(nil, `[{"op":"add","path":"/webhooks/%d/failurePolicy","value":"Ignore"}]`, i)
-		return client.IgnoreNotFound(s.client.Patch(ctx, config, client.RawPatch(types.JSONPatchType, patch)))
+		return client.IgnoreNotFound(s.client.Patch(ctx, config, client.RawPatch(types.JSONPatchType, patch), client.FieldOwner(install.FieldOwner)))
 	}
 	var mutating admissionv1.MutatingWebhookConfigurationList
 	var validating admissionv1.ValidatingWebhookConfigurationList

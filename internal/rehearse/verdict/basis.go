@@ -22,7 +22,7 @@ import (
 // describeUpgrade adds to the report what a stage has compared, if it is an upgrade that got that far.
 func (j *Judge) describeUpgrade(stage *record.Stage, result check.Result) {
 	i := slices.IndexFunc(stage.Windows, func(w record.Window) bool { return w.Before != nil })
-	if i < 0 {
+	if i < 0 || stage.Name != report.StageUpgrade {
 		return
 	}
 	w, release := stage.Windows[i], j.plan.Release(stage.Version)

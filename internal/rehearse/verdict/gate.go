@@ -73,7 +73,7 @@ func Gate(r *report.Report, p *plan.Plan) {
 	for i, a := range config.Accept {
 		if !slices.ContainsFunc(findings, a.Covers) {
 			unused := finding.New(finding.Info, finding.Config, "there was no such finding of rule %s to accept", a.Rule)
-			r.Add(report.StageProject, unused.At(config.Source.At("accept", strconv.Itoa(i))))
+			r.Add(report.StageProject, unused.Because(finding.UnusedSetting).At(config.Source.At("accept", strconv.Itoa(i))))
 		}
 	}
 }

@@ -15,8 +15,7 @@ func (j *Judge) noteHeldUp(stage string, h check.HeldUp) {
 	if len(all) > 0 {
 		outdated := warningFor(all)
 		j.Report.Findings = slices.DeleteFunc(j.Report.Findings, func(f finding.Finding) bool {
-			f.Stage = ""
-			return f == outdated
+			return f.String() == outdated.String()
 		})
 	}
 	if i := slices.IndexFunc(all, func(other check.HeldUp) bool { return plan.SampleID(other.Sample) == plan.SampleID(h.Sample) }); i >= 0 {

@@ -36,6 +36,9 @@ func (e Ending) AddTo(r *report.Report) report.Stage {
 		Name: e.Name, Version: e.Version, InstallMode: e.Mode, Status: report.Skipped,
 		Began: Seconds(e.Began), Seconds: Seconds(e.Took),
 	}
+	if e.Name == report.StageValues {
+		line.InstallMode, line.Values = "", e.Mode
+	}
 	faults, obstacle := finding.From(e.Err), check.ObstacleIn(e.Err)
 	switch {
 	case e.Err == nil:

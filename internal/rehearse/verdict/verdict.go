@@ -56,6 +56,9 @@ func (j *Judge) Add(stage *record.Stage) (report.Stage, check.Result) {
 	c := check.Case{Plan: j.plan, Cluster: j.cluster, Stage: stage, Past: j.histories[stage.After]}
 	c.Past.Told = j.told
 	result := c.Judge()
+	if c.IsAdvisory() && finding.Errors(j.Report.Findings) != nil {
+		result.Findings = nil // they would only repeat an error of the usual upgrade
+	}
 	j.histories[stage.StageID], j.told = result.History, result.History.Told
 	j.keep(stage, result)
 	j.describeUpgrade(stage, result)
@@ -64,14 +67,14 @@ func (j *Judge) Add(stage *record.Stage) (report.Stage, check.Result) {
 		StageID: stage.StageID, Began: stage.Began.Sub(j.began), Took: stage.Ended.Sub(stage.Began), Err: result.Err,
 		Earlier: c.IsEarlier(),
 		// The next release gets its own chance at samples that an earlier one left blocked.
-		Optional: result.Next == check.NextStage && (c.IsOptional() || stage.Name == report.StageSamples),
+		Optional: c.IsAdvisory() || result.Next == check.NextStage && (c.IsOptional() || stage.Name == report.StageSamples),
 		Charge:   j.charge(stage.Name, result.Findings),
 	}
 	for _, h := range result.HeldUp {
 		j.noteHeldUp(stage.Name, h)
 	}
 	line := ending.AddTo(j.Report)
-	if result.Next == check.NextTrial {
+	if result.Next == check.NextTrial && !c.IsAdvisory() {
 		j.Report.Reason = fmt.Sprintf("the upgrade could not be tried, because the earlier release v%s has a fault of its own", stage.Version)
 		j.Report.Next = "pass a release that works to --from"
 		if older := j.plan.TagBefore(stage.Version); older != "" {

@@ -63,7 +63,7 @@ const retry = 250 * time.Millisecond
 // Start simulates cert-manager until ctx ends.
 func Start(ctx context.Context, config *rest.Config) (err error) {
 	s := &simulator{stores: map[schema.GroupVersionKind]cache.Store{}}
-	if s.Client, err = client.New(config, client.Options{}); err != nil {
+	if s.Client, err = client.New(config, client.Options{FieldOwner: "cert-manager"}); err != nil {
 		return err
 	}
 	if s.outside, err = sign(certificateSpec{CommonName: "cert-manager (simulated)", IsCA: true, PrivateKey: keySpec{Algorithm: "ECDSA"}}, nil, 0); err != nil {

@@ -1,5 +1,5 @@
-// Package olmv1 says, from the files alone, what OLM v1 would refuse: a bundle, or a change to its CRDs.
-// It follows operator-controller with its default feature gates.
+// Package olmv1 has the decisions of OLM v1, as pure functions: which bundle an extension gets, what that is converted to, and which
+// bundles and changes to CRDs are refused. It follows operator-controller with its default feature gates.
 package olmv1
 
 import (
@@ -21,8 +21,14 @@ import (
 // Bundle returns a warning for each reason that OLM v1 has not to install a bundle.
 func Bundle(b *bundle.Bundle) []finding.Finding {
 	c := checker{Bundle: b}
-	c.modes()
 	c.dependencies()
+	return append(unsupported(b), c.findings...)
+}
+
+// unsupported leaves out dependencies, which OLM v1 knows of only from a catalog. The Quote of each finding is the bare reason.
+func unsupported(b *bundle.Bundle) []finding.Finding {
+	c := checker{Bundle: b}
+	c.modes()
 	c.deployments()
 	c.objects()
 	c.webhooks()
@@ -35,7 +41,9 @@ type checker struct {
 }
 
 func (c *checker) refuse(pos finding.Position, fix, format string, args ...any) {
-	c.findings = append(c.findings, finding.New(finding.Warning, finding.OLMv1, "OLM v1 would not install %s: %s", c.CSV.Name, fmt.Sprintf(format, args...)).At(pos).WithFix("%s", fix))
+	reason := fmt.Sprintf(format, args...)
+	f := finding.New(finding.Warning, finding.OLMv1, "OLM v1 would not install %s: %s", c.CSV.Name, reason)
+	c.findings = append(c.findings, f.At(pos).Quoting(reason).WithFix("%s", fix))
 }
 
 func (c *checker) modes() {

@@ -33,6 +33,21 @@ func Upgrade(old, next *bundle.Bundle) (findings []finding.Finding) {
 	return findings
 }
 
+// Preflight is the same check, of a CRD against the one that a cluster has.
+func Preflight(live, next apiextensionsv1.CustomResourceDefinition) error {
+	of := func(crd apiextensionsv1.CustomResourceDefinition) definition {
+		return definition{CustomResourceDefinition: crd, converted: crd.Spec.Conversion != nil && crd.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter}
+	}
+	var reasons []string
+	for _, c := range unsafeChanges(of(live), of(next)) {
+		reasons = append(reasons, c.String())
+	}
+	if len(reasons) == 0 {
+		return nil
+	}
+	return fmt.Errorf("validating upgrade for CRD %q: %s", next.Name, strings.Join(reasons[:min(len(reasons), 20)], "\n"))
+}
+
 // refusal names a CRD's first change. The others are its evidence, with those that have the same fix together.
 func refusal(old *bundle.Bundle, crd definition, changes []change) finding.Finding {
 	var fixes []remedy
@@ -102,7 +117,7 @@ func unsafeChanges(old, next definition) (changes []change) {
 		j := slices.IndexFunc(next.Spec.Versions, func(n apiextensionsv1.CustomResourceDefinitionVersion) bool { return n.Name == v.Name })
 		if j >= 0 {
 			changes = append(changes, compare(v.Name, crdschema.Diff(old.root(i), next.root(j)), true)...)
-		} else if v.Storage {
+		} else if v.Storage || slices.Contains(old.Status.StoredVersions, v.Name) {
 			changes = append(changes, change{
 				what: "the stored version " + v.Name + " is removed", at: []string{"spec", "versions"},
 				fix: remedy{step: "keep the version, with served: false, until no cluster lists it in status.storedVersions"},

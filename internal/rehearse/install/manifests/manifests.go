@@ -7,15 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"sync"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/manifest"
@@ -30,6 +25,7 @@ const fieldOwner = client.FieldOwner("kubectl")
 
 // Installer is an install.Installer.
 type Installer struct {
+	install.Operators
 	cluster   *cluster.Cluster
 	namespace string
 	shipped   install.Shipped
@@ -38,12 +34,8 @@ type Installer struct {
 	// objects are those of the last Apply, and done counts those of them that the cluster has taken.
 	objects []manifest.Object
 	done    int
-	// last names its release.
-	last string
-
-	mu sync.Mutex
-	// applied are the releases since the last Remove, oldest first.
-	applied []*plan.Release
+	// release is that of the last Apply.
+	release *plan.Release
 }
 
 // New returns the installer of a plan. It contacts nothing.
@@ -56,7 +48,7 @@ func New(p *plan.Plan, c *cluster.Cluster) *Installer {
 }
 
 // Apply leaves the objects to Poll, since some have to wait for their CRDs.
-func (i *Installer) Apply(_ context.Context, r *plan.Release, _ string) (err error) {
+func (i *Installer) Apply(_ context.Context, r *plan.Release, _ record.StageID) (err error) {
 	if i.client, err = i.cluster.NewClient(); err != nil {
 		return err
 	}
@@ -64,10 +56,8 @@ func (i *Installer) Apply(_ context.Context, r *plan.Release, _ string) (err err
 		return err
 	}
 	slices.SortStableFunc(i.objects, install.FoundationsFirst)
-	i.done, i.last = 0, i.Name(r)
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	i.applied = append(i.applied, r)
+	i.done, i.release = 0, r
+	i.Add(r, r.Deployments())
 	return nil
 }
 
@@ -77,20 +67,7 @@ func (i *Installer) Poll(ctx context.Context) (record.Status, error) {
 			return i.statusOf(i.objects[i.done], err)
 		}
 	}
-	for _, o := range i.objects {
-		if o.GroupVersionKind() != appsv1.SchemeGroupVersion.WithKind("Deployment") {
-			continue
-		}
-		var d appsv1.Deployment
-		if err := i.client.Get(ctx, client.ObjectKeyFromObject(o), &d); err != nil {
-			return record.Status{}, err
-		}
-		if !install.IsRolledOut(&d) {
-			text := fmt.Sprintf("Deployment %s has not rolled out its %d replicas", d.Name, ptr.Deref(d.Spec.Replicas, 1))
-			return record.Status{Phase: record.Starting, Text: text}, nil
-		}
-	}
-	return record.Status{Phase: record.Ready}, nil
+	return install.Rollout(ctx, i.client, i.namespace, i.release.Deployments())
 }
 
 func (i *Installer) apply(ctx context.Context, o manifest.Object) error {
@@ -124,7 +101,7 @@ func (i *Installer) statusOf(o manifest.Object, err error) (record.Status, error
 }
 
 // Remove keeps the namespaces, which hold the rehearsal's own objects too.
-func (i *Installer) Remove(ctx context.Context) error {
+func (i *Installer) Remove(ctx context.Context, _ record.StageID) error {
 	for _, o := range slices.Backward(i.objects[:i.done]) {
 		if o.GetKind() == "Namespace" {
 			continue
@@ -135,42 +112,18 @@ func (i *Installer) Remove(ctx context.Context) error {
 		}
 	}
 	i.objects, i.done = nil, 0
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	i.applied = nil
+	i.Forget()
 	return nil
 }
 
-// Remaining has nothing to name, since no controller stands between the manifests and their pods.
-func (i *Installer) Remaining(*record.Activity) string { return "" }
+// Removal is over at once, since no controller stands between the manifests and their pods.
+func (i *Installer) Removal(*record.Activity) record.Status {
+	return record.Status{Phase: record.Ready}
+}
 
 // Removes is false for an earlier release, which may have a Deployment that the last one lacks.
-func (i *Installer) Removes(operator string) bool { return operator != "" && operator == i.last }
+func (i *Installer) Removes(operator string) bool { return operator == i.Name(i.release) }
 
 func (i *Installer) IsLeftover(key record.Key, _ record.Object) bool {
 	return i.shipped.Has(key, i.namespace)
-}
-
-func (i *Installer) Name(r *plan.Release) string { return r.String() }
-
-// OperatorOf goes by the pod's Deployment, and by its images, which tell one release's pods from the next one's.
-func (i *Installer) OperatorOf(pod *corev1.Pod) string {
-	owner := metav1.GetControllerOf(pod)
-	if owner == nil || owner.Kind != "ReplicaSet" {
-		return ""
-	}
-	deployment := strings.TrimSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
-	runs := func(c corev1.Container) bool {
-		return slices.ContainsFunc(pod.Spec.Containers, func(other corev1.Container) bool { return other.Image == c.Image })
-	}
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	for _, r := range slices.Backward(i.applied) {
-		for _, d := range r.Deployments() {
-			if d.Name == deployment && !slices.ContainsFunc(d.Pod.Containers, func(c corev1.Container) bool { return !runs(c) }) {
-				return i.Name(r)
-			}
-		}
-	}
-	return ""
 }

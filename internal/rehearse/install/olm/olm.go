@@ -61,8 +61,8 @@ func New(p *plan.Plan, publications map[*plan.Release]plan.Publication, c *clust
 }
 
 // Apply serves the release's catalog. An existing Subscription then upgrades by itself, and Poll makes one if there is none.
-func (i *Installer) Apply(ctx context.Context, r *plan.Release, mode string) error {
-	i.mode = mode
+func (i *Installer) Apply(ctx context.Context, r *plan.Release, stage record.StageID) error {
+	i.mode = stage.Mode
 	i.status = record.Status{Phase: record.Pending, Text: "it has only just been asked"}
 	i.diagnosed = time.Now()
 	if i.published == r {
@@ -94,7 +94,7 @@ func (i *Installer) subscribe(ctx context.Context) error {
 }
 
 // Remove deletes the Subscription and the CSVs. The catalog stays if the next Subscription can use it.
-func (i *Installer) Remove(ctx context.Context) error {
+func (i *Installer) Remove(ctx context.Context, _ record.StageID) error {
 	i.isSubscribed = false
 	if i.published == i.plan.Newest() {
 		return i.operator.Unsubscribe(ctx, i.csvs...)
@@ -103,13 +103,13 @@ func (i *Installer) Remove(ctx context.Context) error {
 	return i.operator.Uninstall(ctx, i.csvs...)
 }
 
-func (i *Installer) Remaining(all *record.Activity) string {
+func (i *Installer) Removal(all *record.Activity) record.Status {
 	for _, csv := range i.csvs {
 		if _, exists := all.Objects[record.Key{GroupResource: csvResource, Namespace: i.operator.Namespace, Name: csv}]; exists {
-			return "ClusterServiceVersion " + csv
+			return record.Status{Phase: record.Working, Text: "ClusterServiceVersion " + csv + " has not gone"}
 		}
 	}
-	return ""
+	return record.Status{Phase: record.Ready}
 }
 
 func (i *Installer) Removes(operator string) bool { return slices.Contains(i.csvs, operator) }

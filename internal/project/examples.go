@@ -1,0 +1,63 @@
+package project
+
+import (
+	"bytes"
+	"cmp"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/internal/manifest"
+)
+
+// exampleDir matches a directory in which projects show their users what to write.
+var exampleDir = regexp.MustCompile(`(?i)(^|/)(examples?|samples?|manifests|deploy|docs?)/`)
+
+// plainExample matches the name of one that needs little else.
+var plainExample = regexp.MustCompile(`(?i)minimal|basic|simple|quick-?start|getting-?started|default`)
+
+// maxExample is the size of the largest file that can be one.
+const maxExample = 64 << 10
+
+// Examples returns the files that have an object of some kind, by its name, with the plainest first. Each is a list of its objects.
+func (p *Project) Examples(kinds []string) (examples [][]manifest.Object) {
+	type candidate struct {
+		path string
+		text []byte
+	}
+	var found []candidate
+	roots := slices.Compact([]string{p.Dir, cmp.Or(p.Root, p.Dir)})
+	for _, root := range roots {
+		walk(root, 5, append(slices.Clone(notShipped), "templates"), func(path string, d fs.DirEntry) error {
+			info, err := d.Info()
+			if err != nil || d.IsDir() || info.Size() > maxExample || !manifest.HasExtension(path) || !exampleDir.MatchString(filepath.ToSlash(path[len(root):])) {
+				return nil
+			}
+			text, _ := manifest.ReadText(path) // one that cannot be read is passed over
+			if slices.ContainsFunc(kinds, func(kind string) bool { return bytes.Contains(text, []byte(kind)) }) && !placeholder.Match(text) {
+				found = append(found, candidate{path, text})
+			}
+			return nil
+		})
+		if len(found) > 0 {
+			break
+		}
+	}
+	rank := func(c candidate) int {
+		if plainExample.MatchString(strings.TrimPrefix(c.path, p.Dir)) {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(found, func(a, b candidate) int {
+		return cmp.Or(rank(a)-rank(b), len(a.path)-len(b.path), len(a.text)-len(b.text))
+	})
+	for _, c := range found {
+		if objects, err := manifest.ParseObjects(c.path, c.text); err == nil {
+			examples = append(examples, objects)
+		}
+	}
+	return examples
+}

@@ -1,0 +1,135 @@
+package plan
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/kubeapi/crdschema"
+	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/project"
+)
+
+// This file finds the samples of a release for which slipway.yaml names none.
+
+// listedSamples are those of the bundle, or without one those of config/samples.
+func (p *Plan) listedSamples(ctx context.Context, r *Release) ([]manifest.Object, error) {
+	if p.Via.HasBundle() {
+		return r.Bundle.Examples()
+	}
+	if !r.HasSource() {
+		return nil, nil
+	}
+	listed, err := r.Project.Samples(ctx)
+	if p.Via == Helm && finding.From(err) != nil {
+		return nil, nil // nothing that ships this way needs config/ to work, so it may long have been broken
+	}
+	if !slices.ContainsFunc(listed, r.isOwn) {
+		return nil, err
+	}
+	return slices.DeleteFunc(listed, func(o manifest.Object) bool { return !r.isOwn(o) && !isSupporting(o) }), err
+}
+
+func (op *Operator) isOwn(o manifest.Object) bool {
+	_, isOwn := op.CRDOf(o.GroupVersionKind().GroupKind())
+	return isOwn
+}
+
+// isSupporting reports whether an object beside a sample is of a kind that the sample may name.
+func isSupporting(o manifest.Object) bool {
+	return o.GetAPIVersion() == "v1" && slices.Contains([]string{"Secret", "ConfigMap", "PersistentVolumeClaim"}, o.GetKind())
+}
+
+// usersKinds are the CRDs that users create objects of. One of which the release itself has an object holds its configuration.
+func (r *Release) usersKinds() []CRD {
+	return slices.DeleteFunc(slices.Clone(r.CRDs), func(crd CRD) bool {
+		return crd.Internal || len(manifest.OfKind(r.Objects, crd.Spec.Names.Kind)) > 0 || len(crd.Served()) == 0
+	})
+}
+
+// fits reports whether an object is a valid one of the release's kinds.
+func (r *Release) fits(o manifest.Object) bool {
+	crd, isOwn := r.CRDOf(o.GroupVersionKind().GroupKind())
+	version := o.GroupVersionKind().Version
+	if !isOwn || !slices.Contains(crd.Served(), version) || o.GetName() == "" {
+		return false
+	}
+	schema := crdschema.Root(crd.CustomResourceDefinition, version).Schema
+	// A field that is required may have a default, which only the API server fills in.
+	return schema == nil || !slices.ContainsFunc(crdschema.Validate(schema, o.Object), func(e *field.Error) bool { return e.Type != field.ErrorTypeRequired })
+}
+
+// examples returns, for each kind, the objects of the plainest of a project's examples that has one. It also names their files.
+func (r *Release) examples(source *project.Project) (samples []manifest.Object, files []string) {
+	var kinds []string
+	for _, crd := range r.usersKinds() {
+		kinds = append(kinds, crd.Spec.Names.Kind)
+	}
+	for _, example := range source.Examples(kinds) {
+		isWanted := func(o manifest.Object) bool {
+			return r.fits(o) && slices.Contains(kinds, o.GetKind()) && len(manifest.OfKind(samples, o.GetKind())) == 0
+		}
+		if !slices.ContainsFunc(example, isWanted) {
+			continue
+		}
+		files = append(files, example[0].Source.Pos.File)
+		for _, o := range example {
+			isRepeated := slices.ContainsFunc(samples, func(other manifest.Object) bool { return SampleID(other) == SampleID(o) })
+			if (r.fits(o) && slices.Contains(kinds, o.GetKind()) || isSupporting(o)) && !isRepeated {
+				samples = append(samples, o)
+			}
+		}
+	}
+	return samples, files
+}
+
+// derivedSamples returns an object of each kind that has only the required fields.
+func (r *Release) derivedSamples() (samples []manifest.Object) {
+	for _, crd := range r.usersKinds() {
+		version := crd.Stored()
+		if !slices.Contains(crd.Served(), version) {
+			version = crd.Served()[0]
+		}
+		o := manifest.Object{Unstructured: &unstructured.Unstructured{Object: crdschema.Minimal(crdschema.Root(crd.CustomResourceDefinition, version).Schema)}}
+		o.SetAPIVersion(crd.Spec.Group + "/" + version)
+		o.SetKind(crd.Spec.Names.Kind)
+		o.SetName("derived")
+		o.Source.Pos = r.PositionOf(bundle.CRDKind, crd.Name)
+		samples = append(samples, o)
+	}
+	return samples
+}
+
+// findSamples gives samples to a release that lists none: its project's examples, or else objects that are derived from its schemas.
+// Made-up values could name anything, so they are only for a sandbox.
+func (p *Plan) findSamples(r *Release, mayDerive bool) {
+	const fix = "to choose others, list them under samples.files in slipway.yaml"
+	newest := p.Newest()
+	source := r.Project
+	if !r.HasSource() {
+		source = newest.Project
+	}
+	var files []string
+	if r.HasSource() || newest.HasSource() {
+		r.Samples, files = r.examples(source)
+	}
+	if r == newest && len(files) > 0 {
+		for i, file := range files {
+			files[i] = p.Describe(file)
+		}
+		p.Notes = append(p.Notes, finding.New(finding.Info, finding.Sample, "the project lists no samples, so these examples stand for them: %s", strings.Join(files, ", ")).WithFix(fix))
+	}
+	if len(r.Samples) > 0 || !mayDerive {
+		return
+	}
+	r.Samples = r.derivedSamples()
+	if r == newest && len(r.Samples) > 0 {
+		f := finding.New(finding.Warning, finding.Sample, "there is no sample and no example, so the operator gets objects with only the required fields, and made-up values")
+		p.Notes = append(p.Notes, f.WithFix("list a real one in config/samples/kustomization.yaml, or under samples.files in slipway.yaml"))
+	}
+}
