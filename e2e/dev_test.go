@@ -72,6 +72,6 @@ func TestANamespacedProject(t *testing.T) {
 	u.run(0, "kubectl get carts -n shop-system").prints("cart-sample")
 	r := rehearsal(t, u.dir)
 	v1 := r.wantFinding(finding.Warning, finding.OLMv1, "does not support the install mode AllNamespaces")
-	r.Findings = slices.DeleteFunc(r.Findings, func(f finding.Finding) bool { return f == v1 })
+	r.Findings = slices.DeleteFunc(r.Findings, func(f finding.Finding) bool { return f.String() == v1.String() })
 	r.wantClean()
 }

@@ -44,9 +44,21 @@ func Root(t testing.TB) string {
 // Corpus returns a directory of the collection of real public files, and skips the test where there is none.
 func Corpus(t testing.TB, elem ...string) string {
 	t.Helper()
-	root := os.Getenv("SLIPWAY_CORPUS")
+	return below(t, "SLIPWAY_CORPUS", "corpus of real projects and bundles", elem)
+}
+
+// OperatorController returns a directory of a checkout of upstream's OLM v1, and skips the test where there is none.
+func OperatorController(t testing.TB, elem ...string) string {
+	t.Helper()
+	return below(t, "SLIPWAY_OPERATOR_CONTROLLER", "checkout of operator-controller", elem)
+}
+
+// below returns a path in the directory that an environment variable names.
+func below(t testing.TB, variable, what string, elem []string) string {
+	t.Helper()
+	root := os.Getenv(variable)
 	if root == "" {
-		t.Skip("no corpus of real projects and bundles here: set SLIPWAY_CORPUS")
+		t.Skipf("no %s here: set %s", what, variable)
 	}
 	_, err := os.Stat(root)
 	Must(t, err)

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/kubeapi/crdschema"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/rehearse/plan"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
 // This file finds the ways in which Helm breaks a release that its chart shows, with nothing running.
@@ -64,6 +65,16 @@ func crdsLostOnUpgrade(previous, r *plan.Release) (found []finding.Finding) {
 		found = append(found, f.At(at).WithEvidence(why).WithFix("%s", keepCRDFix(plan.Helm)))
 	}
 	return found
+}
+
+// lostOwnCRDs returns the CRDs that this stage's upgrade has deleted though the release still has them. An operator that then fails does so for that.
+func (in Input) lostOwnCRDs() []finding.Finding {
+	if in.Release.Chart == nil || !in.is(report.StageUpgrade) {
+		return nil
+	}
+	return slices.DeleteFunc(crdsLostOnUpgrade(in.previous(), in.Release), func(f finding.Finding) bool {
+		return !in.Release.Ships(bundle.CRDKind, f.Object.Name)
+	})
 }
 
 // unadoptable finds an object that enters the manifest from crds/, where it got none of the marks by which Helm knows its own.

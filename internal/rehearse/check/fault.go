@@ -28,6 +28,9 @@ func (in Input) Fault() error {
 	if len(faults) == 0 {
 		return nil
 	}
+	if lost := in.lostOwnCRDs(); len(lost) > 0 {
+		return fault(lost...)
+	}
 	if cause, found := in.ourCause(said); found {
 		return cause.instead(first)
 	}
@@ -82,9 +85,12 @@ func callsWhatIsNotHere(said string) bool {
 	return (words.OutsideUnreachable(said) || words.RefusedInside(said)) && !words.WebhookUnreachable(said)
 }
 
-// stalled explains an operator that makes no progress: by a denied request or a missing API if
+// stalled explains an operator that makes no progress: by a deleted CRD, a denied request or a missing API if
 // there is one, or else by f, with the operator's last words.
 func (in Input) stalled(f finding.Finding) error {
+	if lost := in.lostOwnCRDs(); len(lost) > 0 {
+		return fault(lost...)
+	}
 	if denials := SuspectDenials(in.Subject); len(denials) > 0 {
 		for i := range denials {
 			denials[i] = denials[i].WithEvidence(denials[i].Evidence, "as a result, "+f.Message)
