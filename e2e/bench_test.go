@@ -19,11 +19,12 @@ import (
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
 
-// BenchmarkRehearse times the rehearsal of the example, in all its install modes and in one, beside the start of bare
-// etcd and API server. If SLIPWAY_BENCH_OTHER names another build of slipway, that is timed too.
+// BenchmarkRehearse times the rehearsal of the example, in all its install modes, in one, and in the other ways of shipping,
+// beside the start of bare etcd and API server. If SLIPWAY_BENCH_OTHER names another build of slipway, that is timed too.
 // A first rehearsal warms the caches and gives the memory, since sampling that takes time.
 func BenchmarkRehearse(b *testing.B) {
 	project := testenv.Example(b).Path
+	chart := onlyChart(b).Path
 	watched := prepare(b, project)
 	must(b, watched.Start())
 	stop := watchMemory(watched.Process.Pid)
@@ -47,6 +48,8 @@ func BenchmarkRehearse(b *testing.B) {
 		}
 		measure("one-mode", prepare(b, project, oneMode...))
 		measure("one-lane", prepare(b, project, "--lanes", "1"))
+		measure("manifests", prepare(b, project, "--via", "manifests"))
+		measure("helm", prepare(b, chart))
 		if program := os.Getenv("SLIPWAY_BENCH_OTHER"); program != "" {
 			other := prepare(b, project)
 			other.Path = program

@@ -12,6 +12,8 @@ func comparisons() []comparison {
 	all := []comparison{
 		{"A rehearsal", "Rehearse whole-s", bare, "Rehearse bare-s", 6},
 		{"A rehearsal in one install mode", "Rehearse one-mode-s", bare, "Rehearse bare-s", 4.5},
+		{"A rehearsal of plain manifests", "Rehearse manifests-s", bare, "Rehearse bare-s", 4},
+		{"A rehearsal through Helm", "Rehearse helm-s", bare, "Rehearse bare-s", 4},
 		{"A rehearsal", "RehearseBesideARealCluster sandbox-s", "a real cluster", "RehearseBesideARealCluster real-s", 0.2},
 		{"`cluster up`", "ClusterUp up-s", bare, "ClusterUp bare-s", 2},
 		{"`dev`, from a save to a reconcile", "Dev save-s", "`go build`", "Dev build-s", 1.5},

@@ -11,6 +11,8 @@ import (
 var (
 	// templatePlace is how Go's templates and Helm name a place: chart/templates/file.yaml:12:3.
 	templatePlace = regexp.MustCompile(`([\w.-]+/(?:[\w.-]+/)*templates/[\w./-]+):(\d+)(?::\d+)?`)
+	// unclosed is what Go says of an action, a comment or a string that has no end.
+	unclosed = regexp.MustCompile(`(unclosed|unterminated) [a-z ]*?(action|comment|string|paren|constant)`)
 	// schemaCause is one of the reasons for which values.schema.json refuses the values.
 	schemaCause = regexp.MustCompile(`(?m)^\s*- at '/?([^']*)': (.*)$`)
 	// unknownValue is such a reason, for a key that the schema does not have.
@@ -39,6 +41,10 @@ func (c *Chart) Explain(err error, values Values) error {
 	fix := "correct the template, or give it the value that it needs with --set or --values"
 	if places := templatePlace.FindAllStringSubmatch(said, -1); places != nil {
 		innermost := places[len(places)-1]
+		// An action that is not closed is noticed at the end of the file, and Go then says where it started.
+		if m := unclosed.FindString(said); m != "" {
+			said = innermost[0] + ": " + m
+		}
 		at.File = c.Path(relative(innermost[1]))
 		at.Line, _ = strconv.Atoi(innermost[2]) // the pattern has only digits there
 		said = strings.TrimLeft(said[strings.LastIndex(said, innermost[0])+len(innermost[0]):], "): \n")

@@ -3,7 +3,7 @@
   rules:
   - rule: data-loss
     summary: An upgrade or a conversion takes something that users cannot get back
-    cause: 'It is an error if an upgrade deletes or replaces a claim, a sample or a CRD, moves a sample''s pods to other claims, replaces or removes a generated credential, or changes what a user wrote in a sample. So is a value that is lost on the way to the stored version and back. It is a warning if only a client of another version would lose it, or if the operator replaces a custom resource that it made itself. These are no faults: a workload that is made again on the same claims, a Secret that gains a key, a renewed certificate, rendered configuration, and a new default.'
+    cause: 'It is an error if an upgrade deletes or replaces a claim, a sample or a CRD, moves a sample''s pods to other claims, replaces or removes a generated credential, or changes what a user wrote in a sample. So is a value that is lost on the way to the stored version and back. It is a warning if only a client of another version would lose it, if `helm uninstall` would delete a CRD, or if the operator replaces a custom resource that it made itself. These are no faults: a workload that is made again on the same claims, a Secret that gains a key, a renewed certificate, rendered configuration, and a new default.'
     example: A StatefulSet's claim template is renamed, so its pods start on empty volumes.
     cure: Keep the names of claims and Secrets, generate a credential only when there is none, and convert each field in both directions.
   - rule: regression
@@ -73,7 +73,7 @@
     cure: Have the check pass without leadership, or give the Deployment the strategy `Recreate`.
   - rule: rbac
     summary: A permission is missing, or in the wrong scope
-    cause: It is an error when a cache cannot fill, a write or lease keeps being refused, or the operator stalls or exits over a denial. A denial that it shrugs off is a warning, as is a cluster-wide resource under `permissions`.
+    cause: It is an error when a cache cannot fill, a write or lease keeps being refused, or the operator stalls or exits over a denial. A denial that it shrugs off is a warning, as are a cluster-wide resource under `permissions` and a chart whose roles lack what the markers ask for.
     example: A ConfigMap is read through the cached client with only `get`, which also needs `list` and `watch`.
     cure: Add the marker that the finding gives. `slipway rbac --write` adds all that are missing.
   - rule: hot-loop
@@ -108,7 +108,7 @@
     cure: Keep the mode, or publish the release in a new channel.
   - rule: webhook-cert
     summary: A webhook's certificate is not where the process looks
-    cause: OLM mounts only `tls.crt` and `tls.key`, in `/tmp/k8s-webhook-server/serving-certs`. It is an error if the manager fails over that. A mounted certificate Secret that nothing in the bundle creates is a warning.
+    cause: OLM mounts only `tls.crt` and `tls.key`, in `/tmp/k8s-webhook-server/serving-certs`. It is an error if the manager fails over that. A mounted certificate Secret that nothing in the bundle creates is a warning, and so is a chart that generates a new certificate at each upgrade.
     example: The manager reads `ca.crt`, or keeps a volume that cert-manager used to fill.
     cure: Serve with those two files, and remove the volume.
   - rule: cel
@@ -133,12 +133,12 @@
     cure: Keep what differs between releases out of the pod template, or accept the finding.
   - rule: finalizer
     summary: An uninstall hangs on a finalizer
-    cause: A sample that is deleted while the operator runs stays.
+    cause: It is an error if a sample that is deleted while the operator runs stays, or if `helm uninstall` removes the operator before it has finalized an object of the chart. It is a warning if users' objects would be stranded so.
     example: The reconciler adds a finalizer, and returns early for an object that is being deleted.
     cure: Remove the finalizer once the clean-up is done, also if there is nothing to clean up.
   - rule: size
-    summary: The bundle or a CRD is too large
-    cause: OLM unpacks at most 1 MiB of compressed manifests, and etcd takes at most 1.5 MiB for one object.
+    summary: A bundle, a chart or a CRD is too large
+    cause: OLM unpacks at most 1 MiB of compressed manifests, Helm stores at most 1 MiB for a release, and etcd takes at most 1.5 MiB for one object. It is a warning if an object is past the 256 KiB that plain `kubectl apply` takes.
     example: Several embedded PodTemplateSpecs, with their descriptions.
     cure: Set `generators.trimDescriptions`, or give controller-gen `crd:maxDescLen=0`.
   - rule: schema
@@ -161,6 +161,38 @@
     cause: It is an error if the operator's or an operand's pod is refused in the rehearsal. It is a warning if only the restricted level would refuse it, unless it asks for privileges on purpose.
     example: A container with no `securityContext`.
     cure: 'Set `runAsNonRoot`, `allowPrivilegeEscalation: false`, `capabilities.drop: [ALL]` and a `seccompProfile`, and no fixed user.'
+- title: Helm charts
+  rules:
+  - rule: chart
+    summary: The chart cannot be read or rendered, or slipway has changed how it is installed
+    cause: 'It is an error if a template, the values or `Chart.yaml` is invalid. It is a warning if a dependency cannot be fetched, and the verdict is then `incomplete`. As info: a value that slipway has set, such as the one that turns the CRDs on.'
+    example: A template reads `.Values.metrics.port`, and the values have no `metrics`.
+    cure: Correct the line that the finding names, or give the value with `--set` or `--values`.
+  - rule: chart-crds
+    summary: A CRD has changed in `crds/`, which Helm never upgrades
+    cause: It is a warning that those who upgrade do not get the new kind, version or field. It is an error if the new manager stops for want of it, or writes a field that the API server then drops.
+    example: A release adds a kind and its controller, and the manager exits on every upgraded cluster.
+    cure: 'Move the CRDs into `templates/`, with `helm.sh/resource-policy: keep`. If users are told to apply `crds/` themselves, set `helm.applyCRDs`.'
+  - rule: field-conflict
+    summary: Helm and another writer both set a field
+    cause: Helm 4 applies on the server's side, and refuses an upgrade that would change a field which another writer has set since.
+    example: 'The chart has an empty `caBundle`, or `rules: []` in an aggregated role.'
+    cure: Leave the field out of the template.
+  - rule: hook
+    summary: A hook fails, or can never start
+    cause: Helm waits for the hook, so the install, upgrade or uninstall fails with it.
+    example: A pre-install Job uses a ServiceAccount that only the main manifest creates.
+    cure: Make what the hook needs a hook too, with a lower weight.
+  - rule: reuse-values
+    summary: An upgrade with `--reuse-values` breaks
+    cause: That flag renders the new templates with the old chart's defaults. It is a warning if they then fail, keep the old image, or give an operator that does not work.
+    example: A template reads a value that only the new `values.yaml` has.
+    cure: Let the template do without the new value, or tell users to pass `--reset-then-reuse-values`.
+  - rule: rollback
+    summary: A rollback to the previous release breaks
+    cause: It is a warning if `helm rollback` fails, or if the previous release no longer works after it.
+    example: The new release has stored objects in a version that the old CRD lacks.
+    cure: Serve a version for one release before you store it, or tell users that they cannot go back.
 - title: The rest of a rehearsal
   rules:
   - rule: crash
@@ -185,7 +217,7 @@
     cure: Follow OLM's reason in the finding. On a cluster, `slipway olm why` finds it.
   - rule: webhook
     summary: One of the operator's webhooks does not work
-    cause: 'It is an error if it cannot be reached, or refuses the deletion of a sample. Otherwise: `run` has turned webhooks off, or no longer serves them.'
+    cause: 'It is an error if it cannot be reached, refuses the deletion of a sample, or has to admit its own pods or an object of its own chart. Otherwise: `run` has turned webhooks off, or no longer serves them.'
     example: The manager listens on another port than the definition's `targetPort`.
     cure: Serve it on that port and path.
   - rule: assertion
@@ -194,7 +226,7 @@
     example: '`self.status.readyReplicas > 0` for a Deployment that never scales up.'
     cure: Correct the operator or the assertion. `--keep` leaves the cluster up to look at.
   - rule: sample
-    summary: A sample is invalid or blocked, or there is none
+    summary: A sample is invalid or blocked, or something else stands in for one
     cause: It is a warning. With no reconciled sample, the verdict is `incomplete`.
     example: A sample names a Secret that nobody created.
     cure: Correct the sample, or supply what it needs under `prerequisites`.
@@ -209,8 +241,8 @@
     example: The nodes cannot pull from `--registry`.
     cure: Use a cluster for trials, with OLM and without this operator.
   - rule: ownership
-    summary: An object in the cluster is not slipway's to change or delete
-    cause: 'It is an error if applying would change an object that slipway did not apply, or if the deletion of custom resources was not confirmed. As a warning: an object was not deleted.'
+    summary: An object in the cluster is not Helm's or slipway's to change or delete
+    cause: 'It is an error if a chart takes in an object that exists already, if applying would change an object that slipway did not apply, or if the deletion of custom resources was not confirmed. As a warning: an object was not deleted.'
     example: '`slipway install` finds that OLM manages the CRD.'
     cure: Check that the cluster is the one you meant. `--adopt` takes an object over, and `--yes` confirms a deletion.
   - rule: simulated
@@ -314,7 +346,7 @@
     cure: Release a new version.
   - rule: olm-v1
     summary: OLM v1 would refuse the bundle, or its change to a CRD
-    cause: It is a warning, or an error with `--olm v1`. All the changes to one CRD are one finding.
+    cause: It is a warning, or an error in a rehearsal under OLM v1. All the changes to one CRD are one finding.
     example: A bundle that depends on another package.
     cure: Do without the feature, or release for OLM v0 alone.
 - title: Configuration functions
