@@ -11,7 +11,7 @@ CHANNELS ?=
 DEFAULT_CHANNEL ?=
 PLATFORMS ?=
 
-.PHONY: build help generate manifests test lint rehearse run dev install uninstall deploy undeploy
+.PHONY: build help generate manifests test test-e2e lint rehearse run dev install uninstall deploy undeploy
 .PHONY: docker-build docker-push bundle bundle-build bundle-push catalog-build catalog-push
 
 build: generate manifests ## Compile bin/manager.
@@ -28,6 +28,9 @@ manifests: ## Write the CRDs, roles and webhook configurations.
 
 test: generate manifests ## Run the tests.
 	$(SLIPWAY) test
+
+test-e2e: generate manifests ## Install the operator in a sandbox, and run test/e2e against it.
+	$(SLIPWAY) e2e -- go test -count 1 -tags e2e ./test/e2e/
 
 lint: ## Run golangci-lint, if you have it.
 	golangci-lint run

@@ -118,7 +118,7 @@ func newRootCommand(s streams) *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	addGroup("Write", newInitCommand(s), newCreateCommand(s), newEditCommand(s), newGenerateCommand(s), newTestCommand(s))
+	addGroup("Write", newInitCommand(s), newCreateCommand(s), newEditCommand(s), newGenerateCommand(s), newTestCommand(s), allowExecFlag(newE2ECommand(s)))
 	addGroup("Run", allowExecFlag(newDevCommand(s)), newClusterCommand(s), newKubectlCommand(s), allowExecFlag(newRunCommand(s)),
 		allowExecFlag(newInstallCommand(s)), allowExecFlag(newUninstallCommand(s)), allowExecFlag(newDeployCommand(s)), allowExecFlag(newUndeployCommand(s)), newOLMCommand(s), newCleanupCommand(s))
 	addGroup("Release", allowExecFlag(newRehearseCommand(s)), allowExecFlag(newRBACCommand(s)), newReportCommand(s), newExplainCommand(s), allowExecFlag(newReleaseCommand(s)), newImageCommand(s), newBundleCommand(s), newScorecardCommand(s), newCatalogCommand(s))

@@ -63,7 +63,7 @@ func clusterCommand(verb, name string) string {
 
 func newClusterUpCommand(s streams) *cobra.Command {
 	var o sandbox.Options
-	var merge, withCertManager bool
+	var merge, withCertManager, online bool
 	cmd := &cobra.Command{
 		Use: "up", Short: "Create a sandbox, or start one again with its objects",
 		Example: `  slipway cluster up
@@ -88,6 +88,8 @@ func newClusterUpCommand(s streams) *cobra.Command {
 	flags.IntVar(&o.Nodes, "nodes", 0, "how many simulated nodes to have (default 1, or 3 with --profile openshift)")
 	flags.BoolVar(&merge, "merge-kubeconfig", false, "add it to your own kubeconfig too, as the current context")
 	flags.BoolVar(&withCertManager, "cert-manager", false, "simulate cert-manager from now on, so that Certificates are issued and injected")
+	flags.BoolVar(&online, "online", false, "pull the images that pods ask for, from any registry, until it is stopped")
+	flags.BoolVar(&o.SimulateNothing, "simulate-nothing", false, "have a pod wait for an image that is not at hand, until it is stopped")
 	isolationFlag(cmd, &o.Isolation)
 	profileFlag(cmd, &o.Profile, "kubernetes")
 	return named(s, cmd, func(out *progress, name string) error {
@@ -96,6 +98,9 @@ func newClusterUpCommand(s streams) *cobra.Command {
 			return err
 		}
 		o.Store = images.Dir
+		if online {
+			o.Online = &sandbox.Online{}
+		}
 		if withCertManager {
 			o.With = []string{certmanager.AddOn.Name}
 		}

@@ -19,8 +19,7 @@ import (
 )
 
 func newDevCommand(s streams) *cobra.Command {
-	var isolation sandbox.Isolation
-	var adopt bool
+	var o devFlags
 	cmd := &cobra.Command{
 		Use: "dev", Short: "Run the operator in a sandbox, and again on every save",
 		Long: `Dev generates, builds and deploys the operator under its real permissions, applies the samples,
@@ -34,24 +33,39 @@ It uses the sandbox that is up and selected. Otherwise it starts one, which ends
   slipway cluster up && slipway dev`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return s.do(func(out *progress) error { return develop(cmd.Context(), s, out, isolation, adopt) })
+			return s.do(func(out *progress) error { return develop(cmd.Context(), s, out, o) })
 		},
 	}
-	isolationFlag(cmd, &isolation)
-	adoptFlag(cmd, &adopt)
+	isolationFlag(cmd, &o.isolation)
+	adoptFlag(cmd, &o.adopt)
+	debugFlag(cmd, &o.debug)
+	cmd.Flags().BoolVar(&o.online, "online", false, "pull the images that pods ask for, from any registry")
 	return cmd
 }
 
-func develop(ctx context.Context, s streams, out *progress, isolation sandbox.Isolation, adopt bool) (err error) {
+type devFlags struct {
+	isolation            sandbox.Isolation
+	adopt, debug, online bool
+}
+
+func debugFlag(cmd *cobra.Command, debug *bool) {
+	cmd.Flags().BoolVar(debug, "debug", false, "compile the manager for a debugger, and say how to attach dlv")
+}
+
+// suit reports whether a sandbox that is up has all that the flags and the project ask for.
+func (o devFlags) suit(box *sandbox.Handle, profile sandbox.Profile) bool {
+	return (o.isolation == "" || o.isolation == sandbox.Auto || o.isolation == box.Isolation) && (profile == "" || profile == box.Profile) && (box.Online || !o.online)
+}
+
+func develop(ctx context.Context, s streams, out *progress, o devFlags) (err error) {
 	p, err := project.Load(".")
 	if err != nil {
 		return err
 	}
 	profile := sandbox.Profile(p.Config.Install.Profile)
 	cluster, _ := target.Choice{}.Resolve()
-	if cluster == nil || cluster.Sandbox == nil || isolation != "" && isolation != sandbox.Auto && isolation != cluster.Sandbox.Isolation ||
-		profile != "" && profile != cluster.Sandbox.Profile {
-		box, startErr := throwAway(ctx, out, isolation, profile)
+	if cluster == nil || cluster.Sandbox == nil || !o.suit(cluster.Sandbox, profile) {
+		box, startErr := o.throwAway(ctx, out, profile)
 		if startErr != nil {
 			return startErr
 		}
@@ -66,11 +80,11 @@ func develop(ctx context.Context, s streams, out *progress, isolation sandbox.Is
 	if err != nil {
 		return err
 	}
-	client.Adopt = adopt
+	client.Adopt = o.adopt
 	remote := registries()
 	remote.Note = out.Note
 	return dev.Run(ctx, dev.Options{
-		Dir: ".", Client: client, Builder: image.Builder{Base: remote.Base}, Out: out.above(s.Out), Report: out,
+		Dir: ".", Client: client, Builder: image.Builder{Base: remote.Base, Debug: o.debug}, Out: out.above(s.Out), Report: out,
 		Ended: func(err error) {
 			state := "Running."
 			if faults := finding.From(err); out.explain(err) != nil {
@@ -84,7 +98,7 @@ func develop(ctx context.Context, s streams, out *progress, isolation sandbox.Is
 	})
 }
 
-func throwAway(ctx context.Context, out *progress, isolation sandbox.Isolation, profile sandbox.Profile) (box *sandbox.Sandbox, err error) {
+func (o devFlags) throwAway(ctx context.Context, out *progress, profile sandbox.Profile) (box *sandbox.Sandbox, err error) {
 	kube, err := controlPlane(ctx, out)
 	if err != nil {
 		return nil, err
@@ -93,8 +107,13 @@ func throwAway(ctx context.Context, out *progress, isolation sandbox.Isolation, 
 	if err != nil {
 		return nil, err
 	}
+	// With one user ID, the manager is the user's own process, which a debugger may read.
+	options := sandbox.Options{Kube: kube, Isolation: o.isolation, Profile: profile, Store: images.Dir, OneUser: o.debug}
+	if o.online {
+		options.Online = &sandbox.Online{}
+	}
 	err = out.Do("Starting a sandbox", func(func(string)) error {
-		box, err = sandbox.Start(ctx, sandbox.Options{Kube: kube, Isolation: isolation, Profile: profile, Store: images.Dir})
+		box, err = sandbox.Start(ctx, options)
 		return err
 	})
 	return box, err

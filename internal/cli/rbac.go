@@ -27,8 +27,9 @@ func newRBACCommand(s streams) *cobra.Command {
 	options := rehearse.Options{Options: plan.Options{Dir: "."}, Survey: true}
 	var write bool
 	var isJSON func() bool
+	var suite func([]string) error
 	cmd := &cobra.Command{
-		Use:   "rbac [DIR]",
+		Use:   "rbac [DIR] [-- COMMAND...]",
 		Short: "Compare the permissions that an operator has with those that it uses",
 		Long: `Rbac rehearses the operator in DIR and denies it nothing, so that one run shows every
 permission that it lacks. It prints those, and the ones that it never used, as markers.
@@ -40,11 +41,16 @@ A missing permission counts as an error, unless --write adds it.
 		Example: `  slipway rbac
 
   # Add the missing markers, and bring the role up to date
-  slipway rbac --write && slipway generate`,
-		Args: cobra.MaximumNArgs(1),
+  slipway rbac --write && slipway generate
+
+  # Count what your own tests reach, in place of the samples
+  slipway rbac -- go test -tags e2e ./test/e2e/`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				options.Dir = args[0]
+			if err := suite(args); err != nil {
+				return err
+			}
+			if options.Suite != nil {
+				options.Suite.OnlyStderr = true
 			}
 			if err := checkRehearseFlags(cmd.Flags(), &options); err != nil {
 				return err
@@ -61,6 +67,7 @@ A missing permission counts as an error, unless --write adds it.
 	flags := cmd.Flags()
 	flags.BoolVar(&write, "write", false, "add the manager's missing markers to the Go source")
 	stageFlags(cmd, &options)
+	suite = suiteFlags(cmd, &options)
 	isJSON = formatFlag(cmd)
 	return cmd
 }

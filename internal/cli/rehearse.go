@@ -132,12 +132,8 @@ Progress goes to stderr and the result to stdout.
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&version, "version", "", "the new release's `version` (default: from the project and its tags)")
-	flags.StringVar(&options.BundleSource, "bundle", "", "the new release as a `bundle`'s directory or image, in place of a project")
-	flags.BoolVar(&options.Online, "online", false, "fetch what a bundle, a catalog or a chart names from any host, and check that the images of the new release exist")
+	formFlags(cmd, &options)
 	via = choicesFlag(cmd, "via", "the `ways` to install, with commas (default: each in which the project ships)", project.Ways...)
-	flags.StringVar(&options.ChartSource, "chart", "", "the new release's `chart`: a directory, an archive or an oci:// reference; with --image-archive, no source is read")
-	flags.StringArrayVar(&options.Values, "values", nil, "a `file` of values for the chart; may be repeated")
-	flags.StringArrayVar(&options.Set, "set", nil, "a value for the chart, as `key=value`; may be repeated")
 	olmVersions = olmFlag(cmd)
 	flags.StringVar(&options.Target.Kubeconfig, "kubeconfig", "", "use the cluster of this `file` in place of a sandbox; KUBECONFIG is never used")
 	flags.StringVar(&options.Target.Context, "context", "", "that file's `context`")

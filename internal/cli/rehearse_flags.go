@@ -19,7 +19,24 @@ import (
 
 // stageFlags are those of every command that rehearses a project.
 func stageFlags(cmd *cobra.Command, options *rehearse.Options) {
+	installFlags(cmd, options)
+	cmd.Flags().IntVar(&options.Lanes, "lanes", 0, "the most sandboxes to run side by side (default: as many as the cores and the free memory allow)")
+	isolationFlag(cmd, &options.Isolation)
+}
+
+// formFlags say what the new release is, where that is not the project alone.
+func formFlags(cmd *cobra.Command, options *rehearse.Options) {
 	flags := cmd.Flags()
+	flags.StringVar(&options.BundleSource, "bundle", "", "the new release as a `bundle`'s directory or image, in place of a project")
+	flags.StringVar(&options.ChartSource, "chart", "", "the new release's `chart`: a directory, an archive or an oci:// reference; with --image-archive, no source is read")
+	flags.StringArrayVar(&options.Values, "values", nil, "a `file` of values for the chart; may be repeated")
+	flags.StringArrayVar(&options.Set, "set", nil, "a value for the chart, as `key=value`; may be repeated")
+}
+
+// installFlags are those of every command that installs a project in a sandbox.
+func installFlags(cmd *cobra.Command, options *rehearse.Options) {
+	flags := cmd.Flags()
+	flags.BoolVar(&options.Online, "online", false, "pull the images that pods ask for, and fetch what a bundle, a catalog or a chart names, from any host")
 	flags.StringArrayVar(&options.From, "from", nil, "an earlier `release`: a git ref, a project, a bundle or catalog as a directory or an image, or a chart; repeat it, oldest first, for a chain")
 	flags.StringArrayVar(&options.Archives, "image-archive", nil, "a tar `file` with an image that should really run; may be repeated")
 	flags.StringArrayVar(&options.Pulls, "pull-image", nil, "an operand's `image` that should really run, from the store or its registry; may be repeated")
@@ -27,8 +44,6 @@ func stageFlags(cmd *cobra.Command, options *rehearse.Options) {
 	flags.StringSliceVar(&options.InstallModes, "install-mode", nil, "the install `modes` to try, with commas (default: install.mode in slipway.yaml, else each that the bundle supports)")
 	_ = cmd.RegisterFlagCompletionFunc("install-mode", cobra.FixedCompletions(project.InstallModes, cobra.ShellCompDirectiveNoFileComp))
 	flags.DurationVar(&options.Timeout, "timeout", rehearse.DefaultTimeout, "the most time for the stages in the cluster, 30m with --kubeconfig; compiling does not count")
-	flags.IntVar(&options.Lanes, "lanes", 0, "the most sandboxes to run side by side (default: as many as the cores and the free memory allow)")
-	isolationFlag(cmd, &options.Isolation)
 	profileFlag(cmd, &options.Profile, "install.profile in slipway.yaml, else kubernetes")
 }
 

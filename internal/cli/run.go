@@ -11,6 +11,7 @@ import (
 
 func newRunCommand(s streams) *cobra.Command {
 	c := &changer{streams: s}
+	var debug bool
 	cmd := &cobra.Command{
 		Use: "run [-- MANAGER FLAGS]", Short: "Run the manager on this machine, or a bundle under OLM",
 		Long: `Run compiles the manager, applies its CRDs, and runs it with your credentials until Ctrl-C.
@@ -35,7 +36,9 @@ In a sandbox, its webhooks work too.`,
 				if err != nil {
 					return err
 				}
-				code, err := hostrun.Run(cmd.Context(), hostrun.Options{Project: p, Client: client, Args: args, Stdout: redact.Writer{To: s.Out}, Stderr: s.Err, Report: out})
+				code, err := hostrun.Run(cmd.Context(), hostrun.Options{
+					Project: p, Client: client, Args: args, Debug: debug, Stdout: redact.Writer{To: s.Out}, Stderr: s.Err, Report: out,
+				})
 				if err == nil && code != 0 {
 					fmt.Fprintln(s.Err, "slipway: the manager exited with code", code)
 					return exitCode(exitFindings)
@@ -46,6 +49,7 @@ In a sandbox, its webhooks work too.`,
 	}
 	targetFlags(cmd, &c.choice)
 	adoptFlag(cmd, &c.adopt)
+	debugFlag(cmd, &debug)
 	cmd.AddCommand(newRunBundleCommand(s), newRunUpgradeCommand(s))
 	return cmd
 }

@@ -96,15 +96,16 @@ func (c *Client) Platforms(ctx context.Context) []v1.Platform {
 // load gives a sandbox the images. The pods name the manager's build, so that a new one replaces them.
 func (c *Client) load(ctx context.Context, m *Manifests, manager string, o Options) error {
 	for i, built := range o.Images {
-		var err error
+		content, err := built.ForSandbox()
 		switch {
+		case err != nil:
 		case i == 0:
-			err = c.loadManager(ctx, m, manager, built.Content, o.DryRun)
+			err = c.loadManager(ctx, m, manager, content, o.DryRun)
 		case o.DryRun:
 		case built.AnyTag:
-			err = c.Sandbox.PushAsAnyTag(ctx, built.Name.Context(), built.Content)
+			err = c.Sandbox.PushAsAnyTag(ctx, built.Name.Context(), content)
 		default:
-			err = c.Sandbox.Push(ctx, built.Name, built.Content)
+			err = c.Sandbox.Push(ctx, built.Name, content)
 		}
 		if err != nil {
 			return err
@@ -125,5 +126,9 @@ func (c *Client) loadManager(ctx context.Context, m *Manifests, written string, 
 	if err != nil {
 		return err
 	}
-	return unstructured.SetNestedField(m.deployment.Object, written+"@"+digest.String(), "spec", "template", "metadata", "annotations", node.PinAnnotation)
+	return m.annotatePods(node.PinAnnotation, written+"@"+digest.String())
+}
+
+func (m *Manifests) annotatePods(key, value string) error {
+	return unstructured.SetNestedField(m.deployment.Object, value, "spec", "template", "metadata", "annotations", key)
 }

@@ -29,9 +29,11 @@ type Options struct {
 	// SelfSigned has slipway issue certificates on any cluster. It does in a sandbox without cert-manager.
 	SelfSigned bool
 	DryRun     bool
-	// Handover stops the old pods at once, rather than when the new ones are Ready.
+	// Handover stops the old pods at once, rather than when the new ones are Ready, and has a sandbox probe those with no delay.
 	Handover bool
-	Timeout  time.Duration
+	// Debug lets the manager stand at a breakpoint.
+	Debug   bool
+	Timeout time.Duration
 }
 
 // Deploy applies the manifests and waits for their Deployments.
@@ -44,6 +46,14 @@ func (c *Client) Deploy(ctx context.Context, m *Manifests, o Options, report pro
 	m.setImage(ref)
 	if o.Handover && !slices.ContainsFunc(m.Objects, admitsPods) {
 		m.deployment.Object["spec"].(map[string]any)["strategy"] = map[string]any{"rollingUpdate": map[string]any{"maxSurge": int64(0), "maxUnavailable": "100%"}}
+	}
+	if o.Debug {
+		m.forDebugger()
+	}
+	if o.Handover {
+		if err := m.annotatePods(node.HurriedAnnotation, "true"); err != nil {
+			return nil, err
+		}
 	}
 	var webhooks []manifest.Object
 	if err := report.Do("Applying the manifests", func(func(string)) error {

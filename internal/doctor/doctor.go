@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/slipway-dev/slipway/internal/host/userns"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
 )
@@ -38,7 +39,13 @@ func Run(ctx context.Context) []Check {
 	if built {
 		plane.Message = "Kubernetes " + kubebin.Version + " is ready, at " + kube
 	}
-	checks := []Check{goCheck, checkNamespaces(ctx), cacheCheck, checkDisk(built, cache, toolchain.GOCACHE, toolchain.GOMODCACHE), plane}
+	namespaces := checkNamespaces(ctx)
+	checks := []Check{goCheck, namespaces}
+	if namespaces.Status == OK {
+		_, lack := userns.Find()
+		checks = append(checks, checkUserIDs(lack))
+	}
+	checks = append(checks, cacheCheck, checkDisk(built, cache, toolchain.GOCACHE, toolchain.GOMODCACHE), plane)
 	if cache == "" {
 		return checks
 	}

@@ -32,6 +32,9 @@ const (
 	OLMv1    Rule = "olm-v1"
 )
 
+// Suite is the rule for a user's own tests that fail.
+const Suite Rule = "suite"
+
 // Rules about Helm charts.
 const (
 	Chart         Rule = "chart"

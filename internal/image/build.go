@@ -32,6 +32,8 @@ type Builder struct {
 	// Release makes images to publish: compressed, and with an SBOM. Others only ever cross
 	// loopback, where compressing would be most of the cost.
 	Release bool
+	// Debug compiles programs for a debugger.
+	Debug bool
 	// Base returns the image that a recipe builds on.
 	Base func(ctx context.Context, ref string, platform v1.Platform) (v1.Image, error)
 

@@ -22,6 +22,9 @@ import (
 // Compile builds one program of a recipe, to the file out.
 func (b *Builder) Compile(ctx context.Context, r *recipe.Recipe, binary recipe.Binary, out string) error {
 	ldflags := "-s -w" // stack traces need neither, and linking takes half the time
+	if b.Debug {
+		ldflags = ""
+	}
 	for _, stamp := range binary.Stamps {
 		var quote string // the go command knows no escapes
 		switch {
@@ -40,6 +43,11 @@ func (b *Builder) Compile(ctx context.Context, r *recipe.Recipe, binary recipe.B
 		args = append(args, "-cover")
 	}
 	module := b.module(r.Dir, binary)
+	if root := module.Root(); b.Debug {
+		// The project's own packages are not optimised, and keep their paths. Its dependencies stay as Go's cache has them.
+		up, _ := filepath.Rel(module.Dir, root) // one is below the other
+		args = append(args, fmt.Sprintf(`-gcflags=./%s/...=-N -l "-trimpath=%s=>%[2]s"`, up, root))
+	}
 	build := func(overlay map[string][]byte) error {
 		flags, err := b.overlayFlags(overlay)
 		if err != nil {
@@ -55,6 +63,9 @@ func (b *Builder) Compile(ctx context.Context, r *recipe.Recipe, binary recipe.B
 	placed, err := withOwnPaths(r, binary, visible)
 	if err != nil {
 		return err
+	}
+	if b.Debug {
+		placed = visible
 	}
 	err = build(placed)
 	if finding.From(err) != nil && len(placed) > len(visible) {

@@ -17,6 +17,9 @@ import (
 func (r *rehearsal) build(ctx context.Context, platform v1.Platform) error {
 	return r.stage(ctx, report.StageBuild, "Building the images", func(ctx context.Context, detail func(string)) error {
 		r.Builder.Scratch, r.Builder.Platform = r.Scratch, platform
+		if r.Suite != nil {
+			r.Suite.fetchModules(ctx)
+		}
 		err := r.plan.Build(ctx, &r.Builder, detail)
 		if err == nil && r.plan.Via.HasBundle() {
 			r.publications, err = r.plan.Publications()

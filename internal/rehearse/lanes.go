@@ -46,6 +46,8 @@ type lane struct {
 	open func(context.Context) (*cluster.Cluster, error)
 	// ended, if set, waits until the cluster has ended, and says why.
 	ended func() error
+	// suite is set if the user's tests run there.
+	suite trial.Suite
 	// installer is set once the lane has begun.
 	installer install.Installer
 }
@@ -153,7 +155,7 @@ func (r *rehearsal) runLane(ctx context.Context, number int, l *lane, q *queue) 
 	if l.installer, err = r.newInstaller(c); err != nil {
 		return err
 	}
-	options := trial.Options{Plan: r.plan, StandIns: r.supplies.crds, Survey: r.Survey, Keep: r.Keep, Timeout: r.Timeout, Scratch: r.Scratch}
+	options := trial.Options{Plan: r.plan, StandIns: r.supplies.crds, Survey: r.Survey, Keep: r.Keep, Timeout: r.Timeout, Scratch: r.Scratch, Suite: l.suite}
 	session, err := trial.Start(ctx, options, number, c, l.installer, cancel)
 	if err != nil {
 		return err
@@ -195,6 +197,9 @@ func (r *rehearsal) follow(ctx context.Context, trials []trial.Trial, judge *ver
 				continue
 			}
 			return cmp.Or(context.Cause(ctx), errNoLane)
+		}
+		if stage.Name == report.StageSuite {
+			r.streamSuite(stage)
 		}
 		var result check.Result
 		r.show(stage.Title, func(detail func(string)) (line report.Stage) {

@@ -27,7 +27,7 @@ func (r *rehearsal) readProject(ctx context.Context, _ func(string)) error {
 		return unbuildable(err)
 	}
 	r.listReleases()
-	if r.plan.Via.HasBundle() {
+	if r.plan.Via.HasBundle() && r.Suite == nil {
 		r.judgeForOLMv1()
 	}
 	newest := r.plan.Newest()
@@ -38,9 +38,11 @@ func (r *rehearsal) readProject(ctx context.Context, _ func(string)) error {
 	if err := r.readSettings(ctx); err != nil {
 		return unbuildable(err)
 	}
-	r.foreseen = check.Foresee(r.plan, newest)
-	if r.plan.Via.HasBundle() {
-		r.foreseen = append(r.foreseen, newest.Validate()...)
+	if r.Suite == nil { // whose verdict is about what its tests reach
+		r.foreseen = check.Foresee(r.plan, newest)
+		if r.plan.Via.HasBundle() {
+			r.foreseen = append(r.foreseen, newest.Validate()...)
+		}
 	}
 	verdict.DescribeReleases(r.report, r.plan)
 	if r.Survey && newest.HasSource() {
@@ -91,6 +93,12 @@ func (r *rehearsal) readSettings(ctx context.Context) error {
 		return err
 	}
 	settings := r.plan.Settings
+	if r.Suite != nil {
+		settings.Suite, settings.Modes = r.Suite.Command, settings.Modes[:1]
+		// What is said of the samples does not apply, since none is created.
+		r.plan.Notes = slices.DeleteFunc(r.plan.Notes, func(f finding.Finding) bool { return f.Rule == finding.Sample })
+		return nil
+	}
 	assertions, err := r.plan.ReadAssertions(ctx, !r.Static && !r.Survey)
 	if !r.Survey {
 		settings.Assertions = assertions

@@ -56,6 +56,8 @@ type Options struct {
 	Static, LookUpImages bool
 	// FailOnWarning makes a warning about the new release decide the verdict.
 	FailOnWarning bool
+	// Suite, if set, is run against the installed operator.
+	Suite *Suite
 	// Survey denies the operator nothing, and reports the permissions that it would have lacked.
 	Survey    bool
 	Keep      bool
@@ -94,6 +96,8 @@ type rehearsal struct {
 	foreseen []finding.Finding
 	// stale waits for the comparison of the manifests with the Go source.
 	stale func() []finding.Finding
+	// suiteIsDue closes once the stages before the suite have been shown.
+	suiteIsDue chan struct{}
 	// record is that of the last run of the trials, and operandImages are those that it simulated for the new release.
 	record        record.Record
 	operandImages []string
@@ -142,6 +146,9 @@ func Run(ctx context.Context, o Options) *report.Report {
 func newRehearsal(o Options, way plan.Via, isOneOfSeveral bool, began time.Time) *rehearsal {
 	r := &rehearsal{Options: o, began: began, plan: &plan.Plan{}, report: report.New()}
 	r.Via, r.Options.Options.Kubernetes = way, cmp.Or(o.Kubernetes, kubebin.Version)
+	if o.Suite != nil {
+		r.OnlyNamed, r.report.Suite = true, o.Suite.Command
+	}
 	if isOneOfSeveral {
 		r.prefix = string(way) + ": "
 		r.From = way.Serving(o.Dir, o.From)
@@ -264,6 +271,9 @@ func (r *rehearsal) hider() func(string) string {
 
 func (r *rehearsal) stageOrder() []string {
 	trials := []string{report.StageInstall, report.StageSamples, report.StageUpgrade, report.StageUninstall, report.StageFreshInstall}
+	if r.Suite != nil {
+		trials = []string{report.StageInstall, report.StageSuite}
+	}
 	if r.plan.Settings != nil {
 		trials = nil
 		for _, stage := range slices.Concat(trial.Of(r.plan)...) {

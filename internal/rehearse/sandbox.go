@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/slipway-dev/slipway/internal/image"
+	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/rehearse/cluster"
 	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
@@ -61,6 +62,9 @@ func (r *rehearsal) runInSandboxes(ctx context.Context, boxes *sandboxes) (*verd
 			},
 			ended: func() error { return fmt.Errorf("the sandbox failed: %w", starting.box.Wait()) },
 		})
+	}
+	if r.Suite != nil {
+		lanes[0].suite, r.suiteIsDue = r.suiteIn(boxes.first()), make(chan struct{})
 	}
 	return r.runTrials(ctx, cluster.OfSandbox(boxes.first(), r.supplies.apis).Cluster, lanes)
 }
@@ -125,7 +129,17 @@ func (r *rehearsal) start(ctx context.Context, title string) (boxes *sandboxes, 
 			return err
 		}
 		detail("")
-		options := sandbox.Options{Kube: kube, Kubernetes: version, Isolation: r.Isolation, Profile: r.Profile, Rehearsal: !r.Keep}
+		images, err := store.Default()
+		if err != nil {
+			return err
+		}
+		options := sandbox.Options{Kube: kube, Kubernetes: version, Isolation: r.Isolation, Profile: r.Profile, Rehearsal: !r.Keep, Trial: true, Store: images.Dir}
+		if r.Online {
+			options.Online = &sandbox.Online{UseHTTP: r.Remote.UseHTTP, SkipTLSVerify: r.Remote.SkipTLSVerify}
+		}
+		if r.Suite != nil {
+			r.Suite.configure(&options)
+		}
 		if r.plan.Via != plan.OLM {
 			options.Without = append(options.Without, controller.AddOn.Name)
 		}

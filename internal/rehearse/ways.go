@@ -35,6 +35,8 @@ func (o *Options) chooseWays() (ways []plan.Via, skipped []report.Check) {
 
 	only, reason := ways[0], ""
 	switch {
+	case o.Suite != nil && len(o.Ways) == 0:
+		return []plan.Via{o.firstWayFor(ways)}, nil
 	case o.shared():
 		only, reason = plan.OLM, "--kubeconfig rehearses only under OLM"
 	case o.Picks != nil:
@@ -54,6 +56,14 @@ func (o *Options) chooseWays() (ways []plan.Via, skipped []report.Check) {
 		}
 	}
 	return []plan.Via{only}, skipped
+}
+
+// firstWayFor is the one way in which a suite runs by default: the first, unless an option is about the chart.
+func (o *Options) firstWayFor(ways []plan.Via) plan.Via {
+	if len(o.Values) > 0 || len(o.Set) > 0 {
+		return plan.Helm
+	}
+	return ways[0]
 }
 
 // withImpliedWays adds to those that the files show the ways without which an option has no meaning.

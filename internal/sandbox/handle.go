@@ -59,6 +59,11 @@ type State struct {
 	Profile Profile `json:"profile"`
 	// With names the add-ons that it was asked to have.
 	With []string `json:"with,omitempty"`
+	// UserIDs is set if it has a range of them. It keeps that choice, since its files' owners depend on it.
+	UserIDs bool `json:"userIDs,omitempty"`
+	// Online and SimulatesNothing are as it was last started.
+	Online           bool `json:"online,omitempty"`
+	SimulatesNothing bool `json:"simulatesNothing,omitempty"`
 	// Fallback is why Auto gave None.
 	Fallback string `json:"fallback,omitempty"`
 	// The ports are on the host's loopback.

@@ -2,14 +2,17 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
 	"os/exec"
+	"sync"
 	"syscall"
 
 	"k8s.io/client-go/informers"
 
+	"github.com/slipway-dev/slipway/internal/host/userns"
 	"github.com/slipway-dev/slipway/internal/sandbox/container"
 	"github.com/slipway-dev/slipway/internal/sandbox/network"
 )
@@ -21,17 +24,20 @@ func initContainer() (code int, ok bool) {
 	return container.Init(), true
 }
 
-// isolate has a command start in new user, network, mount and PID namespaces.
-func isolate(cmd *exec.Cmd) error {
+// startIsolated starts this program again, in new user, network, mount and PID namespaces.
+func startIsolated(cmd *exec.Cmd, ids userns.Range) error {
 	cmd.Path = "/proc/self/exe"
-	cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID
-	cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
-	cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
-	return nil
+	cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWNET | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID
+	err := ids.Start(cmd)
+	if cause, ok := errors.AsType[*os.PathError](err); ok {
+		return fmt.Errorf("creating namespaces: %w", cause.Err)
+	}
+	return err
 }
 
-// enterNamespaces sets up what isolate made. Some systems allow namespaces, and then nothing in them.
-func enterNamespaces() (container.Runtime, error) {
+// enterNamespaces sets up what startIsolated made. Some systems allow namespaces, and then nothing in them.
+// The runtime unpacks images into imageDir.
+func enterNamespaces(imageDir string) (container.Runtime, error) {
 	// Without its own view of /proc, the new PID namespace cannot map its children's users.
 	err := syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_PRIVATE, "")
 	if err == nil {
@@ -41,7 +47,7 @@ func enterNamespaces() (container.Runtime, error) {
 		return nil, fmt.Errorf("mounting /proc: %w", err)
 	}
 	bridge, err := network.NewBridge()
-	return container.Namespaces{Bridge: bridge}, err
+	return container.InNamespaces(bridge, imageDir), err
 }
 
 // serveServices gives Services their addresses and names.
@@ -56,3 +62,12 @@ func serveServices(ctx context.Context, factory informers.SharedInformerFactory,
 	go proxy.Run(ctx)
 	return nil
 }
+
+// useClusterDNS has the host's programs, where they run in the sandbox, look up names as a pod of namespace default does.
+var useClusterDNS = sync.OnceValue(func() error {
+	text := network.ResolverFile([]string{network.Private.Node.String()}, network.Searches("default"), []string{"ndots:5"})
+	if err := os.WriteFile("resolv.conf", []byte(text), 0o644); err != nil {
+		return err
+	}
+	return syscall.Mount("resolv.conf", "/etc/resolv.conf", "", syscall.MS_BIND, "")
+})

@@ -10,14 +10,16 @@ import (
 
 	"k8s.io/client-go/informers"
 
+	"github.com/slipway-dev/slipway/internal/host/userns"
 	"github.com/slipway-dev/slipway/internal/sandbox/container"
 )
 
 var errNotLinux = errors.New("only Linux has them")
 
-func initContainer() (code int, ok bool)          { return 0, false }
-func isolate(*exec.Cmd) error                     { return errNotLinux }
-func enterNamespaces() (container.Runtime, error) { return nil, errNotLinux }
+func initContainer() (code int, ok bool)                { return 0, false }
+func useClusterDNS() error                              { return errNotLinux }
+func startIsolated(*exec.Cmd, userns.Range) error       { return errNotLinux }
+func enterNamespaces(string) (container.Runtime, error) { return nil, errNotLinux }
 func serveServices(context.Context, informers.SharedInformerFactory, []netip.AddrPort) error {
 	return errNotLinux
 }

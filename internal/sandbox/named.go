@@ -189,6 +189,8 @@ func (n Named) allows(o Options) error {
 		return Conflict(fmt.Sprintf("cluster %s has profile %s: %s", n.Name, n.Profile, recreate))
 	case n.Running && slices.ContainsFunc(o.With, func(name string) bool { return !slices.Contains(n.With, name) }):
 		return Conflict(fmt.Sprintf("cluster %s is running without %s: stop it first, with `slipway cluster down --name %[1]s`", n.Name, strings.Join(o.With, " and ")))
+	case n.Running && (o.Online != nil && !n.Online || o.SimulateNothing && !n.SimulatesNothing):
+		return Conflict(fmt.Sprintf("cluster %s is running with other settings for images: stop it first, with `slipway cluster down --name %[1]s`", n.Name))
 	case o.Nodes != 0 && o.Nodes != n.Nodes && n.Running:
 		return Conflict(fmt.Sprintf("cluster %s is running with --nodes %d: stop it first, with `slipway cluster down --name %[1]s`", n.Name, n.Nodes))
 	}

@@ -17,7 +17,6 @@ import (
 	"sync"
 	"time"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -26,6 +25,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/host/atomicfile"
 	"github.com/slipway-dev/slipway/internal/host/proc"
+	"github.com/slipway-dev/slipway/internal/host/workdir"
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/sandbox/apiproxy"
 	"github.com/slipway-dev/slipway/internal/sandbox/container"
@@ -43,6 +43,8 @@ type parts struct {
 	plane  controlplane.Plane
 	node   node.Options
 	images registry.Client
+	shelf  store.Shelf
+	puller *puller // nil unless it is online
 	// gateways take the place of the pod network where there is none.
 	gateways []net.Listener
 	// running is set before nodeUp closes.
@@ -54,15 +56,25 @@ type parts struct {
 
 func (p *parts) start(ctx context.Context, addOns []AddOn) (err error) {
 	p.plane = controlplane.Plane{Program: p.Kube, Durable: p.State.Name != "", Died: p.died}
-	p.node = node.Options{Dir: filepath.Join(p.Dir, nodeDir), Nodes: p.State.Nodes, Version: p.State.Kubernetes, Pull: p.pull}
+	isExact := p.Exact || p.State.Name != ""
+	p.node = node.Options{
+		Dir: filepath.Join(p.Dir, nodeDir), Nodes: p.State.Nodes, Version: p.State.Kubernetes, Isolated: p.State.Isolated(),
+		Pull: p.pull, MaySimulate: p.maySimulate,
+		Hurried: !isExact, AnyStorage: p.Trial && !isExact, AddsAccounts: p.State.Profile == OpenShift,
+	}
+	p.shelf.Store.Dir = p.Store
+	if p.Online != nil {
+		file := os.NewFile(pullerFD, "puller")
+		conn, err := net.FileConn(file)
+		if err := errors.Join(err, file.Close()); err != nil {
+			return err
+		}
+		p.puller = newPuller(conn, p.died)
+	}
 	p.nodeUp = make(chan struct{})
 	if p.Rehearsal {
 		debug.SetGCPercent(controlplane.BriefGCPercent)
 		p.plane.Brief = true
-	}
-	// Only in its namespaces is a read-only root sure to stay as it is.
-	if p.Rehearsal && p.State.Isolated() {
-		p.node.Unpacked = &container.Cache{Dir: filepath.Join(p.node.Dir, "images")}
 	}
 	layOut := p.shareHostNetwork
 	if p.State.Isolated() {
@@ -111,7 +123,11 @@ func (p *parts) start(ctx context.Context, addOns []AddOn) (err error) {
 }
 
 func (p *parts) makeNetwork() (err error) {
-	if p.node.Runtime, err = enterNamespaces(); err != nil {
+	unpacked := filepath.Join(p.node.Dir, "images")
+	if err := workdir.RemoveAll(unpacked); err != nil { // of an earlier start
+		return err
+	}
+	if p.node.Runtime, err = enterNamespaces(unpacked); err != nil {
 		return noNamespaces{err}
 	}
 	p.plane.Addresses, p.plane.API = network.Private, netip.AddrPortFrom(network.Private.Node, 6443)
@@ -182,16 +198,6 @@ func (p *parts) serveAPIProxy(client kubernetes.Interface) error {
 	proxy := apiproxy.Proxy{Server: p.plane.API.String(), CA: credentials.CA.Cert, Serving: serving, Front: front, Leases: client.CoordinationV1()}
 	go func() { p.died(fmt.Errorf("the proxy before the API server stopped: %w", proxy.Serve(listener))) }()
 	return nil
-}
-
-// pull looks in the store first, but not without isolation: only what was pushed here may run on the host.
-func (p *parts) pull(ctx context.Context, image string) (v1.Image, error) {
-	if p.Store != "" && p.State.Isolated() {
-		if img, err := (store.Store{Dir: p.Store}).Runnable(image); !errors.Is(err, store.ErrNotFound) {
-			return img, err
-		}
-	}
-	return p.images.Pull(ctx, image)
 }
 
 // serveHost answers on the two sockets that belong to the host's loopback.

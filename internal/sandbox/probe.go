@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/slipway-dev/slipway/internal/host/userns"
 	"github.com/slipway-dev/slipway/internal/sandbox/network"
 )
 
@@ -31,16 +32,16 @@ func CheckNamespaces(ctx context.Context) error {
 	}
 	cmd := exec.CommandContext(ctx, self)
 	cmd.Args, cmd.Env, cmd.SysProcAttr = []string{probeName}, []string{"TMPDIR=" + os.DevNull}, &syscall.SysProcAttr{}
-	if err := isolate(cmd); err != nil {
+	var output strings.Builder
+	cmd.Stdout = &output
+	if err := startIsolated(cmd, userns.One()); err != nil {
 		return err
 	}
-	output, err := cmd.Output()
-	if cause, ok := errors.AsType[*os.PathError](err); ok {
-		return fmt.Errorf("creating namespaces: %w", cause.Err)
-	} else if err != nil && cmd.ProcessState.ExitCode() == noBridgeCode {
-		return NoBridgeError{strings.TrimSpace(string(output))}
-	} else if err != nil && len(output) > 0 {
-		return errors.New(strings.TrimSpace(string(output)))
+	err = cmd.Wait()
+	if said := strings.TrimSpace(output.String()); cmd.ProcessState.ExitCode() == noBridgeCode {
+		return NoBridgeError{said}
+	} else if err != nil && said != "" {
+		return errors.New(said)
 	}
 	return err
 }
@@ -49,7 +50,7 @@ func probe() int {
 	if os.Getpid() != 1 { // it would change the mounts of whoever started it
 		return 1
 	}
-	runtime, err := enterNamespaces()
+	runtime, err := enterNamespaces("")
 	if err == nil {
 		_, err = runtime.NewPod(network.Private.Node.Next())
 	}

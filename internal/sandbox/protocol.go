@@ -7,24 +7,32 @@ const (
 	lockFD
 	stdoutFD
 	stderrFD
+	pullerFD
 )
 
-// settings is the first message on the supervisor's standard input. When that input ends, so
-// does the sandbox, unless a second message has set Keep.
+// settings is the first message on the supervisor's standard input.
 type settings struct {
 	Options
-	State   State
-	Dir     string
-	WorkDir string
-	Env     []string
-	Keep    bool
+	State State
+	Dir   string
 }
 
-// status is a message on the supervisor's standard output: first that it is ready, then why it ended.
+// order is any further one. When that input ends, so does the sandbox, unless an order has set Keep.
+type order struct {
+	Keep bool
+	Run  *Command
+}
+
+// status is a message on the supervisor's standard output: first that it is ready, then how each command ended, and last why it did itself.
 type status struct {
+	Exit  *exit
 	Error string
 	// NoNamespaces is set when the error is that they do not work here.
 	NoNamespaces bool
-	// Exit is the exit code of Options.Command.
-	Exit *int
+}
+
+// exit is a command's code, or why it could not start.
+type exit struct {
+	Code  int
+	Error string
 }

@@ -21,14 +21,12 @@ import (
 	"syscall"
 
 	"github.com/slipway-dev/slipway/internal/host/proc"
+	"github.com/slipway-dev/slipway/internal/host/userns"
 	"github.com/slipway-dev/slipway/internal/host/workdir"
 	"github.com/slipway-dev/slipway/internal/sandbox/controlplane"
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
 )
-
-// outputs are noted once, since os.Stderr is replaced while kustomize runs.
-var outputs = []*os.File{os.Stdout, os.Stderr}
 
 const (
 	supervisorName = "slipway-sandbox"
@@ -49,17 +47,22 @@ type Options struct {
 	// Rehearsal is for a sandbox that lasts a minute and that no person looks into. It spends memory and
 	// disk to save time, and its pods reach the API server through package apiproxy.
 	Rehearsal bool
-	// Store is the directory of an image store, in which the node looks first. It may be empty.
+	// Trial is for a sandbox that is given an operator's own builds. Those come before the store's images of the same names.
+	Trial bool
+	// Exact has the node keep a cluster's waits, and lack the storage that a cluster would. A named sandbox always does.
+	Exact bool
+	// Store is the directory of an image store, in which the node looks too. It may be empty.
 	Store string
-	// Command, if any, is run inside the sandbox once that is ready, with this process's
-	// directory, output and variables, and with KUBECONFIG. The sandbox ends with it.
-	Command []string
+	// Online, if set, has the host pull any other image that a pod asks for.
+	Online *Online
+	// SimulateNothing has a pod wait for an image that is not to be had, unless Simulate names that.
+	SimulateNothing bool
+	Simulate        []string
+	// OneUser does without a range of user IDs, as on a machine that gives none.
+	OneUser bool
+	// RunsCommands lets Run be called.
+	RunsCommands bool
 }
-
-// Exit is the error of a sandbox that ended with its Command.
-type Exit int
-
-func (e Exit) Error() string { return fmt.Sprintf("the command exited with code %d", int(e)) }
 
 // noNamespaces is why a sandbox cannot be isolated.
 type noNamespaces struct{ error }
@@ -71,6 +74,7 @@ type Sandbox struct {
 	lock       *os.File
 	supervisor *exec.Cmd
 	orders     *json.Encoder
+	exits      chan exit
 	done       chan struct{}
 	err        error
 }
@@ -107,7 +111,17 @@ func (s *Sandbox) start(ctx context.Context, o Options) error {
 	default:
 		return fmt.Errorf("SLIPWAY_ISOLATION is %q: choose auto, namespaces or none", wanted)
 	}
+	isNew := s.FormatVersion == 0
+	if isNew {
+		_, err := userns.Find()
+		s.UserIDs = err == nil && !o.OneUser && s.Isolated()
+	}
+	s.Online, s.SimulatesNothing = o.Online != nil, o.SimulateNothing
 	err := s.boot(ctx, o)
+	if _, failed := errors.AsType[noNamespaces](err); failed && isNew && s.UserIDs {
+		s.UserIDs = false
+		err = s.boot(ctx, o)
+	}
 	if why, ok := errors.AsType[noNamespaces](err); ok && wanted == Auto {
 		s.Isolation, s.Fallback = None, why.Error()
 		return s.boot(ctx, o)
@@ -162,22 +176,22 @@ func (s *Sandbox) startSupervisor(o Options) (ready chan struct{}, err error) {
 	first := settings{Options: o, State: s.State, Dir: s.Dir}
 	cmd := &exec.Cmd{
 		Args: []string{supervisorName, s.Dir}, Dir: s.Dir, Env: []string{"TMPDIR=" + s.Dir, "GORACE=" + os.Getenv("GORACE")},
-		Stderr: log, ExtraFiles: []*os.File{api, images, s.lock},
+		Stderr: log, ExtraFiles: []*os.File{api, images, s.lock, nil, nil, nil}, // as protocol.go lists them
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // Ctrl-C is for the command, which then stops the sandbox
 	}
-	if len(o.Command) > 0 {
-		cmd.ExtraFiles, first.Env = append(cmd.ExtraFiles, outputs...), os.Environ()
-		if first.WorkDir, err = os.Getwd(); err != nil {
+	if o.RunsCommands {
+		copy(cmd.ExtraFiles[stdoutFD-apiListenerFD:], outputs)
+	}
+	if o.Online != nil {
+		puller, err := startPuller(*o.Online)
+		if err != nil {
 			return nil, err
 		}
+		defer puller.Close()
+		cmd.ExtraFiles[pullerFD-apiListenerFD] = puller
 	}
 	if cmd.Path, err = os.Executable(); err != nil {
 		return nil, err
-	}
-	if s.Isolated() {
-		if err := isolate(cmd); err != nil {
-			return nil, noNamespaces{err}
-		}
 	}
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
@@ -187,16 +201,31 @@ func (s *Sandbox) startSupervisor(o Options) (ready chan struct{}, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := cmd.Start(); err != nil && s.Isolated() {
-		return nil, noNamespaces{fmt.Errorf("creating namespaces: %w", errors.Unwrap(err))}
-	} else if err != nil {
+	if err := s.launch(cmd); err != nil {
 		return nil, err
 	}
+	s.exits = make(chan exit, 1)
 	s.supervisor, s.PID, s.orders, s.done = cmd, cmd.Process.Pid, json.NewEncoder(stdin), make(chan struct{})
 	_ = s.orders.Encode(first) // an early death is reported by follow
 	ready = make(chan struct{})
 	go s.follow(json.NewDecoder(stdout), ready)
 	return ready, nil
+}
+
+func (s *Sandbox) launch(supervisor *exec.Cmd) (err error) {
+	if !s.Isolated() {
+		return supervisor.Start()
+	}
+	ids := userns.One()
+	if s.UserIDs {
+		if ids, err = userns.Find(); err != nil {
+			return fmt.Errorf("its files belong to a range of user IDs, and %w", err)
+		}
+	}
+	if err := startIsolated(supervisor, ids); err != nil {
+		return noNamespaces{err}
+	}
+	return nil
 }
 
 // follow reads the supervisor's messages until it has ended.
@@ -205,21 +234,22 @@ func (s *Sandbox) follow(messages *json.Decoder, ready chan struct{}) {
 	var last status
 	if messages.Decode(&last) == nil && last.Error == "" {
 		close(ready)
-		_ = messages.Decode(&last)
+		for messages.Decode(&last) == nil && last.Exit != nil {
+			s.exits <- *last.Exit
+			last = status{}
+		}
 	}
-	exit := s.supervisor.Wait()
+	ending := s.supervisor.Wait()
 	if !s.Isolated() { // otherwise the kernel has ended the rest of its PID namespace
 		endGroup(s.PID)
 	}
 	switch {
-	case last.Exit != nil:
-		s.err = Exit(*last.Exit)
 	case last.NoNamespaces:
 		s.err = noNamespaces{errors.New(last.Error)}
 	case last.Error != "":
 		s.err = errors.New(last.Error)
 	default:
-		s.err = fmt.Errorf("its supervisor ended (%w)\n%s", exit, controlplane.Tail(filepath.Join(s.Dir, supervisorLog)))
+		s.err = fmt.Errorf("its supervisor ended (%w)\n%s", ending, controlplane.Tail(filepath.Join(s.Dir, supervisorLog)))
 	}
 }
 
@@ -263,7 +293,7 @@ func (s *Sandbox) Stop() error {
 
 // Keep lets the sandbox outlive this process. SIGTERM to its PID then ends it.
 func (s *Sandbox) Keep() error {
-	if err := s.orders.Encode(settings{Keep: true}); err != nil {
+	if err := s.orders.Encode(order{Keep: true}); err != nil {
 		s.kill()
 		return errors.Join(fmt.Errorf("keeping the sandbox: %w", err), s.lock.Close())
 	}

@@ -6,25 +6,25 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
-	"path/filepath"
+	"runtime"
+	"sync"
 	"syscall"
 	"time"
 
-	"github.com/slipway-dev/slipway/internal/host/proc"
 	"github.com/slipway-dev/slipway/internal/host/workdir"
-	"github.com/slipway-dev/slipway/internal/sandbox/controlplane"
 )
 
 const startTimeout = 3 * time.Minute
 
-// Main does the work of a supervisor or a container's first process, if this process was
+// Main does the work of a supervisor, its puller or a container's first process, if this process was
 // started as one, and returns its exit code. Otherwise it returns false at once.
 func Main(addOns ...AddOn) (code int, ok bool) {
 	switch os.Args[0] {
 	case supervisorName:
 		return supervise(addOns), true
+	case pullerName:
+		return servePulls(), true
 	case probeName:
 		return probe(), true
 	}
@@ -39,20 +39,35 @@ func supervise(addOns []AddOn) int {
 		return 1
 	}
 	syscall.CloseOnExec(lockFD)
-	if len(s.Command) > 0 {
+	var stdout, stderr *os.File
+	if s.RunsCommands {
 		syscall.CloseOnExec(stdoutFD)
 		syscall.CloseOnExec(stderrFD)
+		stdout, stderr = os.NewFile(stdoutFD, "stdout"), os.NewFile(stderrFD, "stderr")
 	}
+	runtime.LockOSThread() // so that the first thread, which /proc/self describes, never joins a container
 	syscall.Umask(0o022)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a kept sandbox has no one to report to
 
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
 	ctx, end := context.WithCancelCause(ctx)
+	var reporting sync.Mutex
+	report := func(s status) {
+		reporting.Lock()
+		defer reporting.Unlock()
+		_ = reports.Encode(s)
+	}
 	go func() {
-		var next settings
-		if orders.Decode(&next) != nil || !next.Keep {
-			end(errAbandoned)
+		for {
+			var next order
+			if orders.Decode(&next) != nil {
+				end(errAbandoned)
+			}
+			if next.Run == nil {
+				return
+			}
+			go func() { report(status{Exit: runCommand(s, *next.Run, stdout, stderr)}) }()
 		}
 	}()
 
@@ -61,22 +76,16 @@ func supervise(addOns []AddOn) int {
 	if err := (&parts{settings: s, died: end}).start(ctx, addOns); err != nil {
 		end(err)
 	} else if ready = slow.Stop(); ready {
-		_ = reports.Encode(status{})
-		if len(s.Command) > 0 {
-			go func() { end(runCommand(s)) }()
-		}
+		report(status{})
 	}
 	<-ctx.Done()
 	cause := context.Cause(ctx)
 	last := status{Error: cause.Error()}
 	_, last.NoNamespaces = errors.AsType[noNamespaces](cause)
-	if exit, ok := errors.AsType[Exit](cause); ok {
-		last.Exit = new(int(exit))
-	}
-	_ = reports.Encode(last)
+	report(last)
 
-	// After a failed start the owner may try again in the directory, and a command's owner is waiting to delete it.
-	shutDown(s, s.State.Name == "" && (ready && last.Exit == nil || errors.Is(cause, errAbandoned)))
+	// After a failed start the owner may try again in the directory.
+	shutDown(s, s.State.Name == "" && (ready || errors.Is(cause, errAbandoned)))
 	return 0
 }
 
@@ -110,14 +119,4 @@ func endGroup(leader int) {
 	for i := 0; i < 50 && syscall.Kill(-leader, syscall.SIGKILL) == nil; i++ {
 		time.Sleep(10 * time.Millisecond)
 	}
-}
-
-func runCommand(s settings) error {
-	cmd := exec.Command(s.Command[0], s.Command[1:]...)
-	cmd.Dir, cmd.Env = s.WorkDir, append(s.Env, "KUBECONFIG="+filepath.Join(s.Dir, controlplane.Kubeconfig))
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.NewFile(stdoutFD, "stdout"), os.NewFile(stderrFD, "stderr"), proc.Attributes()
-	if err := cmd.Run(); cmd.ProcessState == nil {
-		return err
-	}
-	return Exit(proc.ExitCode(cmd.ProcessState))
 }

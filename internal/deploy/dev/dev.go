@@ -73,7 +73,7 @@ func Run(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	defer l.files.Close()
-	l.streams = &streams{client: o.Client, out: o.Out, report: o.Report}
+	l.streams = &streams{client: o.Client, out: o.Out, report: o.Report, debug: o.Builder.Debug}
 	if err := l.streams.start(ctx); err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (l *loop) round(ctx context.Context) error {
 	if err := l.applyPrerequisites(ctx, p); err != nil {
 		return err
 	}
-	if _, err := l.Client.Deploy(ctx, m, deploy.Options{Images: images, Handover: true, Timeout: rolloutTimeout}, l.Report); err != nil {
+	if _, err := l.Client.Deploy(ctx, m, deploy.Options{Images: images, Handover: true, Debug: l.Builder.Debug, Timeout: rolloutTimeout}, l.Report); err != nil {
 		return err
 	}
 	return l.applySamples(ctx, p, m.Watched())

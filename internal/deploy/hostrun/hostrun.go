@@ -38,7 +38,9 @@ type Options struct {
 	Project *project.Project
 	Client  *deploy.Client
 	// Args are the manager's.
-	Args           []string
+	Args []string
+	// Debug compiles it for a debugger, and says how to attach one.
+	Debug          bool
 	Stdout, Stderr io.Writer
 	Report         progress.Reporter
 }
@@ -61,7 +63,7 @@ func Run(ctx context.Context, o Options) (code int, err error) {
 	}
 	defer func() { err = errors.Join(err, dir.Remove()) }()
 	program, kubeconfig := filepath.Join(dir.Path, "manager"), filepath.Join(dir.Path, "kubeconfig")
-	if err := o.Report.Do("Compiling the manager", func(func(string)) error { return compile(ctx, o.Project, m, program) }); err != nil {
+	if err := o.Report.Do("Compiling the manager", func(func(string)) error { return o.compile(ctx, m, program) }); err != nil {
 		return 0, err
 	}
 	if err := o.Client.WriteKubeconfig(kubeconfig); err != nil {
@@ -145,20 +147,24 @@ func (o Options) execute(ctx context.Context, args, env []string) (int, error) {
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = o.Project.Dir, env, o.Stdout, o.Stderr, stopGrace
 	group.Add(cmd, syscall.SIGTERM) // one signal: controller-runtime takes a second as an order to quit at once
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	if err := cmd.Start(); err != nil {
 		return 0, err
 	}
+	if o.Debug {
+		fmt.Fprintln(o.Stderr, "To debug the manager: dlv attach", cmd.Process.Pid)
+	}
+	_ = cmd.Wait() // its state says how it ended
 	if ctx.Err() != nil {
 		return 0, nil
 	}
 	return proc.ExitCode(cmd.ProcessState), nil
 }
 
-func compile(ctx context.Context, p *project.Project, m *deploy.Manifests, out string) error {
-	w, err := build.OpenWorking(p, m.Manager.Command)
+func (o Options) compile(ctx context.Context, m *deploy.Manifests, out string) error {
+	w, err := build.OpenWorking(o.Project, m.Manager.Command)
 	if err != nil {
 		return err
 	}
-	builder := image.Builder{Scratch: filepath.Dir(out), Platform: image.Host()}
+	builder := image.Builder{Scratch: filepath.Dir(out), Platform: image.Host(), Debug: o.Debug}
 	return builder.Compile(ctx, w.Manager.OnHost(), w.Manager.Binaries[0], out)
 }

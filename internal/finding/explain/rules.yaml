@@ -225,6 +225,11 @@
     cause: An entry of `assertions` in `slipway.yaml` is false, or its command fails. One for the time before the upgrade makes the verdict `incomplete`.
     example: '`self.status.readyReplicas > 0` for a Deployment that never scales up.'
     cure: Correct the operator or the assertion. `--keep` leaves the cluster up to look at.
+  - rule: suite
+    summary: Your own tests have failed
+    cause: It is an error if the command of `slipway e2e` exits with anything but 0.
+    example: A test waits for a pod whose image is not in the sandbox.
+    cure: See the command's output, and the other findings for what the operator did meanwhile.
   - rule: sample
     summary: A sample is invalid or blocked, or something else stands in for one
     cause: It is a warning. With no reconciled sample, the verdict is `incomplete`.

@@ -15,6 +15,11 @@ import (
 
 const usageTimeout = 10 * time.Second
 
+// IsElectionFlag reports whether a word, such as --leader-elect, is the flag that turns leader election on.
+func IsElectionFlag(word string) bool {
+	return strings.HasPrefix(word, "-") && electionFlag.MatchString(strings.TrimLeft(word, "-"))
+}
+
 // Flags are a program's flags, with their defaults.
 type Flags map[string]string
 

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/slipway-dev/slipway/internal/host/userns"
 )
 
 // Cache returns a directory in slipway's cache, creating it. SLIPWAY_CACHE moves the cache.
@@ -89,7 +91,7 @@ func sweep(runs string) {
 	}
 }
 
-// RemoveAll is os.RemoveAll for trees that hold read-only directories, as unpacked images do.
+// RemoveAll is os.RemoveAll for trees that hold read-only directories, as unpacked images do, or files of containers' users.
 func RemoveAll(path string) error {
 	if os.RemoveAll(path) == nil {
 		return nil
@@ -100,7 +102,11 @@ func RemoveAll(path string) error {
 		}
 		return nil
 	})
-	return os.RemoveAll(path)
+	err := os.RemoveAll(path)
+	if errors.Is(err, fs.ErrPermission) && userns.RemoveAll(path) == nil {
+		return nil
+	}
+	return err
 }
 
 // Lock takes an exclusive lock on a directory, until the returned file is closed or the process ends.

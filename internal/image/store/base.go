@@ -2,9 +2,7 @@ package store
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"net"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -27,11 +25,11 @@ func (r Remote) Base(ctx context.Context, image string, platform v1.Platform) (v
 	} else if artifact != nil {
 		return For(artifact, platform)
 	}
-	dir, err := workdir.Cache("bases")
+	dir, err := workdir.Cache(pulledDir)
 	if err != nil {
 		return nil, err
 	}
-	bases, tag := Store{dir}, ref.Context().Tag(fmt.Sprintf("%x", sha256.Sum256([]byte(ref.Name()+" "+platform.String()))))
+	bases, tag := Store{dir}, pulledTag(ref, platform)
 	kept := func() (v1.Image, error) {
 		artifact, err := bases.Get(tag)
 		if err != nil {

@@ -146,24 +146,32 @@ func (s Store) entries() ([]v1.Descriptor, error) {
 
 // Get returns the artifact with a tag or digest, or ErrNotFound or ErrDamaged.
 func (s Store) Get(ref name.Reference) (Artifact, error) {
+	entry, err := s.find(ref)
+	if err != nil {
+		return nil, err
+	}
+	if len(s.damaged(entry)) > 0 {
+		return nil, finding.WithFix(fmt.Errorf("the image store's copy of %s is %w", ref, ErrDamaged),
+			"build or load it again")
+	}
+	return s.open(entry)
+}
+
+func (s Store) find(ref name.Reference) (v1.Descriptor, error) {
 	if s.isForeign() {
-		return nil, fmt.Errorf("%s is %w", ref, ErrNotFound)
+		return v1.Descriptor{}, fmt.Errorf("%s is %w", ref, ErrNotFound)
 	}
 	entries, err := s.entries()
 	if err != nil {
-		return nil, err
+		return v1.Descriptor{}, err
 	}
 	i := slices.IndexFunc(entries, func(d v1.Descriptor) bool {
 		return d.Annotations[refAnnotation] == ref.Name() || d.Digest.String() == ref.Identifier()
 	})
 	if i < 0 {
-		return nil, fmt.Errorf("%s is %w", ref, ErrNotFound)
+		return v1.Descriptor{}, fmt.Errorf("%s is %w", ref, ErrNotFound)
 	}
-	if len(s.damaged(entries[i])) > 0 {
-		return nil, finding.WithFix(fmt.Errorf("the image store's copy of %s is %w", ref, ErrDamaged),
-			"build or load it again")
-	}
-	return s.open(entries[i])
+	return entries[i], nil
 }
 
 func (s Store) open(entry v1.Descriptor) (Artifact, error) {

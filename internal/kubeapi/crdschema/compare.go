@@ -112,3 +112,23 @@ func narrowedBound(k KeywordChange) []string {
 	}
 	return []string{fmt.Sprintf("now has %s %s", k.Keyword, k.To)}
 }
+
+// NewDefaults returns the fields that both schemas have, and to which next gives another default.
+func NewDefaults(old, next Node) []string {
+	if old.Schema == nil || next.Schema == nil {
+		return nil
+	}
+	return newDefaults(Diff(old, next))
+}
+
+func newDefaults(d Difference) (fields []string) {
+	if k, changed := d.keyword("default"); changed && k.To != nil {
+		fields = append(fields, strings.TrimPrefix(d.Field, "."))
+	}
+	for _, below := range d.Below {
+		if !below.IsNew() && !below.IsRemoved() {
+			fields = append(fields, newDefaults(below)...)
+		}
+	}
+	return fields
+}

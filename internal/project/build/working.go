@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/project/recipe"
 	"github.com/slipway-dev/slipway/internal/project/versions"
+	"github.com/slipway-dev/slipway/internal/sandbox/node"
 )
 
 // Image is a built image and the name that pods know it by.
@@ -24,6 +25,8 @@ type Image struct {
 	Content v1.Image
 	// Operand is set for an image that the operator runs, other than its manager's.
 	Operand bool
+	// Partial is set if it may lack programs that the real image has from its base.
+	Partial bool
 
 	// Original is the name that the operator knows an operand image by, if that is not Name.
 	Original *Image
@@ -82,7 +85,7 @@ func (w *Working) recipeFor(ref name.Tag) *recipe.Recipe {
 // Build returns the manager's image, with no name yet, and then those of slipway.yaml if asked.
 func (w *Working) Build(ctx context.Context, builder *image.Builder, withExtras bool) ([]Image, error) {
 	manager, err := builder.Build(ctx, w.Manager)
-	images := []Image{{Content: manager}}
+	images := []Image{{Content: manager, Partial: w.Manager.Partial && w.Manager.Base == ""}}
 	if err != nil || !withExtras {
 		return images, err
 	}
@@ -96,7 +99,15 @@ func (w *Working) Build(ctx context.Context, builder *image.Builder, withExtras 
 		if err != nil {
 			return nil, err
 		}
-		images = append(images, Image{Name: ref, AnyTag: !bundle.HasTagOrDigest(written), Content: content, Operand: true})
+		images = append(images, Image{Name: ref, AnyTag: !bundle.HasTagOrDigest(written), Content: content, Operand: true, Partial: extra.Base == ""})
 	}
 	return images, nil
+}
+
+// ForSandbox returns the image's content, marked for the sandbox's node if it is partial.
+func (i Image) ForSandbox() (v1.Image, error) {
+	if !i.Partial {
+		return i.Content, nil
+	}
+	return node.Labelled(i.Content, node.PartialLabel, "true")
 }

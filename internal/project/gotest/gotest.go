@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -132,19 +131,14 @@ func Exec(ctx context.Context, kube string, command []string) (code int, err err
 	if err := os.Setenv("USE_EXISTING_CLUSTER", "true"); err != nil {
 		return 0, err
 	}
-	box, err := sandbox.Start(ctx, sandbox.Options{Kube: kube, Command: command})
+	dir, err := os.Getwd()
 	if err != nil {
 		return 0, err
 	}
-	ended := make(chan error, 1)
-	go func() { ended <- box.Wait() }()
-	select {
-	case err = <-ended:
-	case <-ctx.Done():
-		err = context.Cause(ctx)
+	box, err := sandbox.Start(ctx, sandbox.Options{Kube: kube, RunsCommands: true})
+	if err != nil {
+		return 0, err
 	}
-	if exit, ok := errors.AsType[sandbox.Exit](err); ok {
-		return int(exit), box.Stop()
-	}
-	return 0, errors.Join(fmt.Errorf("the sandbox ended: %w", err), box.Stop())
+	code, err = box.Run(ctx, sandbox.Command{Path: command[0], Args: command, Dir: dir, Env: os.Environ()})
+	return code, errors.Join(err, box.Stop())
 }

@@ -94,7 +94,7 @@ func notOwned(r *plan.Release, o manifest.Object) finding.Finding {
 		WithFix("give it another name, or leave it to whatever made it; otherwise every user has to upgrade once with --take-ownership")
 }
 
-// additions returns what a release's crds/ has that the cluster of an upgraded release lacks, by CRD: the whole of it, versions, or fields.
+// additions returns what a release's crds/ has that the cluster of an upgraded release lacks, by CRD: the whole of it, versions, fields or defaults.
 func additions(p *plan.Plan, r *plan.Release) map[string][]string {
 	all, first := map[string][]string{}, p.Releases[0]
 	if p.AppliesCRDs(r) || p.SameSource || r == first {
@@ -119,6 +119,9 @@ func additions(p *plan.Plan, r *plan.Release) map[string][]string {
 				if c.Effect == crdschema.Added {
 					all[crd.Name] = append(all[crd.Name], c.Field)
 				}
+			}
+			for _, field := range crdschema.NewDefaults(was, crdschema.Root(crd.CustomResourceDefinition, version)) {
+				all[crd.Name] = append(all[crd.Name], "the new default of "+field)
 			}
 		}
 	}

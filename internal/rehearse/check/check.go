@@ -71,6 +71,10 @@ var checks = []Check{
 	{Rule: finding.Assertion, Reads: record.Asserted, Run: failedAssertions},
 	{Rule: finding.Panic, Reads: record.Derived, Run: crashOnDerived},
 
+	{Rule: finding.Suite, Reads: record.Tested, Run: failedSuite},
+	{Rule: finding.Image, Reads: record.Tested, Run: missingImages},
+	{Rule: finding.HotLoop, Reads: record.Tested, Run: hotLoop},
+
 	{Rule: finding.RBAC, Reads: record.Ran, Run: ofOperator(shruggedDenials)},
 	{Rule: finding.Crash, Reads: record.Ran, Run: ofOperator(restarts)},
 	{Rule: finding.RemovedAPI, Reads: record.Ran, Run: ofOperator(probedRemovals)},

@@ -37,10 +37,14 @@ type Input struct {
 // At returns the input for a window.
 func (c Case) At(w record.Window) Input {
 	r := c.Plan.Release(c.Stage.Version)
+	op := w.Activity.Operator(c.Stage.Operator, w.Since)
+	if c.is(report.StageSuite) {
+		op = withoutRevoked(op)
+	}
 	return Input{
 		Case: c, Window: w, Release: r, Settings: c.Plan.Settings, All: w.Activity,
 		Subject: Subject{
-			Operator: w.Activity.Operator(c.Stage.Operator, w.Since),
+			Operator: op,
 			Rules:    r.RulesAt, LeaderRules: r.LeaderRulesAt, HasWrittenRules: r.Chart != nil,
 			Locate: r.Locate, InSource: r.InSource,
 		},

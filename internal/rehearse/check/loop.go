@@ -18,6 +18,22 @@ const (
 
 // HotLoop returns the object that the operator has been changing most, if it does so without pause.
 func HotLoop(all *record.Activity, op record.Operator, now time.Time) (hottest record.Key, found bool) {
+	changes, most := recentChanges(all, op, now), LoopChanges-1
+	for _, key := range slices.SortedFunc(maps.Keys(changes), record.Key.Compare) {
+		if changes[key] > most {
+			most, hottest, found = changes[key], key, true
+		}
+	}
+	return hottest, found
+}
+
+// IsHot reports whether the operator changes one object without pause.
+func IsHot(all *record.Activity, op record.Operator, key record.Key, now time.Time) bool {
+	return recentChanges(all, op, now)[key] >= LoopChanges
+}
+
+// recentChanges counts the operator's changes of each object in the last LoopWindow.
+func recentChanges(all *record.Activity, op record.Operator, now time.Time) map[record.Key]int {
 	recent := func(at time.Time) bool { return now.Sub(at) < LoopWindow }
 	writes, creations := map[record.Key]int{}, map[record.Key]int{}
 	for _, r := range op.Requests {
@@ -27,19 +43,16 @@ func HotLoop(all *record.Activity, op record.Operator, now time.Time) (hottest r
 			}
 		}
 	}
-	most := LoopChanges - 1
-	for _, key := range slices.SortedFunc(maps.Keys(writes), record.Key.Compare) {
+	for key := range writes {
 		changes := creations[key] // a write may change nothing
 		for _, at := range all.Objects[key].Changes {
 			if recent(at) {
 				changes++
 			}
 		}
-		if n := min(changes, writes[key]); n > most {
-			most, hottest, found = n, key, true
-		}
+		writes[key] = min(changes, writes[key])
 	}
-	return hottest, found
+	return writes
 }
 
 // hotLoop reports an object that the operator never stops changing.

@@ -27,9 +27,11 @@ func Needs(op record.Operator) (all []permission.Need) {
 		}
 		all = append(all, n)
 		switch {
-		case r.Verb == "watch": // a cache lists first, on a server that cannot stream the list
-			n.Verb = "list"
-			all = append(all, n)
+		case r.Verb == "watch":
+			// A cache lists first, on a server that cannot stream the list. What it answers, a client with no cache gets, as in a test.
+			for _, n.Verb = range []string{"list", "get"} {
+				all = append(all, n)
+			}
 		case r.Verb == "patch" && r.Code == http.StatusCreated: // a server-side apply
 			n.Verb = "create"
 			all = append(all, n)

@@ -115,6 +115,8 @@ func (j *judgement) read(in Input) {
 		j.Round = in.Outcomes()
 		j.noteCounters(in)
 		j.noteOperandImages(in)
+	case record.Tested:
+		j.noteCounters(in)
 	case record.Recounted:
 		j.Round = recounted(j.Round, in.Outcomes())
 	case record.Dumped:

@@ -34,6 +34,9 @@ func (in Input) explainStop() error {
 		}
 		return fault(finding.New(finding.Error, finding.Install, "%s cannot be uninstalled: %s", r, stop.Status.Text).At(r.At).WithFix("correct %s", r.Form()))
 	case record.Unpullable:
+		if in.Cluster.Sandbox {
+			return Blocked(finding.New(finding.Warning, finding.Image, "pod %s cannot start, for want of an image", stop.Pod).WithEvidence(stop.Text).WithFix(imageFix))
+		}
 		return Blocked(finding.New(finding.Warning, finding.Cluster, "the cluster cannot pull an image of pod %s", stop.Pod).WithEvidence(stop.Text).
 			WithFix("let the nodes pull from --registry with no secret of a namespace, and hand in other images with --image-archive"))
 	case record.NeverRan:

@@ -64,15 +64,14 @@ func (r *Release) fits(o manifest.Object) bool {
 	return schema == nil || !slices.ContainsFunc(crdschema.Validate(schema, o.Object), func(e *field.Error) bool { return e.Type != field.ErrorTypeRequired })
 }
 
-// examples returns, for each kind, the objects of the plainest of a project's examples that has one. It also names their files.
-func (r *Release) examples(source *project.Project) (samples []manifest.Object, files []string) {
-	var kinds []string
-	for _, crd := range r.usersKinds() {
-		kinds = append(kinds, crd.Spec.Names.Kind)
+// examples returns, for each of some kinds, the objects of the plainest of a project's examples that has one. It also names their files.
+func (r *Release) examples(source *project.Project, kinds []string) (samples []manifest.Object, files []string) {
+	if len(kinds) == 0 {
+		return nil, nil
 	}
 	for _, example := range source.Examples(kinds) {
 		isWanted := func(o manifest.Object) bool {
-			return r.fits(o) && slices.Contains(kinds, o.GetKind()) && len(manifest.OfKind(samples, o.GetKind())) == 0
+			return r.fits(o) && !r.isStub(o) && slices.Contains(kinds, o.GetKind()) && len(manifest.OfKind(samples, o.GetKind())) == 0
 		}
 		if !slices.ContainsFunc(example, isWanted) {
 			continue
@@ -108,22 +107,19 @@ func (r *Release) derivedSamples() (samples []manifest.Object) {
 // findSamples gives samples to a release that lists none: its project's examples, or else objects that are derived from its schemas.
 // Made-up values could name anything, so they are only for a sandbox.
 func (p *Plan) findSamples(r *Release, mayDerive bool) {
-	const fix = "to choose others, list them under samples.files in slipway.yaml"
 	newest := p.Newest()
 	source := r.Project
 	if !r.HasSource() {
 		source = newest.Project
 	}
-	var files []string
+	var kinds, files []string
+	for _, crd := range r.usersKinds() {
+		kinds = append(kinds, crd.Spec.Names.Kind)
+	}
 	if r.HasSource() || newest.HasSource() {
-		r.Samples, files = r.examples(source)
+		r.Samples, files = r.examples(source, kinds)
 	}
-	if r == newest && len(files) > 0 {
-		for i, file := range files {
-			files[i] = p.Describe(file)
-		}
-		p.Notes = append(p.Notes, finding.New(finding.Info, finding.Sample, "the project lists no samples, so these examples stand for them: %s", strings.Join(files, ", ")).WithFix(fix))
-	}
+	p.noteExamples(r, "the project lists no samples, so these examples stand for them", files)
 	if len(r.Samples) > 0 || !mayDerive {
 		return
 	}
@@ -132,4 +128,44 @@ func (p *Plan) findSamples(r *Release, mayDerive bool) {
 		f := finding.New(finding.Warning, finding.Sample, "there is no sample and no example, so the operator gets objects with only the required fields, and made-up values")
 		p.Notes = append(p.Notes, f.WithFix("list a real one in config/samples/kustomization.yaml, or under samples.files in slipway.yaml"))
 	}
+}
+
+// isStub reports whether a sample is still as the scaffold wrote it, and so lacks what its kind has come to require.
+func (r *Release) isStub(o manifest.Object) bool {
+	crd, isOwn := r.CRDOf(o.GroupVersionKind().GroupKind())
+	spec, _ := o.Object["spec"].(map[string]any)
+	if !isOwn || len(spec) > 1 || len(spec) == 1 && spec["foo"] == nil {
+		return false
+	}
+	schema := crdschema.Root(crd.CustomResourceDefinition, o.GroupVersionKind().Version).Schema
+	return schema != nil && len(crdschema.Validate(schema, o.Object)) > 0
+}
+
+// addExamplesForStubs adds one of the project's examples for each kind that has no other sample than such a one.
+func (p *Plan) addExamplesForStubs(r *Release) {
+	var kinds []string
+	for _, crd := range r.usersKinds() {
+		samples := manifest.OfKind(r.Samples, crd.Spec.Names.Kind)
+		if len(samples) > 0 && !slices.ContainsFunc(samples, func(o manifest.Object) bool { return !r.isStub(o) }) {
+			kinds = append(kinds, crd.Spec.Names.Kind)
+		}
+	}
+	examples, files := r.examples(r.Project, kinds)
+	for _, o := range examples {
+		if !slices.ContainsFunc(r.Samples, func(other manifest.Object) bool { return SampleID(other) == SampleID(o) }) {
+			r.Samples = append(r.Samples, o)
+		}
+	}
+	p.noteExamples(r, "some samples are still the scaffold's, so these examples are tried too", files)
+}
+
+func (p *Plan) noteExamples(r *Release, why string, files []string) {
+	if r != p.Newest() || len(files) == 0 {
+		return
+	}
+	for i, file := range files {
+		files[i] = p.Describe(file)
+	}
+	f := finding.New(finding.Info, finding.Sample, "%s: %s", why, strings.Join(files, ", "))
+	p.Notes = append(p.Notes, f.WithFix("to choose others, list them under samples.files in slipway.yaml"))
 }

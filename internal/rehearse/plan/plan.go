@@ -28,6 +28,8 @@ type Options struct {
 	VersionOfOtherWays *semver.Version
 	// From are the earlier releases, oldest first: git refs, projects, or bundles, catalogs and charts as directories or in registries.
 	From []string
+	// OnlyNamed does without an earlier release if From names none.
+	OnlyNamed bool
 	// Picks, if set, has for each of From the bundle to take from a catalog, or "" for the one that users have.
 	Picks []string
 	// Remote gets their images. Unless Online, it asks only loopback and the registries that From names.
@@ -122,7 +124,7 @@ func (p *Plan) Load(ctx context.Context, o Options) error {
 		return err
 	}
 	from := o.From
-	if len(from) == 0 && newest.HasSource() {
+	if len(from) == 0 && newest.HasSource() && !o.OnlyNamed {
 		from = p.defaultFrom(newest)
 	}
 	for i, source := range from {
@@ -144,11 +146,11 @@ func (p *Plan) Load(ctx context.Context, o Options) error {
 		p.Releases = append(p.Releases, old)
 		p.Notes = append(p.Notes, old.faults...)
 	}
-	if len(from) == 0 {
+	if len(from) == 0 && !o.OnlyNamed {
 		p.Untried = p.whyUntried(newest)
 	}
 	p.dropUnjoined(newest)
-	p.SameSource = len(p.Releases) == 0
+	p.SameSource = len(p.Releases) == 0 && !o.OnlyNamed
 	if p.SameSource {
 		p.addStandIn(newest, len(from) == 0 && p.Untried == nil)
 	}
@@ -174,7 +176,7 @@ func (p *Plan) Load(ctx context.Context, o Options) error {
 		replaces = r.Bundle.CSV.Name
 	}
 	p.Notes = append(p.Notes, newest.notes...)
-	if p.Via.HasBundle() {
+	if p.Via.HasBundle() && len(p.Releases) > 1 {
 		p.checkEdges()
 	}
 	if err := p.loadArchives(o.Archives); err != nil {

@@ -38,6 +38,8 @@ type Settings struct {
 	NamedModes bool
 	// EndsWithFreshInstall leaves out the trials that only Helm has.
 	EndsWithFreshInstall bool
+	// Suite, if set, is the command of the user's tests, which take the place of the samples.
+	Suite []string
 	// MetricsReader names the account that reads the operator's metrics, and its role.
 	MetricsReader string
 	Prerequisites []manifest.Object
@@ -111,6 +113,8 @@ func (p *Plan) ReadSettings(ctx context.Context, modes []string, mayDerive bool)
 			}
 			if len(r.Samples) == 0 {
 				p.findSamples(r, mayDerive)
+			} else if r.HasSource() {
+				p.addExamplesForStubs(r)
 			}
 		}
 		r.Samples = slices.DeleteFunc(r.Samples, config.Samples.Excludes)

@@ -110,7 +110,8 @@ func (r *Release) rolesBehindMarkers(generated []manifest.Object) []finding.Find
 	roles, _ := manifest.DecodeKind[rbacv1.ClusterRole](generated, "ClusterRole") // the generator wrote them
 	var missing []permission.Need
 	for _, role := range roles {
-		for _, need := range permission.Expand("", role.Rules) {
+		ofResources := slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return len(rule.NonResourceURLs) > 0 })
+		for _, need := range permission.Expand("", ofResources) {
 			// A marker that has one of the operator's kinds in another group is a slip, and no request could need it.
 			isMisspelt := slices.ContainsFunc(r.CRDs, func(crd CRD) bool {
 				resource, _, _ := strings.Cut(need.Resource, "/")

@@ -124,7 +124,8 @@ func (p Pod) Ready() bool {
 // A kubelet gives the same status to a pod whose volume is missing.
 func (p Pod) Unpacking() bool {
 	due := func(s corev1.ContainerStatus) bool {
-		return p.Ending.IsZero() && !p.Gone && s.State.Waiting != nil && *s.State.Waiting == corev1.ContainerStateWaiting{Reason: node.Creating}
+		waiting := ptr.Deref(s.State.Waiting, corev1.ContainerStateWaiting{})
+		return p.Ending.IsZero() && !p.Gone && waiting.Message == "" && (waiting.Reason == node.Creating || waiting.Reason == node.Initializing)
 	}
 	for i, s := range p.Status.InitContainerStatuses {
 		completed := s.State.Terminated != nil && s.State.Terminated.ExitCode == 0

@@ -140,6 +140,18 @@ func (r *Recorder) Snapshot() *Activity {
 	}
 }
 
+// HasPod reports whether some pod is as a function wants it.
+func (r *Recorder) HasPod(wanted func(Pod) bool) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, pod := range r.seen.Pods {
+		if wanted(pod) {
+			return true
+		}
+	}
+	return false
+}
+
 // Secrets returns every value that a Secret has had, so that it can be kept out of reports.
 func (r *Recorder) Secrets() []string {
 	r.mu.Lock()

@@ -40,6 +40,8 @@ const (
 	Asserted Step = "asserted"
 	// Derived: the operator got objects that were derived from its schemas. Derived, unless that could not be tried.
 	Derived Step = "derived"
+	// Tested: the user's suite has ended. ExitCode, and Settling with only its Counters and Loop.
+	Tested Step = "tested"
 	// Surveyed: the operator's requests were compared with its roles. Survey.
 	Surveyed Step = "surveyed"
 	// Ran: the manager's present pods have done all that they will be asked to. Redirected.
@@ -75,6 +77,7 @@ type Window struct {
 	AtHome      bool              `json:",omitempty"`
 	Before      *State            `json:",omitempty"`
 	State       *State            `json:",omitempty"`
+	ExitCode    int               `json:",omitempty"`
 	Progressing bool              `json:",omitempty"`
 	// Unanswered is the API server's error for a webhook that it cannot call.
 	Unanswered  string            `json:",omitempty"`

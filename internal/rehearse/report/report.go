@@ -74,6 +74,8 @@ type Report struct {
 	Skipped   []Check  `json:"skipped"`
 	Seconds   float64  `json:"seconds"`
 	Kept      *Sandbox `json:"kept,omitempty"`
+	// Suite is the command of the user's tests, if those were run in place of the usual trials.
+	Suite []string `json:"suite,omitempty"`
 	// Static is set if only the files were checked.
 	Static bool `json:"static"`
 	// FailOn is the least severity that fails the release.

@@ -17,5 +17,6 @@ const (
 	StageReinstall    = "reinstall"
 	StageReuseValues  = "reuse-values"
 	StageRollback     = "rollback"
+	StageSuite        = "suite"
 	StageCleanup      = "cleanup"
 )

@@ -192,6 +192,8 @@ func (r *Report) summary() string {
 	switch {
 	case r.Verdict == Pass && r.Static:
 		parts = append(parts, "the files show no error, and nothing was run")
+	case r.Verdict == Pass && r.Suite != nil:
+		parts[1] += " passes its tests" + r.through()
 	case r.Verdict == Pass:
 		parts[1] += " installs, upgrades and uninstalls" + r.through()
 	case r.Verdict == Incomplete:

@@ -24,8 +24,13 @@ const (
 // Each poll decides for itself when it has waited too long.
 func (s *Session) await(ctx context.Context, poll func(now check.Input) (waitingFor string, err error)) error {
 	began, last := time.Now(), ""
+	var waited time.Duration
 	for {
-		s.waited = time.Since(began)
+		if s.isPulling() { // which takes the time of the network, and not the operator's
+			began = time.Now().Add(-waited)
+		}
+		waited = time.Since(began)
+		s.waited = waited
 		now := s.look()
 		if now.Fault() != nil {
 			proc.Sleep(ctx, logLag)
@@ -53,6 +58,14 @@ func (s *Session) await(ctx context.Context, poll func(now check.Input) (waiting
 		}
 		return s.stopAt(ctx, s.window(""), record.Stop{Reason: record.TimedOut, Text: cause.Error(), WaitingFor: last})
 	}
+}
+
+// slowStart is longer than the sandbox takes to start a pod whose images are small, or at hand.
+const slowStart = time.Second
+
+// isPulling reports whether the sandbox is still pulling or unpacking an image for some pod.
+func (s *Session) isPulling() bool {
+	return s.cluster.Sandbox && s.recorder.HasPod(func(pod record.Pod) bool { return pod.Unpacking() && time.Since(pod.Seen) > slowStart })
 }
 
 // pause waits until something has happened, but no longer than the interval of polling. It reports false once ctx has ended.

@@ -58,19 +58,29 @@ func (s *Session) isManager(c corev1.Container) bool { return c.Image == s.relea
 
 // awaitWebhooks calls the samples' webhooks until all answer, and otherwise returns the API server's words for one that does not.
 func (s *Session) awaitWebhooks(ctx context.Context) (failure string, err error) {
+	var probes []manifest.Object
+	for _, x := range s.samples {
+		o := x.object.Copy()
+		o.SetName(x.Name + "-probe")
+		o.SetResourceVersion("")
+		o.SetManagedFields(nil)
+		probes = append(probes, o)
+	}
+	return s.awaitAdmission(ctx, probes)
+}
+
+// awaitAdmission does that for some objects, which are never stored.
+func (s *Session) awaitAdmission(ctx context.Context, probes []manifest.Object) (failure string, err error) {
 	err = s.await(ctx, func(check.Input) (string, error) {
 		failure = ""
-		for _, x := range s.samples {
-			o := x.object.Copy()
-			o.SetName(x.Name + "-probe")
-			o.SetResourceVersion("")
-			o.SetManagedFields(nil)
+		for _, probe := range probes {
+			o := probe.Copy()
 			if err := s.client.Create(ctx, o.Unstructured, client.DryRunAll); err != nil && words.WebhookUnreachable(err.Error()) {
 				failure = err.Error()
 			}
 		}
 		if failure != "" && s.waited < s.settings.Patience {
-			return "the webhooks to answer with their new certificate", nil
+			return "the webhooks to answer", nil
 		}
 		return "", nil
 	})

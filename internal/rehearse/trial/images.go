@@ -8,7 +8,6 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -25,7 +24,11 @@ func (s *Session) pushImages(ctx context.Context, r *plan.Release) error {
 	s.pushed = r
 	for _, image := range r.Images {
 		var err error
+		if s.cluster.Sandbox {
+			image.Content, err = image.ForSandbox()
+		}
 		switch {
+		case err != nil:
 		case image.Operand && !s.cluster.Isolated: // on the host, an operand's replicas would fight over their ports
 		case image.AnyTag:
 			err = s.cluster.Images.PushAsAnyTag(ctx, image.Name.Context(), image.Content)
@@ -42,19 +45,13 @@ func (s *Session) pushImages(ctx context.Context, r *plan.Release) error {
 }
 
 // pushManager gives a sandbox the manager's image, under its published names too, since it may also be an operand's.
-func (s *Session) pushManager(ctx context.Context, r *plan.Release, img v1.Image) error {
+func (s *Session) pushManager(ctx context.Context, r *plan.Release, img v1.Image) (err error) {
 	if r.Manager.Partial && r.Manager.Base == "" {
-		file, err := img.ConfigFile()
-		if err != nil {
-			return err
-		}
 		var programs []string
 		for _, binary := range r.Manager.Binaries {
 			programs = append(programs, path.Base(binary.Path))
 		}
-		config := *file.Config.DeepCopy()
-		config.Labels = map[string]string{node.ProgramsLabel: strings.Join(programs, " ")}
-		if img, err = mutate.Config(img, config); err != nil {
+		if img, err = node.Labelled(img, node.ProgramsLabel, strings.Join(programs, " ")); err != nil {
 			return err
 		}
 	}

@@ -138,9 +138,9 @@ func (s *Session) tryEviction(ctx context.Context) error {
 	return s.restartManager(ctx)
 }
 
-// unpullable finds a pod of this install whose image the cluster cannot get. A sandbox simulates such an image.
+// unpullable finds a pod of this install whose image the cluster cannot get. A rehearsal's sandbox simulates such an image.
 func (s *Session) unpullable(now check.Input, status record.Status) (record.Stop, bool) {
-	if s.cluster.Sandbox {
+	if s.cluster.Sandbox && s.Suite == nil {
 		return record.Stop{}, false
 	}
 	hasBegun := status.Phase != record.Pending && status.Phase != record.Unresolved
@@ -148,7 +148,8 @@ func (s *Session) unpullable(now check.Input, status record.Status) (record.Stop
 		// Before it begins, any new pod is the installer's own, such as a catalog's.
 		isOurs := pod.Seen.After(s.since) && (pod.Operator == s.judged.Stage.Operator || !hasBegun)
 		trouble := now.All.Trouble(pod)
-		if isOurs && trouble.Kind == podstate.Pull && pod.Ending.IsZero() && time.Since(pod.Seen) > s.settings.Grace {
+		// Before a suite, every pod is the release's, and a sandbox's first answer is its last.
+		if trouble.Kind == podstate.Pull && pod.Ending.IsZero() && (s.cluster.Sandbox || isOurs && time.Since(pod.Seen) > s.settings.Grace) {
 			return record.Stop{Reason: record.Unpullable, Pod: pod.Name, Text: trouble.Cause}, true
 		}
 	}

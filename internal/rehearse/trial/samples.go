@@ -17,6 +17,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/rehearse/cluster"
 	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 	"github.com/slipway-dev/slipway/internal/rehearse/words"
 )
 
@@ -249,7 +250,24 @@ func (s *Session) deleteSamples(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := s.awaitCleanUp(ctx); err != nil {
+		return err
+	}
 	return s.survey(ctx)
+}
+
+// awaitCleanUp gives an operator that serves no counters its time after a deletion. Such a one often has no finalizer, and deletes its operands itself.
+func (s *Session) awaitCleanUp(ctx context.Context) error {
+	if s.noManager || s.stage.Name != report.StageUninstall || s.scrape(ctx, s.now()) != nil {
+		return nil
+	}
+	return s.await(ctx, func(now check.Input) (string, error) {
+		_, changed := now.All.LastChange()
+		if s.waited > s.settings.Patience || min(s.waited, time.Since(changed)) > 2*s.settings.Quiet {
+			return "", nil
+		}
+		return "the operator to clean up", nil
+	})
 }
 
 // deleteSample deletes a sample, unless it is among the deleted already. It returns why that is still there, or nil once it has gone.

@@ -33,6 +33,8 @@ type Options struct {
 	Survey bool
 	// Keep leaves the samples of the fresh install in place.
 	Keep bool
+	// Suite is set if the plan has one.
+	Suite Suite
 	// Timeout is the longest that a session may last.
 	Timeout time.Duration
 	// Scratch is a private directory.

@@ -88,6 +88,14 @@ func Of(p *plan.Plan) []Trial {
 	}
 	install := stage(report.StageInstall, first, title, nil,
 		(*Session).clear, (*Session).install, (*Session).observe)
+	if p.Settings.Suite != nil {
+		tested := Trial{install}
+		for _, next := range p.Releases[1:] {
+			tested = append(tested, stage(report.StageUpgrade, next, "Upgrading to "+next.String(), tested[len(tested)-1], (*Session).upgradeAlone))
+		}
+		return []Trial{append(tested, stage(report.StageSuite, newest, "Running the tests", tested[len(tested)-1],
+			(*Session).warmUp, (*Session).runSuite, (*Session).observe))}
+	}
 	samples := stage(report.StageSamples, first, "Creating the samples", install,
 		(*Session).tryFirstRound, (*Session).observe)
 	upgrades := Trial{install, samples}

@@ -35,15 +35,15 @@ func start(spec Spec, setup func(*exec.Cmd)) (*exec.Cmd, error) {
 	defer order.Close()
 	cmd := &exec.Cmd{
 		Path: "/proc/self/exe", Args: []string{InitName}, Env: []string{"TMPDIR=" + os.DevNull}, // a library makes a directory there as it loads
-		ExtraFiles: []*os.File{report, orders},
-		SysProcAttr: &syscall.SysProcAttr{
-			Setsid:     true,
-			Cloneflags: syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID | syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC,
-			// There is one user ID to be had, so each container maps its own user to that one.
-			UidMappings: []syscall.SysProcIDMap{{ContainerID: spec.UID, HostID: os.Geteuid(), Size: 1}},
-			GidMappings: []syscall.SysProcIDMap{{ContainerID: spec.GID, HostID: os.Getegid(), Size: 1}},
-			AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_SETPCAP},
-		},
+		ExtraFiles:  []*os.File{report, orders},
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true, Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWPID | syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC},
+	}
+	if attributes := cmd.SysProcAttr; !spec.SharesIDs {
+		// There is one user ID to be had, so the container maps its own user to that one.
+		attributes.Cloneflags |= syscall.CLONE_NEWUSER
+		attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: spec.UID, HostID: os.Geteuid(), Size: 1}}
+		attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: spec.GID, HostID: os.Getegid(), Size: 1}}
+		attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_SETPCAP}
 	}
 	setup(cmd)
 	err = cmd.Start()

@@ -6,13 +6,17 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"os"
 	"os/exec"
 	"slices"
 	"sync"
 	"syscall"
 	"time"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
 	"github.com/slipway-dev/slipway/internal/host/proc"
+	"github.com/slipway-dev/slipway/internal/host/userns"
 )
 
 // handoverGrace is how long a process has to stop when a peer takes its place.
@@ -30,14 +34,21 @@ type Host struct {
 	peers map[string][]*hostProcess
 }
 
-func (h *Host) NewPod(netip.Addr) (Pod, error) { return &hostPod{host: h}, nil }
+func (h *Host) IDs() userns.Range                 { return userns.One() }
+func (h *Host) Open(img v1.Image) (*Image, error) { return &Image{content: img}, nil }
+func (h *Host) NewPod(netip.Addr) (Pod, error)    { return &hostPod{host: h}, nil }
 
 type hostPod struct {
 	host      *Host
 	processes []*hostProcess
 }
 
-func (pod *hostPod) Start(spec Spec, output io.Writer) (Process, error) {
+func (pod *hostPod) MountMemory(dir string, _ int64) error { return os.MkdirAll(dir, 0o755) }
+
+func (pod *hostPod) Start(spec Spec, _ *os.File, output io.Writer) (Process, error) {
+	if err := Unpack(spec.Image.content, spec.Root, spec.UID, spec.GID); err != nil {
+		return nil, err
+	}
 	h := pod.host
 	p := &hostProcess{host: h, spec: spec, output: output, exit: make(chan int, 1)}
 	if err := p.prepare(); err != nil {

@@ -3,11 +3,14 @@ package container
 import (
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -50,12 +53,24 @@ func enter(spec Spec) error {
 	if err := changeRoot(spec.Root, oldRoot); err != nil {
 		return fmt.Errorf("changing the root directory: %w", err)
 	}
-	if err := mountSystem(oldRoot); err != nil {
+	if err := mountSystem(); err != nil {
 		return unavailable{err}
+	}
+	for name, value := range spec.Sysctls {
+		_ = os.WriteFile("/proc/sys/"+strings.ReplaceAll(name, ".", "/"), []byte(value), 0) // an older kernel keeps some to the machine's root
+	}
+	readOnly, err := shieldMachine(oldRoot)
+	if err != nil {
+		return unavailable{err}
+	}
+	for _, dir := range spec.Writable {
+		// As a mount of its own, it is not made read-only with the root.
+		if err := errors.Join(os.MkdirAll(dir, 0o755), bind(dir, dir)); err != nil {
+			return err
+		}
 	}
 	mounts := slices.Clone(spec.Mounts)
 	slices.SortStableFunc(mounts, func(a, b Mount) int { return len(a.Target) - len(b.Target) }) // parents first
-	readOnly := []string{"/proc/sys"}
 	for _, m := range mounts {
 		if err := bind(oldRoot+m.Source, m.Target); err != nil {
 			return err
@@ -97,28 +112,49 @@ func changeRoot(root, oldRoot string) error {
 	return os.Chdir("/")
 }
 
-func mountSystem(oldRoot string) error {
-	for _, m := range []struct{ kind, target, options string }{
-		{"proc", "/proc", ""}, {"tmpfs", "/dev", "mode=755"}, {"tmpfs", "/dev/shm", "mode=1777,size=64m"},
+func mountSystem() error {
+	const plain = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
+	for _, m := range []struct {
+		kind, target, options string
+		flags                 uintptr
+	}{
+		{"proc", "/proc", "", plain},
+		{"tmpfs", "/dev", "mode=755", plain},
+		{"tmpfs", "/dev/shm", "mode=1777,size=64m", plain},
+		{"devpts", "/dev/pts", "newinstance,ptmxmode=0666,mode=0620", plain &^ unix.MS_NODEV},
 	} {
 		if err := os.MkdirAll(m.target, 0o755); err != nil {
 			return err
 		}
-		if err := unix.Mount(m.kind, m.target, m.kind, unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, m.options); err != nil {
+		if err := unix.Mount(m.kind, m.target, m.kind, m.flags, m.options); err != nil {
 			return fmt.Errorf("mounting %s: %w", m.target, err)
 		}
 	}
-	for _, device := range []string{"/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"} {
-		if err := bind(oldRoot+device, device); err != nil {
+	for link, target := range map[string]string{
+		"fd": "/proc/self/fd", "stdin": "/proc/self/fd/0", "stdout": "/proc/self/fd/1", "stderr": "/proc/self/fd/2", "ptmx": "pts/ptmx",
+	} {
+		if err := os.Symlink(target, "/dev/"+link); err != nil {
 			return err
 		}
 	}
-	for link, target := range map[string]string{"fd": "", "stdin": "/0", "stdout": "/1", "stderr": "/2"} {
-		if err := os.Symlink("/proc/self/fd"+target, "/dev/"+link); err != nil {
-			return err
+	return nil
+}
+
+// shieldMachine mounts the machine's devices and settings each on its own, and returns them to be made read-only. A device can still be written to then.
+func shieldMachine(oldRoot string) (mounted []string, err error) {
+	for source, names := range map[string][]string{
+		oldRoot: {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"},
+		"":      {"/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs", "/proc/acpi", "/proc/scsi", "/proc/asound"},
+	} {
+		for _, name := range names {
+			if err := bind(source+name, name); err == nil {
+				mounted = append(mounted, name)
+			} else if !errors.Is(err, fs.ErrNotExist) {
+				return nil, err
+			}
 		}
 	}
-	return bind("/proc/sys", "/proc/sys")
+	return mounted, nil
 }
 
 func bind(source, target string) error {
@@ -144,11 +180,11 @@ func bind(source, target string) error {
 
 // makeReadOnly repeats the mount's other flags, which a user namespace may not clear.
 func makeReadOnly(path string) error {
-	var fs unix.Statfs_t
-	if err := unix.Statfs(path, &fs); err != nil {
+	var mount unix.Statfs_t
+	if err := unix.Statfs(path, &mount); err != nil {
 		return err
 	}
-	kept := uintptr(fs.Flags) & (unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC)
+	kept := uintptr(mount.Flags) & (unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC)
 	return unix.Mount("", path, "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY|kept, "")
 }
 
@@ -157,20 +193,13 @@ func execute(spec Spec) error {
 	if err != nil {
 		return err
 	}
-	if err := dropCapabilities(); err != nil {
+	if err := restrict(spec); err != nil {
 		return fmt.Errorf("dropping capabilities: %w", err)
 	}
-	return fmt.Errorf("exec: %q: %w", program, unix.Exec(program, spec.Args, spec.Env))
-}
-
-// dropCapabilities leaves a root user the power over files that a container runtime does, and others none.
-func dropCapabilities() error {
-	kept := []uintptr{unix.CAP_CHOWN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_FSETID, unix.CAP_KILL, unix.CAP_SETGID, unix.CAP_SETUID}
-	for c := uintptr(0); c <= unix.CAP_LAST_CAP; c++ {
-		if !slices.Contains(kept, c) {
-			_ = unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0) // an older kernel lacks the last ones
+	if spec.SharesIDs {
+		if err := become(spec); err != nil {
+			return fmt.Errorf("becoming user %d: %w", spec.UID, err)
 		}
 	}
-	var none [2]unix.CapUserData
-	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])
+	return fmt.Errorf("exec: %q: %w", program, unix.Exec(program, spec.Args, spec.Env))
 }

@@ -8,6 +8,11 @@ import (
 	"strings"
 )
 
+// NoProgramError says that a container's files lack a program.
+type NoProgramError struct{ name, where string }
+
+func (e NoProgramError) Error() string { return fmt.Sprintf("exec: %q: %s", e.name, e.where) }
+
 // findProgram returns the file that a container would run for a name, with its files at root.
 func findProgram(root string, spec Spec, name string) (string, error) {
 	candidates, where := []string{name}, "no such file or directory"
@@ -26,7 +31,7 @@ func findProgram(root string, spec Spec, name string) (string, error) {
 			return file, nil
 		}
 	}
-	return "", fmt.Errorf("exec: %q: %s", name, where)
+	return "", NoProgramError{name, where}
 }
 
 func lookup(env []string, name string) (value string) {

@@ -8,19 +8,36 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"os"
 	"os/exec"
 	"syscall"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/slipway-dev/slipway/internal/host/userns"
 )
 
 // Spec describes one container.
 type Spec struct {
+	// Image has its files, which a Pod puts at Root. For Run, they are there already.
+	Image        *Image `json:"-"`
 	Root         string
 	ReadOnlyRoot bool
-	Mounts       []Mount
-	Hostname     string
-	UID, GID     int
-	Dir          string
-	Args, Env    []string
+	// Writable are directories that stay so below a read-only root.
+	Writable []string
+	Mounts   []Mount
+	Hostname string
+	Sysctls  map[string]string
+
+	UID, GID int
+	Groups   []int
+	// SharesIDs is set by a runtime whose own namespace has those IDs.
+	SharesIDs                         bool
+	AddCapabilities, DropCapabilities []string
+	NoNewPrivileges                   bool
+
+	Dir       string
+	Args, Env []string
 	// Ports are those that it is known to listen on.
 	Ports []int
 	// Peers is the same for every replica and version of the container.
@@ -35,13 +52,18 @@ type Mount struct {
 
 // Runtime is a way to run containers.
 type Runtime interface {
+	// IDs are those that files can belong to.
+	IDs() userns.Range
+	Open(v1.Image) (*Image, error)
 	NewPod(ip netip.Addr) (Pod, error)
 }
 
 // Pod is where the containers of one pod run.
 type Pod interface {
-	// Start returns once the container's program runs, or with the reason why it cannot.
-	Start(spec Spec, output io.Writer) (Process, error)
+	// Start returns once the container's program runs, or with the reason why it cannot. input may be nil.
+	Start(spec Spec, input *os.File, output io.Writer) (Process, error)
+	// MountMemory keeps a directory's files in memory for as long as the pod lasts. A size of 0 sets no limit.
+	MountMemory(dir string, size int64) error
 	// Dial connects to a port at the pod's address, or on its own loopback.
 	Dial(ctx context.Context, port int, loopback bool) (net.Conn, error)
 	Close() error

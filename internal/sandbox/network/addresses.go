@@ -3,7 +3,10 @@
 // route out. A sandbox without namespaces has a gateway in their place.
 package network
 
-import "net/netip"
+import (
+	"net/netip"
+	"strings"
+)
 
 // Domain is the cluster's DNS domain.
 const Domain = "cluster.local"
@@ -31,3 +34,22 @@ func addresses(node, pods, simulated, services string) Addresses {
 
 // APIService is the address of Service default/kubernetes.
 func (a Addresses) APIService() netip.Addr { return a.Services.Addr().Next() }
+
+// Searches are the domains in which a pod of a namespace looks for a short name.
+func Searches(namespace string) []string {
+	return []string{namespace + ".svc." + Domain, "svc." + Domain, Domain}
+}
+
+// ResolverFile returns the content of /etc/resolv.conf.
+func ResolverFile(servers, searches, options []string) (text string) {
+	if len(searches) > 0 {
+		text += "search " + strings.Join(searches, " ") + "\n"
+	}
+	for _, server := range servers {
+		text += "nameserver " + server + "\n"
+	}
+	if len(options) > 0 {
+		text += "options " + strings.Join(options, " ") + "\n"
+	}
+	return text
+}

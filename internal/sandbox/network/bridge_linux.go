@@ -91,7 +91,8 @@ func configurePod(ip netip.Addr) error {
 			return err
 		}
 	}
-	// As containerd does, let any user bind low ports.
+	// As containerd does, let any user ping, as far as the sandbox has their IDs, and bind low ports.
+	_ = os.WriteFile("/proc/sys/net/ipv4/ping_group_range", []byte("0 65535"), 0)
 	return os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0)
 }
 

@@ -1,11 +1,11 @@
-// Package node is the sandbox's kubelet. A container whose image is in the sandbox's registry
+// Package node is the sandbox's kubelet. A container whose image is at hand
 // really runs. Any other is simulated: Ready, with no process, and marked so in its status.
 package node
 
 // SimulatedPrefix starts the imageID and containerID of a simulated container.
 const SimulatedPrefix = "simulated://"
 
-// ReasonSkipped is the reason of an Event about a probe or hook that the node did not run.
+// ReasonSkipped is the reason of an Event about something that the node did not do as a kubelet would.
 const ReasonSkipped = "SkippedBySandbox"
 
 // PinAnnotation on a pod holds IMAGE@DIGEST: containers that name that image run that build of it.
@@ -17,9 +17,15 @@ const SimulatedAnnotation = "slipway.dev/simulated"
 // NeedsImageAnnotation set to "true" on a pod has it wait for a missing image as on a kubelet.
 const NeedsImageAnnotation = "slipway.dev/needs-image"
 
+// HurriedAnnotation set to "true" on a pod has it treated as Options.Hurried says.
+const HurriedAnnotation = "slipway.dev/hurried"
+
 // QuitAnnotation set to "true" on a pod has its containers stopped with SIGQUIT, on which a Go program prints its stacks.
 const QuitAnnotation = "slipway.dev/quit"
 
 // ProgramsLabel marks an image that holds only a part of the real one. It names the programs that it has, with spaces between.
 // A container that starts any other is simulated.
 const ProgramsLabel = "slipway.dev/programs"
+
+// PartialLabel marks an image that stands in for a real one, and lacks its base. A probe or a hook whose program it lacks is skipped.
+const PartialLabel = "slipway.dev/partial"

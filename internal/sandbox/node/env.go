@@ -1,7 +1,9 @@
 package node
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"net"
 	"regexp"
@@ -59,16 +61,16 @@ func (t *task) environment() (*environment, error) {
 		services, _ := w.node.services.Services(w.pod.Namespace).List(labels.Everything())
 		for _, svc := range services {
 			if net.ParseIP(svc.Spec.ClusterIP) != nil && len(svc.Spec.Ports) > 0 {
-				e.addServiceLink(svc.Name, svc.Spec.ClusterIP, int(svc.Spec.Ports[0].Port))
+				e.addServiceLink(svc.Name, svc.Spec.ClusterIP, svc.Spec.Ports)
 			}
 		}
 	}
-	e.addServiceLink("kubernetes", w.node.API.Addr().String(), int(w.node.API.Port()))
+	e.addServiceLink("kubernetes", w.node.API.Addr().String(), []corev1.ServicePort{{Name: "https", Protocol: corev1.ProtocolTCP, Port: int32(w.node.API.Port())}})
 	for _, from := range t.spec.EnvFrom {
 		var data map[string][]byte
 		var err error
 		if ref := from.ConfigMapRef; ref != nil {
-			data, err = w.configMap(ref.Name, ref.Optional)
+			data, err = w.configMap(ref.Name, ref.Optional, textOnly)
 		} else if ref := from.SecretRef; ref != nil {
 			data, err = w.secret(ref.Name, ref.Optional)
 		}
@@ -94,11 +96,23 @@ func (t *task) environment() (*environment, error) {
 	return e, nil
 }
 
-func (e *environment) addServiceLink(service, ip string, port int) {
-	prefix := strings.ToUpper(strings.ReplaceAll(service, "-", "_"))
+// addServiceLink adds the variables that Docker's links had.
+func (e *environment) addServiceLink(service, ip string, ports []corev1.ServicePort) {
+	asVariable := func(name string) string { return strings.ToUpper(strings.ReplaceAll(name, "-", "_")) }
+	prefix := asVariable(service)
 	e.values[prefix+"_SERVICE_HOST"] = ip
-	e.values[prefix+"_SERVICE_PORT"] = strconv.Itoa(port)
-	e.values[prefix+"_PORT"] = "tcp://" + net.JoinHostPort(ip, strconv.Itoa(port))
+	for i, p := range ports {
+		number, protocol := strconv.Itoa(int(p.Port)), strings.ToLower(string(p.Protocol))
+		url := protocol + "://" + net.JoinHostPort(ip, number)
+		if i == 0 {
+			e.values[prefix+"_SERVICE_PORT"], e.values[prefix+"_PORT"] = number, url
+		}
+		if p.Name != "" {
+			e.values[prefix+"_SERVICE_PORT_"+asVariable(p.Name)] = number
+		}
+		link := prefix + "_PORT_" + number + "_" + string(p.Protocol)
+		e.values[link], e.values[link+"_PROTO"], e.values[link+"_PORT"], e.values[link+"_ADDR"] = url, protocol, number, ip
+	}
 }
 
 func (t *task) valueFrom(from *corev1.EnvVarSource) (value string, ok bool, err error) {
@@ -110,15 +124,29 @@ func (t *task) valueFrom(from *corev1.EnvVarSource) (value string, ok bool, err 
 		return w.resourceField(from.ResourceFieldRef, t.spec.Name), true, nil
 	case from.ConfigMapKeyRef != nil:
 		ref := from.ConfigMapKeyRef
-		data, err := w.configMap(ref.Name, ref.Optional)
+		data, err := w.configMap(ref.Name, ref.Optional, textOnly)
 		return keyOf(data, err, ref.Key, "ConfigMap "+w.pod.Namespace+"/"+ref.Name, ref.Optional)
 	case from.SecretKeyRef != nil:
 		ref := from.SecretKeyRef
 		data, err := w.secret(ref.Name, ref.Optional)
 		return keyOf(data, err, ref.Key, "Secret "+w.pod.Namespace+"/"+ref.Name, ref.Optional)
+	case from.FileKeyRef != nil && t.image != nil:
+		ref := from.FileKeyRef
+		text, err := w.volumes.read(ref.VolumeName, ref.Path)
+		if errors.Is(err, fs.ErrNotExist) {
+			err = nil // it then lacks the key
+		}
+		data := map[string][]byte{}
+		for _, m := range slices.Backward(assignment.FindAllSubmatch(text, -1)) { // the first counts
+			data[string(m[1])] = m[2]
+		}
+		return keyOf(data, err, ref.Key, "file "+ref.Path, ref.Optional)
 	}
 	return "", false, nil
 }
+
+// assignment is a variable in a file that a container has written.
+var assignment = regexp.MustCompile(`(?m)^[ \t]*([^\s=#]+)='([^']*)'`)
 
 func keyOf(data map[string][]byte, err error, key, object string, optional *bool) (string, bool, error) {
 	value, ok := data[key]

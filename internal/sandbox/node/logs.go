@@ -2,6 +2,7 @@ package node
 
 import (
 	"bytes"
+	"strings"
 	"sync"
 	"time"
 )
@@ -78,4 +79,15 @@ func (b *logBuffer) read(from int) (lines []logLine, next int, more <-chan struc
 		more = b.grew
 	}
 	return b.lines[max(0, from-b.dropped):], b.dropped + len(b.lines), more
+}
+
+// tail returns the last lines of the output, as they were written.
+func (b *logBuffer) tail(count int) string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	var text strings.Builder
+	for _, line := range b.lines[max(0, len(b.lines)-count):] {
+		text.WriteString(line.text + "\n")
+	}
+	return text.String() + string(b.partial)
 }

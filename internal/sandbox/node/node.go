@@ -40,10 +40,17 @@ type Options struct {
 	Informers informers.SharedInformerFactory
 	Runtime   container.Runtime
 	Addresses network.Addresses
-	// Pull returns an image, or registry.ErrNotFound for one that is to be simulated.
-	Pull func(ctx context.Context, image string) (v1.Image, error)
-	// Unpacked, if set, spares each container the reading of an image that another has run.
-	Unpacked *container.Cache
+	// Isolated is set if the runtime's containers have namespaces of their own.
+	Isolated bool
+	// Pull returns an image, or registry.ErrNotFound. MaySimulate says whether a container then does without it.
+	Pull        func(ctx context.Context, image string) (v1.Image, error)
+	MaySimulate func(image string) bool
+	// Hurried skips idle waits: the initial delay of startup and readiness probes, and a hook that only sleeps.
+	Hurried bool
+	// AnyStorage stands in for every storage class and CSI driver, for when nothing says which the users' clusters have.
+	AnyStorage bool
+	// AddsAccounts gives a user that an image lacks an entry in /etc/passwd, as CRI-O does.
+	AddsAccounts bool
 	// API is the address at which containers reach the API server.
 	API netip.AddrPort
 	// Nodes is how many nodes to register. This one process runs the pods of all.
@@ -61,6 +68,9 @@ type Node struct {
 	secrets    corelisters.SecretLister
 	configMaps corelisters.ConfigMapLister
 	services   corelisters.ServiceLister
+
+	claims            corelisters.PersistentVolumeClaimLister
+	persistentVolumes corelisters.PersistentVolumeLister
 
 	names                []string
 	isCopy               sync.Map // by the name of any other node
@@ -81,6 +91,7 @@ func Start(ctx context.Context, o Options) (*Node, error) {
 		Options: o, names: []string{firstNode}, workers: map[types.UID]*worker{},
 		events: broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "kubelet", Host: firstNode}),
 		pods:   core.Pods().Lister(), secrets: core.Secrets().Lister(), configMaps: core.ConfigMaps().Lister(), services: core.Services().Lister(),
+		claims: core.PersistentVolumeClaims().Lister(), persistentVolumes: core.PersistentVolumes().Lister(),
 	}
 	for i := 2; i <= o.Nodes; i++ {
 		n.names = append(n.names, fmt.Sprintf("%s-%d", firstNode, i))
@@ -88,6 +99,7 @@ func Start(ctx context.Context, o Options) (*Node, error) {
 	// Pods start afresh when the sandbox does.
 	if err := errors.Join(
 		workdir.RemoveAll(filepath.Join(o.Dir, "pods")),
+		n.moveClaims(ctx),
 		OnChange(core.Pods().Informer(), func(pod *corev1.Pod, gone bool) { n.podChanged(ctx, pod, gone) }),
 		OnChange(core.Secrets().Informer(), func(s *corev1.Secret, _ bool) { n.inputsChanged(s.Namespace) }),
 		OnChange(core.ConfigMaps().Informer(), func(c *corev1.ConfigMap, _ bool) { n.inputsChanged(c.Namespace) }),
@@ -139,6 +151,7 @@ func (n *Node) podChanged(ctx context.Context, pod *corev1.Pod, gone bool) {
 		w.terminate(ptr.Deref(pod.DeletionGracePeriodSeconds, 0))
 	default:
 		w.inputs.raise()
+		w.specChanged.raise()
 	}
 }
 
@@ -162,7 +175,7 @@ func (n *Node) releaseLeases(ctx context.Context, pod *corev1.Pod) {
 		return // they expire by themselves
 	}
 	for _, lease := range leases.Items {
-		if holder, _, _ := strings.Cut(ptr.Deref(lease.Spec.HolderIdentity, ""), "_"); holder == hostname(pod) || holder == pod.Name {
+		if holder, _, _ := strings.Cut(ptr.Deref(lease.Spec.HolderIdentity, ""), "_"); holder == Hostname(pod) || holder == pod.Name {
 			const release = `[{"op":"test","path":"/spec/holderIdentity","value":%q},{"op":"replace","path":"/spec/holderIdentity","value":""}]`
 			patch := fmt.Appendf(nil, release, *lease.Spec.HolderIdentity)
 			_, _ = n.Client.CoordinationV1().Leases(pod.Namespace).Patch(ctx, lease.Name, types.JSONPatchType, patch, metav1.PatchOptions{})

@@ -7,23 +7,24 @@ import (
 	"net/netip"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/slipway-dev/slipway/internal/host/proc"
 	"github.com/slipway-dev/slipway/internal/host/workdir"
 	"github.com/slipway-dev/slipway/internal/sandbox/container"
-	"github.com/slipway-dev/slipway/internal/sandbox/registry"
 )
 
 const (
 	// retryInterval paces a pod that waits for something.
 	retryInterval = 200 * time.Millisecond
+	// slowPull is how long a pod may go without a status while its images are found.
+	slowPull = 300 * time.Millisecond
 	// refreshInterval is the longest that a volume goes without a refresh, which tokens need.
 	refreshInterval = time.Minute
 )
@@ -38,23 +39,29 @@ type worker struct {
 	volumes   *volumes
 	inputs    signal // something that a volume is made from has changed
 	dirty     signal // the status has changed
+	// specChanged is raised when the pod may have changed, and prepared closes once it has its address.
+	specChanged signal
+	prepared    chan struct{}
+	tasks       []*task // init containers first
 
 	stop         context.CancelFunc
 	graceSeconds atomic.Int64
 
-	mu    sync.Mutex // guards what follows, and each task's status
-	ip    netip.Addr
-	home  container.Pod // nil when every container is simulated
-	tasks []*task       // init containers first
-	ended bool
+	mu        sync.Mutex // guards what follows, and each task's status
+	ip        netip.Addr
+	home      container.Pod // nil when every container is simulated
+	ephemeral []*task
+	// ended is set once no container will run again, and isOverdue if that is for the pod's deadline.
+	ended, isOverdue bool
 }
 
 func startWorker(ctx context.Context, n *Node, pod *corev1.Pod) *worker {
 	w := &worker{
-		node: n, pod: pod, dir: filepath.Join(n.Dir, "pods", string(pod.UID)), startedAt: metav1.Now(),
-		inputs: newSignal(), dirty: newSignal(),
+		node: n, pod: pod, dir: filepath.Join(n.Dir, "pods", string(pod.UID)), startedAt: metav1.Now().Rfc3339Copy(),
+		inputs: newSignal(), dirty: newSignal(), specChanged: newSignal(), prepared: make(chan struct{}),
 	}
-	w.volumes = &volumes{worker: w, tokens: map[string]token{}, written: map[string]files{}}
+	w.volumes = newVolumes(w)
+	w.graceSeconds.Store(w.usualGrace())
 	for i, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		w.tasks = append(w.tasks, newTask(w, c, i < len(pod.Spec.InitContainers)))
 	}
@@ -62,6 +69,18 @@ func startWorker(ctx context.Context, n *Node, pod *corev1.Pod) *worker {
 	alive, w.stop = context.WithCancel(ctx)
 	go w.run(ctx, alive)
 	return w
+}
+
+func (w *worker) usualGrace() int64 {
+	return ptr.Deref(w.pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+}
+
+func (w *worker) security() corev1.PodSecurityContext {
+	return ptr.Deref(w.pod.Spec.SecurityContext, corev1.PodSecurityContext{})
+}
+
+func (w *worker) isHurried() bool {
+	return w.node.Hurried || w.pod.Annotations[HurriedAnnotation] == "true"
 }
 
 func (w *worker) terminate(graceSeconds int64) {
@@ -76,10 +95,19 @@ func (w *worker) run(ctx, alive context.Context) {
 	}
 	var helpers sync.WaitGroup
 	helpers.Go(func() { w.publishChanges(alive) })
-	if w.retry(alive, "FailedCreatePodSandBox", w.prepare) && w.retry(alive, "FailedMount", w.volumes.project) {
-		helpers.Go(func() { w.refreshVolumes(alive) })
-		w.runContainers(alive)
+	active, end := context.WithCancel(alive)
+	helpers.Go(func() {
+		w.followSpec(active, func() {
+			w.update(func() { w.isOverdue = true })
+			end()
+		})
+	})
+	if w.retry(active, "FailedCreatePodSandBox", w.prepare) && w.retry(active, "FailedMount", w.volumes.project) {
+		close(w.prepared)
+		helpers.Go(func() { w.refreshVolumes(active) })
+		w.runContainers(active)
 	}
+	end()
 	w.update(func() { w.ended = true })
 	<-alive.Done()
 	helpers.Wait()
@@ -88,6 +116,7 @@ func (w *worker) run(ctx, alive context.Context) {
 	if w.home != nil {
 		_ = w.home.Close()
 	}
+	w.volumes.close()
 	w.node.podIPs.Free(w.ip)
 	w.node.simulatedIPs.Free(w.ip)
 	logUnexpected("removing a pod's files", workdir.RemoveAll(w.dir))
@@ -101,43 +130,54 @@ func (w *worker) retry(ctx context.Context, reason string, step func(context.Con
 		err := step(ctx)
 		if err == nil {
 			if last != "" {
-				w.wait(Creating, "")
+				w.explainWait("")
 			}
 			return true
 		}
-		if err.Error() != last && ctx.Err() == nil {
-			last = err.Error()
-			event, waiting := reason, Creating
-			if errors.Is(err, registry.ErrNotFound) {
-				event, waiting = "Failed", "ErrImagePull"
-			}
-			w.node.events.Event(w.pod, corev1.EventTypeWarning, event, last)
-			w.wait(waiting, last)
+		if err.Error() == last || ctx.Err() != nil {
+			continue
+		}
+		last = err.Error()
+		if failure, isPull := errors.AsType[pullError](err); isPull {
+			w.node.events.Eventf(w.pod, corev1.EventTypeWarning, "Failed", "Failed to pull image %q: %s", failure.task.imageName(), last)
+			failure.task.wait(ErrImagePull, last)
+		} else {
+			w.node.events.Event(w.pod, corev1.EventTypeWarning, reason, last)
+			w.explainWait(last)
 		}
 	}
 	return false
 }
 
-func (w *worker) wait(reason, message string) {
-	for _, t := range w.tasks {
-		t.wait(reason, message)
+// explainWait says what is wrong, or that nothing is, in the status of each container that has not run yet.
+func (w *worker) explainWait(message string) {
+	tasks := w.allTasks()
+	w.update(func() {
+		for _, t := range tasks {
+			if t.status.ContainerID == "" {
+				t.status.State.Waiting = &corev1.ContainerStateWaiting{Reason: w.firstWait(), Message: message}
+			}
+		}
+	})
+}
+
+// firstWait is why a container waits for its first run.
+func (w *worker) firstWait() string {
+	if len(w.pod.Spec.InitContainers) > 0 {
+		return Initializing
 	}
+	return Creating
 }
 
 // prepare finds out which containers can really run, and gives the pod its address.
 func (w *worker) prepare(ctx context.Context) error {
+	defer time.AfterFunc(slowPull, w.dirty.raise).Stop()
 	runs := false
 	for _, t := range w.tasks {
-		img, err := t.pull(ctx)
-		if err != nil && (!errors.Is(err, registry.ErrNotFound) || w.pod.Annotations[NeedsImageAnnotation] == "true") {
+		if err := t.pull(ctx); err != nil {
 			return err
 		}
-		t.lacking = lackingProgram(img, t.spec)
-		if w.pod.Annotations[SimulatedAnnotation] == "true" || t.lacking != "" {
-			img = nil
-		}
-		t.image = img
-		runs = runs || img != nil
+		runs = runs || t.image != nil
 	}
 	if !runs {
 		ip, err := w.node.simulatedIPs.Take()
@@ -222,16 +262,17 @@ func (w *worker) current() *corev1.Pod {
 	return w.pod
 }
 
-func hostname(pod *corev1.Pod) string {
-	if pod.Spec.Hostname != "" {
-		return pod.Spec.Hostname
-	}
-	return strings.TrimRight(pod.Name[:min(len(pod.Name), 63)], "-.")
+// allTasks includes the ephemeral containers.
+func (w *worker) allTasks() []*task {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Concat(w.tasks, w.ephemeral)
 }
 
 func (w *worker) task(name string) *task {
-	if i := slices.IndexFunc(w.tasks, func(t *task) bool { return t.spec.Name == name }); i >= 0 {
-		return w.tasks[i]
+	all := w.allTasks()
+	if i := slices.IndexFunc(all, func(t *task) bool { return t.spec.Name == name }); i >= 0 {
+		return all[i]
 	}
 	return nil
 }

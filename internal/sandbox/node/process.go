@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -16,27 +16,31 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/slipway-dev/slipway/internal/sandbox/container"
-	"github.com/slipway-dev/slipway/internal/sandbox/network"
 )
 
 func (t *task) dir() string            { return filepath.Join(t.worker.dir, "containers", t.spec.Name) }
 func (t *task) terminationLog() string { return filepath.Join(t.dir(), "termination-log") }
 
-// processSpec combines the image's configuration with the container's, as a kubelet does.
-func (t *task) processSpec(env *environment) (container.Spec, error) {
-	file, err := t.image.ConfigFile()
-	if err != nil {
-		return container.Spec{}, err
-	}
-	config := file.Config
+// processSpec combines the image's configuration with the container's, as a kubelet does. It writes the files that a runtime mounts over the image's.
+func (t *task) processSpec(env *environment, files *container.Image) (container.Spec, error) {
+	w, config := t.worker, t.config()
 	security := ptr.Deref(t.spec.SecurityContext, corev1.SecurityContext{})
 	spec := container.Spec{
-		Root: filepath.Join(t.dir(), "root"), ReadOnlyRoot: ptr.Deref(security.ReadOnlyRootFilesystem, false),
-		Hostname: hostname(t.worker.pod), Dir: cmp.Or(t.spec.WorkingDir, config.WorkingDir, "/"),
+		Image: files, Root: filepath.Join(t.dir(), "root"), ReadOnlyRoot: ptr.Deref(security.ReadOnlyRootFilesystem, false),
+		Hostname: w.kernelHostname(), Dir: cmp.Or(t.spec.WorkingDir, config.WorkingDir, "/"), Sysctls: w.sysctls(),
+		NoNewPrivileges: !ptr.Deref(security.AllowPrivilegeEscalation, true),
+		Ports:           t.ports(), Peers: path.Join(w.pod.Namespace, w.pod.Spec.ServiceAccountName, t.spec.Name),
 	}
-	if spec.UID, spec.GID, err = identity(config.User, security, ptr.Deref(t.worker.pod.Spec.SecurityContext, corev1.PodSecurityContext{})); err != nil {
+	spec.AddCapabilities, spec.DropCapabilities = capabilities(security)
+	if spec.ReadOnlyRoot {
+		spec.Writable = slices.Sorted(maps.Keys(config.Volumes))
+	}
+	passwd := files.Text("/etc/passwd")
+	id, err := identify(config.User, passwd, files.Text("/etc/group"), security, w.security())
+	if err != nil {
 		return spec, err
 	}
+	spec.UID, spec.GID, spec.Groups = id.uid, id.gid, id.groups
 
 	command, args := env.expandAll(t.spec.Command), env.expandAll(t.spec.Args)
 	if len(command) == 0 {
@@ -49,24 +53,64 @@ func (t *task) processSpec(env *environment) (container.Spec, error) {
 		return spec, errors.New("no command specified")
 	}
 	spec.Env = env.over(slices.Concat([]string{
-		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/", "HOSTNAME=" + spec.Hostname,
+		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + id.home, "HOSTNAME=" + spec.Hostname,
 	}, config.Env))
 
-	spec.Ports, spec.Peers = t.ports(), path.Join(t.worker.pod.Namespace, t.worker.pod.Spec.ServiceAccountName, t.spec.Name)
-	spec.Mounts = []container.Mount{
-		{Source: filepath.Join(t.dir(), "hosts"), Target: "/etc/hosts"},
-		{Source: filepath.Join(t.dir(), "hostname"), Target: "/etc/hostname"},
-		{Source: filepath.Join(t.dir(), "resolv.conf"), Target: "/etc/resolv.conf"},
-		{Source: t.terminationLog(), Target: cmp.Or(t.spec.TerminationMessagePath, corev1.TerminationMessagePathDefault)},
+	managed := map[string]string{"/etc/hosts": w.hostsFile(), "/etc/hostname": spec.Hostname + "\n", "/etc/resolv.conf": w.resolverFile()}
+	if w.node.AddsAccounts && id.name == "" && passwd != "" {
+		uid := w.node.Runtime.IDs().As(id.uid)
+		managed["/etc/passwd"] = fmt.Sprintf("%s\n%d:x:%[2]d:%d:%[2]d user:%[4]s:/sbin/nologin\n", strings.TrimRight(passwd, "\n"), uid, id.gid, id.home)
 	}
+	spec.Mounts, err = t.mounts(env, spec, managed)
+	return spec, err
+}
+
+// config is that of the container's image, which has been read once already.
+func (t *task) config() v1.Config {
+	file, err := t.image.ConfigFile()
+	if err != nil {
+		return v1.Config{}
+	}
+	return file.Config
+}
+
+func capabilities(security corev1.SecurityContext) (add, drop []string) {
+	if ptr.Deref(security.Privileged, false) {
+		return []string{"ALL"}, nil
+	}
+	asked := ptr.Deref(security.Capabilities, corev1.Capabilities{})
+	for _, name := range asked.Add {
+		add = append(add, string(name))
+	}
+	for _, name := range asked.Drop {
+		drop = append(drop, string(name))
+	}
+	return add, drop
+}
+
+// mounts returns the container's volumes, and those of some managed files that no volume takes the place of.
+func (t *task) mounts(env *environment, spec container.Spec, managed map[string]string) (mounts []container.Mount, err error) {
 	for _, m := range t.spec.VolumeMounts {
-		source, readOnly, err := t.worker.volumes.source(m.Name, cmp.Or(m.SubPath, env.expand(m.SubPathExpr)))
+		source, readOnly, err := t.worker.volumes.source(m.Name, cmp.Or(m.SubPath, env.expand(m.SubPathExpr)), spec)
 		if err != nil {
-			return spec, err
+			return nil, err
 		}
-		spec.Mounts = append(spec.Mounts, container.Mount{Source: source, Target: filepath.Join("/", m.MountPath), ReadOnly: readOnly || m.ReadOnly})
+		target := filepath.Join("/", m.MountPath)
+		mounts = append(mounts, container.Mount{Source: source, Target: target, ReadOnly: readOnly || m.ReadOnly})
+		delete(managed, target)
 	}
-	return spec, nil
+	if err := os.MkdirAll(t.dir(), 0o755); err != nil {
+		return nil, err
+	}
+	for target, content := range managed {
+		source := filepath.Join(t.dir(), path.Base(target))
+		if err := os.WriteFile(source, []byte(content), 0o644); err != nil {
+			return nil, err
+		}
+		mounts = append(mounts, container.Mount{Source: source, Target: target, ReadOnly: spec.ReadOnlyRoot})
+	}
+	mounts = append(mounts, container.Mount{Source: t.terminationLog(), Target: cmp.Or(t.spec.TerminationMessagePath, corev1.TerminationMessagePathDefault)})
+	return mounts, errors.Join(os.WriteFile(t.terminationLog(), nil, 0o600), os.Chmod(t.terminationLog(), 0o666))
 }
 
 // lackingProgram returns the program that a container starts, if its image says by ProgramsLabel that it lacks that.
@@ -86,50 +130,4 @@ func lackingProgram(img v1.Image, c corev1.Container) string {
 		return ""
 	}
 	return command[0]
-}
-
-func identity(imageUser string, c corev1.SecurityContext, pod corev1.PodSecurityContext) (uid, gid int, err error) {
-	user, group, _ := strings.Cut(imageUser, ":")
-	uid, notNumeric := strconv.Atoi(cmp.Or(user, "0"))
-	gid, _ = strconv.Atoi(group)
-	if id := cmp.Or(c.RunAsUser, pod.RunAsUser); id != nil {
-		uid, gid, notNumeric = int(*id), 0, nil
-	}
-	if id := cmp.Or(c.RunAsGroup, pod.RunAsGroup); id != nil {
-		gid = int(*id)
-	}
-	switch {
-	case notNumeric != nil:
-		return 0, 0, fmt.Errorf("image has non-numeric user (%s)", user)
-	case uid == 0 && ptr.Deref(cmp.Or(c.RunAsNonRoot, pod.RunAsNonRoot), false):
-		return 0, 0, errors.New("container has runAsNonRoot and image will run as root")
-	}
-	return uid, gid, nil
-}
-
-// unpack writes the container's root directory and the files that a runtime mounts over it.
-func (t *task) unpack(spec container.Spec) error {
-	var err error
-	if cache := t.worker.node.Unpacked; cache != nil {
-		err = cache.Unpack(t.image, spec)
-	} else {
-		err = container.Unpack(t.image, spec.Root, spec.UID, spec.GID)
-	}
-	if err != nil {
-		return err
-	}
-	pod := t.worker.pod
-	hosts := fmt.Sprintf("127.0.0.1 localhost\n::1 localhost\n%s %s\n", t.worker.ip, spec.Hostname)
-	for _, alias := range pod.Spec.HostAliases {
-		hosts += alias.IP + " " + strings.Join(alias.Hostnames, " ") + "\n"
-	}
-	for name, content := range map[string]string{
-		"hosts": hosts, "hostname": spec.Hostname + "\n", "termination-log": "",
-		"resolv.conf": fmt.Sprintf("search %s.svc.%[2]s svc.%[2]s %[2]s\nnameserver %s\noptions ndots:5\n", pod.Namespace, network.Domain, t.worker.node.Addresses.Node),
-	} {
-		if err := os.WriteFile(filepath.Join(t.dir(), name), []byte(content), 0o644); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -38,6 +38,7 @@ func (n *Node) serve() error {
 	n.server = netip.MustParseAddrPort(listener.Addr().String())
 	mux := http.NewServeMux()
 	mux.HandleFunc("/exec/{namespace}/{pod}/{container}", n.withWorker(serveExec))
+	mux.HandleFunc("/attach/{namespace}/{pod}/{container}", n.withWorker(serveAttach))
 	mux.HandleFunc("GET /containerLogs/{namespace}/{pod}/{container}", n.withWorker(serveLogs))
 	mux.HandleFunc("/portForward/{namespace}/{pod}", n.withWorker(servePortForward))
 	go func() { _ = (&http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}).Serve(listener) }()

@@ -13,13 +13,21 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-func (w *worker) configMap(name string, optional *bool) (map[string][]byte, error) {
+// Volumes get a ConfigMap's binaryData too, and variables do not.
+const (
+	withBinary = true
+	textOnly   = false
+)
+
+func (w *worker) configMap(name string, optional *bool, hasBinary bool) (map[string][]byte, error) {
 	configMap, err := w.node.configMaps.ConfigMaps(w.pod.Namespace).Get(name)
 	if err != nil {
 		return nil, unlessOptional(err, optional)
 	}
 	data := map[string][]byte{}
-	maps.Copy(data, configMap.BinaryData)
+	if hasBinary {
+		maps.Copy(data, configMap.BinaryData)
+	}
 	for key, value := range configMap.Data {
 		data[key] = []byte(value)
 	}

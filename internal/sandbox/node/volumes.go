@@ -2,241 +2,245 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-	"time"
+	"sync"
+	"syscall"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
+	securejoin "github.com/cyphar/filepath-securejoin"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/ptr"
+
+	"github.com/slipway-dev/slipway/internal/sandbox/container"
+	"github.com/slipway-dev/slipway/internal/sandbox/registry"
 )
+
+// KeptVolume names a volume that all pods share, and that outlives them as a directory of that name in Options.Dir.
+const KeptVolume = "slipway-kept"
 
 // volumes keeps the directories of one pod's volumes.
 type volumes struct {
 	*worker
+
+	lock sync.Mutex // guards what follows
+	// paths has each volume that is set up, and images those that are an image's files.
+	paths   map[string]string
+	images  map[string]*container.Image
 	tokens  map[string]token
 	written map[string]files
 }
 
-type token struct {
-	value   string
-	renewAt time.Time
+func newVolumes(w *worker) *volumes {
+	return &volumes{worker: w, paths: map[string]string{}, images: map[string]*container.Image{}, tokens: map[string]token{}, written: map[string]files{}}
 }
 
-type file struct {
-	content string
-	mode    int32
-}
-
-// files is a volume's content by path.
-type files map[string]file
-
-// project brings every volume that a container mounts up to date. As on a kubelet, the others are ignored.
+// project brings every volume that a container uses up to date. As on a kubelet, the others are ignored.
 func (v *volumes) project(ctx context.Context) error {
+	tasks := v.allTasks()
+	v.lock.Lock()
+	defer v.lock.Unlock()
 	for _, volume := range v.pod.Spec.Volumes {
-		if !slices.ContainsFunc(v.tasks, func(t *task) bool {
-			return slices.ContainsFunc(t.spec.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume.Name })
-		}) {
+		if !slices.ContainsFunc(tasks, func(t *task) bool { return t.uses(volume.Name) }) {
 			continue
 		}
-		if err := v.projectOne(ctx, volume); err != nil {
+		var err error
+		if _, isSetUp := v.paths[volume.Name]; !isSetUp {
+			err = v.setUp(ctx, volume)
+		}
+		if projection := asProjection(volume); projection != nil && err == nil {
+			err = v.refresh(ctx, volume.Name, projection)
+		}
+		if err != nil {
 			return fmt.Errorf("MountVolume.SetUp failed for volume %q: %w", volume.Name, err)
 		}
 	}
 	return nil
 }
 
-func (v *volumes) projectOne(ctx context.Context, volume corev1.Volume) error {
-	dir := v.path(volume)
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
-	}
-	projection := asProjection(volume)
-	if projection == nil {
-		return nil
-	}
-	content := files{}
-	for _, source := range projection.Sources {
-		if err := v.add(ctx, content, volume.Name, source, ptr.Deref(projection.DefaultMode, 0o644)); err != nil {
-			return err
-		}
-	}
-	if before, ok := v.written[volume.Name]; ok && maps.Equal(before, content) {
-		return nil
-	}
-	if err := writeAtomically(dir, content); err != nil {
-		return err
-	}
-	v.written[volume.Name] = content
-	return nil
+func (t *task) uses(volume string) bool {
+	return slices.ContainsFunc(t.spec.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume }) ||
+		slices.ContainsFunc(t.spec.Env, func(e corev1.EnvVar) bool {
+			return e.ValueFrom != nil && e.ValueFrom.FileKeyRef != nil && e.ValueFrom.FileKeyRef.VolumeName == volume
+		})
 }
 
-// KeptVolume names a volume that all pods share, and that outlives them as a directory of that name in Options.Dir.
-const KeptVolume = "slipway-kept"
-
-// path is a volume's directory. A hostPath is a directory of the sandbox, never of the host.
-func (v *volumes) path(volume corev1.Volume) string {
+func (v *volumes) setUp(ctx context.Context, volume corev1.Volume) (err error) {
+	path := filepath.Join(v.dir, "volumes", volume.Name)
 	switch {
 	case volume.HostPath != nil:
-		return filepath.Join(v.node.Dir, "host", filepath.Clean("/"+volume.HostPath.Path))
+		path, err = v.node.hostPath(*volume.HostPath)
 	case volume.Name == KeptVolume:
-		return filepath.Join(v.node.Dir, KeptVolume)
+		path = filepath.Join(v.node.Dir, KeptVolume)
+		err = makeDir(path, 0o777)
 	case volume.PersistentVolumeClaim != nil:
-		return filepath.Join(v.node.Dir, "claims", v.pod.Namespace, filepath.Base(volume.PersistentVolumeClaim.ClaimName))
-	}
-	return filepath.Join(v.dir, "volumes", volume.Name)
-}
-
-// source returns what to mount for a volume, or for a path in it.
-func (v *volumes) source(name, subPath string) (path string, readOnly bool, err error) {
-	volume := v.pod.Spec.Volumes[slices.IndexFunc(v.pod.Spec.Volumes, func(vol corev1.Volume) bool { return vol.Name == name })]
-	path = v.path(volume)
-	if subPath != "" {
-		// Going through a root refuses a path or link that leaves the volume.
-		root, err := os.OpenRoot(path)
-		if err != nil {
-			return "", false, err
+		path, err = v.claim(volume.PersistentVolumeClaim.ClaimName)
+	case volume.Ephemeral != nil:
+		path, err = v.claim(v.pod.Name + "-" + volume.Name)
+	case volume.Image != nil:
+		err = v.openImage(ctx, volume)
+	case volume.CSI != nil && !v.node.AnyStorage:
+		err = fmt.Errorf("driver name %s not found in the list of registered CSI drivers", volume.CSI.Driver)
+	default:
+		if dir := volume.EmptyDir; dir != nil && dir.Medium == corev1.StorageMediumMemory && v.home != nil {
+			size := ptr.Deref(dir.SizeLimit, resource.Quantity{})
+			err = v.home.MountMemory(path, size.Value())
 		}
-		defer root.Close()
-		if _, missing := root.Stat(subPath); missing != nil {
-			if err := root.MkdirAll(subPath, 0o777); err != nil {
-				return "", false, fmt.Errorf("preparing subPath of volume %q: %w", name, err)
-			}
-		}
+		err = errors.Join(err, makeDir(path, 0o777), v.giveToGroup(path, 0o660))
 	}
-	return filepath.Join(path, subPath), asProjection(volume) != nil, nil
-}
-
-// asProjection expresses a volume whose content comes from the API in the most general form, or returns nil.
-func asProjection(volume corev1.Volume) *corev1.ProjectedVolumeSource {
-	one := func(mode *int32, source corev1.VolumeProjection) *corev1.ProjectedVolumeSource {
-		return &corev1.ProjectedVolumeSource{DefaultMode: mode, Sources: []corev1.VolumeProjection{source}}
-	}
-	switch {
-	case volume.Secret != nil:
-		s := volume.Secret
-		return one(s.DefaultMode, corev1.VolumeProjection{Secret: &corev1.SecretProjection{
-			LocalObjectReference: corev1.LocalObjectReference{Name: s.SecretName}, Items: s.Items, Optional: s.Optional,
-		}})
-	case volume.ConfigMap != nil:
-		c := volume.ConfigMap
-		return one(c.DefaultMode, corev1.VolumeProjection{ConfigMap: &corev1.ConfigMapProjection{
-			LocalObjectReference: c.LocalObjectReference, Items: c.Items, Optional: c.Optional,
-		}})
-	case volume.DownwardAPI != nil:
-		return one(volume.DownwardAPI.DefaultMode, corev1.VolumeProjection{DownwardAPI: &corev1.DownwardAPIProjection{Items: volume.DownwardAPI.Items}})
-	}
-	return volume.Projected
-}
-
-func (v *volumes) add(ctx context.Context, content files, volume string, source corev1.VolumeProjection, mode int32) error {
-	switch {
-	case source.Secret != nil:
-		data, err := v.secret(source.Secret.Name, source.Secret.Optional)
-		if err != nil {
-			return err
-		}
-		return content.addKeys(data, source.Secret.Items, source.Secret.Optional, mode)
-	case source.ConfigMap != nil:
-		data, err := v.configMap(source.ConfigMap.Name, source.ConfigMap.Optional)
-		if err != nil {
-			return err
-		}
-		return content.addKeys(data, source.ConfigMap.Items, source.ConfigMap.Optional, mode)
-	case source.DownwardAPI != nil:
-		for _, item := range source.DownwardAPI.Items {
-			f := file{mode: ptr.Deref(item.Mode, mode)}
-			if item.FieldRef != nil {
-				f.content = v.field(item.FieldRef.FieldPath)
-			} else if item.ResourceFieldRef != nil {
-				f.content = v.resourceField(item.ResourceFieldRef, "")
-			}
-			content[item.Path] = f
-		}
-	case source.ServiceAccountToken != nil:
-		value, err := v.token(ctx, volume, source.ServiceAccountToken)
-		content[source.ServiceAccountToken.Path] = file{value, mode}
-		return err
-	}
-	return nil
-}
-
-func (f files) addKeys(data map[string][]byte, items []corev1.KeyToPath, optional *bool, mode int32) error {
-	if len(items) == 0 {
-		for key, value := range data {
-			f[key] = file{string(value), mode}
-		}
-	}
-	for _, item := range items {
-		if value, ok := data[item.Key]; ok {
-			f[item.Path] = file{string(value), ptr.Deref(item.Mode, mode)}
-		} else if !ptr.Deref(optional, false) {
-			return fmt.Errorf("references non-existent key: %s", item.Key)
-		}
-	}
-	return nil
-}
-
-func (v *volumes) token(ctx context.Context, volume string, p *corev1.ServiceAccountTokenProjection) (string, error) {
-	key := volume + "/" + p.Path
-	if t := v.tokens[key]; time.Now().Before(t.renewAt) {
-		return t.value, nil
-	}
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
-		ExpirationSeconds: p.ExpirationSeconds,
-		BoundObjectRef:    &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: v.pod.Name, UID: v.pod.UID},
-	}}
-	if p.Audience != "" {
-		request.Spec.Audiences = []string{p.Audience}
-	}
-	request, err := v.node.Client.CoreV1().ServiceAccounts(v.pod.Namespace).CreateToken(ctx, v.pod.Spec.ServiceAccountName, request, metav1.CreateOptions{})
-	if err != nil {
-		return "", fmt.Errorf("failed to fetch token: %w", err)
-	}
-	v.tokens[key] = token{request.Status.Token, time.Now().Add(time.Until(request.Status.ExpirationTimestamp.Time) / 2)}
-	return request.Status.Token, nil
-}
-
-// writeAtomically lays out a volume as a kubelet does, behind a ..data link that is swapped in
-// one step. Programs that reload certificates or configuration watch for exactly that.
-func writeAtomically(dir string, content files) error {
-	version, err := os.MkdirTemp(dir, "..version")
-	if err != nil {
-		return err
-	}
-	keep := map[string]bool{"..data": true, filepath.Base(version): true}
-	for path, f := range content {
-		target := filepath.Join(version, path)
-		if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
-			return err
-		}
-		if err := os.WriteFile(target, []byte(f.content), fs.FileMode(f.mode)); err != nil {
-			return err
-		}
-		top, _, _ := strings.Cut(filepath.Clean(path), "/")
-		keep[top] = true
-		if err := os.Symlink("..data/"+top, filepath.Join(dir, top)); err != nil && !os.IsExist(err) {
-			return err
-		}
-	}
-	next := filepath.Join(dir, "..data_tmp")
-	if err := os.Symlink(filepath.Base(version), next); err != nil {
-		return err
-	}
-	if err := os.Rename(next, filepath.Join(dir, "..data")); err != nil {
-		return err
-	}
-	entries, err := os.ReadDir(dir)
-	for _, entry := range entries {
-		if !keep[entry.Name()] {
-			_ = os.RemoveAll(filepath.Join(dir, entry.Name())) // a mount point stays
-		}
+	if err == nil {
+		v.paths[volume.Name] = path
 	}
 	return err
+}
+
+// makeDir gives a directory exactly a mode.
+func makeDir(path string, mode fs.FileMode) error {
+	return errors.Join(os.MkdirAll(path, 0o755), os.Chmod(path, mode))
+}
+
+// hostPath returns a file or a directory that stands for one of the node's. It is the sandbox's, and never the host's.
+func (n *Node) hostPath(source corev1.HostPathVolumeSource) (string, error) {
+	path, err := securejoin.SecureJoin(filepath.Join(n.Dir, "host"), source.Path)
+	if _, missing := os.Stat(path); err != nil || missing == nil {
+		return path, err
+	}
+	switch ptr.Deref(source.Type, "") {
+	case corev1.HostPathFile, corev1.HostPathFileOrCreate, corev1.HostPathSocket:
+		return path, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, nil, 0o644))
+	default:
+		return path, os.MkdirAll(path, 0o755)
+	}
+}
+
+// claim returns the directory of the volume that a claim is bound to. As on a new disk, it is root's.
+func (v *volumes) claim(name string) (string, error) {
+	claim, err := v.node.claims.PersistentVolumeClaims(v.pod.Namespace).Get(name)
+	if err != nil {
+		return "", err
+	}
+	volume, err := v.node.persistentVolumes.Get(claim.Spec.VolumeName)
+	if err != nil {
+		return "", fmt.Errorf("claim %s is not bound", name)
+	}
+	place := placeOf(volume)
+	path, err := v.node.hostPath(place)
+	// A kubelet applies fsGroup to disks, and not to the node's own directories.
+	if err != nil || volume.Spec.HostPath != nil && place.Path != simulatedDisks+volume.Name {
+		return path, err
+	}
+	return path, v.giveToGroup(path, 0o660)
+}
+
+// giveToGroup hands a tree to the pod's fsGroup, if it has one, and adds some permissions to each file.
+func (v *volumes) giveToGroup(dir string, added fs.FileMode) error {
+	security, ids := v.security(), v.node.Runtime.IDs()
+	if security.FSGroup == nil || !ids.IsWide() {
+		return nil
+	}
+	// Another pod may be changing the files, and a root keeps its links from leading outside.
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	gid := ids.Fit(int(*security.FSGroup))
+	onlyOnce := ptr.Deref(security.FSGroupChangePolicy, "") == corev1.FSGroupChangeOnRootMismatch
+	return fs.WalkDir(root.FS(), ".", func(path string, d fs.DirEntry, _ error) error {
+		info, err := root.Lstat(path)
+		if err != nil || info.Mode().Type() == fs.ModeSymlink {
+			return nil //nolint:nilerr // it has been deleted meanwhile
+		}
+		mode := info.Mode() | added
+		if info.IsDir() {
+			mode |= fs.ModeSetgid | 0o110
+		}
+		if path == "." && onlyOnce && mode == info.Mode() && int(info.Sys().(*syscall.Stat_t).Gid) == gid {
+			return fs.SkipAll
+		}
+		return errors.Join(root.Lchown(path, -1, gid), root.Chmod(path, mode))
+	})
+}
+
+func (v *volumes) openImage(ctx context.Context, volume corev1.Volume) error {
+	if v.home == nil {
+		return nil // no process will look
+	}
+	img, err := v.pull(ctx, volume.Image.Reference)
+	if errors.Is(err, registry.ErrNotFound) && v.node.MaySimulate(volume.Image.Reference) {
+		v.node.events.Eventf(v.pod, corev1.EventTypeNormal, ReasonSkipped, "volume %s is empty, since its image is not in the sandbox", volume.Name)
+		img, err = empty.Image, nil
+	}
+	if err != nil {
+		return err
+	}
+	files, err := v.node.Runtime.Open(img)
+	if err == nil {
+		v.images[volume.Name] = files
+	}
+	return err
+}
+
+func (v *volumes) close() {
+	for _, files := range v.images {
+		files.Close()
+	}
+}
+
+// source returns what to mount in a container for a volume, or for a path in it.
+func (v *volumes) source(name, subPath string, user container.Spec) (path string, readOnly bool, err error) {
+	v.lock.Lock()
+	defer v.lock.Unlock()
+	volume := v.pod.Spec.Volumes[slices.IndexFunc(v.pod.Spec.Volumes, func(vol corev1.Volume) bool { return vol.Name == name })]
+	path = v.paths[name]
+	readOnly = asProjection(volume) != nil || volume.Image != nil || volume.PersistentVolumeClaim != nil && volume.PersistentVolumeClaim.ReadOnly
+	if files := v.images[name]; files != nil {
+		if path, err = files.Files(user.UID, user.GID); err != nil {
+			return "", false, err
+		}
+	}
+	if subPath != "" {
+		if err := prepareSubPath(path, subPath, volume.Image == nil); err != nil {
+			return "", false, fmt.Errorf("preparing subPath of volume %q: %w", name, err)
+		}
+	}
+	return filepath.Join(path, subPath), readOnly, nil
+}
+
+// prepareSubPath makes a path that a volume lacks, with the mode of the volume itself.
+func prepareSubPath(volume, subPath string, mayCreate bool) error {
+	// Going through a root refuses a path or link that leaves the volume.
+	root, err := os.OpenRoot(volume)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if _, err := root.Stat(subPath); err == nil || !mayCreate {
+		return err
+	}
+	top, err := root.Stat(".")
+	if err != nil {
+		return err
+	}
+	return errors.Join(root.MkdirAll(subPath, 0o755), root.Chmod(subPath, top.Mode()))
+}
+
+// read returns a file that a container has written into a volume.
+func (v *volumes) read(name, path string) ([]byte, error) {
+	v.lock.Lock()
+	defer v.lock.Unlock()
+	root, err := os.OpenRoot(v.paths[name])
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	if info, err := root.Stat(path); err == nil && !info.Mode().IsRegular() { // a pipe would never end
+		return nil, fmt.Errorf("%s is not a file", path)
+	}
+	return root.ReadFile(path)
 }

@@ -29,6 +29,25 @@ const (
 // ErrNotFound means that nobody pushed the image.
 var ErrNotFound = errors.New("image not in the sandbox's registry")
 
+// UnpulledError is an ErrNotFound for an image that its own registry did not give either.
+type UnpulledError struct{ Cause error }
+
+func (e UnpulledError) Error() string        { return e.Cause.Error() }
+func (e UnpulledError) Is(target error) bool { return target == ErrNotFound }
+
+// Matches reports whether an image is a wanted one. A wanted name with no tag stands for every tag and digest.
+func Matches(wanted, image string) bool {
+	ref, err := name.ParseReference(image)
+	if err != nil {
+		return false
+	}
+	if repository, err := name.NewRepository(wanted); err == nil {
+		return repository.Name() == ref.Context().Name()
+	}
+	exact, err := name.ParseReference(wanted)
+	return err == nil && exact.Name() == ref.Name()
+}
+
 // Handler serves a registry whose content is in dir. It wants the password, because other
 // users of the machine can reach loopback.
 func Handler(dir, password string) (http.Handler, error) {
@@ -99,8 +118,19 @@ func (c Client) Pull(ctx context.Context, image string) (v1.Image, error) {
 	return nil, fmt.Errorf("%w: %s", ErrNotFound, image)
 }
 
+// Owns reports whether an image is named in this registry itself.
+func (c Client) Owns(image string) bool {
+	ref, err := name.ParseReference(image)
+	return err == nil && c.isOwn(ref.Context())
+}
+
+func (c Client) isOwn(repo name.Repository) bool {
+	host := strings.Replace(repo.RegistryStr(), "localhost:", "127.0.0.1:", 1)
+	return host == c.Address || host == c.Public
+}
+
 func (c Client) mirror(repo name.Repository) (name.Repository, error) {
-	if host := strings.Replace(repo.RegistryStr(), "localhost:", "127.0.0.1:", 1); host == c.Address || host == c.Public {
+	if c.isOwn(repo) {
 		return name.NewRepository(c.Address+"/"+repo.RepositoryStr(), name.Insecure)
 	}
 	host := strings.ToLower(strings.ReplaceAll(repo.RegistryStr(), ":", "_"))

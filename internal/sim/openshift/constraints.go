@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -23,16 +24,21 @@ var constraintKind = schema.GroupVersionKind{Group: "security.openshift.io", Ver
 // constraint has the fields of a SecurityContextConstraints that are simulated.
 type constraint struct {
 	metav1.ObjectMeta `json:"metadata"`
-	Priority          int64        `json:"priority"`
-	RunAsUser         userStrategy `json:"runAsUser"`
-	Privileged        bool         `json:"allowPrivilegedContainer"`
-	HostPaths         bool         `json:"allowHostDirVolumePlugin"`
-	HostNetwork       bool         `json:"allowHostNetwork"`
-	HostPorts         bool         `json:"allowHostPorts"`
-	HostPID           bool         `json:"allowHostPID"`
-	HostIPC           bool         `json:"allowHostIPC"`
-	Users             []string     `json:"users"`
-	Groups            []string     `json:"groups"`
+	Priority          int64         `json:"priority"`
+	RunAsUser         userStrategy  `json:"runAsUser"`
+	FSGroup           groupStrategy `json:"fsGroup"`
+	// MayEscalate is true if it is absent.
+	MayEscalate *bool               `json:"allowPrivilegeEscalation,omitempty"`
+	Dropped     []corev1.Capability `json:"requiredDropCapabilities,omitempty"`
+	Seccomp     []string            `json:"seccompProfiles,omitempty"`
+	Privileged  bool                `json:"allowPrivilegedContainer"`
+	HostPaths   bool                `json:"allowHostDirVolumePlugin"`
+	HostNetwork bool                `json:"allowHostNetwork"`
+	HostPorts   bool                `json:"allowHostPorts"`
+	HostPID     bool                `json:"allowHostPID"`
+	HostIPC     bool                `json:"allowHostIPC"`
+	Users       []string            `json:"users"`
+	Groups      []string            `json:"groups"`
 }
 
 type userStrategy struct {
@@ -42,11 +48,23 @@ type userStrategy struct {
 	Max  *int64 `json:"uidRangeMax,omitempty"`
 }
 
+type groupStrategy struct {
+	Type   string       `json:"type"`
+	Ranges []groupRange `json:"ranges,omitempty"`
+}
+
+type groupRange struct {
+	Min int64 `json:"min"`
+	Max int64 `json:"max"`
+}
+
+const defaultSeccomp = "runtime/default"
+
 const oneUser, inRange, nonRoot, anyUser = "MustRunAs", "MustRunAsRange", "MustRunAsNonRoot", "RunAsAny"
 
 func builtInConstraints() map[string]constraint {
 	ranged, unlimited := userStrategy{Type: inRange}, userStrategy{Type: anyUser}
-	return map[string]constraint{
+	all := map[string]constraint{
 		"restricted-v2":    {RunAsUser: ranged, Groups: []string{"system:authenticated"}},
 		"restricted":       {RunAsUser: ranged},
 		"nonroot":          {RunAsUser: userStrategy{Type: nonRoot}},
@@ -58,6 +76,16 @@ func builtInConstraints() map[string]constraint {
 		"hostaccess":       {RunAsUser: ranged, HostPaths: true, HostNetwork: true, HostPorts: true, HostPID: true, HostIPC: true},
 		"privileged":       {RunAsUser: unlimited, HostPaths: true, HostNetwork: true, HostPorts: true, HostPID: true, HostIPC: true, Privileged: true},
 	}
+	for name, c := range all {
+		if c.FSGroup.Type = anyUser; c.RunAsUser.Type == inRange {
+			c.FSGroup.Type = oneUser
+		}
+		if strings.HasSuffix(name, "-v2") {
+			c.MayEscalate, c.Dropped, c.Seccomp = new(false), []corev1.Capability{"ALL"}, []string{defaultSeccomp}
+		}
+		all[name] = c
+	}
+	return all
 }
 
 // seedConstraints creates the built-in ones, each with the role that grants it.
@@ -120,6 +148,14 @@ func (c constraint) users(ofNamespace idRange) (idRange, bool) {
 	return ofNamespace, c.RunAsUser.Type == inRange
 }
 
+// groups returns those that a pod's fsGroup has to be among. Of the namespace's range, that is only the first.
+func (c constraint) groups(ofNamespace idRange) []groupRange {
+	if len(c.FSGroup.Ranges) > 0 {
+		return c.FSGroup.Ranges
+	}
+	return []groupRange{{ofNamespace.first, ofNamespace.first}}
+}
+
 func containersOf(pod *corev1.PodSpec) (all []*corev1.Container) {
 	for _, list := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
 		for i := range list {
@@ -139,6 +175,11 @@ func (c constraint) objection(pod *corev1.PodSpec, ofNamespace idRange) string {
 	case !c.HostPaths && slices.ContainsFunc(pod.Volumes, func(v corev1.Volume) bool { return v.HostPath != nil }):
 		return "hostPath volumes are not allowed"
 	}
+	if group := ptr.Deref(pod.SecurityContext, corev1.PodSecurityContext{}).FSGroup; group != nil && c.FSGroup.Type == oneUser {
+		if !slices.ContainsFunc(c.groups(ofNamespace), func(r groupRange) bool { return r.Min <= *group && *group <= r.Max }) {
+			return fmt.Sprintf("fsGroup: Invalid value: %d: is not an allowed group", *group)
+		}
+	}
 	users, ranged := c.users(ofNamespace)
 	for _, container := range containersOf(pod) {
 		security := ptr.Deref(container.SecurityContext, corev1.SecurityContext{})
@@ -156,22 +197,36 @@ func (c constraint) objection(pod *corev1.PodSpec, ofNamespace idRange) string {
 	return ""
 }
 
-// impose gives a pod that the constraint allows its user.
+// impose fills in the security contexts of a pod that the constraint allows.
 func (c constraint) impose(pod *corev1.PodSpec, ofNamespace idRange) {
 	pod.SecurityContext = cmp.Or(pod.SecurityContext, &corev1.PodSecurityContext{})
+	whole := pod.SecurityContext
 	users, ranged := c.users(ofNamespace)
-	if ranged {
-		pod.SecurityContext.FSGroup = cmp.Or(pod.SecurityContext.FSGroup, &ofNamespace.first)
+	if c.FSGroup.Type == oneUser || c.FSGroup.Type == "" && ranged {
+		whole.FSGroup = cmp.Or(whole.FSGroup, &c.groups(ofNamespace)[0].Min)
 	}
-	if pod.SecurityContext.RunAsUser != nil || !ranged && c.RunAsUser.Type != nonRoot {
-		return
+	if slices.Contains(c.Seccomp, defaultSeccomp) {
+		whole.SeccompProfile = cmp.Or(whole.SeccompProfile, &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault})
 	}
 	for _, container := range containersOf(pod) {
-		container.SecurityContext = cmp.Or(container.SecurityContext, &corev1.SecurityContext{})
-		if security := container.SecurityContext; security.RunAsUser == nil && ranged {
+		security := ptr.Deref(container.SecurityContext, corev1.SecurityContext{})
+		if ranged && cmp.Or(security.RunAsUser, whole.RunAsUser) == nil {
 			security.RunAsUser = &users.first
-		} else if security.RunAsUser == nil {
+		}
+		user := cmp.Or(security.RunAsUser, whole.RunAsUser)
+		if cmp.Or(security.RunAsNonRoot, whole.RunAsNonRoot) == nil && (ranged || c.RunAsUser.Type == nonRoot) && ptr.Deref(user, 1) != 0 {
 			security.RunAsNonRoot = new(true)
+		}
+		if !ptr.Deref(c.MayEscalate, true) {
+			security.AllowPrivilegeEscalation = cmp.Or(security.AllowPrivilegeEscalation, c.MayEscalate)
+		}
+		for _, name := range c.Dropped {
+			if security.Capabilities = cmp.Or(security.Capabilities, &corev1.Capabilities{}); !slices.Contains(security.Capabilities.Drop, name) {
+				security.Capabilities.Drop = append(security.Capabilities.Drop, name)
+			}
+		}
+		if security != (corev1.SecurityContext{}) {
+			container.SecurityContext = &security
 		}
 	}
 }

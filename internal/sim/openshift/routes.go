@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
+	admissionv1 "k8s.io/api/admission/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -34,9 +37,25 @@ type route struct {
 		} `json:"to"`
 		TLS *struct {
 			Termination string `json:"termination"`
+			certificates
 		} `json:"tls"`
 	} `json:"spec"`
 	Status routeStatus `json:"status"`
+}
+
+// certificates are a Route's own, in place of the router's.
+type certificates struct {
+	Certificate   string `json:"certificate"`
+	Key           string `json:"key"`
+	CA            string `json:"caCertificate"`
+	DestinationCA string `json:"destinationCACertificate"`
+}
+
+func (r route) certificates() certificates {
+	if r.Spec.TLS == nil {
+		return certificates{}
+	}
+	return r.Spec.TLS.certificates
 }
 
 type routeStatus struct {
@@ -59,8 +78,22 @@ type routeCondition struct {
 	LastTransitionTime metav1.Time `json:"lastTransitionTime"`
 }
 
+// customField names what a request sets that takes a verb on routes/custom-host, if anything.
+func customField(r, old route, operation admissionv1.Operation) (field, verb string) {
+	hasNewHost := r.Spec.Host != "" && r.Spec.Host != old.Spec.Host
+	switch {
+	case hasNewHost && operation == admissionv1.Update:
+		return "spec.host", "update"
+	case hasNewHost:
+		return "spec.host", "create"
+	case r.certificates() != old.certificates() && r.certificates() != certificates{}:
+		return "spec.tls", "create"
+	}
+	return "", ""
+}
+
 // admitRoute validates a Route and gives it its defaults, as OpenShift's API server does.
-func admitRoute(_ context.Context, request admission.Request) admission.Response {
+func (s *simulator) admitRoute(ctx context.Context, request admission.Request) admission.Response {
 	var r, old route
 	var whole unstructured.Unstructured
 	if err := cmp.Or(json.Unmarshal(request.Object.Raw, &r), whole.UnmarshalJSON(request.Object.Raw)); err != nil {
@@ -82,6 +115,14 @@ func admitRoute(_ context.Context, request admission.Request) admission.Response
 	}
 	set := func(value any, path ...string) { _ = unstructured.SetNestedField(whole.Object, value, path...) } // they decoded as maps
 	_ = json.Unmarshal(request.OldObject.Raw, &old)                                                          // a new Route has none
+	if field, verb := customField(r, old, request.Operation); field != "" {
+		what := authorizationv1.ResourceAttributes{Namespace: request.Namespace, Verb: verb, Group: routeKind.Group, Resource: "routes", Subresource: "custom-host"}
+		if allowed, err := s.may(ctx, request.UserInfo, what); err != nil {
+			return failed(err)
+		} else if !allowed {
+			return invalid(fmt.Sprintf("%s: Forbidden: you do not have permission to set it, which takes %s on routes/custom-host", field, verb))
+		}
+	}
 	if r.Spec.Host == "" && r.Spec.Subdomain == "" {
 		name := cmp.Or(r.Name, r.GenerateName+string(request.UID)[:5])
 		set(cmp.Or(old.Spec.Host, strings.ReplaceAll(name, ".", "-")+"-"+request.Namespace+"."+appsDomain), "spec", "host")

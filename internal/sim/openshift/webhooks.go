@@ -42,7 +42,7 @@ func (s *simulator) registerWebhooks(ctx context.Context) error {
 	owners := webhook("owners", s.admitOwners, "*", "*", admissionv1.Create, admissionv1.Update)
 	owners.MatchConditions = []admissionv1.MatchCondition{{Name: "owners-change", Expression: `!('system:masters' in request.userInfo.groups) &&
 		object.?metadata.?ownerReferences.orValue([]) != (oldObject == null ? [] : oldObject.?metadata.?ownerReferences.orValue([]))`}}
-	routes := webhook("routes", admitRoute, routeKind.Group, "routes", admissionv1.Create, admissionv1.Update)
+	routes := webhook("routes", s.admitRoute, routeKind.Group, "routes", admissionv1.Create, admissionv1.Update)
 
 	config := &admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "simulated-openshift"}}
 	if _, err := controllerutil.CreateOrUpdate(ctx, s.Client, config, func() error {

@@ -181,7 +181,9 @@ func (c *controllers) catalogPod(source *v1alpha1.CatalogSource, restricted bool
 		pod.Spec.Containers[0].SecurityContext.ReadOnlyRootFilesystem = new(true)
 	}
 	pod.GenerateName, pod.OwnerReferences[0].Controller = source.Name+"-", new(true)
-	pod.Annotations = labels.Merge(source.Annotations, map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "true", node.NeedsImageAnnotation: "true"})
+	pod.Annotations = labels.Merge(source.Annotations, map[string]string{
+		"cluster-autoscaler.kubernetes.io/safe-to-evict": "true", node.NeedsImageAnnotation: "true", node.HurriedAnnotation: "true",
+	})
 	if config.ExtractContent != nil || !c.sandbox.Isolated {
 		pod.Annotations[node.SimulatedAnnotation] = "true"
 	}

@@ -154,7 +154,7 @@ func podTrouble(pod *corev1.Pod) error {
 		if ended := cmp.Or(s.State.Terminated, s.LastTerminationState.Terminated); ended != nil {
 			return fmt.Errorf("pod %s exits with code %d: %s", pod.Name, ended.ExitCode, strings.TrimSpace(ended.Message))
 		}
-		if waiting := s.State.Waiting; waiting != nil && waiting.Reason != node.Creating {
+		if waiting := s.State.Waiting; waiting != nil && waiting.Reason != node.Creating && waiting.Reason != node.Initializing {
 			return fmt.Errorf("pod %s has %s: %s", pod.Name, waiting.Reason, waiting.Message)
 		}
 	}
