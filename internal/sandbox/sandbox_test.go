@@ -10,7 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +22,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-dev/slipway/internal/image"
@@ -36,6 +39,7 @@ func TestMain(m *testing.M) {
 	if code, ok := sandbox.Main(); ok {
 		os.Exit(code)
 	}
+	ctrllog.SetLogger(logr.Discard())
 	os.Exit(m.Run())
 }
 
@@ -44,10 +48,12 @@ type cluster struct {
 	*sandbox.Sandbox
 	objects client.Client
 	typed   *kubernetes.Clientset
+	probe   v1.Image
 }
 
-func start(t *testing.T) cluster {
-	box, err := sandbox.Start(t.Context(), sandbox.Options{Kube: testenv.Kube(t), Isolation: sandbox.Namespaces})
+func start(t *testing.T, o sandbox.Options) cluster {
+	o.Kube, o.Isolation = testenv.Kube(t), sandbox.Namespaces
+	box, err := sandbox.Start(t.Context(), o)
 	must(t, err)
 	t.Cleanup(func() { must(t, box.Stop()) })
 	img, err := (&image.Builder{Scratch: t.TempDir()}).Build(t.Context(), &recipe.Recipe{
@@ -59,7 +65,7 @@ func start(t *testing.T) cluster {
 	must(t, box.Push(t.Context(), name.MustParseReference("example.com/probe:1").(name.Tag), img))
 	objects, err := client.New(box.Config(), client.Options{})
 	must(t, err)
-	return cluster{box, objects, kubernetes.NewForConfigOrDie(box.Config())}
+	return cluster{box, objects, kubernetes.NewForConfigOrDie(box.Config()), img}
 }
 
 // create puts each document in namespace default.
@@ -104,7 +110,8 @@ func eventually(t *testing.T, want string, value func() any) {
 }
 
 func TestSandbox(t *testing.T) {
-	c := start(t)
+	t.Parallel()
+	c := start(t, sandbox.Options{})
 	c.create(t,
 		`{apiVersion: v1, kind: ServiceAccount, metadata: {name: probe}}`,
 		`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {colour: red}}`,

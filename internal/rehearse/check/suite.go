@@ -43,15 +43,20 @@ func missingImages(in Input) []finding.Finding {
 	return found
 }
 
-// withoutRevoked leaves out the denials of what had been allowed. It is then the suite that has taken a role away, as by uninstalling.
+// withoutRevoked leaves out the denials from the first of something that had been allowed. The suite has then taken a role away, as by uninstalling.
 func withoutRevoked(op record.Operator) record.Operator {
-	allowed := map[permission.Need]bool{}
+	allowed, isRevoked := map[permission.Need]bool{}, false
 	op.Requests = slices.DeleteFunc(slices.Clone(op.Requests), func(r record.Request) bool {
 		need := needOf(r)
+		if r.Verb == "create" && r.Subresource == "" { // it is authorized before its name is read
+			need.Name = ""
+		}
 		if !isDenied(r) {
 			allowed[need] = true
+			return false
 		}
-		return isDenied(r) && allowed[need]
+		isRevoked = isRevoked || allowed[need]
+		return isRevoked
 	})
 	return op
 }

@@ -4,11 +4,12 @@ import (
 	"archive/tar"
 	"bytes"
 	"errors"
+	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"testing"
 
-	"github.com/google/go-containerregistry/pkg/crane"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
@@ -40,13 +41,16 @@ func TestALayerStaysInItsDirectory(t *testing.T) {
 		return tar.Header{Name: "link", Typeflag: kind, Linkname: target}
 	}
 	for name, headers := range map[string][]tar.Header{
-		"dots":                   {{Name: "../kept"}, {Name: "a/../../new"}},
-		"an absolute path":       {{Name: kept}},
-		"below a link":           {link(tar.TypeSymlink, outside.Path), {Name: "link/kept"}},
-		"below a relative link":  {link(tar.TypeSymlink, ".."), {Name: "link/new"}},
-		"through a link":         {link(tar.TypeSymlink, kept), {Name: "/link"}},
-		"through a hard link":    {link(tar.TypeLink, "../kept"), {Name: "/link"}},
-		"the mode behind a link": {link(tar.TypeSymlink, kept), {Name: "/link", Typeflag: tar.TypeDir, Mode: 0o777}},
+		"dots":                     {{Name: "../kept"}, {Name: "a/../../new"}},
+		"an absolute path":         {{Name: kept}},
+		"below a link":             {link(tar.TypeSymlink, outside.Path), {Name: "link/kept"}},
+		"below a relative link":    {link(tar.TypeSymlink, ".."), {Name: "link/new"}},
+		"through a link":           {link(tar.TypeSymlink, kept), {Name: "/link"}},
+		"through a hard link":      {link(tar.TypeLink, "../kept"), {Name: "/link"}},
+		"a whiteout of the parent": {{Name: ".wh..."}},
+		"a whiteout below a link":  {link(tar.TypeSymlink, outside.Path), {Name: "link/.wh.kept"}},
+		"a hard link to a link":    {link(tar.TypeSymlink, kept), {Name: "hard", Typeflag: tar.TypeLink, Linkname: "link", Mode: 0o777}},
+		"the mode behind a link":   {link(tar.TypeSymlink, kept), {Name: "/link", Typeflag: tar.TypeDir, Mode: 0o777}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			root := filepath.Join(outside.Path, "root")
@@ -75,22 +79,37 @@ func TestANegativeSizeMakesNoRoom(t *testing.T) {
 	}
 }
 
-func TestWhatOneContainerWritesDoesNotReachTheNext(t *testing.T) {
-	img, err := crane.Image(map[string][]byte{"etc/motd": []byte("hello")})
-	testenv.Must(t, err)
-	dir := t.TempDir()
-	cache := &container.Cache{Dir: filepath.Join(dir, "cache")}
-	unpack := func(name string, readOnly bool) string {
-		testenv.Must(t, cache.Unpack(img, container.Spec{Root: filepath.Join(dir, name), ReadOnlyRoot: readOnly}))
-		return filepath.Join(dir, name, "etc", "motd")
+func TestLayersApplyFromTheBottom(t *testing.T) {
+	dir := func(name string) tar.Header { return tar.Header{Name: name, Typeflag: tar.TypeDir, Mode: 0o755} }
+	file := func(name string, mode int64) tar.Header { return tar.Header{Name: name, Mode: mode} }
+	link := func(kind byte, name, target string) tar.Header {
+		return tar.Header{Name: name, Typeflag: kind, Linkname: target}
 	}
-	written := unpack("writable", false)
-	testenv.Must(t, errors.Join(os.Chmod(written, 0o600), os.WriteFile(written, []byte("changed"), 0o600)))
-	for name, readOnly := range map[string]bool{"again": false, "read-only": true} {
-		file := unpack(name, readOnly)
-		testenv.Must(t, os.Chmod(file, 0o600))
-		if got, err := os.ReadFile(file); string(got) != "hello" {
-			t.Errorf("%s has %q: %v", name, got, err)
+	img := imageOf(t,
+		dir("usr/bin"), link(tar.TypeSymlink, "bin", "usr/bin"), dir("run"), link(tar.TypeSymlink, "var/run", "/run"),
+		file("deleted", 0o600), link(tar.TypeLink, "of-deleted", "deleted"), file("replaced", 0o600), link(tar.TypeLink, "of-replaced", "replaced"),
+		file("opaque/old", 0o600), file("opaque/kept/old", 0o600), file("was-dir/old", 0o600))
+	upper, err := imageOf(t,
+		file("bin/manager", 0o700), file("var/run/pid", 0o600), file(".wh.deleted", 0), file("replaced", 0o700),
+		file("opaque/kept/new", 0o600), file("opaque/.wh..wh..opq", 0), file("was-dir", 0o600)).Layers()
+	testenv.Must(t, err)
+	img, err = mutate.AppendLayers(img, upper...)
+	testenv.Must(t, err)
+	root := t.TempDir()
+	testenv.Must(t, container.Unpack(img, root, 0, 0))
+
+	got := map[string]fs.FileMode{}
+	testenv.Must(t, fs.WalkDir(os.DirFS(root), ".", func(path string, d fs.DirEntry, _ error) error {
+		info, err := d.Info()
+		if err == nil && d.Type().IsRegular() {
+			got[path] = info.Mode()
 		}
+		return err
+	}))
+	want := map[string]fs.FileMode{
+		"usr/bin/manager": 0o700, "run/pid": 0o600, "of-deleted": 0o600, "replaced": 0o700, "of-replaced": 0o600, "opaque/kept/new": 0o600, "was-dir": 0o600,
+	}
+	if !maps.Equal(got, want) {
+		t.Errorf("got %v\nwant %v", got, want)
 	}
 }

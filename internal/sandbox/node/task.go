@@ -26,7 +26,9 @@ const (
 	// A kubelet's restart delay starts at ten seconds.
 	firstRestartDelay = 500 * time.Millisecond
 	maxRestartDelay   = 5 * time.Minute
-	startErrorCode    = 128
+	// relistPeriod is how long a kubelet may take to show that it has replaced a container. Clients count on the status that they saw last for so long.
+	relistPeriod   = time.Second
+	startErrorCode = 128
 )
 
 // Creating is why a container waits for its first run, or Initializing in a pod with init containers. Either comes with a message while something is wrong.
@@ -258,6 +260,8 @@ func (t *task) execute(ctx context.Context, spec container.Spec) (code int) {
 	defer feed.Close()
 	t.begin(realPrefix, t.imageID(), log)
 	w.update(func() { t.process, t.input = process, feed })
+	t.tell("Created", "Container created")
+	t.tell("Started", "Container started")
 	for _, limit := range slices.Concat(process.Limits(), w.limits()) {
 		t.reportSkipped("container " + t.spec.Name + " " + limit)
 	}
@@ -293,7 +297,7 @@ func (t *task) supervise(ctx, running context.Context, process container.Process
 	})
 	name := t.imageName()
 	helpers.Go(func() {
-		if t.awaitOtherImage(running, name, nil) {
+		if t.awaitOtherImage(running, name, nil) && (w.isHurried() || proc.Sleep(running, relistPeriod)) {
 			kills <- w.usualGrace()
 		}
 	})
@@ -307,7 +311,15 @@ func (t *task) supervise(ctx, running context.Context, process container.Process
 	case graceSeconds = <-kills:
 	}
 	if running.Err() == nil {
+		t.tell("Killing", "Stopping container "+t.spec.Name)
 		t.stop(running, process, time.Duration(graceSeconds)*time.Second)
+	}
+}
+
+// tell gives the Event that a kubelet does for a usual step. Nobody waits for those of a hurried pod.
+func (t *task) tell(reason, message string) {
+	if !t.worker.isHurried() {
+		t.worker.node.events.Event(t.worker.pod, corev1.EventTypeNormal, reason, message)
 	}
 }
 
@@ -374,6 +386,7 @@ func (t *task) setReady(ready bool) {
 }
 
 func (t *task) end(code int, reason, message string) {
+	name := t.imageName()
 	t.worker.update(func() {
 		t.log.Close()
 		t.process, t.input = nil, nil
@@ -382,5 +395,10 @@ func (t *task) end(code int, reason, message string) {
 			ExitCode: int32(code), Reason: reason, Message: message, ContainerID: t.status.ContainerID,
 			StartedAt: t.status.State.Running.StartedAt, FinishedAt: metav1.Now().Rfc3339Copy(),
 		}}
+		// One that is being replaced has not ended for good, which under the policy Never could not be taken back.
+		if name != t.status.Image {
+			t.retire()
+			t.status.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: Creating}}
+		}
 	})
 }

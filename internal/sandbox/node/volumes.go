@@ -104,11 +104,24 @@ func makeDir(path string, mode fs.FileMode) error {
 	return errors.Join(os.MkdirAll(path, 0o755), os.Chmod(path, mode))
 }
 
+// usualFiles are those that every node has, and that pods mount without saying that they are files.
+var usualFiles = map[string]string{
+	"/etc/hosts":       "127.0.0.1\tlocalhost\n",
+	"/etc/localtime":   "",
+	"/etc/timezone":    "Etc/UTC\n",
+	"/etc/machine-id":  "00000000000000000000000000000001\n",
+	"/etc/os-release":  "ID=slipway\n",
+	"/etc/resolv.conf": "",
+}
+
 // hostPath returns a file or a directory that stands for one of the node's. It is the sandbox's, and never the host's.
 func (n *Node) hostPath(source corev1.HostPathVolumeSource) (string, error) {
 	path, err := securejoin.SecureJoin(filepath.Join(n.Dir, "host"), source.Path)
 	if _, missing := os.Stat(path); err != nil || missing == nil {
 		return path, err
+	}
+	if text, isUsual := usualFiles[filepath.Clean(source.Path)]; isUsual {
+		return path, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644))
 	}
 	switch ptr.Deref(source.Type, "") {
 	case corev1.HostPathFile, corev1.HostPathFileOrCreate, corev1.HostPathSocket:
