@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -42,12 +44,20 @@ func TestDev(t *testing.T) {
 	project.Replace("config/samples/replica_v1alpha1_customoperator.yaml", "spec:\n", "spec:\n  tags: [new]\n")
 	dev.await("Running. "+waitingForSave, "may not delete secrets", `// +kubebuilder:rbac:groups="",resources=secrets,verbs=delete`)
 	u.run(0, "kubectl get customoperator customoperator-sample -o jsonpath={.spec.tags}").prints("new")
+	scale("3") // the manager logs on, and the hint comes again below that
+	dev.await("denied  | add `// +kubebuilder:rbac:groups=\"\",resources=secrets,verbs=delete`")
 	u.run(0, "generate --check")
 
 	u.run(0, `kubectl create -f `+testenv.Files(t, `-- event.yaml --
+{apiVersion: v1, kind: Event, metadata: {name: olm}, type: Normal, reason: InstallSucceeded,
+ involvedObject: {apiVersion: operators.coreos.com/v1alpha1, kind: ClusterServiceVersion, namespace: default, name: other}}
+---
 {apiVersion: v1, kind: Event, metadata: {name: e}, type: Normal, reason: Scaled, message: "to \e[2Jthree",
  involvedObject: {apiVersion: replica.example.com/v1alpha1, kind: CustomOperator, namespace: default, name: customoperator-sample}}`).Path+"/event.yaml")
 	dev.await("event   | CustomOperator customoperator-sample: Normal Scaled: to \uFFFD[2Jthree")
+	if strings.Contains(dev.String(), "ClusterServiceVersion") {
+		t.Errorf("OLM's events are shown:\n%s", dev)
+	}
 
 	processes := family(dev.cmd.Process.Pid)
 	if code := dev.interrupt(); code != 0 {
@@ -56,6 +66,29 @@ func TestDev(t *testing.T) {
 	ended := &invocation{t: t, cache: u.cache, tmp: u.temp}
 	ended.wantGone(processes, 30*time.Second)
 	ended.wantNothingLeft()
+}
+
+func TestADebuggerAttaches(t *testing.T) {
+	t.Parallel()
+	testenv.NeedPeer(t, "dlv")
+	for _, command := range []string{"dev", "run"} {
+		t.Run(command, func(t *testing.T) {
+			testenv.Long(t)
+			t.Parallel()
+			project := customOperator(t)
+			u := newUser(t, project.Path)
+			if command == "run" {
+				u.run(0, "cluster up")
+			}
+			running := inBackground(t, u.command(command+" --debug"))
+			running.await("dlv attach ", "Starting workers")
+			pid := regexp.MustCompile(`dlv attach (\d+)`).FindStringSubmatch(running.String())[1]
+			dlv := exec.CommandContext(t.Context(), "dlv", "attach", pid, "--allow-non-terminal-interactive")
+			dlv.Env, dlv.Stdin = u.env, strings.NewReader("list main.main\nbreak main.main\nquit\nn\n")
+			output, _ := dlv.CombinedOutput()
+			wantIn(t, string(output), "func main() {", "Breakpoint 1 set", filepath.Join(project.Path, "cmd", "main.go"))
+		})
+	}
 }
 
 func TestANamespacedProject(t *testing.T) {

@@ -157,6 +157,11 @@ func TestDatabasesRunAsOperands(t *testing.T) {
 			func(p testenv.Dir) { p.Replace(operandsGo, "/data/one", "/data/two") },
 			func(r result) { wantIn(r.t, r.wantFault(finding.Assertion).Evidence, `relation "t" does not exist`) },
 		},
+		"PostgreSQL, with a directory that it refuses": {
+			postgresImage, "pg_isready -h localhost", "", "",
+			func(p testenv.Dir) { p.Replace(operandsGo, "/data/one", "/proc/data") },
+			func(r result) { wantIn(r.t, r.wantFault(finding.Regression).Evidence, "cannot create directory") },
+		},
 		"Redis": {redisImage, "redis-cli ping", "redis-cli set row kept", "redis-cli get row | grep kept", nextRelease, passes},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -168,7 +173,9 @@ func TestDatabasesRunAsOperands(t *testing.T) {
 			image := newFaultyRegistry(t).host + "/library/database:1"
 			must(t, crane.Push(c.image(t), image))
 			p := withDatabase(t, image, c.probe)
-			readsItsRow(p, c.write, c.read)
+			if c.write != "" {
+				readsItsRow(p, c.write, c.read)
+			}
 			p.Commit()
 			c.change(p)
 			c.check(rehearsal(t, p.Path, "--from", "HEAD", "--online", "--allow-exec"))
@@ -228,7 +235,7 @@ func TestAnsibleRunnerRunsAPlaybookInAPod(t *testing.T) {
 
 	u := newUser(t, t.TempDir())
 	u.run(0, "cluster up --online --simulate-nothing")
-	u.run(0, `kubectl run runner --restart Never --overrides {"spec":{"securityContext":{"runAsUser":999}}} --image `+image)
+	u.run(0, `kubectl run runner --restart Never --overrides '{"spec":{"securityContext":{"runAsUser":999}}}' --image `+image)
 	u.run(0, "kubectl wait --timeout 3m --for jsonpath={.status.containerStatuses[0].state.terminated} pod/runner")
 	u.run(0, "kubectl logs runner").prints("TASK [Write a file]", "changed=1", "failed=0")
 }

@@ -99,6 +99,7 @@ func TestFreshScaffoldsAreSound(t *testing.T) {
 			for _, test := range []string{"test", "test --sandbox", "test --sandbox --isolation none"} {
 				u.run(0, test+" -count=1").prints("ok  \texample.com/shop/internal/controller")
 			}
+			u.run(0, "e2e -- go test -count 1 -v -tags e2e ./test/e2e/").prints("--- PASS: TestTheSamplesComeAndGo", "passes its tests")
 			for _, isolation := range []string{"namespaces", "none"} {
 				rehearsal(t, project.Path, "--isolation", isolation).wantClean()
 			}
@@ -123,6 +124,15 @@ func TestAMissingMarkerFailsTheScaffoldedTest(t *testing.T) {
 	insert(project, "internal/controller/cart_controller.go", "\t// TODO(user): your logic here",
 		"if err := r.List(ctx, &corev1.SecretList{}); err != nil { return ctrl.Result{}, err }", `corev1 "k8s.io/api/core/v1"`)
 	u.run(1, "test -vet=off").prints("secrets is forbidden")
+	if !testenv.IsLong() {
+		return
+	}
+
+	// The test's client has no cache, so it gets what the manager's only lists and watches.
+	project.Replace("internal/controller/cart_controller.go", "if err := r.List(ctx, &corev1.SecretList{}); err != nil", "if err := r.Get(ctx, req.NamespacedName, &corev1.Secret{}); client.IgnoreNotFound(err) != nil")
+	u.run(0, "rbac --write --install-mode AllNamespaces")
+	u.run(0, "generate")
+	u.run(0, "test -vet=off")
 }
 
 const collectingTest = `package controller

@@ -1,11 +1,14 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/json"
 	"os"
 	"path/filepath"
 	"reflect"
 	"testing"
+
+	"github.com/google/go-containerregistry/pkg/crane"
 
 	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/testenv"
@@ -59,4 +62,34 @@ func wantKept(t *testing.T, path string, stored, got any) {
 			t.Errorf("%s is %v, want %v", path, got, stored)
 		}
 	}
+}
+
+// Format version 1 kept a claim's files under its name, as those of the one user that a sandbox had.
+func TestAStoredClustersClaimsKeepTheirFiles(t *testing.T) {
+	t.Parallel()
+	dir := testenv.Files(t, `-- claim.yaml --
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
+-- pod.yaml --
+{apiVersion: v1, kind: Pod, metadata: {name: reader}, spec: {restartPolicy: Never, securityContext: {runAsUser: 999},
+ volumes: [{name: data, persistentVolumeClaim: {claimName: data}}], containers: [{name: main, image: example.com/cat, volumeMounts: [{name: data, mountPath: /data}]}]}}
+`)
+	u := newUser(t, dir.Path)
+	must(t, crane.Save(newHostImage(t, "cat").finish("cat", "/data/row"), "example.com/cat", filepath.Join(dir.Path, "cat.tar")))
+	u.run(0, "image load cat.tar")
+	u.run(0, "cluster up")
+	u.run(0, "kubectl apply -f claim.yaml")
+	u.run(0, "kubectl wait --for jsonpath={.status.phase}=Bound -f claim.yaml")
+	u.run(0, "cluster down")
+
+	cluster := filepath.Join(u.cache, "clusters", "default")
+	state, err := os.ReadFile(filepath.Join(cluster, "sandbox.json"))
+	must(t, err)
+	must(t, os.WriteFile(filepath.Join(cluster, "sandbox.json"), bytes.Replace(state, []byte(`"userIDs": true,`), nil, 1), 0o600))
+	must(t, os.MkdirAll(filepath.Join(cluster, "node/claims/default/data"), 0o700))
+	must(t, os.WriteFile(filepath.Join(cluster, "node/claims/default/data/row"), []byte("kept\n"), 0o600))
+
+	u.run(0, "cluster up")
+	u.run(0, "kubectl apply -f pod.yaml")
+	u.run(0, "kubectl wait --for jsonpath={.status.containerStatuses[0].state.terminated} -f pod.yaml")
+	u.run(0, "kubectl logs reader").prints("kept")
 }

@@ -145,7 +145,7 @@ func TestPermissionsAreCountedDuringASuite(t *testing.T) {
 	t.Parallel()
 	testenv.Long(t)
 	p := testenv.Example(t)
-	insert(p, reconciler, beforeOperands, `if app.Name == "special" { _ = r.Get(ctx, request.NamespacedName, &corev1.ConfigMap{}) }`, `corev1 "k8s.io/api/core/v1"`)
+	insert(p, reconciler, beforeOperands, `if app.Name == "special" { _ = r.Get(ctx, request.NamespacedName, &corev1.ConfigMap{}) }`)
 	p.Write("special.yaml", "{apiVersion: apps.linuxera.org/v1alpha1, kind: ReverseWordsApp, metadata: {name: special}, spec: {replicas: 1}}")
 	u := withSuite(t, p, strings.Replace(createApp, sampleYAML, "special.yaml", 1)+awaitApp)
 	u.run(1, "rbac -- ./suite.sh").prints("resources=configmaps,verbs=get;list;watch")

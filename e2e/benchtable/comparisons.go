@@ -15,6 +15,8 @@ func comparisons() []comparison {
 		{"A rehearsal of plain manifests", "Rehearse manifests-s", bare, "Rehearse bare-s", 4},
 		{"A rehearsal through Helm", "Rehearse helm-s", bare, "Rehearse bare-s", 4},
 		{"A rehearsal", "RehearseBesideARealCluster sandbox-s", "a real cluster", "RehearseBesideARealCluster real-s", 0.2},
+		{"From nothing to 20 Ready pods", "PodsBesideARealCluster sandbox-s", "a real cluster", "PodsBesideARealCluster real-s", 0.5},
+		{"A pod of a 400 MB image", "ContainerStart large-s", "one of 3 MB", "ContainerStart small-s", 1.2},
 		{"`cluster up`", "ClusterUp up-s", bare, "ClusterUp bare-s", 2},
 		{"`dev`, from a save to a reconcile", "Dev save-s", "`go build`", "Dev build-s", 1.5},
 		{"`generate` after an edit", "Generate edited-s", controllerGen, "Generate peer-s", 0.6},

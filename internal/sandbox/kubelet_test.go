@@ -247,3 +247,10 @@ func (c cluster) testNewClaim(t *testing.T) {
 		return c.objects.Get(t.Context(), client.ObjectKey{Name: "pvc-" + string(first.GetUID())}, &corev1.PersistentVolume{})
 	})
 }
+
+func TestOnOpenShiftAnArbitraryUserHasAnAccount(t *testing.T) {
+	t.Parallel()
+	c := start(t, sandbox.Options{Profile: sandbox.OpenShift})
+	c.createPod(t, "arbitrary", podCase{container: `args: [read, /etc/passwd], securityContext: {runAsUser: 1000650000}`})
+	c.await(t, "arbitrary", `nonroot:.*\n\d+:x:\d+:0:\d+ user:/:`)
+}

@@ -204,7 +204,7 @@ func (j *judgement) noteOutcome(in Input, o Outcome) {
 	case o.Is == report.Invalid:
 		j.HeldUp = append(j.HeldUp, Invalid(object, o.Detail))
 	default:
-		j.HeldUp = append(j.HeldUp, HeldUp{Cause: "blocked: " + o.Detail, Sample: object, Warning: warning.WithFix("%s", o.fix)})
+		j.HeldUp = append(j.HeldUp, HeldUp{Cause: "blocked: " + o.Detail, Sample: object, Warning: warning.WithEvidence(o.log).WithFix("%s", o.fix)})
 	}
 }
 

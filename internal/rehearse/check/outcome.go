@@ -22,7 +22,7 @@ const SteadyAfter = 4 * time.Second
 const (
 	podSecurityFix = "set no fixed user, and " + static.SecurityFix
 	unwatchedFix   = "register its controller with the manager; if another program serves the kind, list it under samples.exclude in slipway.yaml"
-	waitingFix     = "supply what it waits for (--suggest proposes how): objects under prerequisites in slipway.yaml, or an operand that really runs with --pull-image"
+	waitingFix     = "supply what it waits for (--suggest proposes how): objects under prerequisites in slipway.yaml, or an operand that really runs with --online or --pull-image"
 )
 
 // Outcome is what has become of one sample so far.
@@ -45,7 +45,9 @@ type Outcome struct {
 
 	reading record.Reading
 	// fix is what would take a blocked sample further.
-	fix   string
+	fix string
+	// log is that of an operand which blocks it.
+	log   string
 	cause finding.Cause
 	// acted is set when the operator wrote the sample or something that it owns, and substantial if that was more than its metadata.
 	acted, substantial bool
@@ -198,7 +200,9 @@ func (s sample) trouble() (o Outcome, found bool) {
 	for _, key := range related {
 		if pod, isPod := s.All.Pods[s.All.Objects[key].UID]; isPod && !pod.Ready() {
 			if cause := s.All.Trouble(pod).Cause; cause != "" {
-				return s.blocked(true, "its pod is not Ready: "+cause, waitingFix).quoting(cause), true
+				o = s.blocked(true, "its pod is not Ready: "+cause, waitingFix).quoting(cause)
+				o.log = operandLog(s.All, pod, s.All.Trouble(pod))
+				return o, true
 			}
 		}
 	}

@@ -137,9 +137,7 @@ func (p pair) brokenPods() []symptom {
 	}
 	for _, operand := range podsOf(p.Window.State, p.after.UID) {
 		pod := p.All.Pods[operand.UID]
-		own := record.Operator{Pods: []record.Pod{pod}}
-		own.Runs = slices.DeleteFunc(slices.Clone(p.All.Runs), func(run record.Run) bool { return run.Pod != pod.UID })
-		trouble, exits := p.All.Trouble(pod), Exits(own)
+		trouble, exits := p.All.Trouble(pod), Exits(activityOf(p.All, pod))
 		// Between two exits, a container with no probe is Ready.
 		if n := len(exits); n >= insistence && p.Window.At.Sub(exits[n-1].Ended) < p.Settings.Patience {
 			trouble = podstate.Exiting(pod.Pod, exits[n-1].Container, exits[n-1].Exit)
@@ -147,10 +145,7 @@ func (p pair) brokenPods() []symptom {
 		if trouble.Cause == "" {
 			continue
 		}
-		if trouble.Kind == podstate.Crash && len(exits) > 0 {
-			own.Runs = exits
-		}
-		log := operandLog(own)
+		log := operandLog(p.All, pod, trouble)
 		s := symptom{
 			kind: "pod", what: fmt.Sprintf("breaks the pods of %s, which were Ready under %s", p.after, p.baseline.Release),
 			evidence: []string{"pod " + pod.Name + ": " + trouble.Cause, log}, said: trouble.Cause + "\n" + log,
@@ -169,8 +164,18 @@ func (p pair) brokenPods() []symptom {
 	return nil
 }
 
+// activityOf is that of one pod.
+func activityOf(all *record.Activity, pod record.Pod) record.Operator {
+	runs := slices.DeleteFunc(slices.Clone(all.Runs), func(run record.Run) bool { return run.Pod != pod.UID })
+	return record.Operator{Pods: []record.Pod{pod}, Runs: runs}
+}
+
 // operandLog returns the lines that are likeliest to say why an operand fails: its first, which may be above a usage text, and its last.
-func operandLog(op record.Operator) string {
+func operandLog(all *record.Activity, pod record.Pod, trouble podstate.Trouble) string {
+	op := activityOf(all, pod)
+	if exits := Exits(op); trouble.Kind == podstate.Crash && len(exits) > 0 {
+		op.Runs = exits
+	}
 	for _, run := range slices.Backward(op.Runs) {
 		if len(run.Log) == 0 {
 			continue

@@ -49,6 +49,20 @@ func TestRoutes(t *testing.T) {
 	f.refused(route("a", "to: {name: a}, path: /a, tls: {termination: passthrough}"), "does not support paths")
 }
 
+func TestARoutesOwnHostNeedsAPermission(t *testing.T) {
+	admin := start(t)
+	f := admin.as(`{apiGroups: [route.openshift.io], resources: [routes], verbs: [create]}`)
+	f.soon(route("plain", "to: {name: a}, tls: {termination: edge}"))
+	named, secured := route("named", "to: {name: a}, host: shop.example.com"), route("secured", "to: {name: a}, tls: {termination: edge, key: a}")
+	f.refused(named, "spec.host: Forbidden")
+	f.refused(secured, "create on routes/custom-host")
+
+	admin.patch("{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: a}}",
+		`{"rules": [{"apiGroups": ["route.openshift.io"], "resources": ["routes", "routes/custom-host"], "verbs": ["create"]}]}`)
+	f.soon(named)
+	f.create(secured)
+}
+
 func TestTheServiceCA(t *testing.T) {
 	f := start(t)
 	const (
@@ -111,6 +125,12 @@ func TestPodsGetAUserFromTheNamespacesRange(t *testing.T) {
 	f.soon(pod("plain", ""))
 	first, _, _ := strings.Cut(admin.read("{apiVersion: v1, kind: Namespace, metadata: {name: NAME}}", `{.metadata.annotations.openshift\.io/sa\.scc\.uid-range}`), "/")
 	f.await(pod("plain", ""), admitted, "restricted-v2 "+first+" Running")
+
+	f.refused(pod("group", "securityContext: {fsGroup: 1000}"), "1000: is not an allowed group")
+	admin.patch("{apiVersion: v1, kind: Namespace, metadata: {name: NAME}}", `{"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}`)
+	f.create(pod("restricted", ""))
+	f.await(pod("restricted", ""), "{.spec.containers[0].securityContext.capabilities.drop[0]} {.spec.securityContext.seccompProfile.type}", "ALL RuntimeDefault")
+	admin.patch("{apiVersion: v1, kind: Namespace, metadata: {name: NAME}}", `{"metadata": {"labels": {"pod-security.kubernetes.io/enforce": null}}}`)
 
 	fixed := pod("fixed", "securityContext: {runAsUser: 65532}")
 	f.refused(fixed, "65532: must be in the ranges: ["+first)
