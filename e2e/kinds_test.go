@@ -360,7 +360,7 @@ func TestNearMissesOfARun(t *testing.T) {
 		},
 	}, {
 		name: "an operator that works only in its own namespace, as its sample says", args: oneMode, check: warns(finding.WatchScope, "ignores objects in any but its own"),
-		change: func(p testenv.Dir) {
+		before: func(p testenv.Dir) {
 			p.Replace(mainGo, `os.Getenv("WATCH_NAMESPACE")`, `"reverse-words-system"`)
 			p.Replace(sampleYAML, "  name: sample\n", "  name: sample\n  namespace: reverse-words-system\n")
 		},

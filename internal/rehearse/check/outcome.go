@@ -201,7 +201,7 @@ func (s sample) trouble() (o Outcome, found bool) {
 		if pod, isPod := s.All.Pods[s.All.Objects[key].UID]; isPod && !pod.Ready() {
 			if cause := s.All.Trouble(pod).Cause; cause != "" {
 				o = s.blocked(true, "its pod is not Ready: "+cause, waitingFix).quoting(cause)
-				o.log = operandLog(s.All, pod, s.All.Trouble(pod))
+				o.log = podLog(s.All, pod, s.All.Trouble(pod))
 				return o, true
 			}
 		}

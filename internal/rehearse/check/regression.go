@@ -145,7 +145,7 @@ func (p pair) brokenPods() []symptom {
 		if trouble.Cause == "" {
 			continue
 		}
-		log := operandLog(p.All, pod, trouble)
+		log := podLog(p.All, pod, trouble)
 		s := symptom{
 			kind: "pod", what: fmt.Sprintf("breaks the pods of %s, which were Ready under %s", p.after, p.baseline.Release),
 			evidence: []string{"pod " + pod.Name + ": " + trouble.Cause, log}, said: trouble.Cause + "\n" + log,
@@ -170,12 +170,17 @@ func activityOf(all *record.Activity, pod record.Pod) record.Operator {
 	return record.Operator{Pods: []record.Pod{pod}, Runs: runs}
 }
 
-// operandLog returns the lines that are likeliest to say why an operand fails: its first, which may be above a usage text, and its last.
-func operandLog(all *record.Activity, pod record.Pod, trouble podstate.Trouble) string {
+// podLog is the operandLog of a pod that has some trouble.
+func podLog(all *record.Activity, pod record.Pod, trouble podstate.Trouble) string {
 	op := activityOf(all, pod)
 	if exits := Exits(op); trouble.Kind == podstate.Crash && len(exits) > 0 {
 		op.Runs = exits
 	}
+	return operandLog(op)
+}
+
+// operandLog returns the lines that are likeliest to say why an operand fails: its first, which may be above a usage text, and its last.
+func operandLog(op record.Operator) string {
 	for _, run := range slices.Backward(op.Runs) {
 		if len(run.Log) == 0 {
 			continue

@@ -279,7 +279,9 @@ func (s *Session) deleteSample(ctx context.Context, x *sample, deleted map[*samp
 		return nil, nil
 	}
 	if err == nil && !deleted[x] {
-		if s.result.History.Last[x.UID].Hung { // a reconcile that does not return cannot finalize it, which is the same cause
+		// A reconcile that does not return cannot finalize it, nor can an operator that has left its namespace. Either is reported as that.
+		op := s.now().Operator
+		if s.result.History.Last[x.UID].Hung || check.Watches(op, x.key.GroupResource, "") && !check.Watches(op, x.key.GroupResource, x.Namespace) && x.Namespace != "" {
 			_ = s.client.Patch(ctx, live, cluster.NoFinalizers)
 		}
 		err = client.IgnoreNotFound(s.client.Delete(ctx, live))
