@@ -87,6 +87,7 @@ var layers = []string{
 	"rehearse/record",
 	"rehearse/report",
 	"rehearse/check",
+	"rehearse/deep",
 	"rehearse/suggest",
 	"rehearse/verdict",
 	"rehearse/cluster",

@@ -60,7 +60,7 @@ func playOrReplay(t *testing.T, base func(testing.TB) testenv.Dir, scenarios []s
 				if _, err := os.Stat(record); err != nil {
 					t.Fatalf("there is no record of it: run .ci/records '%s'", regexp.QuoteMeta(t.Name()))
 				}
-				s.run(t, base, "--replay", record)
+				s.run(t, base, "--judge-record", record)
 			case *update:
 				s.run(t, base, "--save-record", record)
 			default:

@@ -39,6 +39,7 @@ var parts = []part{
 	{"images", "the images that you built or loaded", storeFiles, always},
 	{"bases", "images that were pulled", storeFiles, always},
 	{"jk", "libraries of scripts", matching(`(names/)?` + fullHash + `(\.sum|\.partial)?`), always},
+	{"replays", "the trials that deep rehearsals have saved", matching(`[a-z-]+-` + shortHash + `\.json`), always},
 	{"generate", "the generators' last results", matching(fullHash), nil},
 	{"assets", "links for envtest", matching(shortHash + `/(etcd|kube-apiserver|kubectl)`), nil},
 	{"run", "the files of running commands, and of killed ones", runDirs, nil},

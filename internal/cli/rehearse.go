@@ -23,7 +23,7 @@ var testFlags = []string{saveRecordFlag, replayFlag}
 
 const (
 	saveRecordFlag = "save-record"
-	replayFlag     = "replay"
+	replayFlag     = "judge-record"
 )
 
 func newRehearseCommand(s streams) *cobra.Command {
@@ -34,6 +34,7 @@ func newRehearseCommand(s streams) *cobra.Command {
 	var forms reportFlags
 	var matrix rehearse.Matrix
 	var remote remoteFlags
+	var deeper deepFlags
 	var olmVersions func() []plan.Via
 	cmd := &cobra.Command{
 		Use:   "rehearse [DIR]",
@@ -60,6 +61,9 @@ Progress goes to stderr and the result to stdout.
 
   # Try the bundle under both versions of OLM
   slipway rehearse --olm v0,v1
+
+  # Also edit specs, delete operands and crash the operator, for ten minutes
+  slipway rehearse --deep --budget 10m
 
   # Check the files alone, in a second
   slipway rehearse --static
@@ -104,6 +108,15 @@ Progress goes to stderr and the result to stdout.
 			if err := errors.Join(forms.check(cmd), checkMatrix(cmd.Flags(), shard, &matrix, &options)); err != nil {
 				return err
 			}
+			if err := deeper.check(cmd.Flags()); err != nil {
+				return err
+			}
+			if err := s.do(func(*progress) (err error) {
+				options.Deep, err = deeper.options()
+				return err
+			}); err != nil {
+				return err
+			}
 			options.OLMVersions, options.FailOnWarning, options.LookUpImages = olmVersions(), *failOn == "warning", options.Online
 
 			if cmd.Flags().Changed("kubeconfig") {
@@ -143,6 +156,7 @@ Progress goes to stderr and the result to stdout.
 	flags.BoolVar(&options.Static, "static", false, "check only what the files show, and start nothing")
 	failOn = choiceFlag(cmd, "fail-on", "", "the least `severity` that fails the release", "error", "warning")
 	forms.add(cmd)
+	deeper.add(flags)
 	flags.BoolVar(&options.Suggest, "suggest", false, "print the settings that would take the rehearsal further")
 	flags.StringVar(&options.Cover, "cover", "", "measure how much of the manager's code runs, and write Go's profile to this `file`")
 	flags.BoolVar(&matrix.AllEdges, "all-edges", false, "rehearse each upgrade edge into the new release, and the path from the oldest one")

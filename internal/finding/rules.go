@@ -32,6 +32,18 @@ const (
 	OLMv1    Rule = "olm-v1"
 )
 
+// Rules of the deep trials.
+const (
+	PathDependent Rule = "path-dependent"
+	Recovery      Rule = "recovery"
+	Collision     Rule = "collision"
+	IgnoredField  Rule = "ignored-field"
+	Drift         Rule = "drift"
+	CrashSafety   Rule = "crash-safety"
+	Retry         Rule = "retry"
+	StaleRead     Rule = "stale-read"
+)
+
 // Suite is the rule for a user's own tests that fail.
 const Suite Rule = "suite"
 

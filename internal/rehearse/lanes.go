@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/host/proc"
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
 	"github.com/slipway-dev/slipway/internal/rehearse/cluster"
+	"github.com/slipway-dev/slipway/internal/rehearse/deep"
 	"github.com/slipway-dev/slipway/internal/rehearse/install"
 	"github.com/slipway-dev/slipway/internal/rehearse/install/helm"
 	"github.com/slipway-dev/slipway/internal/rehearse/install/manifests"
@@ -66,13 +67,14 @@ func (r *rehearsal) laneCount() int {
 	case hasCommand:
 		return 1 // the user's program may not expect to run beside itself
 	}
-	trials := len(trial.Of(r.plan))
-	if r.Lanes > 0 {
-		return min(r.Lanes, trials)
-	}
+	return min(r.mostLanes(), len(trial.Of(r.plan)))
+}
+
+// mostLanes is how many the user allows, or else the machine.
+func (r *rehearsal) mostLanes() int {
 	// A lane mostly waits, so the first two get by on a core each. A sandbox's start takes two.
 	cores := runtime.GOMAXPROCS(0)
-	return max(1, min(trials, max(min(cores, 2), cores/2), int(proc.FreeMemory()/laneMemory)))
+	return cmp.Or(r.Lanes, max(1, min(max(min(cores, 2), cores/2), int(proc.FreeMemory()/laneMemory))))
 }
 
 // queue hands out the trials in their order.
@@ -113,6 +115,9 @@ func (r *rehearsal) runTrials(ctx context.Context, abilities record.Cluster, lan
 	ctx, stop := context.WithTimeoutCause(ctx, r.Timeout, fmt.Errorf("%w of %s", trial.ErrTimeout, r.Timeout))
 	defer stop()
 
+	if r.Deep != nil {
+		r.campaign = deep.New(r.plan.Newest(), *r.Deep)
+	}
 	q := &queue{trials: trial.Of(r.plan)}
 	q.last = len(q.trials) - 1
 	failures := make([]error, len(lanes))
@@ -155,7 +160,7 @@ func (r *rehearsal) runLane(ctx context.Context, number int, l *lane, q *queue) 
 	if l.installer, err = r.newInstaller(c); err != nil {
 		return err
 	}
-	options := trial.Options{Plan: r.plan, StandIns: r.supplies.crds, Survey: r.Survey, Keep: r.Keep, Timeout: r.Timeout, Scratch: r.Scratch, Suite: l.suite}
+	options := trial.Options{Plan: r.plan, StandIns: r.supplies.crds, Survey: r.Survey, Keep: r.Keep, Timeout: r.Timeout, Scratch: r.Scratch, Suite: l.suite, Campaign: r.campaign}
 	session, err := trial.Start(ctx, options, number, c, l.installer, cancel)
 	if err != nil {
 		return err

@@ -27,7 +27,7 @@ func (r *rehearsal) readProject(ctx context.Context, _ func(string)) error {
 		return unbuildable(err)
 	}
 	r.listReleases()
-	if r.plan.Via.HasBundle() && r.Suite == nil {
+	if r.plan.Via.HasBundle() && !r.OnlyNamed {
 		r.judgeForOLMv1()
 	}
 	newest := r.plan.Newest()
@@ -38,7 +38,7 @@ func (r *rehearsal) readProject(ctx context.Context, _ func(string)) error {
 	if err := r.readSettings(ctx); err != nil {
 		return unbuildable(err)
 	}
-	if r.Suite == nil { // whose verdict is about what its tests reach
+	if !r.OnlyNamed { // the verdict of a suite, or of one trial, is about what that reaches
 		r.foreseen = check.Foresee(r.plan, newest)
 		if r.plan.Via.HasBundle() {
 			r.foreseen = append(r.foreseen, newest.Validate()...)
@@ -98,6 +98,12 @@ func (r *rehearsal) readSettings(ctx context.Context) error {
 		// What is said of the samples does not apply, since none is created.
 		r.plan.Notes = slices.DeleteFunc(r.plan.Notes, func(f finding.Finding) bool { return f.Rule == finding.Sample })
 		return nil
+	}
+	if r.Deep != nil && r.Deep.Only != nil {
+		settings.OnlyDeep, settings.DeepLanes, settings.Modes = true, 1, settings.Modes[:1]
+		return nil
+	} else if r.Deep != nil {
+		settings.DeepLanes = r.mostLanes()
 	}
 	assertions, err := r.plan.ReadAssertions(ctx, !r.Static && !r.Survey)
 	if !r.Survey {

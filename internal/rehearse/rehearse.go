@@ -22,6 +22,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/host/workdir"
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/kubeapi/target"
+	"github.com/slipway-dev/slipway/internal/rehearse/deep"
 	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 	"github.com/slipway-dev/slipway/internal/rehearse/report"
@@ -56,6 +57,8 @@ type Options struct {
 	Static, LookUpImages bool
 	// FailOnWarning makes a warning about the new release decide the verdict.
 	FailOnWarning bool
+	// Deep, if set, adds a campaign of deep trials, in the first way of installing.
+	Deep *deep.Options
 	// Suite, if set, is run against the installed operator.
 	Suite *Suite
 	// Survey denies the operator nothing, and reports the permissions that it would have lacked.
@@ -96,6 +99,8 @@ type rehearsal struct {
 	foreseen []finding.Finding
 	// stale waits for the comparison of the manifests with the Go source.
 	stale func() []finding.Finding
+	// campaign is that of the last run of the trials, if they are deep.
+	campaign *deep.Campaign
 	// suiteIsDue closes once the stages before the suite have been shown.
 	suiteIsDue chan struct{}
 	// record is that of the last run of the trials, and operandImages are those that it simulated for the new release.
@@ -116,6 +121,7 @@ func Run(ctx context.Context, o Options) *report.Report {
 	var all []*rehearsal
 	for _, way := range ways {
 		all = append(all, newRehearsal(o, way, len(ways) > 1, began))
+		o.Deep = nil
 	}
 	all[0].report.Skipped = append(all[0].report.Skipped, skipped...)
 
@@ -148,6 +154,10 @@ func newRehearsal(o Options, way plan.Via, isOneOfSeveral bool, began time.Time)
 	r.Via, r.Options.Options.Kubernetes = way, cmp.Or(o.Kubernetes, kubebin.Version)
 	if o.Suite != nil {
 		r.OnlyNamed, r.report.Suite = true, o.Suite.Command
+	}
+	if o.Deep != nil {
+		r.OnlyNamed, r.Timeout = o.Deep.Only != nil, o.Timeout+o.Deep.Budget
+		r.Isolation = sandbox.Namespaces // only there do the manager's requests pass the proxy
 	}
 	if isOneOfSeveral {
 		r.prefix = string(way) + ": "

@@ -59,7 +59,7 @@ func (r *rehearsal) symptoms(sofar *report.Report, stage *record.Stage, result c
 
 // rerunFor returns a rerun if a stage was held up, and an API that can be supplied may be why. sofar is the report up to that stage.
 func (r *rehearsal) rerunFor(ctx context.Context, sofar *report.Report, stage *record.Stage, result check.Result) *rerun {
-	if r.shared() || len(r.supplies.apis) >= maxSupplied || stage.Aborted != "" || stage.Name == report.StageSuite || (check.Case{Stage: stage}).IsAdvisory() {
+	if r.shared() || len(r.supplies.apis) >= maxSupplied || stage.Aborted != "" || stage.Name == report.StageSuite || result.Campaign != nil || (check.Case{Stage: stage}).IsAdvisory() {
 		return nil
 	}
 	last := stage.Windows[len(stage.Windows)-1]

@@ -29,24 +29,15 @@ type Command struct {
 // Run runs a command in a sandbox that has Options.RunsCommands, and returns its exit code. The command has this process's output,
 // a KUBECONFIG, and the sandbox's network and DNS. If ctx ends first, it runs on until the sandbox is stopped.
 func (s *Sandbox) Run(ctx context.Context, c Command) (code int, err error) {
-	if err := s.orders.Encode(order{Run: &c}); err != nil {
-		return 0, fmt.Errorf("the sandbox ended: %w", s.Wait())
+	ended, err := s.ask(ctx, order{Run: &c})
+	if ended.Error != "" {
+		err = errors.New(ended.Error)
 	}
-	select {
-	case ended := <-s.exits:
-		if ended.Error != "" {
-			return 0, errors.New(ended.Error)
-		}
-		return ended.Code, nil
-	case <-s.done:
-		return 0, fmt.Errorf("the sandbox ended: %w", s.err)
-	case <-ctx.Done():
-		return 0, context.Cause(ctx)
-	}
+	return ended.Code, err
 }
 
 // runCommand is the supervisor's side.
-func runCommand(s settings, c Command, stdout, stderr *os.File) *exit {
+func runCommand(s settings, c Command, stdout, stderr *os.File) *answer {
 	if s.State.Isolated() {
 		if err := useClusterDNS(); err != nil {
 			fmt.Fprintln(stderr, "slipway: Services can be reached by their addresses, but not by their names:", err)
@@ -60,7 +51,7 @@ func runCommand(s settings, c Command, stdout, stderr *os.File) *exit {
 		cmd.Stdout = stderr
 	}
 	if err := cmd.Run(); cmd.ProcessState == nil {
-		return &exit{Error: err.Error()}
+		return &answer{Error: err.Error()}
 	}
-	return &exit{Code: proc.ExitCode(cmd.ProcessState)}
+	return &answer{Code: proc.ExitCode(cmd.ProcessState)}
 }

@@ -44,6 +44,7 @@ type parts struct {
 	node   node.Options
 	images registry.Client
 	shelf  store.Shelf
+	faults apiproxy.Faults
 	puller *puller // nil unless it is online
 	// gateways take the place of the pod network where there is none.
 	gateways []net.Listener
@@ -195,7 +196,8 @@ func (p *parts) serveAPIProxy(client kubernetes.Interface) error {
 	if err != nil {
 		return err
 	}
-	proxy := apiproxy.Proxy{Server: p.plane.API.String(), CA: credentials.CA.Cert, Serving: serving, Front: front, Leases: client.CoordinationV1()}
+	proxy := apiproxy.Proxy{Server: p.plane.API.String(), CA: credentials.CA.Cert, Serving: serving, Front: front, Leases: client.CoordinationV1(), Faults: &p.faults}
+	p.faults.Kill = func(podIP string) { p.running.Kill(podIP) }
 	go func() { p.died(fmt.Errorf("the proxy before the API server stopped: %w", proxy.Serve(listener))) }()
 	return nil
 }

@@ -1,5 +1,9 @@
 package sandbox
 
+import (
+	"github.com/slipway-dev/slipway/internal/sandbox/apiproxy"
+)
+
 // The files that the supervisor inherits, after the standard three.
 const (
 	apiListenerFD = 3 + iota
@@ -19,20 +23,22 @@ type settings struct {
 
 // order is any further one. When that input ends, so does the sandbox, unless an order has set Keep.
 type order struct {
-	Keep bool
-	Run  *Command
+	Keep  bool
+	Run   *Command
+	Fault *apiproxy.Fault
 }
 
-// status is a message on the supervisor's standard output: first that it is ready, then how each command ended, and last why it did itself.
+// status is a message on the supervisor's standard output: first that it is ready, then the answer to each order, and last why it did itself.
 type status struct {
-	Exit  *exit
-	Error string
+	Answer *answer
+	Error  string
 	// NoNamespaces is set when the error is that they do not work here.
 	NoNamespaces bool
 }
 
-// exit is a command's code, or why it could not start.
-type exit struct {
-	Code  int
-	Error string
+// answer has a command's code or why it could not start, or whether the last fault has struck.
+type answer struct {
+	Code      int
+	Error     string
+	HasStruck bool
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/host/proc"
 	"github.com/slipway-dev/slipway/internal/host/userns"
 	"github.com/slipway-dev/slipway/internal/host/workdir"
+	"github.com/slipway-dev/slipway/internal/sandbox/apiproxy"
 	"github.com/slipway-dev/slipway/internal/sandbox/controlplane"
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
@@ -74,7 +75,7 @@ type Sandbox struct {
 	lock       *os.File
 	supervisor *exec.Cmd
 	orders     *json.Encoder
-	exits      chan exit
+	answers    chan answer
 	done       chan struct{}
 	err        error
 }
@@ -204,7 +205,7 @@ func (s *Sandbox) startSupervisor(o Options) (ready chan struct{}, err error) {
 	if err := s.launch(cmd); err != nil {
 		return nil, err
 	}
-	s.exits = make(chan exit, 1)
+	s.answers = make(chan answer, 1)
 	s.supervisor, s.PID, s.orders, s.done = cmd, cmd.Process.Pid, json.NewEncoder(stdin), make(chan struct{})
 	_ = s.orders.Encode(first) // an early death is reported by follow
 	ready = make(chan struct{})
@@ -234,8 +235,8 @@ func (s *Sandbox) follow(messages *json.Decoder, ready chan struct{}) {
 	var last status
 	if messages.Decode(&last) == nil && last.Error == "" {
 		close(ready)
-		for messages.Decode(&last) == nil && last.Exit != nil {
-			s.exits <- *last.Exit
+		for messages.Decode(&last) == nil && last.Answer != nil {
+			s.answers <- *last.Answer
 			last = status{}
 		}
 	}
@@ -262,6 +263,27 @@ func listenOnLoopback(port *int) (*os.File, error) {
 	defer l.Close()
 	*port = l.Addr().(*net.TCPAddr).Port
 	return l.File()
+}
+
+// ask gives the supervisor an order, and waits for its answer. Only one may be under way.
+func (s *Sandbox) ask(ctx context.Context, o order) (answer, error) {
+	if err := s.orders.Encode(o); err != nil {
+		return answer{}, fmt.Errorf("the sandbox ended: %w", s.Wait())
+	}
+	select {
+	case a := <-s.answers:
+		return a, nil
+	case <-s.done:
+		return answer{}, fmt.Errorf("the sandbox ended: %w", s.err)
+	case <-ctx.Done():
+		return answer{}, context.Cause(ctx)
+	}
+}
+
+// Disturb sets the fault that a pod of an isolated rehearsal is to meet, or none. It reports whether the one before has struck.
+func (s *Sandbox) Disturb(ctx context.Context, fault apiproxy.Fault) (hasStruck bool, err error) {
+	a, err := s.ask(ctx, order{Fault: &fault})
+	return a.HasStruck, err
 }
 
 // Wait blocks until the sandbox has ended, and returns why.

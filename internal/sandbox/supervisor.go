@@ -52,6 +52,7 @@ func supervise(addOns []AddOn) int {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
 	ctx, end := context.WithCancelCause(ctx)
+	all := &parts{settings: s, died: end}
 	var reporting sync.Mutex
 	report := func(s status) {
 		reporting.Lock()
@@ -64,16 +65,20 @@ func supervise(addOns []AddOn) int {
 			if orders.Decode(&next) != nil {
 				end(errAbandoned)
 			}
-			if next.Run == nil {
+			switch {
+			case next.Run != nil:
+				go func() { report(status{Answer: runCommand(s, *next.Run, stdout, stderr)}) }()
+			case next.Fault != nil:
+				report(status{Answer: &answer{HasStruck: all.faults.Set(*next.Fault)}})
+			default:
 				return
 			}
-			go func() { report(status{Exit: runCommand(s, *next.Run, stdout, stderr)}) }()
 		}
 	}()
 
 	slow := time.AfterFunc(startTimeout, func() { end(fmt.Errorf("it was not ready after %s", startTimeout)) })
 	ready := false
-	if err := (&parts{settings: s, died: end}).start(ctx, addOns); err != nil {
+	if err := all.start(ctx, addOns); err != nil {
 		end(err)
 	} else if ready = slow.Stop(); ready {
 		report(status{})

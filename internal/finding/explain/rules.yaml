@@ -255,6 +255,48 @@
     cause: As a warning, that kept the rehearsal from a verdict.
     example: A bundle is rehearsed with no image for its manager.
     cure: Supply the image with `--image-archive`, or name it in `build.name`.
+- title: The deep trials
+  rules:
+  - rule: path-dependent
+    summary: Changing a field does not end as creating the resource with that value does
+    cause: It is an error if an object that the operator makes differs, is missing or stays behind. It is a warning if the resource's conditions tell the user so.
+    example: The number of replicas is set only when the Deployment is created.
+    cure: Have the operator update what exists, and delete what it no longer makes. Or make the field immutable, with the rule `self == oldSelf`.
+  - rule: recovery
+    summary: Correcting a bad value does not mend what it broke
+    cause: It is an error if a resource that was created with a value which the operator fails on, and is then corrected, does not end as the sample does.
+    example: The operator waits for a rollout that can never end, before it looks at the spec again.
+    cure: Have each reconcile bring every object to what the spec says now.
+  - rule: collision
+    summary: Two resources side by side fight over one object
+    cause: It is an error if an object has the same name whatever the resource is called, and a second resource keeps failing, never rests or takes it over. A name that the spec gives is no fault, nor is an operator that says in a condition that it serves only one resource.
+    example: Every resource's Service is called `service`.
+    cure: Make the object's name of the resource's name.
+  - rule: ignored-field
+    summary: A field of the spec changes nothing
+    cause: Setting it changes no object and no status. It is a warning, since the field may need another one, or may reach only the application.
+    example: The CRD has `spec.resources`, and the operator never reads it.
+    cure: Use the field, or remove it.
+  - rule: drift
+    summary: An object that the operator made is not put right
+    cause: It is an error if the object does not come back when it is deleted, and a warning if an edit of it is not undone. Claims, Secrets and Jobs are not tried, since they could not be made again as they were.
+    example: The controller does not watch the Services that it owns.
+    cure: Watch the kind with `Owns`, and ensure the object on every reconcile.
+  - rule: crash-safety
+    summary: A reconcile that is killed half way is never finished
+    cause: It is an error if the end differs from that of an undisturbed run, or if more is deleted on the way, when the manager is killed just after one of its writes.
+    example: The Service is made only on the pass that makes the Deployment.
+    cure: Ensure each object on every reconcile, whatever exists already, and record that work is done only after it is.
+  - rule: retry
+    summary: A write that fails once is never made good
+    cause: It is an error if the end differs from that of an undisturbed run when one write meets a conflict, an error 500, or a timeout after it took effect. A fault that a crash shows too is reported once, under whichever rule found it first.
+    example: The error of a `Create` is logged, and the reconcile returns none.
+    cure: Return the error, so that the reconcile is tried again.
+  - rule: stale-read
+    summary: An operator that reads an older state does harm
+    cause: It is an error if a restarted manager whose cache is filled from an API server that lags deletes an object that it should keep, even if it makes that again afterwards.
+    example: It sees the deletion of an earlier resource of the same name, and deletes the new one's StatefulSet.
+    cure: Delete an object only with its UID as a precondition, and only if it belongs to the UID that is being reconciled.
 - title: The input
   rules:
   - rule: project

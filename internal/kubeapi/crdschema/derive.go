@@ -27,6 +27,9 @@ func Minimal(root *Schema) map[string]any { return derive(root, 0) }
 // CEL rules and webhooks are not consulted, so they may refuse it.
 func Full(root *Schema) map[string]any { return derive(root, fullDepth) }
 
+// Least returns a value for a field: its default, or one with only what its schema requires.
+func Least(s *Schema) any { return value(s, -1) }
+
 func derive(root *Schema, depth int) map[string]any {
 	if root == nil {
 		return map[string]any{}

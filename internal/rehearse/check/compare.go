@@ -18,14 +18,16 @@ const shownFields = 5
 
 // describe shows a difference as evidence.
 func describe(d record.Difference) string {
-	show := func(value any) string {
-		if value == nil {
-			return "(none)"
-		}
-		text, _ := json.Marshal(value) // it was read from JSON
-		return shorten(string(text))
+	return fmt.Sprintf("%s: %s → %s", d.Field, Shown(d.Before), Shown(d.After))
+}
+
+// Shown is a decoded JSON value as evidence has it.
+func Shown(value any) string {
+	if value == nil {
+		return "(none)"
 	}
-	return fmt.Sprintf("%s: %s → %s", d.Field, show(d.Before), show(d.After))
+	text, _ := json.Marshal(value) // it was read from JSON
+	return shorten(string(text))
 }
 
 // Differences compares two decoded JSON values below a field, leaving out what the API server keeps for itself.

@@ -29,6 +29,13 @@ func lasting(value any) string {
 	return record.WithoutRandom(incidental.ReplaceAllString(strings.ReplaceAll(string(text), `\n`, "\n"), "*"))
 }
 
+// LastingDifferences leaves out those that any two installs would have.
+func LastingDifferences(before, after any) []record.Difference {
+	return slices.DeleteFunc(Differences("", before, after), func(d record.Difference) bool {
+		return isAssigned(d.Field) || lasting(d.Before) == lasting(d.After)
+	})
+}
+
 // designOf returns the part of an operand that a release decides.
 func designOf(item record.Item) map[string]any {
 	design := usersPart(item.Content)
@@ -69,10 +76,8 @@ func divergence(in Input) (found []finding.Finding) {
 			case c.Before == nil:
 				fresh = append(fresh, item)
 			default:
-				for _, d := range Differences("", designOf(*c.Before), designOf(*c.After)) {
-					if !isAssigned(d.Field) && lasting(d.Before) != lasting(d.After) {
-						evidence = append(evidence, item.String()+": "+describe(d))
-					}
+				for _, d := range LastingDifferences(designOf(*c.Before), designOf(*c.After)) {
+					evidence = append(evidence, item.String()+": "+describe(d))
 				}
 			}
 		}

@@ -3,6 +3,7 @@ package check
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -37,6 +38,9 @@ type Result struct {
 	OperandImages, DerivedImages []string
 	// Used and Missing are the permissions that a survey found.
 	Used, Missing []permission.Need
+
+	// Campaign is set by a deep stage.
+	Campaign *record.Campaign
 
 	// Round has the outcomes of the round of samples that is under way.
 	Round []Outcome
@@ -115,6 +119,8 @@ func (j *judgement) read(in Input) {
 		j.Round = in.Outcomes()
 		j.noteCounters(in)
 		j.noteOperandImages(in)
+	case record.Explored:
+		j.noteCampaign(in)
 	case record.Tested:
 		j.noteCounters(in)
 	case record.Recounted:
@@ -234,4 +240,16 @@ func (c Case) next(err error, last Input) Next {
 
 func (in Input) isTimedOut() bool {
 	return in.Window.Stop != nil && in.Window.Stop.Reason == record.TimedOut
+}
+
+// noteCampaign takes in what package deep has judged. If that could try no sample, the verdict can be no pass.
+func (j *judgement) noteCampaign(in Input) {
+	j.Campaign = in.Window.Campaign
+	j.Findings = append(j.Findings, j.Campaign.Findings...)
+	if passedOver := strings.Join(j.Campaign.PassedOver, "; "); passedOver != "" {
+		j.Skipped = append(j.Skipped, report.Check{Check: report.StageDeep, Reason: passedOver})
+	}
+	if j.Campaign.Samples == 0 {
+		j.Unproven = &finding.Finding{Message: "the deep trials had no sample for which the operator makes anything", Fix: invalidFix}
+	}
 }

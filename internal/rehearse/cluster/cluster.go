@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 	"github.com/slipway-dev/slipway/internal/rehearse/supply"
 	"github.com/slipway-dev/slipway/internal/sandbox"
+	"github.com/slipway-dev/slipway/internal/sandbox/apiproxy"
 )
 
 // Cluster is all that a trial needs of one.
@@ -26,6 +27,8 @@ type Cluster struct {
 	Images              ImageSink
 	// Requests is nil without the signal record.Audit.
 	Requests RequestSource
+	// Faults is nil on a user's cluster.
+	Faults FaultSink
 	// Footprint is nil in a sandbox, which is thrown away whole.
 	Footprint *Footprint
 }
@@ -41,6 +44,11 @@ type RequestSource interface {
 	Audit(ctx context.Context, each func(*auditv1.Event)) error
 }
 
+// FaultSink has a pod meet a fault, and reports whether the one before has struck.
+type FaultSink interface {
+	Disturb(ctx context.Context, fault apiproxy.Fault) (hasStruck bool, err error)
+}
+
 // OfSandbox returns a sandbox that will stand in for some APIs.
 func OfSandbox(box *sandbox.Sandbox, supplied supply.APIs) *Cluster {
 	return &Cluster{
@@ -49,6 +57,7 @@ func OfSandbox(box *sandbox.Sandbox, supplied supply.APIs) *Cluster {
 		Kubeconfig: box.Kubeconfig(),
 		Images:     box,
 		Requests:   box,
+		Faults:     box,
 	}
 }
 

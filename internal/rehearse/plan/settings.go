@@ -38,6 +38,9 @@ type Settings struct {
 	NamedModes bool
 	// EndsWithFreshInstall leaves out the trials that only Helm has.
 	EndsWithFreshInstall bool
+	// DeepLanes is how many clusters work on the deep trials. With OnlyDeep, there are no others.
+	DeepLanes int
+	OnlyDeep  bool
 	// Suite, if set, is the command of the user's tests, which take the place of the samples.
 	Suite []string
 	// MetricsReader names the account that reads the operator's metrics, and its role.

@@ -144,7 +144,7 @@ type Run struct {
 	Pod              types.UID
 	Container, Image string
 	Started          time.Time
-	// Exit is nil while it runs. Ordered is set when its pod's deletion caused the exit.
+	// Exit is nil while it runs. Ordered is set when its pod's deletion, or the sandbox, caused the exit.
 	Exit    *corev1.ContainerStateTerminated
 	Ended   time.Time
 	Ordered bool

@@ -48,7 +48,7 @@ func (r *Recorder) podChanged(ctx context.Context, pod *corev1.Pod, gone bool) {
 				continue
 			}
 			if run := r.run(exit.ContainerID); run != nil && run.Exit == nil {
-				run.Exit, run.Ended, run.Ordered = exit, now, !state.Ending.IsZero()
+				run.Exit, run.Ended, run.Ordered = exit, now, !state.Ending.IsZero() || exit.Reason == node.ReasonKilled
 			}
 		}
 	}
@@ -86,6 +86,9 @@ func (r *Recorder) addLine(id string, line Line) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	run := r.run(id)
+	if run == nil { // it has been forgotten
+		return
+	}
 	run.Log = append(run.Log[max(0, len(run.Log)-maxLines+1):], line)
 	if r.scope.isShared() && len(r.claims) < maxClaims {
 		if c, ok := claimOf(run.Pod, line); ok {

@@ -140,6 +140,28 @@ func (r *Recorder) Snapshot() *Activity {
 	}
 }
 
+// Forget drops what is past, so that a look costs the same after any number of trials. Of the requests, each pod's last watch stays.
+func (r *Recorder) Forget() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.seen.Pods, func(_ types.UID, pod Pod) bool { return pod.Gone })
+	var watches []Request
+	for _, request := range slices.Backward(r.seen.Requests) {
+		_, exists := r.seen.Pods[request.Pod]
+		if exists && request.Verb == "watch" && !slices.ContainsFunc(watches, func(later Request) bool { return later.Pod == request.Pod }) {
+			watches = slices.Insert(watches, 0, request)
+		}
+	}
+	var running []Run
+	for _, run := range r.seen.Runs {
+		if _, exists := r.seen.Pods[run.Pod]; exists && run.Exit == nil {
+			run.Log = nil
+			running = append(running, run)
+		}
+	}
+	r.seen.Requests, r.seen.Runs, r.seen.Events = watches, running, nil
+}
+
 // HasPod reports whether some pod is as a function wants it.
 func (r *Recorder) HasPod(wanted func(Pod) bool) bool {
 	r.mu.Lock()

@@ -42,6 +42,8 @@ const (
 	Derived Step = "derived"
 	// Tested: the user's suite has ended. ExitCode, and Settling with only its Counters and Loop.
 	Tested Step = "tested"
+	// Explored: a deep campaign is over. Campaign.
+	Explored Step = "explored"
 	// Surveyed: the operator's requests were compared with its roles. Survey.
 	Surveyed Step = "surveyed"
 	// Ran: the manager's present pods have done all that they will be asked to. Redirected.
@@ -84,6 +86,7 @@ type Window struct {
 	RoundTrips  []RoundTrip       `json:",omitempty"`
 	Failed      []FailedAssertion `json:",omitempty"`
 	Derived     *DerivedObjects   `json:",omitempty"`
+	Campaign    *Campaign         `json:",omitempty"`
 	Survey      *Survey           `json:",omitempty"`
 	Conversions []Conversion      `json:",omitempty"`
 	Stop        *Stop             `json:",omitempty"`
@@ -120,6 +123,17 @@ type DerivedObject struct {
 	Kind, Name string
 	// Spec is JSON.
 	Spec string
+}
+
+// Campaign is what the deep trials have shown.
+type Campaign struct {
+	Seed         uint64
+	Ran, Planned int
+	// Samples counts those that were tried, and PassedOver says why each of the others was not.
+	Samples    int
+	PassedOver []string
+	// Findings have each been confirmed by running its trial again.
+	Findings []finding.Finding
 }
 
 // Survey is what the operator has used, and what of that its roles do not grant.

@@ -18,5 +18,6 @@ const (
 	StageReuseValues  = "reuse-values"
 	StageRollback     = "rollback"
 	StageSuite        = "suite"
+	StageDeep         = "deep"
 	StageCleanup      = "cleanup"
 )

@@ -42,7 +42,7 @@ func (r *Report) text() string {
 	if r.Kept != nil {
 		fmt.Fprintf(&out, "The sandbox is still up.\n    use it:  export KUBECONFIG=%s\n    stop it: kill %d\n", ShellQuote(r.Kept.Kubeconfig), r.Kept.PID)
 	}
-	for _, line := range slices.Concat(r.basis(), r.wayLines()) {
+	for _, line := range slices.Concat(r.basis(), r.Deep.lines(), r.wayLines()) {
 		fmt.Fprintln(&out, line)
 	}
 	if r.Next != "" {
@@ -192,6 +192,8 @@ func (r *Report) summary() string {
 	switch {
 	case r.Verdict == Pass && r.Static:
 		parts = append(parts, "the files show no error, and nothing was run")
+	case r.Verdict == Pass && r.Deep != nil && len(r.Releases) == 1:
+		parts = append(parts, "the trial shows no fault")
 	case r.Verdict == Pass && r.Suite != nil:
 		parts[1] += " passes its tests" + r.through()
 	case r.Verdict == Pass:

@@ -16,6 +16,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/project/build"
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
 	"github.com/slipway-dev/slipway/internal/rehearse/cluster"
+	"github.com/slipway-dev/slipway/internal/rehearse/deep"
 	"github.com/slipway-dev/slipway/internal/rehearse/install"
 	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
@@ -33,6 +34,8 @@ type Options struct {
 	Survey bool
 	// Keep leaves the samples of the fresh install in place.
 	Keep bool
+	// Campaign is set if the plan has deep trials.
+	Campaign *deep.Campaign
 	// Suite is set if the plan has one.
 	Suite Suite
 	// Timeout is the longest that a session may last.

@@ -8,6 +8,7 @@ package trial
 
 import (
 	"context"
+	"fmt"
 	"sync"
 
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
@@ -71,14 +72,32 @@ func (s *Stage) setDetail(detail string) {
 }
 
 // Of returns the trials of a plan, in the order of the report.
-func Of(p *plan.Plan) []Trial {
+func Of(p *plan.Plan) (trials []Trial) {
+	var samples *Stage
+	if !p.Settings.OnlyDeep {
+		trials = usual(p)
+		samples = trials[0][1]
+	}
+	for lane := range p.Settings.DeepLanes {
+		title := "Running the deep trials"
+		if lane > 0 {
+			title += fmt.Sprint(" in lane ", lane+1)
+		}
+		id := record.StageID{Name: report.StageDeep, Version: p.Newest().Version.String(), Mode: p.Settings.Modes[0]}
+		trials = append(trials, Trial{newStage(id, title, samples, (*Session).clear, (*Session).install, (*Session).explore)})
+	}
+	return trials
+}
+
+func newStage(id record.StageID, title string, after *Stage, steps ...step) *Stage {
+	return &Stage{StageID: id, Title: title, after: after, steps: steps, Began: make(chan struct{}), Done: make(chan struct{})}
+}
+
+// usual returns those that are not deep.
+func usual(p *plan.Plan) []Trial {
 	first, newest, mode := p.Releases[0], p.Newest(), p.Settings.Modes[0]
 	stage := func(name string, r *plan.Release, title string, after *Stage, steps ...step) *Stage {
-		return &Stage{
-			StageID: record.StageID{Name: name, Version: r.Version.String(), Mode: mode},
-			Title:   title, after: after, steps: steps,
-			Began: make(chan struct{}), Done: make(chan struct{}),
-		}
+		return newStage(record.StageID{Name: name, Version: r.Version.String(), Mode: mode}, title, after, steps...)
 	}
 
 	// Someone who has run the oldest release follows each upgrade, and then uninstalls.

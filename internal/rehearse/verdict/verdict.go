@@ -117,7 +117,9 @@ func (j *Judge) keep(stage *record.Stage, result check.Result) {
 	j.OperandImages = append(j.OperandImages, result.OperandImages...)
 	j.derivedImages = append(j.derivedImages, result.DerivedImages...)
 	j.operators[stage.Version] = stage.Operator
-	if n := len(stage.Windows); n > 0 {
+	if c := result.Campaign; c != nil {
+		r.Deep = &report.Deep{Seed: c.Seed, Ran: c.Ran, Planned: c.Planned}
+	} else if n := len(stage.Windows); n > 0 { // a campaign forgets all that came before it
 		j.activity[stage.Lane] = stage.Windows[n-1].Activity
 	}
 }

@@ -1,9 +1,10 @@
 // Package apiproxy stands at the address by which pods find the API server. It passes every request on
 // as its sender's own, so that authentication, authorization and the audit log are as without it.
-// It may choose when a request is passed on, and never changes an answer.
+// It may choose when a request is passed on, and changes an answer only for a Fault that has been set.
 package apiproxy
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -27,6 +28,8 @@ type Proxy struct {
 	Serving tls.Certificate
 	// Front is the client certificate with which the API server takes a request's user from its headers.
 	Front tls.Certificate
+	// Faults may be nil.
+	Faults *Faults
 	// Leases reads as an administrator.
 	Leases coordinationv1.LeasesGetter
 }
@@ -45,7 +48,7 @@ func (p Proxy) Serve(listener net.Listener) error {
 		ErrorLog:      silent,
 	}
 	server := &http.Server{
-		Handler:           holdFirstLeaseRead(p.Leases, forward),
+		Handler:           holdFirstLeaseRead(p.Leases, cmp.Or(p.Faults, &Faults{}).before(forward)),
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{p.Serving}, ClientAuth: tls.RequestClientCert},
 		ReadHeaderTimeout: time.Minute,
 		ErrorLog:          silent,

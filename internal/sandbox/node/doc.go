@@ -8,6 +8,9 @@ const SimulatedPrefix = "simulated://"
 // ReasonSkipped is the reason of an Event about something that the node did not do as a kubelet would.
 const ReasonSkipped = "SkippedBySandbox"
 
+// ReasonKilled is why a container has ended that Node.Kill was asked for.
+const ReasonKilled = "KilledBySandbox"
+
 // PinAnnotation on a pod holds IMAGE@DIGEST: containers that name that image run that build of it.
 const PinAnnotation = "slipway.dev/built"
 

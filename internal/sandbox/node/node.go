@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -152,6 +155,25 @@ func (n *Node) podChanged(ctx context.Context, pod *corev1.Pod, gone bool) {
 	default:
 		w.inputs.raise()
 		w.specChanged.raise()
+	}
+}
+
+// Kill ends the processes of the pod with an address. They start again at once, as do any that were waiting to.
+func (n *Node) Kill(podIP string) {
+	n.mu.Lock()
+	workers := slices.Collect(maps.Values(n.workers))
+	n.mu.Unlock()
+	for _, w := range workers {
+		if w.address() != podIP {
+			continue
+		}
+		for _, t := range w.tasks {
+			t.isKilled.Store(true)
+			t.specChanged.raise()
+			if process := t.running(); process != nil {
+				process.Signal(syscall.SIGKILL)
+			}
+		}
 	}
 }
 

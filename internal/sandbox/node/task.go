@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -50,6 +51,8 @@ type task struct {
 	started     chan struct{} // closed when the container has first started
 	markStarted func()
 	specChanged signal
+	// isKilled is set from Node.Kill until the next start.
+	isKilled atomic.Bool
 	// told has the messages of reportSkipped.
 	told sync.Map
 
@@ -109,7 +112,7 @@ func (t *task) run(ctx context.Context) bool {
 		if !ran {
 			return false
 		}
-		if t.imageName() == name {
+		if t.imageName() == name && !t.isKilled.Load() {
 			if !t.restartsAfter(code) {
 				return code == 0
 			}
@@ -117,7 +120,10 @@ func (t *task) run(ctx context.Context) bool {
 			if delay > firstRestartDelay && ctx.Err() == nil {
 				t.wait("CrashLoopBackOff", "back-off "+delay.String()+" restarting failed container")
 			}
-			t.awaitOtherImage(ctx, name, time.After(delay))
+			t.await(ctx, time.After(delay), func() bool { return t.imageName() != name || t.isKilled.Load() })
+		}
+		if t.isKilled.Swap(false) {
+			delay = 0
 		}
 		// The layers of an image go when it is built again.
 		if (t.image != nil || t.imageName() != name) && !t.worker.retry(ctx, "Failed", t.pull) {
@@ -127,9 +133,14 @@ func (t *task) run(ctx context.Context) bool {
 	return false
 }
 
-// awaitOtherImage reports whether the pod has come to name another image for the container, before ctx has ended or a time has come.
-func (t *task) awaitOtherImage(ctx context.Context, name string, until <-chan time.Time) bool {
-	for t.imageName() == name {
+// awaitOtherImage reports whether the pod has come to name another image for the container, before ctx has ended.
+func (t *task) awaitOtherImage(ctx context.Context, name string) bool {
+	return t.await(ctx, nil, func() bool { return t.imageName() != name })
+}
+
+// await reports whether a change has come about, before ctx has ended or a time has come.
+func (t *task) await(ctx context.Context, until <-chan time.Time, hasChanged func() bool) bool {
+	for !hasChanged() {
 		select {
 		case <-ctx.Done():
 			return false
@@ -216,7 +227,7 @@ func (t *task) simulate(ctx context.Context) {
 	if t.restartsAfter(0) {
 		t.setStarted()
 		t.setReady(true)
-		t.awaitOtherImage(ctx, name, nil)
+		t.awaitOtherImage(ctx, name)
 	}
 	t.end(0, "Completed", "")
 }
@@ -277,6 +288,8 @@ func (t *task) execute(ctx context.Context, spec container.Spec) (code int) {
 	reason := "Error"
 	if code == 0 {
 		reason = "Completed"
+	} else if t.isKilled.Load() {
+		reason = ReasonKilled
 	}
 	t.end(code, reason, t.lastWords(code, log))
 	return code
@@ -297,7 +310,7 @@ func (t *task) supervise(ctx, running context.Context, process container.Process
 	})
 	name := t.imageName()
 	helpers.Go(func() {
-		if t.awaitOtherImage(running, name, nil) && (w.isHurried() || proc.Sleep(running, relistPeriod)) {
+		if t.awaitOtherImage(running, name) && (w.isHurried() || proc.Sleep(running, relistPeriod)) {
 			kills <- w.usualGrace()
 		}
 	})

@@ -1,0 +1,159 @@
+package e2e
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
+	"github.com/slipway-dev/slipway/internal/testenv"
+)
+
+// Mistakes that only the deep trials show. The example is the corrected twin of each.
+
+const makeService = "\tif err == nil {\n\t\terr = r.ensureService(ctx, app)\n\t}\n"
+
+// deepExample has its app simulated, and ships in one way.
+func deepExample(t testing.TB) testenv.Dir {
+	p := testenv.Example(t)
+	p.Write("slipway.yaml", "via: [manifests]\n")
+	ungenerated(p)
+	return p
+}
+
+func serviceOnlyWithNewDeployment(p testenv.Dir) {
+	insert(p, reconciler, beforeOperands, `isNew := r.Get(ctx, client.ObjectKey{Namespace: app.Namespace, Name: "dp-" + app.Name}, &appsv1.Deployment{}) != nil`)
+	p.Replace(reconciler, makeService, "if err == nil && isNew { err = r.ensureService(ctx, app) }\n")
+}
+
+func replicasOnlyAtCreation(p testenv.Dir) {
+	p.Replace(operandsGo, "d.Spec.Replicas = new(wantedReplicas(app))", "if d.Spec.Replicas == nil { d.Spec.Replicas = new(wantedReplicas(app)) }")
+}
+
+func flagBeforeTheWork(p testenv.Dir) {
+	p.Replace(crdYAML, "              conditions:\n", "              exposed: {type: boolean}\n              conditions:\n")
+	p.Replace("api/v1alpha1/reversewordsapp_types.go", "type ReverseWordsAppStatus struct {", "type ReverseWordsAppStatus struct {\nExposed bool `json:\"exposed,omitempty\"`")
+	p.Replace(reconciler, makeService, `if before := app.DeepCopy(); err == nil && !app.Status.Exposed {
+		app.Status.Exposed = true
+		if err = r.Status().Patch(ctx, app, client.MergeFrom(before)); err == nil { err = r.ensureService(ctx, app) }
+	}`+"\n")
+}
+
+// hasOnly wants exactly some rules as errors.
+func (r result) hasOnly(want ...finding.Rule) {
+	r.t.Helper()
+	r.want(report.Fail)
+	var got []finding.Rule
+	for _, f := range r.of(finding.Error) {
+		got = append(got, f.Rule)
+	}
+	slices.Sort(got)
+	if slices.Sort(want); !slices.Equal(got, want) {
+		r.t.Errorf("errors: %v, want %v\n%s", got, want, r.text)
+	}
+}
+
+func TestDeepTrials(t *testing.T) {
+	t.Parallel()
+	scenarios := allLong([]scenario{{
+		name: "the example",
+		check: func(r result) {
+			r.wantClean()
+			if r.Deep == nil || r.Deep.Ran < 30 || r.Deep.Ran != r.Deep.Planned {
+				r.t.Errorf("deep = %+v", r.Deep)
+			}
+		},
+	}, {
+		name: "a Service only on the pass that makes the Deployment, and a field only at creation", before: both(serviceOnlyWithNewDeployment, replicasOnlyAtCreation),
+		check: func(r result) {
+			r.hasOnly(finding.CrashSafety, finding.Drift, finding.PathDependent)
+			wantIn(r.t, r.wantFinding(finding.Error, finding.CrashSafety, "Service service-sample").Evidence,
+				"1. create ReverseWordsApp sample, and kill the operator just after its create number 1 of deployments", "then Service service-sample is missing")
+			wantIn(r.t, r.wantFinding(finding.Error, finding.PathDependent, "types.go:", "spec.replicas").Evidence, "2. change", "Deployment dp-sample has spec.replicas: ")
+		},
+	}, {
+		name: "a flag before the work, a panic, and a field that nothing reads",
+		before: func(p testenv.Dir) {
+			flagBeforeTheWork(p)
+			addField(p, "colour", "{type: string}")
+			insert(p, reconciler, beforeOperands, "_ = []int{0, 1, 2}[max(app.Spec.Replicas, 0)]")
+		},
+		check: func(r result) {
+			r.hasOnly(finding.CrashSafety, finding.Drift, finding.Panic)
+			r.wantFinding(finding.Error, finding.CrashSafety, "reversewordsapps/status")
+			wantIn(r.t, r.wantFinding(finding.Error, finding.Panic, "index out of range").Evidence, "with spec.replicas: 3")
+			r.wantFinding(finding.Warning, finding.IgnoredField, "spec.colour")
+		},
+	}, {
+		name: "a fixed name, a missing watch, and a deletion by name",
+		before: func(p testenv.Dir) {
+			p.Replace(operandsGo, `"service-" + app.Name`, `"service"`)
+			p.Replace(reconciler, "\t\tOwns(&corev1.Service{}).\n", "")
+			p.Replace(role, "  - deployments\n  verbs:\n", "  - deployments\n  verbs:\n  - delete\n")
+			insert(p, reconciler, "\t\treturn ctrl.Result{}, r.editFinalizers(ctx, app, controllerutil.RemoveFinalizer)",
+				`_ = r.Delete(ctx, &appsv1.Deployment{ObjectMeta: ctrl.ObjectMeta{Namespace: app.Namespace, Name: "dp-" + app.Name}})`)
+		},
+		check: func(r result) {
+			r.hasOnly(finding.Collision, finding.Drift, finding.StaleRead)
+			r.wantFinding(finding.Error, finding.Collision, "fight over Service service")
+			r.wantFinding(finding.Error, finding.Drift, "Service service does not come back")
+			wantIn(r.t, r.wantFinding(finding.Error, finding.StaleRead).Evidence, "Deployment dp-sample is deleted 2 times, in place of 1")
+		},
+	}, {
+		name: "an error that is not retried, and one that sticks",
+		before: func(p testenv.Dir) {
+			p.Write(reconciler, p.Read(reconciler)+"\nvar hasFailed = map[any]error{}\n")
+			p.Replace(reconciler, makeService, "if err == nil && hasFailed[app.UID] == nil { if err := r.ensureService(ctx, app); apierrors.IsInternalError(err) { hasFailed[app.UID] = err } }\n")
+			insert(p, reconciler, beforeOperands, `if strings.Contains(app.Spec.AppVersion, " ") { hasFailed[string(app.UID)] = errors.New("no such version") }
+				if err := hasFailed[string(app.UID)]; err != nil { return ctrl.Result{}, err }`, `"strings"`, `apierrors "k8s.io/apimachinery/pkg/api/errors"`)
+			p.Write(crdYAML, regexp.MustCompile(`(?m)^ +pattern: .*\n`).ReplaceAllString(p.Read(crdYAML), ""))
+		},
+		check: func(r result) {
+			r.hasOnly(finding.Recovery, finding.Recovery, finding.Retry)
+			r.wantFinding(finding.Error, finding.Retry, "create of services")
+		},
+	}})
+	for i := range scenarios {
+		scenarios[i].args = []string{"--deep"}
+	}
+	playOrReplay(t, deepExample, scenarios)
+}
+
+func TestADeepFindingCanBeReplayed(t *testing.T) {
+	t.Parallel()
+	testenv.Long(t)
+	p := deepExample(t)
+	replicasOnlyAtCreation(p)
+	u := newUser(t, p.Path)
+	replay := regexp.MustCompile(`rehearse --replay \S+`).FindString(u.run(1, "rehearse --deep --budget 10s").prints("a higher --budget runs more").stdout)
+	u.run(1, replay).prints("[path-dependent]")
+	p.Replace(operandsGo, "if d.Spec.Replicas == nil {", "{")
+	u.run(0, replay).prints("the trial shows no fault")
+}
+
+func TestTheExamplesPassTheDeepTrials(t *testing.T) {
+	t.Parallel()
+	for _, example := range []string{"reverse-words", "guestbook", "custom-operator"} {
+		for _, seed := range strings.Fields("1 2 3") {
+			t.Run(example+" "+seed, func(t *testing.T) {
+				testenv.Long(t)
+				t.Parallel()
+				p := testenv.Copy(t, filepath.Join(testenv.Root(t), "examples", example))
+				rehearsal(t, p.Path, "--deep", "--seed", seed, "--via", "manifests").want(report.Pass)
+			})
+		}
+	}
+}
+
+func TestMistakesInAskingForDeepTrials(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, testenv.Files(t, "-- empty.json --\n{\"formatVersion\": 1}\n-- newer.json --\n{\"formatVersion\": 2}\n").Path)
+	u.run(2, "rehearse --seed 2").says("need --deep")
+	u.run(2, "rehearse --deep --static").says("do not go with --static")
+	u.run(2, "rehearse --deep --budget 0s").says("leaves no time")
+	u.run(1, "rehearse --replay empty.json").says("empty.json:1", "this is no trial")
+	u.run(1, "rehearse --replay newer.json").says("a newer slipway")
+}

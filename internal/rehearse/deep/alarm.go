@@ -1,0 +1,218 @@
+package deep
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+)
+
+// This file decides what an outcome shows, confirms that by running it again, and words the finding.
+
+// claimed is the difference for an object that two resources both control.
+const claimed = "(claimed)"
+
+// differences returns those that count under the trial's rule.
+func (t Trial) differences(want, got Outcome) []Difference {
+	switch t.Rule {
+	case finding.Collision:
+		return t.sharedOperands(want, got)
+	case finding.CrashSafety, finding.Retry, finding.StaleRead:
+		return append(differences(want, got), surplusDeletions(want, got)...)
+	case finding.Drift:
+		// What else changes with it, such as a Secret that a certificate is in, is the operator's way of mending it.
+		operand := t.Steps[len(t.Steps)-1].Operand
+		return slices.DeleteFunc(differences(want, got), func(d Difference) bool {
+			return d.Object != operand || t.Steps[len(t.Steps)-1].Do == Remove && d.Field != missing
+		})
+	}
+	return differences(want, got)
+}
+
+// sharedOperands finds the objects that are controlled by whichever resource there is, under one name. A name that the spec gives is the user's choice.
+func (t Trial) sharedOperands(ofOne, ofOther Outcome) (all []Difference) {
+	spec, others := asJSON(t.Steps[0].Spec), byID(ofOther)
+	for _, o := range ofOne.Operands {
+		id := o.ID()
+		isChosen := slices.ContainsFunc(strings.Split(spec, `"`), func(word string) bool {
+			return len(word) > 2 && strings.HasPrefix(id.Name, word) && !strings.Contains(spec, `"`+word+`":`)
+		})
+		if o.Made && o.isControlled() && len(others[id]) > 0 && !strings.Contains(id.Name, "*") && !isChosen {
+			all = append(all, Difference{Object: id, Field: claimed})
+		}
+	}
+	return all
+}
+
+var listIndex = regexp.MustCompile(`\[\d+\]`)
+
+// cause is the same for alarms that one mistake is likely to explain.
+func (t Trial) cause(found []Difference) string {
+	rule := t.Rule
+	if rule == finding.Retry { // whatever cuts a reconcile short shows the same mistake
+		rule = finding.CrashSafety
+	}
+	// A digest of the rest differs whenever that does.
+	first := found[max(0, slices.IndexFunc(found, func(d Difference) bool { return !strings.Contains(d.Field, "annotations.") }))]
+	return fmt.Sprint(rule, first.Object, listIndex.ReplaceAllString(first.Field, ""), t.Steps[len(t.Steps)-1].Do == Tamper)
+}
+
+func panicCause(o Outcome) string {
+	if o.Panic.Position.File == "" {
+		return o.Panic.Message
+	}
+	return o.Panic.Position.String()
+}
+
+// alarm confirms a trial, unless its cause is known.
+func (c *Campaign) alarm(ctx context.Context, b Bench, t Trial, cause string, known masks) error {
+	var isKnown bool
+	c.update(func() { isKnown, c.causes[cause] = c.causes[cause], true })
+	if isKnown {
+		return nil
+	}
+	f, isTrue, err := c.judge(ctx, b, t, maps.Clone(known))
+	if isTrue {
+		return c.report(t, f)
+	}
+	c.update(func() { delete(c.causes, cause) })
+	return err
+}
+
+// confirm runs a trial that a file has named.
+func (c *Campaign) confirm(ctx context.Context, b Bench, t Trial, known masks) error {
+	return c.alarm(ctx, b, t, string(t.Rule), known)
+}
+
+// judge runs a trial and its reference patiently, twice each. Only what differs both times, and not between the references, is a fault.
+func (c *Campaign) judge(ctx context.Context, b Bench, t Trial, known masks) (f finding.Finding, isTrue bool, err error) {
+	end := func(steps []Step) (o Outcome) {
+		var all []Outcome
+		if err == nil {
+			all, err = b.Run(ctx, t.Resource, steps, Patient)
+		}
+		if err != nil {
+			return Outcome{Missed: true}
+		}
+		return all[len(all)-1]
+	}
+	got := end(t.Steps)
+	if got.Panic != nil {
+		return *got.Panic, true, nil
+	}
+	if t.Rule == finding.Panic || got.Missed || got.Refused != "" {
+		return f, false, err
+	}
+	want := end(t.Reference)
+	found := known.apply(t.differences(want, got))
+	if t.Rule == finding.Collision {
+		// An operator that serves only one resource says so, and does not fight.
+		return t.describe(found, want, got), len(found) > 0 && err == nil && fights(found, want, got), err
+	}
+	if len(found) == 0 || err != nil {
+		return f, false, err
+	}
+
+	again := end(t.Steps)
+	known.learn(want, end(t.Reference))
+	repeated := t.differences(want, again)
+	found = slices.DeleteFunc(known.apply(found), func(d Difference) bool {
+		return !slices.ContainsFunc(repeated, func(other Difference) bool { return other.place() == d.place() })
+	})
+	return t.describe(found, want, got), len(found) > 0 && err == nil && !again.Missed, err
+}
+
+// fights reports whether two resources side by side keep failing, never rest, or have the second take what was the first's.
+func fights(shared []Difference, secondAlone, both Outcome) bool {
+	if both.Loops || both.Failure != "" && gist(both.Failure) != gist(secondAlone.Failure) {
+		return true
+	}
+	alone, together := byID(secondAlone), byID(both)
+	isSilent := slices.Equal(both.conditions(), secondAlone.conditions())
+	return isSilent && slices.ContainsFunc(shared, func(d Difference) bool { return len(alone[d.Object]) > 0 && len(together[d.Object]) > 0 })
+}
+
+// shownDifferences is how many a finding lists.
+const shownDifferences = 5
+
+func (t Trial) describe(found []Difference, want, got Outcome) finding.Finding {
+	if len(found) == 0 {
+		return finding.Finding{}
+	}
+	first, last, kind := found[0].Object, t.Steps[len(t.Steps)-1], t.Resource.Kind
+	f := finding.New(finding.Error, t.Rule, "").About(finding.Object{Kind: first.Kind, Namespace: first.Namespace, Name: first.Name})
+	switch t.Rule {
+	case finding.PathDependent:
+		f.Message = fmt.Sprintf("changing %s of a %s does not give the %s that creating it so does", t.Field, kind, first)
+		f.Fix = "have the operator update what exists, and delete what it no longer makes; or make the field immutable, with the rule self == oldSelf"
+		if !slices.Equal(got.conditions(), want.conditions()) && got.Failure == "" { // it tells its user so
+			f.Severity = finding.Warning
+		}
+	case finding.Recovery:
+		f.Message = fmt.Sprintf("after a bad value of %s, correcting the %s does not mend %s", t.Field, kind, first)
+		f.Fix = "have each reconcile bring every object to what the spec says now"
+	case finding.Collision:
+		f.Message, f.Fix = fmt.Sprintf("any two resources of kind %s in a namespace fight over %s", kind, first), "make its name of the resource's name"
+		found = nil
+	case finding.Drift:
+		f.Message, f.Fix = fmt.Sprintf("%s does not come back when it is deleted", first), "watch it with Owns, and ensure it on every reconcile"
+		if last.Do == Tamper {
+			f.Severity, f.Message = finding.Warning, fmt.Sprintf("an edit of %s is not undone", first)
+			f.Fix = "watch it with Owns, and set its fields on every reconcile"
+		}
+	case finding.StaleRead:
+		f.Message = fmt.Sprintf("an operator that restarts with a stale cache harms %s", first)
+		f.Fix = "delete an object only with its UID as a precondition, and only if it belongs to the UID that is being reconciled"
+	default:
+		f.Message = fmt.Sprintf("a reconcile that is cut short at a %s of %s leaves %s wrong", last.Fault.Write.Verb, last.Fault.Write.Resource, first)
+		f.Fix = "ensure each object on every reconcile, whatever exists already, and record that work is done only after it is"
+	}
+	var evidence []string
+	for _, d := range found[:min(len(found), shownDifferences)] {
+		evidence = append(evidence, "then "+d.String())
+	}
+	if got.Failure != "" && got.Failure != want.Failure {
+		evidence = append(evidence, "and its reconciler keeps failing: "+got.Failure)
+	}
+	return f.WithEvidence(evidence...)
+}
+
+// report adds a finding, with its trial's steps and a file that runs them again.
+func (c *Campaign) report(t Trial, f finding.Finding) error {
+	var evidence []string
+	for i, step := range t.Steps {
+		evidence = append(evidence, fmt.Sprintf("%d. %s", i+1, step.describe(t.Resource.Kind)))
+	}
+	file, err := t.save()
+	if err != nil {
+		return err
+	}
+	if t.Field != "" {
+		_, version, _ := strings.Cut(t.Resource.APIVersion, "/")
+		f.Position = cmp.Or(f.Position, c.release.FieldInSource(t.Resource.Kind, version, t.Field))
+	}
+	f = f.WithEvidence(append(evidence, f.Evidence, "to see it again: slipway rehearse --replay "+file)...)
+	c.update(func() { c.findings = append(c.findings, f) })
+	return nil
+}
+
+// shownFields is how many fields that change nothing are named.
+const shownFields = 20
+
+func (c *Campaign) ignoredFields() []finding.Finding {
+	fields := slices.Compact(slices.Sorted(slices.Values(c.ignored)))
+	if len(fields) == 0 {
+		return nil
+	}
+	f := finding.New(finding.Warning, finding.IgnoredField, "setting %s changes no object and no status", fields[0])
+	if len(fields) > 1 {
+		f.Message += fmt.Sprintf("; the same goes for %d more", len(fields)-1)
+	}
+	return []finding.Finding{f.WithEvidence(fields[1:min(len(fields), shownFields)]...).
+		WithFix("use the field, or remove it; one that needs another field, or reaches only the application, is no fault")}
+}

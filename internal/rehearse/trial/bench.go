@@ -1,0 +1,336 @@
+package trial
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/metadata"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/rehearse/check"
+	"github.com/slipway-dev/slipway/internal/rehearse/cluster"
+	"github.com/slipway-dev/slipway/internal/rehearse/deep"
+	"github.com/slipway-dev/slipway/internal/rehearse/record"
+	"github.com/slipway-dev/slipway/internal/sandbox/apiproxy"
+)
+
+// This file runs the steps of a deep campaign's trials.
+
+// explore works on the campaign until it is over.
+func (s *Session) explore(ctx context.Context) error {
+	if s.noManager {
+		return check.Blocked(finding.Finding{Message: "the deep trials need a manager that runs", Fix: "hand in its image, with --image-archive"})
+	}
+	if err := s.place(ctx); err != nil {
+		return err
+	}
+	// What a sample may name is there throughout.
+	supporting := slices.DeleteFunc(slices.Clone(s.release.Rounds()[0]), func(i int) bool {
+		_, isOwn := s.crdOf(s.release.Samples[i])
+		return isOwn
+	})
+	if _, err := s.createRound(ctx, supporting); err != nil {
+		return err
+	}
+	if err := errors.Join(s.warmUp(ctx), s.calm(ctx)); err != nil {
+		return err
+	}
+	objects, err := metadata.NewForConfig(s.cluster.Config)
+	if err != nil {
+		return err
+	}
+	b := &bench{Session: s, objects: objects, baseline: s.recorder.Snapshot().Objects}
+	if err := s.Campaign.Work(ctx, b, s.stage.setDetail); err != nil {
+		return err
+	}
+	w := s.window(record.Explored)
+	w.Campaign = s.Campaign.Result()
+	return s.add(w)
+}
+
+// bench is a session as package deep uses it.
+type bench struct {
+	*Session
+	objects metadata.Interface
+	// baseline has the objects that no trial has made.
+	baseline record.Objects
+
+	// These are of the steps under way. written has each resource as it was last sent, by name, and versions the cluster's after each step's request.
+	of       deep.Resource
+	written  map[string]*unstructured.Unstructured
+	versions []string
+	outcome  deep.Outcome
+}
+
+func (b *bench) Run(ctx context.Context, of deep.Resource, steps []deep.Step, pace deep.Pace) (all []deep.Outcome, err error) {
+	b.recorder.Forget()
+	b.of, b.written, b.versions = of, map[string]*unstructured.Unstructured{}, nil
+	for _, step := range steps {
+		if b.outcome, err = b.take(ctx, step, pace); err != nil {
+			return nil, err
+		}
+		if all = append(all, b.outcome); b.outcome.Refused != "" || b.outcome.Panic != nil {
+			break
+		}
+	}
+	return all, b.sweep(ctx)
+}
+
+func (b *bench) take(ctx context.Context, step deep.Step, pace deep.Pace) (o deep.Outcome, err error) {
+	w := b.watch(ctx)
+	fault := step.Fault
+	if step.Do == deep.Rewind {
+		fault = apiproxy.Fault{Kind: apiproxy.Stale, ResourceVersion: b.versions[step.To]}
+		if fault.ResourceVersion == "" { // the resource was gone at once, so there was no such moment
+			return deep.Outcome{Missed: true}, nil
+		}
+	}
+	if fault.Kind != "" {
+		if _, err := b.disturb(ctx, fault); err != nil {
+			return o, err
+		}
+	}
+	version, err := b.request(ctx, step)
+	b.versions = append(b.versions, version)
+	if _, isAnswer := errors.AsType[*apierrors.StatusError](err); isAnswer {
+		o.Refused = err.Error()
+	} else if err != nil {
+		return o, err
+	}
+
+	if step.Do == deep.Rewind {
+		err = b.awaitRestart(ctx, w.began)
+	}
+	if err = cmp.Or(err, b.rest(ctx, w, deep.Quick)); o.Refused == "" && err != nil {
+		return o, err
+	}
+	if fault.Kind != "" {
+		hasStruck, err := b.disturb(ctx, apiproxy.Fault{})
+		if err == nil && hasStruck && fault.Kind == apiproxy.Crash {
+			err = b.awaitRestart(ctx, w.began)
+		}
+		if err != nil {
+			return o, err
+		}
+		o.Missed = !hasStruck
+		w = b.watch(ctx).since(w)
+	}
+	if fault.Kind != "" || pace == deep.Patient {
+		if err := b.rest(ctx, w, pace); err != nil {
+			return o, err
+		}
+	}
+	b.read(ctx, step, w.began, &o)
+	return o, context.Cause(ctx)
+}
+
+// request makes a step's own, and returns the cluster's version just after that, where it is known.
+func (b *bench) request(ctx context.Context, step deep.Step) (version string, err error) {
+	if step.Do == deep.Rewind {
+		return "", nil
+	}
+	if step.Do == deep.Remove || step.Do == deep.Tamper {
+		return "", b.disturbOperand(ctx, step)
+	}
+	next, before := b.resource(step), b.written[step.Name]
+	live := next.DeepCopy()
+	switch {
+	case step.Do == deep.Create:
+		err = b.create(ctx, manifest.Object{Unstructured: live}, b.sampleNamespace())
+	case before == nil:
+		return "", apierrors.NewBadRequest("no step has created " + step.Name)
+	case step.Do == deep.Delete:
+		return b.deleteResource(ctx, before)
+	default:
+		// As `kubectl apply` does, it leaves alone what the operator has added.
+		next.SetNamespace(before.GetNamespace())
+		patch, _ := client.MergeFrom(before).Data(next) // both were read from JSON
+		live = next.DeepCopy()
+		err = b.client.Patch(ctx, live, client.RawPatch(types.MergePatchType, patch))
+	}
+	if err == nil {
+		next.SetNamespace(live.GetNamespace())
+		b.written[step.Name] = next
+	}
+	return live.GetResourceVersion(), err
+}
+
+func (b *bench) resource(step deep.Step) *unstructured.Unstructured {
+	o := &unstructured.Unstructured{Object: map[string]any{}}
+	if step.Spec != nil {
+		o.Object["spec"] = runtime.DeepCopyJSONValue(step.Spec)
+	}
+	o.SetAPIVersion(b.of.APIVersion)
+	o.SetKind(b.of.Kind)
+	o.SetName(step.Name)
+	o.SetLabels(b.of.Labels)
+	o.SetAnnotations(b.of.Annotations)
+	if len(b.settings.Targets(b.stage.Mode)) == 0 {
+		o.SetNamespace(b.of.Namespace)
+	}
+	return o
+}
+
+// deleteResource returns the version at which a resource waits for its finalizers, or "" if it has none. Only the deletion's own answer has that.
+func (b *bench) deleteResource(ctx context.Context, o *unstructured.Unstructured) (version string, err error) {
+	mapping, err := b.client.RESTMapper().RESTMapping(o.GroupVersionKind().GroupKind(), o.GroupVersionKind().Version)
+	if err != nil {
+		return "", err
+	}
+	server, err := discovery.NewDiscoveryClientForConfig(b.cluster.Config)
+	if err != nil {
+		return "", err
+	}
+	answer, err := server.RESTClient().Delete().AbsPath("/apis", o.GetAPIVersion()).NamespaceIfScoped(o.GetNamespace(), o.GetNamespace() != "").
+		Resource(mapping.Resource.Resource).Name(o.GetName()).SetHeader("Accept", runtime.ContentTypeJSON).DoRaw(ctx)
+	var deleted metav1.PartialObjectMetadata
+	if err == nil {
+		err = json.Unmarshal(answer, &deleted)
+	}
+	return deleted.ResourceVersion, err
+}
+
+func (b *bench) disturbOperand(ctx context.Context, step deep.Step) error {
+	i := slices.IndexFunc(b.outcome.Operands, func(o deep.Operand) bool { return o.ID() == step.Operand })
+	if i < 0 {
+		return apierrors.NewBadRequest("the operator has made no " + step.Operand.String())
+	}
+	operand := b.outcome.Operands[i]
+	live := &unstructured.Unstructured{Object: runtime.DeepCopyJSON(operand.Content)}
+	if step.Do == deep.Remove {
+		return b.client.Delete(ctx, live)
+	}
+	return b.client.Patch(ctx, live, client.RawPatch(types.JSONPatchType, []byte(deep.Tampering(operand.Item))))
+}
+
+// disturb sets the fault that the manager is to meet, and reports whether the one before has struck.
+func (b *bench) disturb(ctx context.Context, fault apiproxy.Fault) (hasStruck bool, err error) {
+	if fault.Kind != "" {
+		fault.PodIP = leaderOf(b.now()).Status.PodIP
+	}
+	return b.cluster.Faults.Disturb(ctx, fault)
+}
+
+// leaderOf returns the operator's pod that has watched last, which is the one that leads.
+func leaderOf(now check.Input) record.Pod {
+	for _, r := range slices.Backward(now.Requests) {
+		if pod := now.All.Pods[r.Pod]; r.Verb == "watch" && pod.Ending.IsZero() {
+			return pod
+		}
+	}
+	return record.Pod{Pod: &corev1.Pod{}}
+}
+
+// read fills in how things stand.
+func (b *bench) read(ctx context.Context, step deep.Step, began time.Time, o *deep.Outcome) {
+	now := b.now()
+	if panics := check.Panic(now.Subject); len(panics) > 0 {
+		o.Panic = &panics[0]
+	}
+	_, o.Loops = check.HotLoop(now.All, now.Operator, now.Window.At)
+	if _, isSteady := check.StandingError(now.Operator, b.of.Kind, step.Name, began); isSteady {
+		o.Failure = check.LastError(now.Operator, b.of.Kind, step.Name)
+	}
+	if live := b.written[step.Name].DeepCopy(); live != nil && b.client.Get(ctx, client.ObjectKeyFromObject(live), live) == nil {
+		o.Status, _ = live.Object["status"].(map[string]any)
+	}
+
+	made, written := map[record.Key]bool{}, map[record.Key]bool{}
+	o.Deleted = map[record.Key]int{}
+	for _, r := range now.Requests {
+		if !r.IsWrite() {
+			continue
+		}
+		if r.At.After(began) {
+			o.Writes = append(o.Writes, r)
+		}
+		if r.Succeeded() && r.Subresource == "" {
+			made[r.Key], written[r.Key] = made[r.Key] || r.IsCreation(), true
+			if r.Verb == "delete" {
+				o.Deleted[r.Key]++
+			}
+		}
+	}
+	for _, key := range b.newObjects(now.All) {
+		object, asked := now.All.Objects[key], key
+		isKubernetes := slices.ContainsFunc(object.Owners, func(o metav1.OwnerReference) bool { return o.APIVersion == "apps/v1" || o.APIVersion == "batch/v1" })
+		if object.HasRandomName && !written[key] && !isKubernetes {
+			asked.Name = "" // the request had no name yet
+		}
+		operand := deep.Operand{Item: record.Item{Key: key}, Made: made[asked]}
+		if written[asked] && b.readItem(ctx, now.All, &operand.Item) && operand.Content != nil && (operand.Kind != b.of.Kind || b.written[key.Name] == nil) {
+			o.Operands = append(o.Operands, operand)
+		}
+	}
+}
+
+// newObjects are those that the steps have brought about, sorted.
+func (b *bench) newObjects(all *record.Activity) (keys []record.Key) {
+	for key, o := range all.Objects {
+		if _, isOld := b.baseline[key]; !isOld && all.Pods[o.UID].Operator == "" && key.Group != v1alpha1.GroupName {
+			keys = append(keys, key)
+		}
+	}
+	slices.SortFunc(keys, record.Key.Compare)
+	return keys
+}
+
+// finalization is how long the operator gets to let a resource go, before its finalizers are taken off.
+const finalization = 2 * time.Second
+
+// sweep removes all that the steps have brought about, and leaves a manager that runs.
+func (b *bench) sweep(ctx context.Context) error {
+	for _, o := range b.written {
+		_ = b.client.Delete(ctx, o) // it may have gone, or its webhook may be down
+	}
+	noFinalizers, _ := cluster.NoFinalizers.Data(nil) // it is a constant
+	swept := map[types.UID]time.Time{}
+	for began := time.Now(); b.pause(ctx); {
+		now := b.now()
+		keys := b.newObjects(now.All)
+		isResource := func(key record.Key) bool {
+			return b.written[key.Name] != nil && slices.Contains(b.Plan.Groups(), key.Group)
+		}
+		switch {
+		case len(keys) == 0 && (len(check.Exits(now.Operator)) > 0 || !isUp(now)):
+			return b.restart(ctx) // and not after the delay that its exits have earned it
+		case len(keys) == 0 && b.scrape(ctx, now).All().Busy == 0:
+			return nil
+		case time.Since(began) > 3*b.settings.Patience:
+			return fmt.Errorf("clearing the cluster for the next trial: %v stay, or a reconcile does not return", keys)
+		case len(keys) == 0 && time.Since(began) > finalization:
+			return b.restart(ctx)
+		case slices.ContainsFunc(keys, isResource) && time.Since(began) < finalization && b.outcome.Panic == nil:
+			continue
+		}
+		for _, key := range keys {
+			o := now.All.Objects[key]
+			if time.Since(swept[o.UID]) < b.settings.Quiet/4 {
+				continue
+			}
+			// Whatever stays is tried again.
+			resource := b.objects.Resource(key.WithVersion(o.Version)).Namespace(key.Namespace)
+			if !swept[o.UID].IsZero() || key.GroupResource.String() == record.Claims {
+				_, _ = resource.Patch(ctx, key.Name, types.MergePatchType, noFinalizers, metav1.PatchOptions{})
+			}
+			_ = resource.Delete(ctx, key.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), PropagationPolicy: new(metav1.DeletePropagationBackground)})
+			swept[o.UID] = time.Now()
+		}
+	}
+	return context.Cause(ctx)
+}

@@ -1,0 +1,162 @@
+package apiproxy
+
+import (
+	"encoding/json"
+	"errors"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"path"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/endpoints/request"
+)
+
+// FaultKind is a way in which a cluster lets an operator down.
+type FaultKind string
+
+// The kinds. The first four strike at one write.
+const (
+	// Crash kills the pod's processes once the write has taken effect, before they get its answer.
+	Crash FaultKind = "crash"
+	// Conflict and ServerError refuse the write.
+	Conflict    FaultKind = "conflict"
+	ServerError FaultKind = "server-error"
+	// Timeout lets the write take effect, and answers that it has timed out.
+	Timeout FaultKind = "timeout"
+	// Restart kills the pod's processes at once.
+	Restart FaultKind = "restart"
+	// Stale does that too. Their caches are then filled as of an earlier moment, and stay so for as long as the fault is set.
+	Stale FaultKind = "stale"
+)
+
+// Fault is one that a pod is to meet.
+type Fault struct {
+	Kind FaultKind `json:"kind"`
+	// Write is the one to strike at.
+	Write Write `json:"write,omitzero"`
+	// PodIP is the pod's address, and ResourceVersion the moment of a Stale fault.
+	PodIP           string `json:"podIP,omitempty"`
+	ResourceVersion string `json:"resourceVersion,omitempty"`
+}
+
+// Write names a request by its place among its like, and never by the clock.
+type Write struct {
+	Verb string `json:"verb"`
+	// Resource has its subresource, as in "pods/status".
+	Resource string `json:"resource"`
+	// Nth counts from 1, and from the moment at which the fault was set.
+	Nth int `json:"nth"`
+}
+
+// Faults holds the fault that is set, if any.
+type Faults struct {
+	// Kill ends the processes of the pod with an address, and has them started again.
+	Kill func(podIP string)
+
+	mu    sync.Mutex
+	fault Fault
+	// seen counts the requests that are like its write.
+	seen      int
+	hasStruck bool
+	// lifted closes when another fault takes its place.
+	lifted chan struct{}
+}
+
+// Set replaces the fault, by none if it is zero. It reports whether the one before has struck.
+func (f *Faults) Set(next Fault) (hasStruck bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.lifted != nil {
+		close(f.lifted)
+	}
+	hasStruck = f.hasStruck
+	f.fault, f.seen, f.lifted = next, 0, make(chan struct{})
+	if f.hasStruck = next.Kind == Restart; next.Kind == Restart || next.Kind == Stale {
+		f.Kill(next.PodIP)
+	}
+	return hasStruck
+}
+
+var requests = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
+
+// match returns the fault that strikes a request, if one does.
+func (f *Faults) match(r *http.Request) (fault Fault, info *request.RequestInfo, lifted <-chan struct{}) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if sender, _, _ := net.SplitHostPort(r.RemoteAddr); sender != f.fault.PodIP {
+		return Fault{}, nil, nil
+	}
+	info, err := requests.NewRequestInfo(r)
+	if err != nil || !info.IsResourceRequest {
+		return Fault{}, nil, nil
+	}
+	// A cache asks for any version, and then watches. Other reads go to etcd, even through a server that lags.
+	strikes := f.fault.Kind == Stale && (info.Verb == "watch" || info.Verb == "list" && r.URL.Query().Get("resourceVersion") == "0")
+	if w := f.fault.Write; w.Verb == info.Verb && w.Resource == path.Join(info.Resource, info.Subresource) {
+		f.seen++
+		strikes = f.seen == w.Nth
+	}
+	if !strikes {
+		return Fault{}, nil, nil
+	}
+	f.hasStruck = true
+	return f.fault, info, f.lifted
+}
+
+func (f *Faults) before(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		const why = "slipway has injected this fault"
+		switch fault, info, lifted := f.match(r); fault.Kind {
+		case Conflict:
+			refuse(w, apierrors.NewConflict(schema.GroupResource{Group: info.APIGroup, Resource: info.Resource}, info.Name,
+				errors.New("the object has been modified; please apply your changes to the latest version and try again")))
+		case ServerError:
+			refuse(w, apierrors.NewInternalError(errors.New(why)))
+		case Timeout:
+			next.ServeHTTP(httptest.NewRecorder(), r)
+			refuse(w, apierrors.NewTimeoutError(why, 0))
+		case Crash:
+			next.ServeHTTP(httptest.NewRecorder(), r)
+			f.Kill(fault.PodIP)
+			<-r.Context().Done()
+		case Stale:
+			serveStale(next, w, r, info.Verb, fault.ResourceVersion, lifted)
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// serveStale answers as an API server does whose cache stands still at a version.
+func serveStale(next http.Handler, w http.ResponseWriter, r *http.Request, verb, version string, lifted <-chan struct{}) {
+	query := r.URL.Query()
+	switch {
+	case query.Has("sendInitialEvents"): // a client then lists in its place
+		refuse(w, apierrors.NewBadRequest("this server does not stream lists"))
+		return
+	case verb == "watch":
+		select {
+		case <-lifted:
+		case <-r.Context().Done():
+		}
+	default:
+		query.Set("resourceVersion", version)
+		query.Set("resourceVersionMatch", string(metav1.ResourceVersionMatchExact))
+		query.Del("limit")
+		r.URL.RawQuery = query.Encode()
+	}
+	next.ServeHTTP(w, r)
+}
+
+func refuse(w http.ResponseWriter, why *apierrors.StatusError) {
+	status := why.Status()
+	status.APIVersion, status.Kind = "v1", "Status"
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(int(status.Code))
+	_ = json.NewEncoder(w).Encode(status) // the pod may have hung up
+}
