@@ -67,6 +67,15 @@ func TestDeepTrials(t *testing.T) {
 			}
 		},
 	}, {
+		name: "near miss: it polls in place of a watch, and only says that a value is bad",
+		before: func(p testenv.Dir) {
+			p.Replace(reconciler, "\t\tOwns(&corev1.Service{}).\n", "")
+			p.Replace(reconciler, makeService, makeService+"defer func() { result.RequeueAfter = time.Minute }()\n")
+			p.Replace(reconciler, "(ctrl.Result, error) {", "(result ctrl.Result, _ error) {")
+			insert(p, reconciler, beforeOperands, "if app.Spec.Replicas > 2 { return ctrl.Result{}, r.ensureService(ctx, app) }", `"time"`)
+		},
+		check: func(r result) { r.want(report.Pass) },
+	}, {
 		name: "a Service only on the pass that makes the Deployment, and a field only at creation", before: both(serviceOnlyWithNewDeployment, replicasOnlyAtCreation),
 		check: func(r result) {
 			r.hasOnly(finding.CrashSafety, finding.Drift, finding.PathDependent)
@@ -128,7 +137,7 @@ func TestADeepFindingCanBeReplayed(t *testing.T) {
 	p := deepExample(t)
 	replicasOnlyAtCreation(p)
 	u := newUser(t, p.Path)
-	replay := regexp.MustCompile(`rehearse --replay \S+`).FindString(u.run(1, "rehearse --deep --budget 10s").prints("a higher --budget runs more").stdout)
+	replay := regexp.MustCompile(`rehearse --replay \S+`).FindString(u.run(1, "rehearse --deep --budget 25s").prints("a higher --budget runs more").stdout)
 	u.run(1, replay).prints("[path-dependent]")
 	p.Replace(operandsGo, "if d.Spec.Replicas == nil {", "{")
 	u.run(0, replay).prints("the trial shows no fault")
@@ -153,6 +162,7 @@ func TestMistakesInAskingForDeepTrials(t *testing.T) {
 	u := newUser(t, testenv.Files(t, "-- empty.json --\n{\"formatVersion\": 1}\n-- newer.json --\n{\"formatVersion\": 2}\n").Path)
 	u.run(2, "rehearse --seed 2").says("need --deep")
 	u.run(2, "rehearse --deep --static").says("do not go with --static")
+	u.run(2, "rehearse --replay empty.json --from HEAD").says("does not go with --from")
 	u.run(2, "rehearse --deep --budget 0s").says("leaves no time")
 	u.run(1, "rehearse --replay empty.json").says("empty.json:1", "this is no trial")
 	u.run(1, "rehearse --replay newer.json").says("a newer slipway")

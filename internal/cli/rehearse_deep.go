@@ -39,6 +39,9 @@ func (f *deepFlags) check(flags *pflag.FlagSet) error {
 			return fmt.Errorf("the deep trials do not go with --%s", name)
 		}
 	}
+	if f.replay != "" && flags.Changed("from") {
+		return errors.New("--replay installs only the new release, so it does not go with --from")
+	}
 	if flags.Lookup("isolation").Value.String() == "none" {
 		return errors.New("the deep trials need a sandbox with namespaces, so they do not go with --isolation none")
 	}

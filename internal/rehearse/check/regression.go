@@ -303,6 +303,20 @@ type healthPart struct {
 	State      string             `json:"state"`
 }
 
+// Troubles returns the conditions, with their reasons, and the phase by which a status says that something is wrong.
+func Troubles(status map[string]any) (all []string) {
+	h := healthOf(record.Item{Content: map[string]any{"status": status}})
+	for _, c := range h.Conditions {
+		if isGoodNews(c.Type) && c.Status == "False" || badNews.MatchString(c.Type) && c.Status == "True" {
+			all = append(all, c.Type+" "+c.Reason)
+		}
+	}
+	if phase := cmp.Or(h.Phase, h.State); badNews.MatchString(phase) {
+		all = append(all, phase)
+	}
+	return all
+}
+
 func healthOf(item record.Item) healthPart {
 	var h healthPart
 	status, _ := json.Marshal(item.Content["status"]) // it was read from JSON

@@ -249,7 +249,12 @@ func (j *judgement) noteCampaign(in Input) {
 	if passedOver := strings.Join(j.Campaign.PassedOver, "; "); passedOver != "" {
 		j.Skipped = append(j.Skipped, report.Check{Check: report.StageDeep, Reason: passedOver})
 	}
-	if j.Campaign.Samples == 0 {
-		j.Unproven = &finding.Finding{Message: "the deep trials had no sample for which the operator makes anything", Fix: invalidFix}
+	switch {
+	case j.Campaign.Samples == 0 && in.Settings.OnlyDeep:
+		j.Unproven = &finding.Finding{Message: "the trial's steps can no longer be taken", Fix: "run `slipway rehearse --deep`, which plans its trials anew"}
+	case j.Campaign.Samples == 0:
+		j.Unproven = &finding.Finding{Message: "the deep trials had no sample to work on", Fix: "give a sample for which the operator makes objects, and what that needs under `prerequisites`"}
+	case j.Campaign.Ran == 0:
+		j.Unproven = &finding.Finding{Message: "the budget ended before the first deep trial", Fix: "raise --budget"}
 	}
 }

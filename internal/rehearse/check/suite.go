@@ -7,6 +7,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/kubeapi/permission"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
+	"github.com/slipway-dev/slipway/internal/rehearse/words"
 	"github.com/slipway-dev/slipway/internal/sandbox/node"
 )
 
@@ -55,7 +56,8 @@ func withoutRevoked(op record.Operator) record.Operator {
 			allowed[need] = true
 			return false
 		}
-		isRevoked = isRevoked || allowed[need]
+		// A role is refused for what it grants, though another one was allowed.
+		isRevoked = isRevoked || allowed[need] && !words.Escalation(r.Message)
 		return isRevoked
 	})
 	return op

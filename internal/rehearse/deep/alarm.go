@@ -20,8 +20,6 @@ const claimed = "(claimed)"
 // differences returns those that count under the trial's rule.
 func (t Trial) differences(want, got Outcome) []Difference {
 	switch t.Rule {
-	case finding.Collision:
-		return t.sharedOperands(want, got)
 	case finding.CrashSafety, finding.Retry, finding.StaleRead:
 		return append(differences(want, got), surplusDeletions(want, got)...)
 	case finding.Drift:
@@ -42,7 +40,7 @@ func (t Trial) sharedOperands(ofOne, ofOther Outcome) (all []Difference) {
 		isChosen := slices.ContainsFunc(strings.Split(spec, `"`), func(word string) bool {
 			return len(word) > 2 && strings.HasPrefix(id.Name, word) && !strings.Contains(spec, `"`+word+`":`)
 		})
-		if o.Made && o.isControlled() && len(others[id]) > 0 && !strings.Contains(id.Name, "*") && !isChosen {
+		if o.Made && o.controller() != "" && len(others[id]) > 0 && !strings.Contains(id.Name, "*") && !isChosen {
 			all = append(all, Difference{Object: id, Field: claimed})
 		}
 	}
@@ -76,65 +74,105 @@ func (c *Campaign) alarm(ctx context.Context, b Bench, t Trial, cause string, kn
 	if isKnown {
 		return nil
 	}
-	f, isTrue, err := c.judge(ctx, b, t, maps.Clone(known))
-	if isTrue {
+	j := &judge{Trial: t, bench: b}
+	if f, isTrue := j.confirm(ctx, maps.Clone(known)); isTrue && j.err == nil {
 		return c.report(t, f)
 	}
 	c.update(func() { delete(c.causes, cause) })
-	return err
+	return j.err
 }
 
-// confirm runs a trial that a file has named.
-func (c *Campaign) confirm(ctx context.Context, b Bench, t Trial, known masks) error {
-	return c.alarm(ctx, b, t, string(t.Rule), known)
+// replay runs a trial that a file has named.
+func (c *Campaign) replay(ctx context.Context, b Bench, t Trial) error {
+	j := &judge{Trial: t, bench: b}
+	f, isTrue := j.confirm(ctx, masks{})
+	switch {
+	case j.err != nil:
+		return j.err
+	case j.obstacle != "":
+		c.passOver("the trial", j.obstacle)
+		return nil
+	}
+	c.update(func() { c.tried++ })
+	if isTrue {
+		return c.report(t, f)
+	}
+	return nil
 }
 
-// judge runs a trial and its reference patiently, twice each. Only what differs both times, and not between the references, is a fault.
-func (c *Campaign) judge(ctx context.Context, b Bench, t Trial, known masks) (f finding.Finding, isTrue bool, err error) {
-	end := func(steps []Step) (o Outcome) {
-		var all []Outcome
-		if err == nil {
-			all, err = b.Run(ctx, t.Resource, steps, Patient)
-		}
-		if err != nil {
-			return Outcome{Missed: true}
-		}
-		return all[len(all)-1]
+// judge runs one trial patiently.
+type judge struct {
+	Trial
+	bench Bench
+	// err is the bench's first, and obstacle says why the trial has shown nothing either way.
+	err      error
+	obstacle string
+}
+
+// end returns what comes of the last of some steps that can be taken.
+func (j *judge) end(ctx context.Context, steps []Step) Outcome {
+	var all []Outcome
+	if j.err == nil {
+		all, j.err = j.bench.Run(ctx, j.Resource, steps, Patient)
 	}
-	got := end(t.Steps)
-	if got.Panic != nil {
-		return *got.Panic, true, nil
+	if j.err != nil {
+		return Outcome{Missed: true}
 	}
-	if t.Rule == finding.Panic || got.Missed || got.Refused != "" {
-		return f, false, err
+	return all[len(all)-1]
+}
+
+// confirm runs the trial and its reference twice each. Only what differs both times, and not between the references, is a fault.
+func (j *judge) confirm(ctx context.Context, known masks) (f finding.Finding, isTrue bool) {
+	got := j.end(ctx, j.Steps)
+	switch {
+	case got.Panic != nil:
+		return *got.Panic, true
+	case got.Missed:
+		j.obstacle = "the moment to strike at does not come"
+		return f, false
+	case got.Refused != "" && slices.Contains([]finding.Rule{finding.Panic, finding.PathDependent, finding.Recovery, finding.Collision}, j.Rule):
+		return f, false // to refuse the step is a cure
+	case j.Rule == finding.Panic:
+		return f, false
 	}
-	want := end(t.Reference)
-	found := known.apply(t.differences(want, got))
-	if t.Rule == finding.Collision {
-		// An operator that serves only one resource says so, and does not fight.
-		return t.describe(found, want, got), len(found) > 0 && err == nil && fights(found, want, got), err
+	want := j.end(ctx, j.Reference)
+	if j.obstacle = cmp.Or(got.Refused, want.Refused); j.obstacle != "" {
+		return f, false
 	}
-	if len(found) == 0 || err != nil {
-		return f, false, err
+	if j.Rule == finding.Collision {
+		fought := j.foughtOver(j.end(ctx, j.Steps[:1]), want, got)
+		return j.describe(fought, want, got), len(fought) > 0
+	}
+	found := known.apply(j.differences(want, got))
+	if len(found) == 0 {
+		return f, false
 	}
 
-	again := end(t.Steps)
-	known.learn(want, end(t.Reference))
-	repeated := t.differences(want, again)
+	again := j.end(ctx, j.Steps)
+	known.learn(want, j.end(ctx, j.Reference))
+	repeated := j.differences(want, again)
 	found = slices.DeleteFunc(known.apply(found), func(d Difference) bool {
 		return !slices.ContainsFunc(repeated, func(other Difference) bool { return other.place() == d.place() })
 	})
-	return t.describe(found, want, got), len(found) > 0 && err == nil && !again.Missed, err
+	return j.describe(found, want, got), len(found) > 0 && !again.Missed
 }
 
-// fights reports whether two resources side by side keep failing, never rest, or have the second take what was the first's.
-func fights(shared []Difference, secondAlone, both Outcome) bool {
-	if both.Loops || both.Failure != "" && gist(both.Failure) != gist(secondAlone.Failure) {
-		return true
+// foughtOver returns the objects that each of two resources has on its own, if side by side they keep failing or never rest.
+// Otherwise it returns those that pass to the second, or that cannot suit both. An operator that serves only one resource says so, and does not fight.
+func (t Trial) foughtOver(first, second, both Outcome) []Difference {
+	shared := t.sharedOperands(first, second)
+	if both.Loops || both.Failure != "" && gist(both.Failure) != gist(second.Failure) {
+		return shared
 	}
-	alone, together := byID(secondAlone), byID(both)
-	isSilent := slices.Equal(both.conditions(), secondAlone.conditions())
-	return isSilent && slices.ContainsFunc(shared, func(d Difference) bool { return len(alone[d.Object]) > 0 && len(together[d.Object]) > 0 })
+	if !slices.Equal(both.conditions(), second.conditions()) {
+		return nil
+	}
+	alone, together, unlike := byID(first), byID(both), differences(first, second)
+	return slices.DeleteFunc(shared, func(s Difference) bool {
+		isTaken := len(together[s.Object]) > 0 && together[s.Object][0].controller() != alone[s.Object][0].controller()
+		suitsOnlyOne := slices.ContainsFunc(unlike, func(d Difference) bool { return d.Object == s.Object && !strings.HasPrefix(d.Field, "metadata.") })
+		return !isTaken && !suitsOnlyOne
+	})
 }
 
 // shownDifferences is how many a finding lists.

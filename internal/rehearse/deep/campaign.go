@@ -38,6 +38,11 @@ type Campaign struct {
 	// due has the likeliest job first. A job that is under way may add further ones.
 	due           []job
 	running, done int
+	// unlearned are the samples that have yet to be run undisturbed. That takes a job each, which is no trial.
+	unlearned []*subject
+	learned   int
+	// missed counts the trials whose fault did not strike.
+	missed int
 	// causes are those that have been confirmed, or are being so.
 	causes   map[string]bool
 	findings []finding.Finding
@@ -59,13 +64,12 @@ type job struct {
 func New(release *plan.Release, o Options) *Campaign {
 	c := &Campaign{Options: o, release: release, order: rand.New(rand.NewPCG(o.Seed, 0)), causes: map[string]bool{}}
 	if o.Only != nil {
-		c.tried = 1
-		c.add(0, func(ctx context.Context, b Bench) error { return c.confirm(ctx, b, *o.Only, masks{}) })
+		c.add(0, func(ctx context.Context, b Bench) error { return c.replay(ctx, b, *o.Only) })
 		return c
 	}
 	for _, i := range release.Rounds()[0] {
 		if s, isOwn := newSubject(c, release.Samples[i]); isOwn {
-			c.add(-1, s.learn)
+			c.unlearned = append(c.unlearned, s)
 		}
 	}
 	return c
@@ -106,11 +110,16 @@ func (c *Campaign) take() (j job, isOver bool) {
 	if c.began.IsZero() {
 		c.began = time.Now()
 	}
-	if len(c.due) == 0 || time.Since(c.began) > c.Budget && c.done > 0 {
+	if len(c.due)+len(c.unlearned) == 0 || time.Since(c.began) > c.Budget && c.done > 0 {
 		return job{}, c.running == 0
 	}
-	j, c.due = c.due[0], c.due[1:]
 	c.running++
+	if len(c.unlearned) > 0 {
+		j.run, c.unlearned = c.unlearned[0].begin, c.unlearned[1:]
+		c.learned++
+		return j, false
+	}
+	j, c.due = c.due[0], c.due[1:]
 	return j, false
 }
 
@@ -123,9 +132,13 @@ func (c *Campaign) finish() string {
 	defer c.mu.Unlock()
 	c.running--
 	c.done++
-	planned := c.done + c.running + len(c.due)
-	filled := min(barWidth, max(barWidth*c.done/planned, int(barWidth*time.Since(c.began)/max(c.Budget, 1))))
-	return fmt.Sprintf("[%-*s] %d of %d trials, %d found", barWidth, strings.Repeat("=", filled), c.done, planned, len(c.findings))
+	ran, planned := c.coverage()
+	filled := min(barWidth, max(barWidth*ran/max(planned, 1), int(barWidth*time.Since(c.began)/max(c.Budget, 1))))
+	return fmt.Sprintf("[%-*s] %d of %d trials, %d found", barWidth, strings.Repeat("=", filled), ran, planned, len(c.findings))
+}
+
+func (c *Campaign) coverage() (ran, planned int) {
+	return max(0, c.done-c.learned), c.done + c.running + len(c.due) - c.learned
 }
 
 // Result is what has been found so far, and how much of the plan that rests on.
@@ -134,10 +147,19 @@ func (c *Campaign) Result() *record.Campaign {
 	defer c.mu.Unlock()
 	found := slices.Clone(c.findings)
 	slices.SortFunc(found, func(a, b finding.Finding) int { return cmp.Compare(a.Message, b.Message) })
-	return &record.Campaign{
-		Seed: c.Seed, Ran: c.done, Planned: c.done + c.running + len(c.due), Samples: c.tried,
-		Findings: append(found, c.ignoredFields()...), PassedOver: slices.Sorted(slices.Values(c.passedOver)),
+	result := &record.Campaign{Seed: c.Seed, Samples: c.tried, Findings: append(found, c.ignoredFields()...), PassedOver: slices.Sorted(slices.Values(c.passedOver))}
+	result.Ran, result.Planned = c.coverage()
+	for _, s := range c.unlearned {
+		result.PassedOver = append(result.PassedOver, s.String()+": the budget ended before its turn")
 	}
+	if c.missed > 0 {
+		result.PassedOver = append(result.PassedOver, fmt.Sprintf("in %d of the trials, the moment to strike at did not come again", c.missed))
+	}
+	return result
+}
+
+func (c *Campaign) passOver(what, why string) {
+	c.update(func() { c.passedOver = append(c.passedOver, what+": "+why) })
 }
 
 // update changes the campaign's state.

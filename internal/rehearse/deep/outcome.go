@@ -74,7 +74,13 @@ func (o Operand) isMeantToStay() bool {
 	return o.Is(record.Claims, "jobs.batch") || o.Is(record.Pods) && asJSON(o.Content["spec"].(map[string]any)["restartPolicy"]) != `"Always"`
 }
 
-func (o Operand) isControlled() bool { return metav1.GetControllerOf(o.Meta()) != nil }
+// controller returns the name of the object that controls it, or "" if none does.
+func (o Operand) controller() string {
+	if owner := metav1.GetControllerOf(o.Meta()); owner != nil {
+		return owner.Name
+	}
+	return ""
+}
 
 // design is the part of an object that the operator decides, with its lists in order and nothing empty.
 func (o Operand) design() any {
@@ -86,7 +92,21 @@ func (o Operand) design() any {
 		owners = append(owners, owner.Kind+" "+owner.Name)
 	}
 	design["metadata"] = map[string]any{"labels": metadata["labels"], "annotations": metadata["annotations"], "ownerReferences": owners}
+	if data, _ := design["data"].(map[string]any); o.Is(record.Secrets) { // changedValues compares those
+		design["data"] = strings.Join(slices.Sorted(maps.Keys(data)), ", ")
+	}
 	return canonical(design)
+}
+
+// changedValues returns the keys under which two states of a Secret have different values.
+func changedValues(id ID, want, got Operand) (all []Difference) {
+	data, _ := want.Content["data"].(map[string]any)
+	for _, key := range slices.Sorted(maps.Keys(data)) {
+		if want.Is(record.Secrets) && got.Digest(key) != "" && got.Digest(key) != want.Digest(key) {
+			all = append(all, Difference{Object: id, Field: "data." + key})
+		}
+	}
+	return all
 }
 
 func canonical(value any) any {
@@ -126,7 +146,8 @@ func canonical(value any) any {
 type Difference struct {
 	Object ID
 	// Field is a path, or one of the words below.
-	Field     string
+	Field string
+	// Want and Got are both nil for a Secret's value.
 	Want, Got any
 }
 
@@ -154,6 +175,9 @@ func (d Difference) String() string {
 	case deletions:
 		return fmt.Sprintf("%s is deleted %v times, in place of %v", d.Object, d.Got, d.Want)
 	}
+	if d.Want == nil && d.Got == nil {
+		return fmt.Sprintf("%s has another value in %s", d.Object, d.Field)
+	}
 	return fmt.Sprintf("%s has %s: %s, in place of %s", d.Object, d.Field, check.Shown(d.Got), check.Shown(d.Want))
 }
 
@@ -174,6 +198,7 @@ func differences(want, got Outcome) (all []Difference) {
 			for _, d := range check.LastingDifferences(w[0].design(), g[0].design()) {
 				all = append(all, leaves(id, d)...)
 			}
+			all = append(all, changedValues(id, w[0], g[0])...)
 		}
 	}
 	return all
@@ -268,4 +293,15 @@ func (o Outcome) conditions() (all []string) {
 	}
 	slices.Sort(all)
 	return all
+}
+
+// isHeldUp reports whether the operator has made less than for the sample, and either says why or runs nothing.
+func (o Outcome) isHeldUp(base Outcome) bool {
+	runs := func(o Outcome) bool {
+		return slices.ContainsFunc(o.Operands, func(operand Operand) bool { _, isWorkload := operand.Workload(); return isWorkload })
+	}
+	known := check.Troubles(base.Status)
+	complains := slices.ContainsFunc(check.Troubles(o.Status), func(c string) bool { return !slices.Contains(known, c) })
+	lacks := slices.ContainsFunc(differences(base, o), func(d Difference) bool { return d.Field == missing })
+	return lacks && (complains || runs(base) && !runs(o))
 }

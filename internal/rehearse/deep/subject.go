@@ -86,37 +86,56 @@ func (s *subject) run(ctx context.Context, b Bench, steps ...Step) ([]Outcome, e
 	return all, nil
 }
 
-// learn runs the sample undisturbed, to see what varies by itself and how long the operator takes, and plans the trials from that.
-func (s *subject) learn(ctx context.Context, b Bench) error {
-	remove := Step{Do: Delete, Name: s.create.Name}
-	life := []Step{s.create, remove, s.create}
+func (s *subject) String() string { return s.resource.Kind + " " + s.create.Name }
+
+// life is the steps that create the sample, delete it, and create it again.
+func (s *subject) life() []Step {
+	return []Step{s.create, {Do: Delete, Name: s.create.Name}, s.create}
+}
+
+// learn runs the sample undisturbed, to see what varies by itself and how long the operator takes. It returns what came of its life, as far as that got.
+func (s *subject) learn(ctx context.Context, b Bench) ([]Outcome, error) {
 	s.pace = Patient
 	patient, err := s.run(ctx, b, s.create)
 	if err != nil || len(patient[0].Operands) == 0 {
-		why := "the operator makes no object for it alone"
-		if len(patient) > 0 {
-			why = cmp.Or(patient[0].Refused, patient[0].Failure, why)
-		}
-		s.campaign.update(func() {
-			s.campaign.passedOver = append(s.campaign.passedOver, s.resource.Kind+" "+s.create.Name+": "+why)
-		})
-		return err
+		return patient, cmp.Or(err, errCutShort)
 	}
 	s.base, s.pace = patient[0], Quick
-	first, err := s.run(ctx, b, life...)
-	if err != nil {
-		return err
-	}
-	second, err := s.run(ctx, b, s.create)
-	if err != nil {
-		return err
-	}
-	if s.masks.learn(first[0], second[0]); len(s.masks.apply(differences(s.base, first[0]))) > 0 || len(byID(first[0])) != len(byID(s.base)) {
-		s.pace, s.masks = Patient, masks{}
-		if first, err = s.run(ctx, b, life...); err != nil {
-			return err
+	life, err := s.run(ctx, b, s.life()...)
+	if err == nil {
+		var again []Outcome
+		if again, err = s.run(ctx, b, s.create); err != nil {
+			return again, err
 		}
-		s.masks.learn(s.base, first[0])
+		s.masks.learn(life[0], again[0])
+		if len(s.masks.apply(differences(s.base, life[0]))) == 0 && len(byID(life[0])) == len(byID(s.base)) {
+			return life, nil
+		}
+	} else if !errors.Is(err, errCutShort) {
+		return nil, err
+	}
+
+	// The operator takes longer than it is busy.
+	s.pace, s.masks = Patient, masks{}
+	if life, err = s.run(ctx, b, s.life()...); err == nil {
+		s.masks.learn(s.base, life[0])
+	}
+	return life, err
+}
+
+// begin learns how the sample goes, and plans its trials from that.
+func (s *subject) begin(ctx context.Context, b Bench) error {
+	life := s.life()
+	first, err := s.learn(ctx, b)
+	if errors.Is(err, errCutShort) {
+		last, why := first[len(first)-1], "the operator makes no object for it alone"
+		if last.Panic != nil {
+			why = "the operator panics"
+		}
+		s.campaign.passOver(s.String(), cmp.Or(last.Refused, last.Failure, why))
+	}
+	if err != nil {
+		return err
 	}
 
 	s.campaign.update(func() { s.campaign.tried++ })
@@ -137,6 +156,9 @@ func (s *subject) learn(ctx context.Context, b Bench) error {
 func (s *subject) compare(ctx context.Context, b Bench, t Trial, want, got Outcome) error {
 	t.Resource = s.resource
 	found := s.masks.apply(t.differences(want, got))
+	if got.Missed {
+		s.campaign.update(func() { s.campaign.missed++ })
+	}
 	if len(found) == 0 || got.Missed {
 		return nil
 	}
@@ -236,7 +258,8 @@ func (s *subject) vary(ctx context.Context, b Bench, v variation) error {
 	}
 	fresh := from[0]
 	toSample := Trial{Rule: finding.PathDependent, Field: v.field, Steps: []Step{create, back}, Reference: []Step{s.create}}
-	if isBad := len(fresh.Operands) == 0 || fresh.Loops || gist(fresh.Failure) != gist(s.base.Failure) && fresh.Failure != ""; isBad || pauses.MatchString(v.says) {
+	failsAnew := fresh.Failure != "" && gist(fresh.Failure) != gist(s.base.Failure)
+	if len(fresh.Operands) == 0 || fresh.Loops || failsAnew || fresh.isHeldUp(s.base) || pauses.MatchString(v.says) {
 		toSample.Rule = finding.Recovery
 		return s.compare(ctx, b, toSample, s.base, from[1])
 	}
@@ -282,7 +305,7 @@ func (s *subject) tryCollision(ctx context.Context, b Bench) error {
 		return err
 	}
 	t := Trial{Rule: finding.Collision, Resource: s.resource, Steps: []Step{s.create, other}, Reference: []Step{other}}
-	shared := t.differences(alone[0], s.base)
+	shared := t.sharedOperands(s.base, alone[0])
 	if len(shared) == 0 {
 		return nil
 	}

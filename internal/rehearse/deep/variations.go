@@ -131,9 +131,10 @@ func with(s *crdschema.Schema, holder any, path []string, value any) any {
 		items[0] = with(s.Items.Schema, items[0], path[1:], value)
 		return items
 	}
-	fields, exists := holder.(map[string]any)
-	if !exists {
-		fields, _ = crdschema.Least(s).(map[string]any)
+	fields, _ := holder.(map[string]any)
+	if fields == nil {
+		required, _ := crdschema.Least(s).(map[string]any)
+		fields = merged(required, nil)
 		for name, sibling := range s.Properties {
 			if switchName.MatchString(name) && sibling.Type == "boolean" {
 				fields[name] = true

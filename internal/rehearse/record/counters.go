@@ -23,6 +23,8 @@ type Tally struct {
 	Succeeded, Failed int
 	// Deferred counts those of the successes that asked to be called again.
 	Deferred int
+	// Timed counts those of the deferred that named a delay.
+	Timed int
 	// Busy is the number of reconciles under way, and Queued of those that wait for a worker.
 	Busy, Queued int
 	// Longest is how long the oldest of the busy ones has taken so far.
@@ -38,6 +40,7 @@ func (t Tally) Plus(other Tally) Tally {
 		Succeeded: t.Succeeded + other.Succeeded,
 		Failed:    t.Failed + other.Failed,
 		Deferred:  t.Deferred + other.Deferred,
+		Timed:     t.Timed + other.Timed,
 		Busy:      t.Busy + other.Busy,
 		Queued:    t.Queued + other.Queued,
 		Longest:   max(t.Longest, other.Longest),
@@ -50,6 +53,7 @@ func (t Tally) Since(earlier Tally) Tally {
 		t.Succeeded -= earlier.Succeeded
 		t.Failed -= earlier.Failed
 		t.Deferred -= earlier.Deferred
+		t.Timed -= earlier.Timed
 	}
 	return t
 }
@@ -83,8 +87,10 @@ func parseCounters(text io.Reader) (_ Counters, err error) {
 		switch label(m, "result") {
 		case "error":
 			c[name] = c[name].Plus(Tally{Failed: n})
-		case "requeue", "requeue_after":
+		case "requeue":
 			c[name] = c[name].Plus(Tally{Succeeded: n, Deferred: n})
+		case "requeue_after":
+			c[name] = c[name].Plus(Tally{Succeeded: n, Deferred: n, Timed: n})
 		default:
 			c[name] = c[name].Plus(Tally{Succeeded: n})
 		}

@@ -129,7 +129,7 @@ type DerivedObject struct {
 type Campaign struct {
 	Seed         uint64
 	Ran, Planned int
-	// Samples counts those that were tried, and PassedOver says why each of the others was not.
+	// Samples counts those that were tried, and PassedOver says what was not, and why.
 	Samples    int
 	PassedOver []string
 	// Findings have each been confirmed by running its trial again.

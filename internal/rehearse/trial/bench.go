@@ -55,12 +55,11 @@ func (s *Session) explore(ctx context.Context) error {
 		return err
 	}
 	b := &bench{Session: s, objects: objects, baseline: s.recorder.Snapshot().Objects}
-	if err := s.Campaign.Work(ctx, b, s.stage.setDetail); err != nil {
-		return err
-	}
+	// What has been confirmed counts, even if the campaign could not go on.
+	err = s.Campaign.Work(ctx, b, s.stage.setDetail)
 	w := s.window(record.Explored)
 	w.Campaign = s.Campaign.Result()
-	return s.add(w)
+	return cmp.Or(s.add(w), err)
 }
 
 // bench is a session as package deep uses it.
@@ -75,11 +74,13 @@ type bench struct {
 	written  map[string]*unstructured.Unstructured
 	versions []string
 	outcome  deep.Outcome
+	// polls is set while the operator waits for a call that it has asked for, perhaps in an earlier step.
+	polls bool
 }
 
 func (b *bench) Run(ctx context.Context, of deep.Resource, steps []deep.Step, pace deep.Pace) (all []deep.Outcome, err error) {
 	b.recorder.Forget()
-	b.of, b.written, b.versions = of, map[string]*unstructured.Unstructured{}, nil
+	b.of, b.written, b.versions, b.polls = of, map[string]*unstructured.Unstructured{}, nil, false
 	for _, step := range steps {
 		if b.outcome, err = b.take(ctx, step, pace); err != nil {
 			return nil, err
@@ -128,7 +129,7 @@ func (b *bench) take(ctx context.Context, step deep.Step, pace deep.Pace) (o dee
 			return o, err
 		}
 		o.Missed = !hasStruck
-		w = b.watch(ctx).since(w)
+		w = w.after(fault.Kind)
 	}
 	if fault.Kind != "" || pace == deep.Patient {
 		if err := b.rest(ctx, w, pace); err != nil {

@@ -36,22 +36,33 @@ func (b *bench) watch(ctx context.Context) stepWatch {
 	return stepWatch{began: time.Now(), counted: time.Now(), baseline: baseline}
 }
 
-// since keeps the beginning of an earlier watch.
-func (w stepWatch) since(earlier stepWatch) stepWatch {
-	w.began, w.baseline = earlier.began, record.Tally{}
+// after watches on once a fault has been lifted. A process that the fault has started counts from nothing.
+func (w stepWatch) after(fault apiproxy.FaultKind) stepWatch {
+	w.counted = time.Now()
+	if fault == apiproxy.Crash || fault == apiproxy.Stale {
+		w.baseline = record.Tally{}
+	}
 	return w
 }
+
+// awaitsACall reports whether the operator has asked for a call that may be still to come. The first few with no delay come at once.
+func awaitsACall(t record.Tally) bool { return t.Timed > 0 || t.Deferred > quickRetries }
 
 // rest waits until nothing changes any more.
 func (b *bench) rest(ctx context.Context, w stepWatch, pace deep.Pace) error {
 	tally, err := b.awaitQuiet(ctx, w, pace)
+	if pace == deep.Quick {
+		return err
+	}
 	// A restart is the one call that no operator can filter out.
-	for calls := 0; err == nil && pace == deep.Patient && tally.Deferred > 0 && calls < maxCalls; calls++ {
+	b.polls = b.polls || awaitsACall(tally)
+	for calls := 0; err == nil && b.polls && calls < maxCalls; calls++ {
 		called := stepWatch{began: time.Now(), counted: time.Now()}
 		if err := b.restart(ctx); err != nil {
 			return err
 		}
-		if tally, err = b.awaitQuiet(ctx, called, deep.Quick); lastWrite(b.now(), true).Before(called.began) {
+		tally, err = b.awaitQuiet(ctx, called, deep.Quick)
+		if b.polls = awaitsACall(tally); lastWrite(b.now(), true).Before(called.began) {
 			break
 		}
 	}
