@@ -121,7 +121,7 @@ func TestDeepTrials(t *testing.T) {
 			p.Write(crdYAML, regexp.MustCompile(`(?m)^ +pattern: .*\n`).ReplaceAllString(p.Read(crdYAML), ""))
 		},
 		check: func(r result) {
-			r.hasOnly(finding.Recovery, finding.Recovery, finding.Retry)
+			r.hasOnly(finding.Recovery, finding.Retry)
 			r.wantFinding(finding.Error, finding.Retry, "create of services")
 		},
 	}})

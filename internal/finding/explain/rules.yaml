@@ -259,7 +259,7 @@
   rules:
   - rule: path-dependent
     summary: Changing a field does not end as creating the resource with that value does
-    cause: It is an error if an object that the operator makes differs, is missing or stays behind. It is a warning if the resource's conditions tell the user so.
+    cause: It is an error if an object that the operator makes differs, is missing or stays behind. It is a warning if the resource's status tells the user that the change is refused.
     example: The number of replicas is set only when the Deployment is created.
     cure: Have the operator update what exists, and delete what it no longer makes. Or make the field immutable, with the rule `self == oldSelf`.
   - rule: recovery

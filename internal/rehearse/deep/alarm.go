@@ -188,7 +188,7 @@ func (t Trial) describe(found []Difference, want, got Outcome) finding.Finding {
 	case finding.PathDependent:
 		f.Message = fmt.Sprintf("changing %s of a %s does not give the %s that creating it so does", t.Field, kind, first)
 		f.Fix = "have the operator update what exists, and delete what it no longer makes; or make the field immutable, with the rule self == oldSelf"
-		if !slices.Equal(got.conditions(), want.conditions()) && got.Failure == "" { // it tells its user so
+		if got.declines() && !want.declines() {
 			f.Severity = finding.Warning
 		}
 	case finding.Recovery:

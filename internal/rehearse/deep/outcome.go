@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
+	"github.com/slipway-dev/slipway/internal/rehearse/words"
 	"github.com/slipway-dev/slipway/internal/sandbox/apiproxy"
 )
 
@@ -304,4 +305,15 @@ func (o Outcome) isHeldUp(base Outcome) bool {
 	complains := slices.ContainsFunc(check.Troubles(o.Status), func(c string) bool { return !slices.Contains(known, c) })
 	lacks := slices.ContainsFunc(differences(base, o), func(d Difference) bool { return d.Field == missing })
 	return lacks && (complains || runs(base) && !runs(o))
+}
+
+// declines reports whether the resource's status tells its user that something is not done.
+func (o Outcome) declines() bool { return o.Failure == "" && words.Declined(asJSON(o.Status)) }
+
+// statusDifferences returns the fields in which two statuses differ.
+func statusDifferences(a, b Outcome) (fields []string) {
+	for _, d := range check.LastingDifferences(canonical(a.Status), canonical(b.Status)) {
+		fields = append(fields, listIndex.ReplaceAllString(d.Field, ""))
+	}
+	return fields
 }

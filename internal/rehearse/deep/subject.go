@@ -15,7 +15,6 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/kubeapi/crdschema"
 	"github.com/slipway-dev/slipway/internal/manifest"
-	"github.com/slipway-dev/slipway/internal/rehearse/check"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 	"github.com/slipway-dev/slipway/internal/sandbox/apiproxy"
 )
@@ -43,6 +42,8 @@ type subject struct {
 	base  Outcome
 	masks masks
 	pace  Pace
+	// varyingStatus has the fields of its status that vary by themselves.
+	varyingStatus []string
 
 	// faulted has the lists of writes that faults have been planned for. It is guarded by the campaign's mutex.
 	faulted map[string]bool
@@ -138,6 +139,7 @@ func (s *subject) begin(ctx context.Context, b Bench) error {
 		return err
 	}
 
+	s.varyingStatus = statusDifferences(s.base, first[0])
 	s.campaign.update(func() { s.campaign.tried++ })
 	s.planFaults(0, life[:1], first[0])
 	s.planFaults(0, life[:2], first[1])
@@ -264,7 +266,7 @@ func (s *subject) vary(ctx context.Context, b Bench, v variation) error {
 		return s.compare(ctx, b, toSample, s.base, from[1])
 	}
 	if len(s.masks.apply(differences(s.base, fresh))) == 0 {
-		if v.isSet && s.base.Failure == "" && !v.showsElsewhere(fresh, s.base) {
+		if v.isSet && s.base.Failure == "" && !s.showsElsewhere(v, fresh) {
 			s.campaign.update(func() { s.campaign.ignored = append(s.campaign.ignored, s.resource.Kind+" "+v.field) })
 		}
 		return nil
@@ -285,10 +287,10 @@ func (s *subject) vary(ctx context.Context, b Bench, v variation) error {
 	return s.compare(ctx, b, Trial{Rule: finding.PathDependent, Field: v.field, Steps: steps, Reference: []Step{create}}, fresh, to[1])
 }
 
-// showsElsewhere reports whether a variation shows where trials do not look: in the status, in a masked field, in a claim, or in a pull policy.
-func (v variation) showsElsewhere(varied, base Outcome) bool {
-	return len(check.LastingDifferences(canonical(base.Status), canonical(varied.Status))) > 0 ||
-		len(varied.Operands) != len(base.Operands) || len(differences(base, varied)) > 0 || strings.HasSuffix(v.field, "ullPolicy")
+// showsElsewhere reports whether a variation shows where trials do not look: in the status, in a claim, or in a pull policy.
+func (s *subject) showsElsewhere(v variation, varied Outcome) bool {
+	inStatus := slices.ContainsFunc(statusDifferences(s.base, varied), func(field string) bool { return !slices.Contains(s.varyingStatus, field) })
+	return inStatus || len(varied.Operands) != len(s.base.Operands) || strings.HasSuffix(v.field, "ullPolicy")
 }
 
 var numbers = regexp.MustCompile(`\d+`)

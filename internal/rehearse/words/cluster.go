@@ -205,3 +205,8 @@ func RuleOfRefusal(refusal string) finding.Rule {
 	}
 	return ""
 }
+
+var declined = regexp.MustCompile(`(?i)immutable|cannot|can't|not ?(be )?(supported|allowed|possible)|unsupported|forbidden|ignored|invalid`)
+
+// Declined reports whether an operator's status says that it will not do what the spec asks.
+func Declined(status string) bool { return declined.MatchString(status) }
