@@ -45,6 +45,9 @@ func withClaim(fields string) string {
 	return `volumes: [{name: v, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}, ` + fields + `}}}}]`
 }
 
+// stopped is a container that the node stops, some time after it has started.
+const stopped = `args: [await], livenessProbe: {tcpSocket: {port: 1}, initialDelaySeconds: 3, failureThreshold: 1}, `
+
 var podCases = []podCase{
 	{name: "a closed Secret", pod: secretAt0400, container: mounted + `args: [read, /mnt/deep/v/key]`, want: denied, needsIDs: true},
 	{name: "a closed Secret, with fsGroup", pod: secretAt0400 + withGroup, container: mounted + `args: [read, /mnt/deep/v/key]`, want: "sesame"},
@@ -74,10 +77,11 @@ var podCases = []podCase{
 	{name: "a port that opens late", container: `args: [late], livenessProbe: {tcpSocket: {port: 80}, failureThreshold: 1, periodSeconds: 3}, readinessProbe: {tcpSocket: {port: 80}}`, want: "Ready:true,RestartCount:0"},
 	{name: "a hook that fails", container: `lifecycle: {postStart: {exec: {command: [/probe, exit, "4"]}}}`, want: "Phase:Failed.*FailedPostStartHook"},
 	{
-		name: "a hook before the stop", pod: `activeDeadlineSeconds: 2`, want: "said goodbye.*DeadlineExceeded",
-		container: `args: [await], lifecycle: {preStop: {exec: {command: [/probe, write, /proc/1/fd/1, "said goodbye\n"]}}}`, needsIDs: true,
+		name: "a hook before the stop", want: "said goodbye",
+		container: stopped + `lifecycle: {preStop: {exec: {command: [/probe, write, /proc/1/fd/1, "said goodbye\n"]}}}`, needsIDs: true,
 	},
-	{name: "the image's signal", tag: "configured", pod: `activeDeadlineSeconds: 2`, container: `args: [await]`, want: "user defined signal 1"},
+	{name: "the image's signal", tag: "configured", container: stopped, want: "user defined signal 1"},
+	{name: "a deadline", pod: `activeDeadlineSeconds: 2`, container: `args: [await]`, want: "DeadlineExceeded"},
 	{name: "a rule for restarts", container: `args: [exit, "42"], restartPolicy: Never, restartPolicyRules: [{action: Restart, exitCodes: {operator: In, values: [42]}}]`, want: "RestartCount:[1-9]"},
 	{name: "the log as the last words", container: `args: [exit, "1"], terminationMessagePolicy: FallbackToLogsOnError`, want: "Message:exiting with 1"},
 	{name: "an init container that fails", pod: `initContainers: [{name: init, image: "example.com/probe:1", args: [exit, "1"]}]`, want: `incomplete status: \[init\].*PodInitializing`},
@@ -240,6 +244,8 @@ func (c cluster) testNewClaim(t *testing.T) {
 	first := c.create(t, claim)
 	use("writer", "[write, /mnt/deep/v/row, kept]", "written")
 	use("reader", "[read, /mnt/deep/v/row]", "^kept")
+	must(t, c.objects.Patch(t.Context(), first, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"resources": {"requests": {"storage": "2Gi"}}}}`))))
+	eventually(t, "2Gi", func() any { return get(t, c, "data", &corev1.PersistentVolumeClaim{}).Status.Capacity.Storage() })
 	must(t, c.objects.Delete(t.Context(), first))
 	c.create(t, claim)
 	use("next-reader", "[read, /mnt/deep/v/row]", "no such file")

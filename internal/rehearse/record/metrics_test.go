@@ -24,8 +24,8 @@ workqueue_longest_running_processor_seconds{name="cache"} 12.5
 `
 
 var expositions = []struct{ name, text, want string }{
-	{"counters", metrics, "map[cache:{1000 2 0 1 3 12s} idle:{0 0 0 0 0 0s}]"},
-	{"not a number", metrics + "controller_runtime_active_workers{controller=\"idle\"} NaN\n", "map[cache:{1000 2 0 1 3 12s} idle:{0 0 0 0 0 0s}]"},
+	{"counters", metrics, "map[cache:{1000 2 0 0 1 3 12s} idle:{0 0 0 0 0 0 0s}]"},
+	{"not a number", metrics + "controller_runtime_active_workers{controller=\"idle\"} NaN\n", "map[cache:{1000 2 0 0 1 3 12s} idle:{0 0 0 0 0 0 0s}]"},
 	{"another program's", "up 1\n", "map[]"},
 	{"cut short", metrics[:70], "map[]"},
 	{"text that the library panics on", "# TYPE A000000000000000000000000000000000 Counter\n{}", "map[]"},

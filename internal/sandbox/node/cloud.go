@@ -38,7 +38,8 @@ func (n *Node) simulateCloud(ctx context.Context) error {
 		{Name: simulatedClass, Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": "true"}},
 		{Name: usualClass},
 	} {
-		_, err := n.Client.StorageV1().StorageClasses().Create(ctx, &storagev1.StorageClass{ObjectMeta: class, Provisioner: provisioner}, metav1.CreateOptions{})
+		growing := &storagev1.StorageClass{ObjectMeta: class, Provisioner: provisioner, AllowVolumeExpansion: new(true)}
+		_, err := n.Client.StorageV1().StorageClasses().Create(ctx, growing, metav1.CreateOptions{})
 		if client.IgnoreAlreadyExists(err) != nil {
 			return err
 		}
@@ -48,6 +49,7 @@ func (n *Node) simulateCloud(ctx context.Context) error {
 		OnChange(core.PersistentVolumeClaims().Informer(), func(claim *corev1.PersistentVolumeClaim, gone bool) {
 			if !gone {
 				logUnexpected("providing a volume", n.provideVolume(ctx, claim))
+				logUnexpected("expanding a volume", n.expandVolume(ctx, claim))
 			}
 		}),
 		OnChange(n.Informers.Storage().V1().StorageClasses().Informer(), func(*storagev1.StorageClass, bool) {
@@ -91,6 +93,20 @@ func (n *Node) provideVolume(ctx context.Context, claim *corev1.PersistentVolume
 			PersistentVolumeSource: corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: simulatedDisks + name}},
 		},
 	}, metav1.CreateOptions{})
+	return err
+}
+
+// expandVolume gives a bound claim the greater size that it asks for.
+func (n *Node) expandVolume(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
+	wanted := claim.Spec.Resources.Requests.Storage()
+	if claim.Status.Phase != corev1.ClaimBound || wanted.Cmp(*claim.Status.Capacity.Storage()) <= 0 {
+		return nil
+	}
+	capacity := `{"capacity":{"storage":"` + wanted.String() + `"}}`
+	_, err := n.Client.CoreV1().PersistentVolumes().Patch(ctx, claim.Spec.VolumeName, types.MergePatchType, []byte(`{"spec":`+capacity+`}`), metav1.PatchOptions{})
+	if err == nil {
+		_, err = n.Client.CoreV1().PersistentVolumeClaims(claim.Namespace).Patch(ctx, claim.Name, types.MergePatchType, []byte(`{"status":`+capacity+`}`), metav1.PatchOptions{}, "status")
+	}
 	return err
 }
 

@@ -108,7 +108,7 @@ func TestCatalogPushedLate(t *testing.T) {
 	late := "example.com/late:" + f.Package
 	must(t, f.Publish(f.ctx, late))
 	must(t, f.Subscribe(f.ctx, channel, nil))
-	f.awaitProgress(1, stuck, "ErrImagePull", late)
+	f.awaitProgress(1, stuck, "cannot be pulled", late)
 	f.awaitCondition(v1alpha1.SubscriptionResolutionFailed, "ErrorPreventedResolution")
 
 	f.push(late, func() (v1.Image, error) { return oci.Bare(f.catalog) })
