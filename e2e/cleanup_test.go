@@ -185,7 +185,7 @@ func TestKeep(t *testing.T) {
 	_ = later.Run() // its sweep must spare the kept sandbox
 	config, err := clientcmd.BuildConfigFromFlags("", r.Kept.Kubeconfig)
 	must(t, err)
-	deployment, err := kubernetes.NewForConfigOrDie(config).AppsV1().Deployments("reverse-words-system").Get(t.Context(), "dp-sample", metav1.GetOptions{})
+	deployment, err := kubernetes.NewForConfigOrDie(config).AppsV1().Deployments("samples").Get(t.Context(), "dp-sample", metav1.GetOptions{})
 	must(t, err)
 	if deployment.Status.ReadyReplicas != 1 {
 		t.Errorf("the sample's Deployment is not running: %+v", deployment.Status)

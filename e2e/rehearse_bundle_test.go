@@ -44,7 +44,12 @@ func TestBundleIsRehearsedWithoutItsSource(t *testing.T) {
 // tinyBundle returns a txtar archive of a bundle whose image is nowhere to be had.
 func tinyBundle(pkg, version, modes, dependencies string) string {
 	return strings.NewReplacer("PKG", pkg, "VERSION", version, "MODES", modes).Replace(`-- PKG/metadata/annotations.yaml --
-annotations: {operators.operatorframework.io.bundle.package.v1: PKG, operators.operatorframework.io.bundle.channels.v1: stable}
+annotations:
+  operators.operatorframework.io.bundle.mediatype.v1: registry+v1
+  operators.operatorframework.io.bundle.manifests.v1: manifests/
+  operators.operatorframework.io.bundle.metadata.v1: metadata/
+  operators.operatorframework.io.bundle.package.v1: PKG
+  operators.operatorframework.io.bundle.channels.v1: stable
 -- PKG/metadata/dependencies.yaml --
 dependencies: [` + dependencies + `]
 -- PKG/manifests/csv.yaml --
@@ -97,7 +102,7 @@ func TestBundleWithNoImage(t *testing.T) {
 	t.Run("a dependency that nothing supplies, for OLM v1", func(t *testing.T) {
 		r := run(t, "--bundle", "app", "--olm", "v1")
 		r.want(report.Fail)
-		r.wantFinding(finding.Warning, finding.OptionalAPI, "depends on package db >=2.0.0")
+		r.wantFinding(finding.Error, finding.OLMv1, "declares the dependency")
 		r.wantFinding(finding.Error, finding.OLMv1, "AllNamespaces")
 		if r.OLMv1.Install != report.Failed || r.Stages[0].Status != report.Failed {
 			t.Errorf("OLM v1's refusal is not in the report\n%s", r.text)

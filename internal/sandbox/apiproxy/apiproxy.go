@@ -48,7 +48,7 @@ func (p Proxy) Serve(listener net.Listener) error {
 		ErrorLog:      silent,
 	}
 	server := &http.Server{
-		Handler:           holdFirstLeaseRead(p.Leases, cmp.Or(p.Faults, &Faults{}).before(forward)),
+		Handler:           holdFirstLeaseRead(p.Leases, cmp.Or(p.Faults, &Faults{}).before(withWholeBody(forward))),
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{p.Serving}, ClientAuth: tls.RequestClientCert},
 		ReadHeaderTimeout: time.Minute,
 		ErrorLog:          silent,

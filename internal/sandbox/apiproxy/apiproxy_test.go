@@ -1,7 +1,9 @@
 package apiproxy_test
 
 import (
+	"context"
 	"crypto/tls"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -11,6 +13,7 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -86,6 +89,17 @@ func TestTheProxyBeforeARealAPIServer(t *testing.T) {
 			if got := review.Status.UserInfo.Username; got != c.want {
 				t.Errorf("%s: the server sees %q, want %q", name, got, c.want)
 			}
+		}
+	})
+
+	t.Run("a refusal that does not wait for the request's body comes to its end", func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+		defer cancel()
+		body, late := io.Pipe()
+		time.AfterFunc(500*time.Millisecond, func() { late.Close() })
+		anonymous := through(func(*rest.Config) {}).CoreV1().RESTClient()
+		if err := anonymous.Post().Namespace("default").Resource("services").Body(body).Do(ctx).Error(); !apierrors.IsForbidden(err) && !apierrors.IsUnauthorized(err) {
+			t.Errorf("got %v", err)
 		}
 	})
 

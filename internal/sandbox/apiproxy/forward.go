@@ -1,8 +1,10 @@
 package apiproxy
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
+	"io"
 	"net/http"
 	"net/http/httputil"
 	"strings"
@@ -73,4 +75,20 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		return t.upgrade.RoundTrip(r)
 	}
 	return t.plain.RoundTrip(r)
+}
+
+// heldBody is more than the API server takes in one request.
+const heldBody = 16 << 20
+
+// withWholeBody reads a request's body before it passes the request on. A client that is refused early
+// stops sending, and a reverse proxy that still waits for the rest would never end its answer.
+func withWholeBody(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(io.LimitReader(r.Body, heldBody))
+		if err != nil {
+			return // the pod has hung up
+		}
+		r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), r.Body))
+		next.ServeHTTP(w, r)
+	})
 }
