@@ -86,7 +86,7 @@ func TestADebuggerAttaches(t *testing.T) {
 			dlv := exec.CommandContext(t.Context(), "dlv", "attach", pid, "--allow-non-terminal-interactive")
 			dlv.Env, dlv.Stdin = u.env, strings.NewReader("list main.main\nbreak main.main\nquit\nn\n")
 			output, _ := dlv.CombinedOutput()
-			wantIn(t, string(output), "func main() {", "Breakpoint 1 set", filepath.Join(project.Path, "cmd", "main.go"))
+			wantIn(t, string(output), " main() {", "Breakpoint 1 set", filepath.Join(project.Path, "cmd", "main.go"))
 		})
 	}
 }

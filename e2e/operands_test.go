@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -226,7 +227,8 @@ func TestAnsibleRunnerRunsAPlaybookInAPod(t *testing.T) {
 	i := newHostImage(t, "ansible-runner", "ansible-playbook", "mkdir", "chmod", "rm", "sleep", "env")
 	// Debian's packages name Debian's Python.
 	libraries, _ := filepath.Glob("/usr/lib/python3*")
-	for _, path := range append(libraries, "/usr/bin/python3") {
+	providers, _ := filepath.Glob("/usr/lib/*/ossl-modules") // which OpenSSL loads as it runs
+	for _, path := range slices.Concat(libraries, providers, []string{"/usr/bin/python3"}) {
 		i.add(path)
 	}
 	i.write("/playbook.yaml", "- {hosts: localhost, connection: local, gather_facts: false, tasks: [{name: Write a file, copy: {content: hello, dest: /tmp/file}}]}\n")

@@ -264,7 +264,7 @@ func TestTheHelmCommandLeavesTheSameObjects(t *testing.T) {
 			ours := objects()
 			wantIn(t, ours, "manager: helm", "kind: Deployment")
 
-			u.run(0, kubectl+" delete reversewordsapps --all --all-namespaces")
+			u.run(0, kubectl+" delete reversewordsapps --all -n samples")
 			helm(t, r.Kept.Kubeconfig, "uninstall", "reverse-words", "-n", namespace, "--wait")
 			u.run(0, kubectl+" delete crds,jobs --all")
 			image := "image.repository=slipway.invalid/operators/reverse-words,image.tag=v0.0.1"
