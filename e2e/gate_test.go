@@ -100,8 +100,11 @@ func TestEveryMissingPermissionIsFoundAtOnce(t *testing.T) {
 	u.run(0, "generate")
 
 	missing, unused, _ := strings.Cut(u.run(0, "rbac --write --install-mode AllNamespaces").says(reconciler).stdout, "Not used")
-	markers := []string{`groups="",resources=services,verbs=create;list;`, "groups=apps,resources=deployments,verbs=create\n", "resources=reversewordsapps/finalizers,verbs=update\n"}
+	markers := []string{`groups="",resources=services,verbs=create;get;list;`, "groups=apps,resources=deployments,verbs=create\n", "resources=reversewordsapps/finalizers,verbs=update\n"}
 	wantIn(t, missing, markers...)
+	if strings.Contains(missing, "resources=pods") {
+		t.Errorf("the operator only lists and watches pods, and may:\n%s", missing)
+	}
 	wantIn(t, unused, "resources=deployments,verbs=delete")
 	wantIn(t, p.Read(reconciler), append(markers, "patch;delete")...)
 	u.run(0, "generate")

@@ -250,7 +250,7 @@ func TestTheHelmCommandLeavesTheSameObjects(t *testing.T) {
 			_ = i.Run()
 			r := i.result()
 			r.wantClean()
-			defer syscall.Kill(r.Kept.PID, syscall.SIGTERM)
+			defer func() { must(t, syscall.Kill(r.Kept.PID, syscall.SIGTERM)) }()
 
 			const namespace = "reverse-words-system"
 			u := newUser(t, p.Path)
@@ -267,6 +267,9 @@ func TestTheHelmCommandLeavesTheSameObjects(t *testing.T) {
 			u.run(0, kubectl+" delete reversewordsapps --all -n samples")
 			helm(t, r.Kept.Kubeconfig, "uninstall", "reverse-words", "-n", namespace, "--wait")
 			u.run(0, kubectl+" delete crds,jobs --all")
+			// A rehearsal gives the chart the release's version, as packaging does.
+			metadata := r.Releases[1].Chart + "/Chart.yaml"
+			p.Write(metadata, regexp.MustCompile(`(?m)^version: .*`).ReplaceAllString(p.Read(metadata), "version: "+r.Releases[1].Version))
 			image := "image.repository=slipway.invalid/operators/reverse-words,image.tag=v0.0.1"
 			helm(t, r.Kept.Kubeconfig, "install", "reverse-words", filepath.Join(p.Path, r.Releases[1].Chart), "-n", namespace,
 				"--set", image, "--set", strings.ReplaceAll(image, "image.", "manager.image."))

@@ -65,7 +65,8 @@ func (in Input) isDoomed(key record.Key, depth int) bool {
 			if owner.UID == ref.UID {
 				item := in.Window.State.Find(ownerKey)
 				isGoing := item != nil && (item.IsGoing() || item.Origin == record.Shipped && !item.Is(record.CRDs))
-				return !isGoing && !(ref.Kind == "Namespace" && ref.Name == in.Settings.Namespace) && !in.isDoomed(ownerKey, depth+1)
+				isOwnNamespace := ref.Kind == "Namespace" && ref.Name == in.Settings.Namespace
+				return !isGoing && !isOwnNamespace && !in.isDoomed(ownerKey, depth+1)
 			}
 		}
 		return false
@@ -137,7 +138,7 @@ func unpruned(in Input) (found []finding.Finding) {
 		}
 		earlier := in.Plan.Before(in.Release)
 		w, isWorkload := item.Workload()
-		if !(isWorkload && w.Wanted > 0) && !item.Is(mutatingWebhooks, validatingWebhooks, apiServices) {
+		if runs := isWorkload && w.Wanted > 0; !runs && !item.Is(mutatingWebhooks, validatingWebhooks, apiServices) {
 			idle = append(idle, item.String())
 			continue
 		}

@@ -28,16 +28,26 @@ func Needs(op record.Operator) (all []permission.Need) {
 		all = append(all, n)
 		switch {
 		case r.Verb == "watch":
-			// A cache lists first, on a server that cannot stream the list. What it answers, a client with no cache gets, as in a test.
-			for _, n.Verb = range []string{"list", "get"} {
-				all = append(all, n)
-			}
+			// A cache lists first, on a server that cannot stream the list.
+			n.Verb = "list"
+			all = append(all, n)
 		case r.Verb == "patch" && r.Code == http.StatusCreated: // a server-side apply
 			n.Verb = "create"
 			all = append(all, n)
 		}
 	}
 	return all
+}
+
+// UncachedReads returns a get for each watch among some needs. What a cache answers, a client with no cache gets, as in a test.
+func UncachedReads(needs []permission.Need) (reads []permission.Need) {
+	for _, n := range needs {
+		if n.Verb == "watch" {
+			n.Verb = "get"
+			reads = append(reads, n)
+		}
+	}
+	return reads
 }
 
 // OwnerNeeds returns the permissions that OpenShift asks for the owner references of what the operator has created.

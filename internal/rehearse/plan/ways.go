@@ -144,6 +144,6 @@ func isCatalog(dir string) bool {
 func (v Via) Serving(dir string, from []string) []string {
 	return slices.DeleteFunc(slices.Clone(from), func(source string) bool {
 		way := WayOf(dir, source)
-		return way != "" && way != v && !(way == OLM && v == OLMv1)
+		return way != "" && way != v && (way != OLM || v != OLMv1)
 	})
 }

@@ -40,8 +40,13 @@ func (s *Session) survey(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// A get comes with a watch that is missing. On its own it is neither missing nor unused.
+	reads, err := s.lacking(ctx, check.UncachedReads(missing))
+	if err != nil {
+		return err
+	}
 	w := now.Window
-	w.Step, w.Survey = record.Surveyed, &record.Survey{Used: used, Missing: missing}
+	w.Step, w.Survey = record.Surveyed, &record.Survey{Used: append(used, check.UncachedReads(used)...), Missing: append(missing, reads...)}
 	return s.add(w)
 }
 

@@ -38,7 +38,7 @@ func (t *task) runHook(ctx context.Context, kind string, hook *corev1.LifecycleH
 		err = t.runCommand(ctx, kind+" hook", hook.Exec.Command)
 	case hook.HTTPGet != nil:
 		// A kubelet asks only that it be answered.
-		_, err = t.get(ctx, hook.HTTPGet, "kube-lifecycle")
+		_, _, err = t.get(ctx, hook.HTTPGet, "kube-lifecycle")
 	case hook.Sleep != nil && !t.worker.isHurried():
 		proc.Sleep(ctx, time.Duration(hook.Sleep.Seconds)*time.Second)
 	}

@@ -134,9 +134,9 @@ func (t *task) check(ctx context.Context, kind string, p *corev1.Probe) error {
 	case p.Exec != nil:
 		return t.runCommand(ctx, "exec "+strings.ToLower(kind)+" probe", t.expandLiterals(p.Exec.Command))
 	case p.HTTPGet != nil:
-		response, err := t.get(ctx, p.HTTPGet, "kube-probe")
-		if err == nil && response.StatusCode >= http.StatusBadRequest {
-			err = fmt.Errorf("GET %s answered %s", response.Request.URL.Path, response.Status)
+		path, code, err := t.get(ctx, p.HTTPGet, "kube-probe")
+		if err == nil && code >= http.StatusBadRequest {
+			err = fmt.Errorf("GET %s answered %d %s", path, code, http.StatusText(code))
 		}
 		return err
 	case p.GRPC != nil:
@@ -215,12 +215,12 @@ func (t *task) dial(ctx context.Context, address string) (net.Conn, error) {
 // maxRedirects is how many a kubelet follows. It follows none to another host.
 const maxRedirects = 10
 
-// get makes a probe's or a hook's request. The body of the response is closed.
-func (t *task) get(ctx context.Context, action *corev1.HTTPGetAction, agent string) (*http.Response, error) {
+// get makes a probe's or a hook's request. It returns the path that answered, after any redirects, and the status.
+func (t *task) get(ctx context.Context, action *corev1.HTTPGetAction, agent string) (path string, code int, err error) {
 	url := strings.ToLower(string(action.Scheme)) + "://" + t.address(action.Host, action.Port) + "/" + strings.TrimPrefix(action.Path, "/")
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
-		return nil, err
+		return "", 0, err
 	}
 	for _, header := range action.HTTPHeaders {
 		request.Header.Add(header.Name, header.Value)
@@ -245,9 +245,9 @@ func (t *task) get(ctx context.Context, action *corev1.HTTPGetAction, agent stri
 		},
 	}).Do(request)
 	if err != nil {
-		return nil, err
+		return "", 0, err
 	}
-	return response, response.Body.Close()
+	return response.Request.URL.Path, response.StatusCode, response.Body.Close()
 }
 
 func (t *task) checkGRPC(ctx context.Context, action *corev1.GRPCAction) error {

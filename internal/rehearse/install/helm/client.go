@@ -43,8 +43,7 @@ func configure(ctx context.Context, config *rest.Config, namespace string, op *o
 	}
 	inner := kube.New(c)
 	inner.SetLogger(slog.DiscardHandler)
-	inner.WaitContext = ctx
-	helm.KubeClient = kubeClient{inner, op}
+	helm.KubeClient = kubeClient{inner, op, kube.WithWaitContext(ctx)}
 	return helm, nil
 }
 
@@ -84,6 +83,8 @@ func (c counter) RoundTrip(request *http.Request) (*http.Response, error) {
 type kubeClient struct {
 	*kube.Client
 	op *operation
+	// cancellable ends a wait with the operation's context.
+	cancellable kube.WaitOption
 }
 
 // Build never validates. Helm would fetch the cluster's whole OpenAPI, only to learn that the server checks fields itself, which it is asked to in any case.
@@ -92,7 +93,7 @@ func (c kubeClient) Build(manifest io.Reader, _ bool) (kube.ResourceList, error)
 }
 
 func (c kubeClient) GetWaiterWithOptions(strategy kube.WaitStrategy, options ...kube.WaitOption) (kube.Waiter, error) {
-	waiter, err := c.Client.GetWaiterWithOptions(strategy, options...)
+	waiter, err := c.Client.GetWaiterWithOptions(strategy, append(options, c.cancellable)...)
 	return hookWaiter{waiter, c.op}, err
 }
 
