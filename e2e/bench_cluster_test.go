@@ -103,7 +103,6 @@ func BenchmarkPodsBesideARealCluster(b *testing.B) {
 	here, there := newFaultyRegistry(b).host+"/redis:1", c.registry+"/redis:1"
 	must(b, errors.Join(crane.Push(img, here), crane.Save(img, there, filepath.Join(dir.Path, "redis.tar"))))
 	c.env = []string{"SLIPWAY_CACHE=" + b.TempDir()}
-	c.slipway("image", "load", filepath.Join(dir.Path, "redis.tar"))
 	deploy := func(image string, kubectl func(args string)) {
 		dir.Write("redis.yaml", `{apiVersion: apps/v1, kind: Deployment, metadata: {name: redis}, spec: {replicas: 20, selector: {matchLabels: {app: redis}},
   template: {metadata: {labels: {app: redis}}, spec: {volumes: [{name: data, emptyDir: {}}], containers: [{name: redis, image: "`+image+`",
@@ -124,6 +123,7 @@ func BenchmarkPodsBesideARealCluster(b *testing.B) {
 		func() {
 			totals["real"] += timed(c.up)
 			defer c.down()
+			c.slipway("image", "load", filepath.Join(dir.Path, "redis.tar"))
 			c.slipway("image", "push", there)
 			totals["real"] += timed(func() {
 				deploy(there, func(args string) { c.slipway(strings.Fields("kubectl --kubeconfig " + c.kubeconfig + " " + args)...) })

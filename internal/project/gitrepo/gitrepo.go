@@ -12,10 +12,13 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/cache"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/storage/filesystem"
 )
 
 // ErrNone means that a directory is in no git repository.
@@ -46,6 +49,10 @@ func Open(dir string) (*Repo, error) {
 	worktree, err := repo.Worktree()
 	if err != nil {
 		return nil, err
+	}
+	if storage, onDisk := repo.Storer.(*filesystem.Storage); onDisk {
+		// A clone that was made with --reference, as on many CI agents, has its objects elsewhere.
+		repo.Storer = filesystem.NewStorageWithOptions(storage.Filesystem(), cache.NewObjectLRUDefault(), filesystem.Options{AlternatesFS: osfs.New("/")})
 	}
 	root := worktree.Filesystem.Root()
 	subdir, err := filepath.Rel(root, dir)

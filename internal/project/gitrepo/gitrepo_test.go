@@ -2,7 +2,9 @@ package gitrepo_test
 
 import (
 	"errors"
+	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -41,6 +43,20 @@ func TestResolve(t *testing.T) {
 		if got, err := repo.Resolve(ref); got != tags[tag] || (err != nil) != (tag == "") {
 			t.Errorf("Resolve(%q) = %q, %v; want the commit of %q", ref, got, err, tag)
 		}
+	}
+}
+
+func TestACloneThatBorrowsItsObjects(t *testing.T) {
+	testenv.NeedPeer(t, "git")
+	dir, _, want := history(t)
+	clone := t.TempDir()
+	testenv.Must(t, exec.Command("git", "clone", "--shared", dir.Path, clone).Run())
+	repo, err := gitrepo.Open(filepath.Join(clone, "op"))
+	testenv.Must(t, err)
+	tags, err := repo.Tags()
+	testenv.Must(t, err)
+	if !maps.Equal(tags, want) || repo.Modified(tags["v1"]) {
+		t.Errorf("got tags %v, want %v and no change", tags, want)
 	}
 }
 
