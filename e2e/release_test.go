@@ -14,7 +14,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/crane"
 
 	"github.com/slipway-dev/slipway/internal/catalog"
-	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
@@ -151,9 +150,9 @@ func TestRelease(t *testing.T) {
 		}
 		const csv = "bundle/manifests/reverse-words.clusterserviceversion.yaml"
 		first.Write(csv, regexp.MustCompile(`127\S+`).ReplaceAllString(first.Read(csv), "registry.invalid/rw:1"))
-		if f := rehearsal(t, project.Path, "--from", filepath.Join(first.Path, "bundle")).wantFault(finding.Image, "nothing points slipway at registry.invalid"); !strings.Contains(f.Fix, "--online") {
-			t.Errorf("the fix is %q", f.Fix)
-		}
+		untried := rehearsal(t, project.Path, "--from", filepath.Join(first.Path, "bundle"))
+		untried.wantIncomplete("nothing points slipway at registry.invalid")
+		wantIn(t, untried.Next, "--online")
 	})
 }
 
