@@ -27,6 +27,13 @@ func addAllWebhooks(u *user) {
 	u.run(0, "create api --group shop --version v2 --kind Cart --controller=false").says("storageversion")
 	u.run(0, "create webhook --conversion --spoke v2"+cart).says("AllNamespaces")
 	u.run(0, "create webhook --defaulting --programmatic-validation"+cart)
+
+	// The scaffold leaves the conversion itself to its user.
+	const copied = "dst.ObjectMeta = src.ObjectMeta\n"
+	path := filepath.Join(u.dir, "api", "v2", "cart_conversion.go")
+	source, err := os.ReadFile(path)
+	must(u.t, err)
+	must(u.t, os.WriteFile(path, []byte(strings.ReplaceAll(string(source), copied, copied+"\tdst.Spec.Foo = src.Spec.Foo\n")), 0o600))
 }
 
 func TestScaffoldingRefuses(t *testing.T) {

@@ -43,7 +43,10 @@ func unbuildable(err error) error {
 		cause.Earlier = true
 		cause.Severity = finding.Warning
 		cause.Message = "the earlier release " + unusable.Release + " cannot be built: " + cause.Message
-		return check.Blocked(cause.WithFix("pass its published bundle or chart, or another release, to --from; or say how it is built under releases in slipway.yaml"))
+		if cause.Rule != finding.Image { // whose own fix says how to get the image
+			cause.Fix = "pass its published bundle or chart, or another release, to --from; or say how it is built under releases in slipway.yaml"
+		}
+		return check.Blocked(cause)
 	}
 	return err
 }

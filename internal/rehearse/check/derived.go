@@ -47,6 +47,9 @@ func crashOnDerived(in Input) []finding.Finding {
 func (j *judgement) noteDerived(in Input) {
 	if derived := in.Window.Derived; derived != nil {
 		j.DerivedImages = derived.Images
+		if derived.AreQueued {
+			j.Skipped = append(j.Skipped, report.Check{Check: "derived-objects", Reason: "some objects with invented values stayed in a queue, behind a reconcile that did not return"})
+		}
 		return
 	}
 	j.Skipped = append(j.Skipped, report.Check{

@@ -116,6 +116,8 @@ type DerivedObjects struct {
 	Objects []DerivedObject
 	// Images are those that were simulated only because these objects asked for them.
 	Images []string
+	// AreQueued is set if some never got their turn, because an earlier reconcile did not return.
+	AreQueued bool
 }
 
 // DerivedObject is one of them.

@@ -72,6 +72,9 @@ func (s *Session) tryDerived(ctx context.Context) error {
 	create := func(o manifest.Object) { _ = s.client.Create(ctx, o.DeepCopy()) }
 	remove := func(o manifest.Object) { _ = s.client.Delete(ctx, o.Unstructured) }
 	if s.survives(ctx, objects, create) {
+		for _, tally := range s.scrape(ctx, s.now()) {
+			derived.AreQueued = derived.AreQueued || tally.Queued > 0 && tally.Longest > s.settings.Patience/4
+		}
 		s.survives(ctx, objects, remove)
 	}
 	if err := context.Cause(ctx); err != nil {
