@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -150,8 +151,8 @@ func podTrouble(pod *corev1.Pod) error {
 			return fmt.Errorf("pod %s cannot be scheduled", pod.Name)
 		}
 	}
-	for _, s := range pod.Status.ContainerStatuses {
-		if ended := cmp.Or(s.State.Terminated, s.LastTerminationState.Terminated); ended != nil {
+	for _, s := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if ended := cmp.Or(s.State.Terminated, s.LastTerminationState.Terminated); ended != nil && (ended.ExitCode != 0 || s.Name == pod.Spec.Containers[0].Name) {
 			return fmt.Errorf("pod %s exits with code %d: %s", pod.Name, ended.ExitCode, strings.TrimSpace(ended.Message))
 		}
 		if waiting := s.State.Waiting; waiting != nil && waiting.Reason != node.Creating && waiting.Reason != node.Initializing {
