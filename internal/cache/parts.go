@@ -40,6 +40,7 @@ var parts = []part{
 	{"bases", "images that were pulled", storeFiles, always},
 	{"jk", "libraries of scripts", matching(`(names/)?` + fullHash + `(\.sum|\.partial)?`), always},
 	{"replays", "the trials that deep rehearsals have saved", matching(`[a-z-]+-` + shortHash + `\.json`), always},
+	{"campaigns", "how far interrupted deep rehearsals had got", matching(`[0-9a-f]{16}\.json`), nil},
 	{"generate", "the generators' last results", matching(fullHash), nil},
 	{"assets", "links for envtest", matching(shortHash + `/(etcd|kube-apiserver|kubectl)`), nil},
 	{"run", "the files of running commands, and of killed ones", runDirs, nil},

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"strings"
@@ -35,6 +36,7 @@ func newRehearseCommand(s streams) *cobra.Command {
 	var matrix rehearse.Matrix
 	var remote remoteFlags
 	var deeper deepFlags
+	var isQuiet bool
 	var olmVersions func() []plan.Via
 	cmd := &cobra.Command{
 		Use:   "rehearse [DIR]",
@@ -44,8 +46,8 @@ Kubernetes. It installs the previous release, creates the samples, upgrades, and
 Beside that, it installs the new release on its own. It does all this in every way that the
 project ships: under OLM, with Helm, and from plain manifests. It writes nothing into DIR.
 
-With --bundle or --chart it needs no source. With --kubeconfig it uses that cluster and its OLM, in
-namespaces of its own, and removes what it made.
+With --bundle, --chart or --manifests it needs no source. With --kubeconfig it uses that cluster and
+its OLM, in namespaces of its own, and removes what it made.
 
 Progress goes to stderr and the result to stdout.
 
@@ -112,7 +114,7 @@ Progress goes to stderr and the result to stdout.
 				return err
 			}
 			if err := s.do(func(*progress) (err error) {
-				options.Deep, err = deeper.options()
+				options.Deep, err = deeper.options(&matrix)
 				return err
 			}); err != nil {
 				return err
@@ -123,18 +125,31 @@ Progress goes to stderr and the result to stdout.
 				// Ctrl-C also ends the rest of a pipeline, and a broken pipe must not cut the clean-up short.
 				signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			}
-			progress := newProgress(s.Err)
-			options.Remote = remote.noting(progress)
-			options.Builder.Base = options.Remote.Base
-			options.Progress = progress
+			showOn := func(p *progress) {
+				options.Remote = remote.noting(p)
+				options.Builder.Base = options.Remote.Base
+				options.Progress = p
+			}
+			if deeper.jobFile != "" {
+				return s.do(func(p *progress) error {
+					showOn(p)
+					return deeper.emitJob(cmd.Context(), s, options)
+				})
+			}
+			progressTo := s.Err
+			if isQuiet {
+				progressTo = io.Discard
+			}
+			progress := newProgress(progressTo)
+			showOn(progress)
 			options.Foreseen = func(findings []finding.Finding) {
 				for _, f := range findings {
 					line, _, _ := strings.Cut(f.Message, "\n")
-					fmt.Fprintf(progress.above(s.Err), "   %s: %s\n", f.Severity, report.Printable(line))
+					fmt.Fprintf(progress.above(progressTo), "   %s: %s\n", f.Severity, report.Printable(line))
 				}
 			}
 			if matrix.Several() {
-				all := rehearse.RunMatrix(cmd.Context(), options, matrix, func(name string) { fmt.Fprintln(progress.above(s.Err), "==", report.Printable(name)) })
+				all := rehearse.RunMatrix(cmd.Context(), options, matrix, func(name string) { fmt.Fprintln(progress.above(progressTo), "==", report.Printable(name)) })
 				progress.stop()
 				return forms.write(s, all, all.Verdict)
 			}
@@ -150,18 +165,19 @@ Progress goes to stderr and the result to stdout.
 	olmVersions = olmFlag(cmd)
 	flags.StringVar(&options.Target.Kubeconfig, "kubeconfig", "", "use the cluster of this `file` in place of a sandbox; KUBECONFIG is never used")
 	flags.StringVar(&options.Target.Context, "context", "", "that file's `context`")
-	flags.StringVar(&options.Registry, "registry", "", "with --kubeconfig, the `prefix` to push images under, such as quay.io/acme")
+	flags.StringVar(&options.Registry, "registry", "", "with --kubeconfig or --emit-job, the `prefix` to push images under, such as quay.io/acme")
 	remote.add(flags)
 	stageFlags(cmd, &options)
 	flags.BoolVar(&options.Static, "static", false, "check only what the files show, and start nothing")
 	failOn = choiceFlag(cmd, "fail-on", "", "the least `severity` that fails the release", "error", "warning")
 	forms.add(cmd)
 	deeper.add(flags)
+	flags.BoolVar(&isQuiet, "quiet", false, "show no progress, so that the result is all that is printed")
 	flags.BoolVar(&options.Suggest, "suggest", false, "print the settings that would take the rehearsal further")
 	flags.StringVar(&options.Cover, "cover", "", "measure how much of the manager's code runs, and write Go's profile to this `file`")
 	flags.BoolVar(&matrix.AllEdges, "all-edges", false, "rehearse each upgrade edge into the new release, and the path from the oldest one")
 	flags.StringSliceVar(&matrix.Kubernetes, "kubernetes", nil, "the `versions` of Kubernetes, with commas, each compiled on first use (default "+kubebin.Version+")")
-	flags.StringVar(&shard, "shard", "", "run only this `part` of those rehearsals, such as 2/3")
+	flags.StringVar(&shard, "shard", "", "run only this `part` of those rehearsals, or of the deep trials, such as 2/3")
 	flags.BoolVar(&options.Keep, "keep", false, "leave the sandbox up, and print its kubeconfig")
 	flags.StringVar(&options.SaveRecord, saveRecordFlag, "", "write what the trials saw to this `file`")
 	flags.StringVar(&options.Replay, replayFlag, "", "judge the record in this `file`, and run nothing")

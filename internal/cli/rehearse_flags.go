@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/rehearse"
 	"github.com/slipway-dev/slipway/internal/rehearse/plan"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
 )
 
@@ -29,6 +31,7 @@ func formFlags(cmd *cobra.Command, options *rehearse.Options) {
 	flags := cmd.Flags()
 	flags.StringVar(&options.BundleSource, "bundle", "", "the new release as a `bundle`'s directory or image, in place of a project")
 	flags.StringVar(&options.ChartSource, "chart", "", "the new release's `chart`: a directory, an archive or an oci:// reference; with --image-archive, no source is read")
+	flags.StringVar(&options.ManifestsSource, "manifests", "", "the new release as a `file` of plain manifests, in place of a project")
 	flags.StringArrayVar(&options.Values, "values", nil, "a `file` of values for the chart; may be repeated")
 	flags.StringArrayVar(&options.Set, "set", nil, "a value for the chart, as `key=value`; may be repeated")
 }
@@ -37,7 +40,7 @@ func formFlags(cmd *cobra.Command, options *rehearse.Options) {
 func installFlags(cmd *cobra.Command, options *rehearse.Options) {
 	flags := cmd.Flags()
 	flags.BoolVar(&options.Online, "online", false, "pull the images that pods ask for, and fetch what a bundle, a catalog or a chart names, from any host")
-	flags.StringArrayVar(&options.From, "from", nil, "an earlier `release`: a git ref, a project, a bundle or catalog as a directory or an image, or a chart; repeat it, oldest first, for a chain")
+	flags.StringArrayVar(&options.From, "from", nil, "an earlier `release`: a git ref, a project, a bundle or catalog as a directory or an image, a chart, or a file of manifests; repeat it, oldest first, for a chain")
 	flags.StringArrayVar(&options.Archives, "image-archive", nil, "a tar `file` with an image that should really run; may be repeated")
 	flags.StringArrayVar(&options.Pulls, "pull-image", nil, "an operand's `image` that should really run, from the store or its registry; may be repeated")
 	flags.StringArrayVar(&options.Dependencies, "dependency", nil, "a bundle or catalog, as a directory or an image, that is a `source` of operators which this one depends on; may be repeated")
@@ -72,6 +75,7 @@ func checkVia(flags *pflag.FlagSet, ways []plan.Via) error {
 		{"OLM", slices.ContainsFunc(ways, plan.Via.HasBundle), []string{"bundle", "olm", "all-edges"}},
 		{"OLM v0", slices.Contains(ways, plan.OLM), []string{"install-mode", "dependency", "kubeconfig"}},
 		{"Helm", slices.Contains(ways, plan.Helm), []string{"chart", "values", "set"}},
+		{"plain manifests", slices.Contains(ways, plan.Manifests), []string{"manifests"}},
 	} {
 		if i := slices.IndexFunc(needs.flags, flags.Changed); i >= 0 && !needs.isMet {
 			return fmt.Errorf("--%s needs %s, so it does not go with --via %s", needs.flags[i], needs.way, named)
@@ -85,11 +89,11 @@ func checkVia(flags *pflag.FlagSet, ways []plan.Via) error {
 
 // checkRehearseFlags refuses values and combinations that cannot be meant, and completes the options.
 func checkRehearseFlags(flags *pflag.FlagSet, o *rehearse.Options) error {
-	if err := refuseEmpty(flags, "version", "bundle", "chart", "kubeconfig", "context", "registry", "cover"); err != nil {
+	if err := refuseEmpty(flags, "version", "bundle", "chart", "manifests", "kubeconfig", "context", "registry", "cover"); err != nil {
 		return err
 	}
-	if o.ChartSource != "" && o.Target.Kubeconfig != "" {
-		return errors.New("--kubeconfig rehearses only under OLM, so it does not go with --chart")
+	if o.ChartSource+o.ManifestsSource != "" && o.Target.Kubeconfig != "" {
+		return errors.New("--kubeconfig rehearses only under OLM, so it does not go with --chart or --manifests")
 	}
 	for _, mode := range o.InstallModes {
 		if !slices.Contains(project.InstallModes, mode) {
@@ -107,13 +111,16 @@ func checkRehearseFlags(flags *pflag.FlagSet, o *rehearse.Options) error {
 			return fmt.Errorf("--pull-image %q is not an image, such as docker.io/library/memcached:1.6", image)
 		}
 	}
-	if o.Cover != "" && (o.Static || o.Keep || o.BundleSource != "" || o.Target.Kubeconfig != "") {
-		return errors.New("--cover builds the manager and sees it end in a sandbox, so it does not go with --static, --keep, --bundle or --kubeconfig")
+	if o.Cover != "" && (o.Static || o.Keep || o.BundleSource+o.ManifestsSource != "" || o.Target.Kubeconfig != "") {
+		return errors.New("--cover builds the manager and sees it end in a sandbox, so it does not go with --static, --keep, --bundle, --manifests or --kubeconfig")
 	} else if err := refuseDirectory("cover", o.Cover, "cover.out"); err != nil {
 		return err
 	}
 	if o.Static && (o.Keep || o.Target.Kubeconfig != "") {
 		return errors.New("--static starts nothing, so it does not go with --keep or --kubeconfig")
+	}
+	if flags.Changed("emit-job") {
+		return checkRegistry(o, "--emit-job")
 	}
 	if o.Target.Kubeconfig == "" {
 		if o.Registry != "" || o.Target.Context != "" {
@@ -124,8 +131,15 @@ func checkRehearseFlags(flags *pflag.FlagSet, o *rehearse.Options) error {
 	if o.Keep || flags.Changed("isolation") || o.Profile != "" {
 		return errors.New("--keep, --isolation and --profile are about the sandbox, so they do not go with --kubeconfig")
 	}
+	if !flags.Changed("timeout") {
+		o.Timeout = rehearse.DefaultClusterTimeout
+	}
+	return checkRegistry(o, "--kubeconfig")
+}
+
+func checkRegistry(o *rehearse.Options, neededBy string) error {
 	if o.Registry == "" {
-		return errors.New("--kubeconfig needs --registry, a place for images that the cluster can pull from")
+		return errors.New(neededBy + " needs --registry, a place for images that the cluster can pull from")
 	}
 	o.Registry = strings.TrimSuffix(o.Registry, "/")
 	host, _, _ := strings.Cut(o.Registry, "/")
@@ -133,21 +147,27 @@ func checkRehearseFlags(flags *pflag.FlagSet, o *rehearse.Options) error {
 	if _, err := name.NewRepository(o.Registry + "/operator"); err != nil || !strings.ContainsAny(host, ".:") {
 		return fmt.Errorf("--registry %q is not a registry with an optional path, such as quay.io/acme or localhost:5000", o.Registry)
 	}
-	if !flags.Changed("timeout") {
-		o.Timeout = rehearse.DefaultClusterTimeout
-	}
 	return nil
 }
 
-const maxShards = 1000
+// parseShard reads --shard. In a pod of an Indexed Job, the part may be that pod's.
+func parseShard(text string) (shard, shards int, err error) {
+	part, parts, _ := strings.Cut(text, "/")
+	shard, _ = strconv.Atoi(part) // what is no number is 0
+	if index, err := strconv.Atoi(os.Getenv("JOB_COMPLETION_INDEX")); err == nil && part == rehearse.ShardOfJob {
+		shard = index + 1
+	}
+	if shards, _ = strconv.Atoi(parts); shard < 1 || shard > shards || shards > report.MaxShards {
+		return 0, 0, fmt.Errorf("--shard %q is not a part of a whole: write 1/3, 2/3 or 3/3, with at most %d parts", text, report.MaxShards)
+	}
+	return shard, shards, nil
+}
 
 // checkMatrix completes the matrix, and the options if that has one Kubernetes.
 func checkMatrix(flags *pflag.FlagSet, shard string, m *rehearse.Matrix, o *rehearse.Options) (err error) {
 	if flags.Changed("shard") {
-		part, parts, _ := strings.Cut(shard, "/")
-		m.Shard, _ = strconv.Atoi(part) // what is no number is 0
-		if m.Shards, _ = strconv.Atoi(parts); m.Shard < 1 || m.Shard > m.Shards || m.Shards > maxShards {
-			return fmt.Errorf("--shard %q is not a part of a whole: write 1/3, 2/3 or 3/3, with at most %d parts", shard, maxShards)
+		if m.Shard, m.Shards, err = parseShard(shard); err != nil {
+			return err
 		}
 	}
 	given := m.Kubernetes

@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding/redact"
 	"github.com/slipway-dev/slipway/internal/host/atomicfile"
+	"github.com/slipway-dev/slipway/internal/rehearse"
 	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
@@ -58,7 +59,7 @@ func newReportCommand(s streams) *cobra.Command {
 	merge := &cobra.Command{
 		Use:   "merge FILE...",
 		Short: "Join the JSON reports of several rehearsals",
-		Long: `Merge joins the shards of a matrix, or any reports of "slipway rehearse --format json".
+		Long: `Merge joins the shards of a matrix or of a deep campaign, or any reports of "slipway rehearse --format json".
 The verdict is the worst of theirs, and incomplete if a shard is missing.
 
 ` + exitCodesHelp,
@@ -71,7 +72,7 @@ The verdict is the worst of theirs, and incomplete if a shard is missing.
 			}
 			var merged *report.Matrix
 			if err := s.do(func(*progress) (err error) {
-				merged, err = report.Merge(files)
+				merged, err = rehearse.Merge(files)
 				return err
 			}); err != nil {
 				return err

@@ -16,6 +16,19 @@ func WithProgram(platform v1.Platform, program []byte, names []string, files map
 	for _, name := range names[1:] {
 		system.add("bin/"+name, entry{kind: tar.TypeSymlink, mode: 0o777, data: []byte(names[0])})
 	}
+	return publishable(platform, system, files, config)
+}
+
+// WithPrograms is WithProgram for several static programs, by their names.
+func WithPrograms(platform v1.Platform, programs, files map[string][]byte, config v1.Config) (v1.Image, error) {
+	system := tree{}
+	for name, program := range programs {
+		system.addFile("bin/"+name, 0o755, program)
+	}
+	return publishable(platform, system, files, config)
+}
+
+func publishable(platform v1.Platform, system tree, files map[string][]byte, config v1.Config) (img v1.Image, err error) {
 	img = emptyImage()
 	for _, content := range []tree{system, treeOf(files)} {
 		layer, err := content.layer(true)

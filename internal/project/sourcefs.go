@@ -3,6 +3,7 @@ package project
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -106,6 +107,7 @@ func (s *sourceFS) ReadFile(path string) ([]byte, error) {
 		s.settings, text = append(s.settings, documents[0]), documents[0].Text()
 		s.remotes.list(documents[0])
 		learnLiterals(documents[0])
+		text = withoutOldPatches(documents[0])
 	}
 	for _, d := range documents {
 		s.doubts = append(s.doubts, d.CurlyQuotes()...)
@@ -126,4 +128,18 @@ func (s *sourceFS) sourceOf(kind, name string) manifest.Document {
 		}
 	}
 	return best.Document
+}
+
+// withoutOldPatches returns a kustomization's text as kustomize 5 takes it. Earlier versions read a list of file names under patches as strategic merge patches.
+func withoutOldPatches(kustomization manifest.Document) []byte {
+	var fields map[string]json.RawMessage
+	var old, others []string
+	if json.Unmarshal(kustomization.JSON, &fields) != nil || json.Unmarshal(fields["patches"], &old) != nil || len(old) == 0 {
+		return kustomization.Text()
+	}
+	_ = json.Unmarshal(fields["patchesStrategicMerge"], &others) // there are mostly none
+	delete(fields, "patches")
+	fields["patchesStrategicMerge"], _ = json.Marshal(append(others, old...))
+	text, _ := json.Marshal(fields) // they were read from JSON
+	return text
 }

@@ -116,7 +116,10 @@ func (r *rehearsal) runTrials(ctx context.Context, abilities record.Cluster, lan
 	defer stop()
 
 	if r.Deep != nil {
-		r.campaign = deep.New(r.plan.Newest(), *r.Deep)
+		var err error
+		if r.campaign, err = deep.New(r.plan, *r.Deep, fmt.Sprint(r.sandboxVersion(), r.report.Profile, r.supplies.apis, r.Online)); err != nil {
+			return verdict.NewJudge(r.report, r.plan, abilities, r.began), err
+		}
 	}
 	q := &queue{trials: trial.Of(r.plan)}
 	q.last = len(q.trials) - 1

@@ -105,6 +105,10 @@ func (r *rehearsal) readSettings(ctx context.Context) error {
 	} else if r.Deep != nil {
 		settings.DeepLanes = r.mostLanes()
 	}
+	if r.Deep != nil && r.Deep.Shard > 1 { // the first has the usual stages
+		settings.OnlyDeep, settings.Modes = true, settings.Modes[:1]
+		return nil
+	}
 	assertions, err := r.plan.ReadAssertions(ctx, !r.Static && !r.Survey)
 	if !r.Survey {
 		settings.Assertions = assertions

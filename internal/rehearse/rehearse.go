@@ -157,6 +157,9 @@ func newRehearsal(o Options, way plan.Via, isOneOfSeveral bool, began time.Time)
 	}
 	if o.Deep != nil {
 		r.OnlyNamed, r.Timeout = o.Deep.Only != nil, o.Timeout+o.Deep.Budget
+		if t := o.Deep.Only; t != nil && t.From != "" && len(o.From) == 0 {
+			r.From = []string{t.From}
+		}
 		r.Isolation = sandbox.Namespaces // only there do the manager's requests pass the proxy
 	}
 	if isOneOfSeveral {
@@ -248,6 +251,10 @@ func (r *rehearsal) conclude(ctx context.Context) {
 	verdict.AddForeseen(r.report, r.foreseen)
 	verdict.AddUntried(r.report, r.plan)
 	verdict.Gate(r.report, r.plan)
+	if r.Deep != nil && r.Deep.Shards > 0 { // even one that has not got to its trials has to be known for what it is
+		r.report.Deep = cmp.Or(r.report.Deep, &report.Deep{Seed: r.Deep.Seed})
+		r.report.Deep.Shard, r.report.Deep.Shards = r.Deep.Shard, r.Deep.Shards
+	}
 	r.report.Redact(r.hider())
 
 	via := string(r.Via)

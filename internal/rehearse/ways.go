@@ -35,7 +35,9 @@ func (o *Options) chooseWays() (ways []plan.Via, skipped []report.Check) {
 
 	only, reason := ways[0], ""
 	switch {
-	case o.Suite != nil && len(o.Ways) == 0, o.Deep != nil && o.Deep.Only != nil:
+	case o.Deep != nil && (o.Deep.Only != nil || o.Deep.Shard > 1):
+		return ways[:1], nil
+	case o.Suite != nil && len(o.Ways) == 0:
 		return []plan.Via{o.firstWayFor(ways)}, nil
 	case o.shared():
 		only, reason = plan.OLM, "--kubeconfig rehearses only under OLM"

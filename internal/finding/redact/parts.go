@@ -62,32 +62,51 @@ func split(value string) (parts []string) {
 	return parts
 }
 
-// jsonFields returns the strings and the long numbers in valid JSON, without the keys.
-func jsonFields(valid string) (fields []string) {
+// recordFields is the most values that a record of credentials has. JSON with more is a program's whole configuration.
+const recordFields = 20
+
+var (
+	// plainSetting matches a name, a host or a version.
+	plainSetting = regexp.MustCompile(`^([a-z]+([-_.]([a-z]+|[0-9]{1,2}))*|[0-9]{1,3}(\.[0-9]{1,3})+)$`)
+	// confidentialKey matches a key below which even a plain word may be a secret.
+	confidentialKey = regexp.MustCompile(`(?i)pass|pwd|secret|token|key|cred|salt|private|^value$`)
+)
+
+// jsonFields returns the strings and the long numbers in valid JSON, without the keys. Of a whole configuration it
+// leaves out the plain settings, as split does for any other format: they are the names that a report is about.
+func jsonFields(valid string) []string {
 	var root any
 	decoder := json.NewDecoder(strings.NewReader(valid))
 	decoder.UseNumber()
 	_ = decoder.Decode(&root) // it is valid
 
-	var walk func(any)
-	walk = func(value any) {
+	var fields, plain []string
+	var walk func(value any, isConfidential bool)
+	walk = func(value any, isConfidential bool) {
 		switch value := value.(type) {
 		case string:
-			fields = append(fields, value)
+			if !isConfidential && plainSetting.MatchString(value) {
+				plain = append(plain, value)
+			} else {
+				fields = append(fields, value)
+			}
 		case json.Number:
 			if len(value) >= fragment {
 				fields = append(fields, value.String())
 			}
 		case []any:
 			for _, element := range value {
-				walk(element)
+				walk(element, isConfidential)
 			}
 		case map[string]any:
-			for _, member := range value {
-				walk(member)
+			for key, member := range value {
+				walk(member, isConfidential || confidentialKey.MatchString(key))
 			}
 		}
 	}
-	walk(root)
-	return fields
+	walk(root, false)
+	if len(fields)+len(plain) > recordFields {
+		return fields
+	}
+	return append(fields, plain...)
 }

@@ -31,6 +31,8 @@ type Repo struct {
 
 	root string
 	git  *git.Repository
+	// parents has those of each commit that has been walked.
+	parents map[string][]string
 }
 
 // Open finds the repository that holds dir.
@@ -56,7 +58,7 @@ func Open(dir string) (*Repo, error) {
 	}
 	root := worktree.Filesystem.Root()
 	subdir, err := filepath.Rel(root, dir)
-	return &Repo{Subdir: filepath.ToSlash(subdir), root: root, git: repo}, err
+	return &Repo{Subdir: filepath.ToSlash(subdir), root: root, git: repo, parents: map[string][]string{}}, err
 }
 
 // Resolve returns the commit that a tag, branch, hash or expression such as HEAD~2 names.

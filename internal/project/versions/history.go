@@ -2,6 +2,7 @@ package versions
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/blang/semver/v4"
 
@@ -52,5 +53,31 @@ func (h History) Choose(p *project.Project, given *semver.Version, csv semver.Ve
 	if tagged && !h.Repo.Modified(h.Head) {
 		return atHead.Version
 	}
-	return h.versionOf(DeclaredBy(p, csv))
+	return h.behindHead().versionOf(DeclaredBy(p, csv))
+}
+
+// behindHead returns the tags of the releases that the files on disk follow. It leaves out those that were made from HEAD later,
+// and on a maintenance branch those of newer lines. A project that tags only on its release branches keeps them all.
+func (h History) behindHead() Tags {
+	tags := h.Tags
+	newest, isReleased := tags.Highest(Tag.Stable)
+	if !isReleased || h.Head == "" || h.Repo.Contains(h.Head, newest.Commit) {
+		return tags
+	}
+	tags = slices.DeleteFunc(slices.Clone(tags), func(t Tag) bool { return t.Commit != h.Head && h.Repo.Contains(t.Commit, h.Head) })
+	ours := h.Repo.Ancestors(h.Head)
+	newest, _ = tags.Highest(Tag.Stable)
+	own, hasOwn := tags.Highest(func(t Tag) bool { return t.Stable() && ours[t.Commit] })
+	if !hasOwn {
+		return tags
+	}
+	released := h.Repo.Ancestors(own.Commit)
+	for commit := range h.Repo.Ancestors(newest.Commit) {
+		if ours[commit] && !released[commit] { // the newest release has work that this branch did after its own last one
+			return tags
+		}
+	}
+	return slices.DeleteFunc(tags, func(t Tag) bool {
+		return t.Version.GT(own.Version) && (t.Version.Major != own.Version.Major || t.Version.Minor != own.Version.Minor)
+	})
 }

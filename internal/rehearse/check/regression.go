@@ -317,6 +317,14 @@ func Troubles(status map[string]any) (all []string) {
 	return all
 }
 
+// SaysReady reports whether a status has a condition or a phase which says that all is well.
+func SaysReady(status map[string]any) bool {
+	h := healthOf(record.Item{Content: map[string]any{"status": status}})
+	phase := cmp.Or(h.Phase, h.State)
+	return isGoodNews(phase) || strings.EqualFold(phase, "Running") ||
+		slices.ContainsFunc(h.Conditions, func(c record.Condition) bool { return isGoodNews(c.Type) && c.Status == "True" })
+}
+
 func healthOf(item record.Item) healthPart {
 	var h healthPart
 	status, _ := json.Marshal(item.Content["status"]) // it was read from JSON

@@ -245,16 +245,16 @@ func (in Input) isTimedOut() bool {
 // noteCampaign takes in what package deep has judged. If that could try no sample, the verdict can be no pass.
 func (j *judgement) noteCampaign(in Input) {
 	j.Campaign = in.Window.Campaign
-	j.Findings = append(j.Findings, j.Campaign.Findings...)
+	j.Findings = slices.Concat(j.Findings, j.Campaign.Findings, report.IgnoredFields(j.Campaign.IgnoredFields))
 	if passedOver := strings.Join(j.Campaign.PassedOver, "; "); passedOver != "" {
 		j.Skipped = append(j.Skipped, report.Check{Check: report.StageDeep, Reason: passedOver})
 	}
 	switch {
-	case j.Campaign.Samples == 0 && in.Settings.OnlyDeep:
+	case j.Campaign.Samples == 0 && j.Campaign.IsReplay:
 		j.Unproven = &finding.Finding{Message: "the trial's steps can no longer be taken", Fix: "run `slipway rehearse --deep`, which plans its trials anew"}
 	case j.Campaign.Samples == 0:
 		j.Unproven = &finding.Finding{Message: "the deep trials had no sample to work on", Fix: "give a sample for which the operator makes objects, and what that needs under `prerequisites`"}
-	case j.Campaign.Ran == 0:
+	case j.Campaign.Ran == 0 && j.Campaign.Planned > 0:
 		j.Unproven = &finding.Finding{Message: "the budget ended before the first deep trial", Fix: "raise --budget"}
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 )
 
-// This file decides what an outcome shows, confirms that by running it again, and words the finding.
+// This file decides what an outcome shows, and confirms that by running it again.
 
 // claimed is the difference for an object that two resources both control.
 const claimed = "(claimed)"
@@ -24,9 +24,9 @@ func (t Trial) differences(want, got Outcome) []Difference {
 		return append(differences(want, got), surplusDeletions(want, got)...)
 	case finding.Drift:
 		// What else changes with it, such as a Secret that a certificate is in, is the operator's way of mending it.
-		operand := t.Steps[len(t.Steps)-1].Operand
+		operand := t.last().Operand
 		return slices.DeleteFunc(differences(want, got), func(d Difference) bool {
-			return d.Object != operand || t.Steps[len(t.Steps)-1].Do == Remove && d.Field != missing
+			return d.Object != operand || t.last().Do == Remove && d.Field != missing
 		})
 	}
 	return differences(want, got)
@@ -57,7 +57,7 @@ func (t Trial) cause(found []Difference) string {
 	}
 	// A digest of the rest differs whenever that does.
 	first := found[max(0, slices.IndexFunc(found, func(d Difference) bool { return !strings.Contains(d.Field, "annotations.") }))]
-	return fmt.Sprint(rule, first.Object, listIndex.ReplaceAllString(first.Field, ""), t.Steps[len(t.Steps)-1].Do == Tamper)
+	return fmt.Sprint(rule, " ", first.Object, " ", listIndex.ReplaceAllString(first.Field, ""), " ", t.last().Do == Tamper, " ", t.last().Do == Upgrade)
 }
 
 func panicCause(o Outcome) string {
@@ -68,23 +68,23 @@ func panicCause(o Outcome) string {
 }
 
 // alarm confirms a trial, unless its cause is known.
-func (c *Campaign) alarm(ctx context.Context, b Bench, t Trial, cause string, known masks) error {
+func (c *Campaign) alarm(ctx context.Context, w work, t Trial, cause string, known masks) error {
 	var isKnown bool
 	c.update(func() { isKnown, c.causes[cause] = c.causes[cause], true })
 	if isKnown {
 		return nil
 	}
-	j := &judge{Trial: t, bench: b}
+	j := &judge{Trial: t, bench: w, cause: cause}
 	if f, isTrue := j.confirm(ctx, maps.Clone(known)); isTrue && j.err == nil {
-		return c.report(t, f)
+		return c.report(w.job, j, f)
 	}
 	c.update(func() { delete(c.causes, cause) })
 	return j.err
 }
 
 // replay runs a trial that a file has named.
-func (c *Campaign) replay(ctx context.Context, b Bench, t Trial) error {
-	j := &judge{Trial: t, bench: b}
+func (c *Campaign) replay(ctx context.Context, w work, t Trial) error {
+	j := &judge{Trial: t, bench: w}
 	f, isTrue := j.confirm(ctx, masks{})
 	switch {
 	case j.err != nil:
@@ -95,7 +95,7 @@ func (c *Campaign) replay(ctx context.Context, b Bench, t Trial) error {
 	}
 	c.update(func() { c.tried++ })
 	if isTrue {
-		return c.report(t, f)
+		return c.report(w.job, j, f)
 	}
 	return nil
 }
@@ -104,6 +104,9 @@ func (c *Campaign) replay(ctx context.Context, b Bench, t Trial) error {
 type judge struct {
 	Trial
 	bench Bench
+	cause string
+	// seen is what came of each step, the first time.
+	seen []Outcome
 	// err is the bench's first, and obstacle says why the trial has shown nothing either way.
 	err      error
 	obstacle string
@@ -117,6 +120,9 @@ func (j *judge) end(ctx context.Context, steps []Step) Outcome {
 	}
 	if j.err != nil {
 		return Outcome{Missed: true}
+	}
+	if j.seen == nil {
+		j.seen = all
 	}
 	return all[len(all)-1]
 }
@@ -173,84 +179,4 @@ func (t Trial) foughtOver(first, second, both Outcome) []Difference {
 		suitsOnlyOne := slices.ContainsFunc(unlike, func(d Difference) bool { return d.Object == s.Object && !strings.HasPrefix(d.Field, "metadata.") })
 		return !isTaken && !suitsOnlyOne
 	})
-}
-
-// shownDifferences is how many a finding lists.
-const shownDifferences = 5
-
-func (t Trial) describe(found []Difference, want, got Outcome) finding.Finding {
-	if len(found) == 0 {
-		return finding.Finding{}
-	}
-	first, last, kind := found[0].Object, t.Steps[len(t.Steps)-1], t.Resource.Kind
-	f := finding.New(finding.Error, t.Rule, "").About(finding.Object{Kind: first.Kind, Namespace: first.Namespace, Name: first.Name})
-	switch t.Rule {
-	case finding.PathDependent:
-		f.Message = fmt.Sprintf("changing %s of a %s does not give the %s that creating it so does", t.Field, kind, first)
-		f.Fix = "have the operator update what exists, and delete what it no longer makes; or make the field immutable, with the rule self == oldSelf"
-		if got.declines() && !want.declines() {
-			f.Severity = finding.Warning
-		}
-	case finding.Recovery:
-		f.Message = fmt.Sprintf("after a bad value of %s, correcting the %s does not mend %s", t.Field, kind, first)
-		f.Fix = "have each reconcile bring every object to what the spec says now"
-	case finding.Collision:
-		f.Message, f.Fix = fmt.Sprintf("any two resources of kind %s in a namespace fight over %s", kind, first), "make its name of the resource's name"
-		found = nil
-	case finding.Drift:
-		f.Message, f.Fix = fmt.Sprintf("%s does not come back when it is deleted", first), "watch it with Owns, and ensure it on every reconcile"
-		if last.Do == Tamper {
-			f.Severity, f.Message = finding.Warning, fmt.Sprintf("an edit of %s is not undone", first)
-			f.Fix = "watch it with Owns, and set its fields on every reconcile"
-		}
-	case finding.StaleRead:
-		f.Message = fmt.Sprintf("an operator that restarts with a stale cache harms %s", first)
-		f.Fix = "delete an object only with its UID as a precondition, and only if it belongs to the UID that is being reconciled"
-	default:
-		f.Message = fmt.Sprintf("a reconcile that is cut short at a %s of %s leaves %s wrong", last.Fault.Write.Verb, last.Fault.Write.Resource, first)
-		f.Fix = "ensure each object on every reconcile, whatever exists already, and record that work is done only after it is"
-	}
-	var evidence []string
-	for _, d := range found[:min(len(found), shownDifferences)] {
-		evidence = append(evidence, "then "+d.String())
-	}
-	if got.Failure != "" && got.Failure != want.Failure {
-		evidence = append(evidence, "and its reconciler keeps failing: "+got.Failure)
-	}
-	return f.WithEvidence(evidence...)
-}
-
-// report adds a finding, with its trial's steps and a file that runs them again.
-func (c *Campaign) report(t Trial, f finding.Finding) error {
-	var evidence []string
-	for i, step := range t.Steps {
-		evidence = append(evidence, fmt.Sprintf("%d. %s", i+1, step.describe(t.Resource.Kind)))
-	}
-	file, err := t.save()
-	if err != nil {
-		return err
-	}
-	if t.Field != "" {
-		_, version, _ := strings.Cut(t.Resource.APIVersion, "/")
-		f.Position = cmp.Or(f.Position, c.release.FieldInSource(t.Resource.Kind, version, t.Field))
-	}
-	f = f.WithEvidence(append(evidence, f.Evidence, "to see it again: slipway rehearse --replay "+file)...)
-	c.update(func() { c.findings = append(c.findings, f) })
-	return nil
-}
-
-// shownFields is how many fields that change nothing are named.
-const shownFields = 20
-
-func (c *Campaign) ignoredFields() []finding.Finding {
-	fields := slices.Compact(slices.Sorted(slices.Values(c.ignored)))
-	if len(fields) == 0 {
-		return nil
-	}
-	f := finding.New(finding.Warning, finding.IgnoredField, "setting %s changes no object and no status", fields[0])
-	if len(fields) > 1 {
-		f.Message += fmt.Sprintf("; the same goes for %d more", len(fields)-1)
-	}
-	return []finding.Finding{f.WithEvidence(fields[1:min(len(fields), shownFields)]...).
-		WithFix("use the field, or remove it; one that needs another field, or reaches only the application, is no fault")}
 }

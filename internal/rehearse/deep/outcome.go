@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -40,6 +41,8 @@ type Outcome struct {
 	Loops   bool
 	// Missed is set if the step's fault did not strike, as when the operator made no such write this time.
 	Missed bool
+	// Polls is set if the operator has asked to be called again, and Simulated if a pod that it could be waiting for has no process.
+	Polls, Simulated bool
 
 	// Operands are the objects that the operator has written, and that did not exist before the first step.
 	Operands []Operand
@@ -47,6 +50,8 @@ type Outcome struct {
 	Status map[string]any
 	// Writes are those of the operator in this step, in order, whatever their answers.
 	Writes []record.Request
+	// Began is when the step did.
+	Began time.Time
 	// Deleted counts how often the operator has deleted each object since the first step.
 	Deleted map[record.Key]int
 }
@@ -264,13 +269,22 @@ func (m masks) apply(all []Difference) []Difference {
 	return slices.DeleteFunc(all, func(d Difference) bool { return m[d.place()] })
 }
 
-// points returns the writes of a step at which a fault can strike: those that succeeded.
-func (o Outcome) points() (all []apiproxy.Write) {
+// numberedWrites names each write of a step as the proxy does.
+func (o Outcome) numberedWrites() (all []apiproxy.Write) {
 	counts := map[apiproxy.Write]int{}
 	for _, r := range o.Writes {
 		w := apiproxy.Write{Verb: r.Verb, Resource: strings.TrimSuffix(r.Resource+"/"+r.Subresource, "/")}
 		counts[w]++
-		if w.Nth = counts[w]; r.Succeeded() && w.Nth <= maxLikeWrites {
+		w.Nth = counts[w]
+		all = append(all, w)
+	}
+	return all
+}
+
+// points returns the writes of a step at which a fault can strike: those that succeeded.
+func (o Outcome) points() (all []apiproxy.Write) {
+	for i, w := range o.numberedWrites() {
+		if o.Writes[i].Succeeded() && w.Nth <= maxLikeWrites {
 			all = append(all, w)
 		}
 	}
@@ -305,6 +319,16 @@ func (o Outcome) isHeldUp(base Outcome) bool {
 	complains := slices.ContainsFunc(check.Troubles(o.Status), func(c string) bool { return !slices.Contains(known, c) })
 	lacks := slices.ContainsFunc(differences(base, o), func(d Difference) bool { return d.Field == missing })
 	return lacks && (complains || runs(base) && !runs(o))
+}
+
+// isUnfinished reports whether the operator still has something to do for the resource.
+func (o Outcome) isUnfinished() bool {
+	return o.Failure != "" || len(check.Troubles(o.Status)) > 0 || o.Polls && !check.SaysReady(o.Status)
+}
+
+// mayWaitForOperand reports whether a trial may have ended unlike its reference only because a simulated operand never answers.
+func mayWaitForOperand(want, got Outcome) bool {
+	return (want.Simulated || got.Simulated) && (want.isUnfinished() || got.Polls && !want.Polls || words.RefusedInside(got.Failure))
 }
 
 // declines reports whether the resource's status tells its user that something is not done.

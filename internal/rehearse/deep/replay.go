@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -21,18 +22,27 @@ type replayFile struct {
 
 const formatVersion = 1
 
-// save writes a trial into the cache, since a rehearsal writes nothing into the project.
-func (t Trial) save() (file string, err error) {
+// notOfARule matches what must not get from a report into a file's name.
+var notOfARule = regexp.MustCompile(`[^a-z]`)
+
+func (t Trial) text() json.RawMessage { return json.RawMessage(asJSON(replayFile{formatVersion, t})) }
+
+// Keep writes a trial, as a report has it, into the cache, since a rehearsal writes nothing into the project.
+func Keep(trial json.RawMessage) (file string, err error) {
+	var t replayFile
+	if err := json.Unmarshal(trial, &t); err != nil {
+		return "", err
+	}
 	dir, err := workdir.Cache("replays")
 	if err != nil {
 		return "", err
 	}
-	text, err := json.MarshalIndent(replayFile{formatVersion, t}, "", "  ")
+	text, err := json.MarshalIndent(trial, "", "  ")
 	if err != nil {
 		return "", err
 	}
 	digest := sha256.Sum256(text)
-	file = filepath.Join(dir, fmt.Sprintf("%s-%x.json", t.Rule, digest[:6]))
+	file = filepath.Join(dir, fmt.Sprintf("%s-%x.json", notOfARule.ReplaceAllString(string(t.Rule), "-"), digest[:6]))
 	return file, atomicfile.Write(file, append(text, '\n'), 0o600)
 }
 
@@ -58,7 +68,7 @@ func Load(file string) (*Trial, error) {
 
 func isRunnable(steps []Step) bool {
 	for i, step := range steps {
-		if !slices.Contains([]Action{Create, Change, Delete, Remove, Tamper, Rewind}, step.Do) || step.Do == Rewind && (step.To < 0 || step.To >= i) {
+		if !slices.Contains([]Action{Create, Change, Delete, Remove, Tamper, Rewind, Upgrade}, step.Do) || step.Do == Rewind && (step.To < 0 || step.To >= i) {
 			return false
 		}
 	}

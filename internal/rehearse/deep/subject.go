@@ -15,19 +15,22 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/kubeapi/crdschema"
 	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
-	"github.com/slipway-dev/slipway/internal/sandbox/apiproxy"
 )
 
 // This file has the trials of one sample.
 
 // The ranks of the trials that are no variation. Those of a variation's faults come after its own.
 const (
-	rankOfDrift     = 1
-	rankOfCollision = 1
-	rankOfStaleRead = 1
-	rankOfCrash     = 2
-	rankOfRetry     = 4
+	// rankOfKnownFailure is for a job that had shown a fault before the campaign was interrupted.
+	rankOfKnownFailure = -2
+	rankOfDrift        = 1
+	rankOfCollision    = 1
+	rankOfStaleRead    = 1
+	rankOfCrash        = 2
+	rankOfUpgrade      = 3
+	rankOfRetry        = 4
 )
 
 // subject is a sample, and what is known of it undisturbed.
@@ -44,10 +47,22 @@ type subject struct {
 	pace  Pace
 	// varyingStatus has the fields of its status that vary by themselves.
 	varyingStatus []string
-
-	// faulted has the lists of writes that faults have been planned for. It is guarded by the campaign's mutex.
-	faulted map[string]bool
+	// from is set if it is a sample of that earlier release.
+	from string
 }
+
+// subjectsOf returns the samples of a release's first round, as far as the new release has their kinds.
+func subjectsOf(c *Campaign, r *plan.Release) (all []*subject) {
+	for _, i := range r.Rounds()[0] {
+		if s, isOwn := newSubject(c, r.Samples[i]); isOwn {
+			all = append(all, s)
+		}
+	}
+	return all
+}
+
+// key is the same for it in every run.
+func (s *subject) key() string { return s.resource.Namespace + "/" + s.String() }
 
 func newSubject(c *Campaign, sample manifest.Object) (s *subject, isOwn bool) {
 	crd, isOwn := c.release.CRDOf(sample.GroupVersionKind().GroupKind())
@@ -56,7 +71,7 @@ func newSubject(c *Campaign, sample manifest.Object) (s *subject, isOwn bool) {
 	}
 	spec, _ := sample.Object["spec"].(map[string]any)
 	s = &subject{
-		campaign: c, create: Step{Do: Create, Name: cmp.Or(sample.GetName(), "sample"), Spec: spec}, masks: masks{}, faulted: map[string]bool{},
+		campaign: c, create: Step{Do: Create, Name: cmp.Or(sample.GetName(), "sample"), Spec: spec}, masks: masks{},
 		resource: Resource{
 			APIVersion: sample.GetAPIVersion(), Kind: sample.GetKind(), Namespace: sample.GetNamespace(),
 			Labels: sample.GetLabels(), Annotations: sample.GetAnnotations(),
@@ -72,14 +87,14 @@ func newSubject(c *Campaign, sample manifest.Object) (s *subject, isOwn bool) {
 var errCutShort = errors.New("a step was refused, or the operator panicked")
 
 // run takes some steps, and reports a panic.
-func (s *subject) run(ctx context.Context, b Bench, steps ...Step) ([]Outcome, error) {
-	all, err := b.Run(ctx, s.resource, steps, s.pace)
+func (s *subject) run(ctx context.Context, w work, steps ...Step) ([]Outcome, error) {
+	all, err := w.Run(ctx, s.resource, steps, s.pace)
 	if err != nil {
 		return nil, err
 	}
 	last := all[len(all)-1]
 	if last.Panic != nil {
-		err = s.campaign.alarm(ctx, b, Trial{Rule: finding.Panic, Resource: s.resource, Steps: steps[:len(all)]}, panicCause(last), nil)
+		err = s.campaign.alarm(ctx, w, Trial{Rule: finding.Panic, Resource: s.resource, From: s.from, Steps: steps[:len(all)]}, panicCause(last), nil)
 	}
 	if last.Panic != nil || last.Refused != "" {
 		return all, cmp.Or(err, errCutShort)
@@ -95,17 +110,17 @@ func (s *subject) life() []Step {
 }
 
 // learn runs the sample undisturbed, to see what varies by itself and how long the operator takes. It returns what came of its life, as far as that got.
-func (s *subject) learn(ctx context.Context, b Bench) ([]Outcome, error) {
+func (s *subject) learn(ctx context.Context, w work) ([]Outcome, error) {
 	s.pace = Patient
-	patient, err := s.run(ctx, b, s.create)
+	patient, err := s.run(ctx, w, s.create)
 	if err != nil || len(patient[0].Operands) == 0 {
 		return patient, cmp.Or(err, errCutShort)
 	}
 	s.base, s.pace = patient[0], Quick
-	life, err := s.run(ctx, b, s.life()...)
+	life, err := s.run(ctx, w, s.life()...)
 	if err == nil {
 		var again []Outcome
-		if again, err = s.run(ctx, b, s.create); err != nil {
+		if again, err = s.run(ctx, w, s.create); err != nil {
 			return again, err
 		}
 		s.masks.learn(life[0], again[0])
@@ -118,16 +133,16 @@ func (s *subject) learn(ctx context.Context, b Bench) ([]Outcome, error) {
 
 	// The operator takes longer than it is busy.
 	s.pace, s.masks = Patient, masks{}
-	if life, err = s.run(ctx, b, s.life()...); err == nil {
+	if life, err = s.run(ctx, w, s.life()...); err == nil {
 		s.masks.learn(s.base, life[0])
 	}
 	return life, err
 }
 
 // begin learns how the sample goes, and plans its trials from that.
-func (s *subject) begin(ctx context.Context, b Bench) error {
+func (s *subject) begin(ctx context.Context, w work) error {
 	life := s.life()
-	first, err := s.learn(ctx, b)
+	first, err := s.learn(ctx, w)
 	if errors.Is(err, errCutShort) {
 		last, why := first[len(first)-1], "the operator makes no object for it alone"
 		if last.Panic != nil {
@@ -141,93 +156,31 @@ func (s *subject) begin(ctx context.Context, b Bench) error {
 
 	s.varyingStatus = statusDifferences(s.base, first[0])
 	s.campaign.update(func() { s.campaign.tried++ })
-	s.planFaults(0, life[:1], first[0])
-	s.planFaults(0, life[:2], first[1])
-	s.planStaleRead(life, 1, first[2])
-	s.planDrift()
-	s.campaign.add(rankOfCollision, s.tryCollision)
+	jobs := slices.Concat(s.faultJobs(0, life[:1], first[0]), s.faultJobs(0, life[:2], first[1]), s.driftJobs())
+	jobs = append(jobs, s.rewindJob(life, first[2]), s.mergeJob(life, first[2]), newJob(rankOfCollision, []any{finding.Collision, s.key()}, s.tryCollision))
 	if s.schema != nil {
 		for _, v := range variationsOf(s.schema, s.create.Spec) {
-			s.campaign.add(v.rank, func(ctx context.Context, b Bench) error { return s.vary(ctx, b, v) })
+			jobs = append(jobs, newJob(v.rank, []any{s.key(), v.says}, func(ctx context.Context, w work) error { return s.vary(ctx, w, v) }))
 		}
+	}
+	s.campaign.share(jobs...)
+	for _, d := range s.campaign.derivedFor(s) {
+		s.campaign.add(s.trialJob(d.Rank, d.Trial, nil))
 	}
 	return nil
 }
 
 // compare raises an alarm if a trial has not ended as its reference.
-func (s *subject) compare(ctx context.Context, b Bench, t Trial, want, got Outcome) error {
-	t.Resource = s.resource
+func (s *subject) compare(ctx context.Context, w work, t Trial, want, got Outcome) error {
+	t.Resource, t.From = s.resource, s.from
 	found := s.masks.apply(t.differences(want, got))
 	if got.Missed {
-		s.campaign.update(func() { s.campaign.missed++ })
+		s.campaign.update(func() { s.campaign.Missed++ })
 	}
 	if len(found) == 0 || got.Missed {
 		return nil
 	}
-	return s.campaign.alarm(ctx, b, t, t.cause(found), s.masks)
-}
-
-// plan adds a trial whose reference has ended as want.
-func (s *subject) plan(rank int, t Trial, want Outcome) {
-	s.campaign.add(rank, func(ctx context.Context, b Bench) error {
-		got, err := s.run(ctx, b, t.Steps...)
-		if err != nil {
-			return err
-		}
-		return s.compare(ctx, b, t, want, got[len(got)-1])
-	})
-}
-
-// planFaults adds a trial for each fault at each write of the last of some steps, unless another workload had the same writes.
-func (s *subject) planFaults(rank int, steps []Step, want Outcome) {
-	points := want.points()
-	isNew := false
-	s.campaign.update(func() {
-		key := string(steps[len(steps)-1].Do) + asJSON(points)
-		isNew, s.faulted[key] = !s.faulted[key], true
-	})
-	if !isNew {
-		return
-	}
-	for _, point := range points {
-		for _, kind := range []apiproxy.FaultKind{apiproxy.Crash, apiproxy.ServerError, apiproxy.Timeout, apiproxy.Conflict} {
-			if kind == apiproxy.Conflict && point.Verb != "update" && point.Verb != "patch" {
-				continue
-			}
-			t, ownRank := Trial{Rule: finding.Retry, Steps: slices.Clone(steps), Reference: steps}, rankOfRetry
-			if kind == apiproxy.Crash {
-				t.Rule, ownRank = finding.CrashSafety, rankOfCrash
-			}
-			t.Steps[len(steps)-1].Fault = apiproxy.Fault{Kind: kind, Write: point}
-			if want.deletes() { // a crash between a deletion and what follows is the likeliest to do harm
-				ownRank--
-			}
-			s.plan(rank+ownRank, t, want)
-		}
-	}
-}
-
-// planStaleRead adds a trial in which the operator is shown one of some steps again. Only a deletion can do harm that it does not mend by itself.
-func (s *subject) planStaleRead(steps []Step, to int, want Outcome) {
-	again := append(slices.Clone(steps), Step{Do: Rewind, Name: s.create.Name, To: to})
-	s.plan(rankOfStaleRead, Trial{Rule: finding.StaleRead, Steps: again, Reference: steps}, want)
-}
-
-// planDrift adds trials in which an operand is deleted or edited. What holds data or credentials could not be made again as it was.
-func (s *subject) planDrift() {
-	operands := byID(s.base)
-	for _, id := range slices.SortedFunc(maps.Keys(operands), ID.compare) {
-		o := operands[id][0]
-		if !o.Made || o.isMeantToStay() || o.Is(record.Secrets, "namespaces", record.CRDs) || len(operands[id]) > 1 {
-			continue
-		}
-		for _, action := range []Action{Remove, Tamper} {
-			if action == Remove || Tampering(o.Item) != "" {
-				steps := []Step{s.create, {Do: action, Name: s.create.Name, Operand: id}}
-				s.plan(rankOfDrift, Trial{Rule: finding.Drift, Steps: steps, Reference: steps[:1]}, s.base)
-			}
-		}
-	}
+	return s.campaign.alarm(ctx, w, t, t.cause(found), s.masks)
 }
 
 // Tampering returns a JSON patch that breaks an operand, or "" for a kind of which none is known.
@@ -249,12 +202,12 @@ func Tampering(item record.Item) string {
 var pauses = regexp.MustCompile(`(?i)pause|suspend|unmanaged|hibernat|dry-?run`)
 
 // vary goes from a variation to the sample and back, and holds each end to the creation of the same spec.
-func (s *subject) vary(ctx context.Context, b Bench, v variation) error {
+func (s *subject) vary(ctx context.Context, w work, v variation) error {
 	create := Step{Do: Create, Name: s.create.Name, Spec: v.spec, Says: v.says}
 	change, back := create, s.create
 	change.Do, back.Do = Change, Change
 
-	from, err := s.run(ctx, b, create, back)
+	from, err := s.run(ctx, w, create, back)
 	if err != nil {
 		return err
 	}
@@ -263,28 +216,40 @@ func (s *subject) vary(ctx context.Context, b Bench, v variation) error {
 	failsAnew := fresh.Failure != "" && gist(fresh.Failure) != gist(s.base.Failure)
 	if len(fresh.Operands) == 0 || fresh.Loops || failsAnew || fresh.isHeldUp(s.base) || pauses.MatchString(v.says) {
 		toSample.Rule = finding.Recovery
-		return s.compare(ctx, b, toSample, s.base, from[1])
+		return s.compare(ctx, w, toSample, s.base, from[1])
 	}
 	if len(s.masks.apply(differences(s.base, fresh))) == 0 {
 		if v.isSet && s.base.Failure == "" && !s.showsElsewhere(v, fresh) {
-			s.campaign.update(func() { s.campaign.ignored = append(s.campaign.ignored, s.resource.Kind+" "+v.field) })
+			s.campaign.update(func() { s.campaign.Ignored[s.resource.Kind+" "+v.field] = true })
 		}
 		return nil
 	}
-	if err := s.compare(ctx, b, toSample, s.base, from[1]); err != nil {
-		return err
-	}
 
 	steps := []Step{s.create, change}
-	to, err := s.run(ctx, b, steps...)
-	if err != nil {
+	if v.between != nil { // up, and then part of the way down
+		steps = append(steps, Step{Do: Change, Name: s.create.Name, Spec: v.between.spec, Says: v.between.says})
+	}
+	to, err := s.run(ctx, w, steps...)
+	if len(to) < 2 || to[1].Refused != "" || to[1].Panic != nil {
+		if errors.Is(err, errCutShort) {
+			err = s.compare(ctx, w, toSample, s.base, from[1])
+		}
 		return err
 	}
-	s.planFaults(v.rank, steps, to[1])
-	if to[1].deletes() {
-		s.planStaleRead(steps, 1, to[1])
+	if s.hasNewWrites(to[1]) {
+		s.campaign.derive(s, s.faultJobs(v.rank, steps[:2], to[1])...)
 	}
-	return s.compare(ctx, b, Trial{Rule: finding.PathDependent, Field: v.field, Steps: steps, Reference: []Step{create}}, fresh, to[1])
+	if to[1].deletes() {
+		s.campaign.derive(s, s.rewindJob(steps[:2], to[1]))
+	}
+	if len(steps) > 2 && err == nil {
+		s.campaign.derive(s, s.mergeJob(steps, to[2]))
+	}
+
+	toVariation := Trial{Rule: finding.PathDependent, Field: v.field, Steps: steps[:2], Reference: []Step{create}}
+	toSample.FollowsReverse = len(s.masks.apply(differences(fresh, to[1]))) == 0
+	toVariation.FollowsReverse = len(s.masks.apply(differences(s.base, from[1]))) == 0
+	return cmp.Or(s.compare(ctx, w, toSample, s.base, from[1]), s.compare(ctx, w, toVariation, fresh, to[1]))
 }
 
 // showsElsewhere reports whether a variation shows where trials do not look: in the status, in a claim, or in a pull policy.
@@ -299,10 +264,10 @@ var numbers = regexp.MustCompile(`\d+`)
 func gist(failure string) string { return numbers.ReplaceAllString(failure, "") }
 
 // tryCollision creates the sample twice, under two names.
-func (s *subject) tryCollision(ctx context.Context, b Bench) error {
+func (s *subject) tryCollision(ctx context.Context, w work) error {
 	other := s.create
 	other.Name = "other"
-	alone, err := s.run(ctx, b, other)
+	alone, err := s.run(ctx, w, other)
 	if err != nil {
 		return err
 	}
@@ -311,5 +276,5 @@ func (s *subject) tryCollision(ctx context.Context, b Bench) error {
 	if len(shared) == 0 {
 		return nil
 	}
-	return s.campaign.alarm(ctx, b, t, t.cause(shared), s.masks)
+	return s.campaign.alarm(ctx, w, t, t.cause(shared), s.masks)
 }

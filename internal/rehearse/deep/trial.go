@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -24,6 +25,8 @@ const (
 	Tamper Action = "tamper"
 	// Rewind restarts the operator, shows it the cluster as it was after an earlier step's request, and then lets it catch up.
 	Rewind Action = "rewind"
+	// Upgrade installs the new release. The steps before it are taken under the release before that.
+	Upgrade Action = "upgrade"
 )
 
 // Step is one thing that happens, after which the operator gets its time.
@@ -39,6 +42,8 @@ type Step struct {
 	To int `json:"to,omitempty"`
 	// Fault, if set, is to strike while the operator works on the step.
 	Fault apiproxy.Fault `json:"fault,omitzero"`
+	// Unseen keeps the operator from hearing of the step, until the next one's request has been made too.
+	Unseen bool `json:"unseen,omitempty"`
 }
 
 // Spec is a custom resource's. Its shape is the CRD's to decide.
@@ -58,9 +63,20 @@ type Trial struct {
 	Rule     finding.Rule `json:"rule"`
 	Resource Resource     `json:"resource"`
 	// Field is the one of the spec that it is about, if any.
-	Field     string `json:"field,omitempty"`
+	Field string `json:"field,omitempty"`
+	// FollowsReverse is set if the operator has been seen to carry out the opposite change, so that nothing holds it up before that field.
+	FollowsReverse bool `json:"followsReverse,omitempty"`
+	// From names the earlier release, if a step upgrades from that.
+	From      string `json:"from,omitempty"`
 	Steps     []Step `json:"steps"`
 	Reference []Step `json:"reference"`
+}
+
+func (t Trial) last() Step { return t.Steps[len(t.Steps)-1] }
+
+// Upgrades reports whether some steps begin under the earlier release.
+func Upgrades(steps []Step) bool {
+	return slices.ContainsFunc(steps, func(s Step) bool { return s.Do == Upgrade })
 }
 
 // Pace is how long a bench waits after a step.
@@ -100,6 +116,11 @@ func (s Step) describe(kind string) string {
 		text = "edit " + s.Operand.String()
 	case Rewind:
 		text = fmt.Sprintf("restart the operator against an API server that has seen nothing since the request of step %d, and then let that catch up", s.To+1)
+	case Upgrade:
+		text = "upgrade the operator"
+	}
+	if s.Unseen {
+		text += ", while the operator's watches are cut off until after the next step"
 	}
 	if s.Fault.Kind != "" {
 		text += ", and " + describeFault(s.Fault)
@@ -112,6 +133,8 @@ func describeFault(f apiproxy.Fault) string {
 	switch f.Kind {
 	case apiproxy.Crash:
 		return "kill the operator just after its " + write
+	case apiproxy.Delay:
+		return "delay the events of the objects that the operator makes, until it is idle"
 	case apiproxy.Conflict:
 		return "refuse the operator's " + write + " once, with a conflict"
 	case apiproxy.Timeout:

@@ -22,6 +22,8 @@ type variation struct {
 	rank int
 	// isSet is true if it gives the field a value of its own, which should then change something.
 	isSet bool
+	// between, if set, is a spec whose count of pods lies between the sample's and this one's.
+	between *variation
 }
 
 // The ranks. Each level below the top of the spec adds one.
@@ -80,7 +82,10 @@ func (v *varier) field(s *crdschema.Schema, value any, path []string) {
 	}
 	if known := wellKnown(name, s, value); len(known) > 0 {
 		for _, other := range known {
-			v.add(path, other, rankOfSample, true)
+			isNew := v.add(path, other, rankOfSample, true)
+			if count, _ := other.(int64); isNew && count > 2 {
+				v.all[len(v.all)-1].between = new(v.variation(path, count-1))
+			}
 		}
 		return
 	}
@@ -101,18 +106,25 @@ func (v *varier) field(s *crdschema.Schema, value any, path []string) {
 }
 
 // add takes in the sample with a value at a path, or with none, if the schema accepts that.
-func (v *varier) add(path []string, value any, rank int, isSet bool) {
-	spec, _ := with(v.root, runtime.DeepCopyJSONValue(v.base), path, value).(Spec)
-	if v.seen[asJSON(spec)] || len(crdschema.Validate(v.root, spec)) > len(crdschema.Validate(v.root, v.base)) {
-		return
+func (v *varier) add(path []string, value any, rank int, isSet bool) (isNew bool) {
+	next := v.variation(path, value)
+	if v.seen[asJSON(next.spec)] || len(crdschema.Validate(v.root, next.spec)) > len(crdschema.Validate(v.root, v.base)) {
+		return false
 	}
-	v.seen[asJSON(spec)] = true
+	v.seen[asJSON(next.spec)] = true
+	next.rank, next.isSet = rank+len(path)-1, isSet
+	v.all = append(v.all, next)
+	return true
+}
+
+func (v *varier) variation(path []string, value any) variation {
+	spec, _ := with(v.root, runtime.DeepCopyJSONValue(v.base), path, value).(Spec)
 	field := "spec." + strings.ReplaceAll(strings.Join(path, "."), "."+firstItem, firstItem)
 	says := "with " + field + ": " + asJSON(value)
 	if value == nil {
 		says = "without " + field
 	}
-	v.all = append(v.all, variation{field: field, says: says, spec: spec, rank: rank + len(path) - 1, isSet: isSet})
+	return variation{field: field, says: says, spec: spec}
 }
 
 // switchName matches a field that turns the others beside it on.

@@ -73,7 +73,7 @@ func (a *archive) holdsManager(r *Release) bool {
 		return true
 	}
 	version := r.shipped.CSV.Spec.Version.String()
-	if r.Chart != nil {
+	if r.manifests != nil {
 		version = r.Version.String()
 	}
 	return a.sharesRepository(r.published.manager) && slices.Contains([]string{ref.Identifier(), version, "v" + version}, a.name.Identifier())

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,10 +16,13 @@ import (
 	"github.com/slipway-dev/slipway/internal/fn/pipeline"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
+	"github.com/slipway-dev/slipway/internal/project/build"
+	"github.com/slipway-dev/slipway/internal/project/recipe"
+	"github.com/slipway-dev/slipway/internal/project/versions"
 )
 
 const (
-	defaultDir     = "config/default"
+	defaultDir     = project.DefaultKustomization
 	deploymentKind = "Deployment"
 )
 
@@ -33,25 +37,62 @@ type plainManifests struct {
 func (r *Release) loadManifests(ctx context.Context, installer []byte) (err error) {
 	p := r.Project
 	r.manifests = &plainManifests{path: cmp.Or(p.Installer(), p.Path(defaultDir))}
+	deployed := p.Deployed()
 	switch {
 	case installer != nil:
 		r.manifests.objects, err = manifest.ParseObjects(r.manifests.path, manifest.Normalize(installer))
 	case p.Installer() != "":
 		r.manifests.objects, err = p.ReadObjects(ctx, []string{r.manifests.path})
-	case p.IsKustomization(defaultDir):
-		if r.manifests.objects, err = p.ReadObjects(ctx, []string{defaultDir}); err == nil {
+	case len(deployed) > 0:
+		r.manifests.path = p.Path(deployed[len(deployed)-1])
+		if r.manifests.objects, err = p.ReadApplied(ctx, deployed); err == nil {
 			r.manifests.objects, r.notes, err = pipeline.Shape(ctx, p, r.manifests.objects)
 		}
 	case r.isEarlier:
 		return errNotShipped
 	default:
 		return finding.Reject(finding.Project, finding.Position{File: p.Dir}, "the project has neither "+project.InstallerFile+" nor "+defaultDir,
-			"name the file that users apply as manifests.installer in slipway.yaml")
+			"name the file or the kustomization that users apply as manifests.installer in slipway.yaml")
 	}
 	if err != nil {
 		return err
 	}
 	return r.deriveBundle()
+}
+
+// loadGivenManifests reads a release that is known only by a file or a kustomization. It is tried under a project's settings.
+func (r *Release) loadGivenManifests(ctx context.Context, settings *project.Project, o Options) error {
+	file, err := filepath.Abs(r.Source)
+	if err != nil {
+		return err
+	}
+	r.manifests = &plainManifests{path: file}
+	if r.manifests.objects, err = settings.ReadObjects(ctx, []string{file}); err != nil {
+		return err
+	}
+	deployments := r.manifests.ownDeployments()
+	if len(deployments) == 0 {
+		return finding.Reject(finding.Manifest, finding.Position{File: file}, "these manifests have no Deployment", "name the file that users apply to get the whole operator")
+	}
+	name := cmp.Or(settings.Name, strings.TrimSuffix(deployments[0].GetName(), "-controller-manager"))
+	r.published = &published{remote: o.opener("").Remote, optional: o.isWithoutSource()}
+	r.Working = build.Working{Project: &project.Project{Dir: settings.Dir, Name: name, Config: settings.Config}, Manager: &recipe.Recipe{}}
+	if err := r.deriveBundle(); err != nil {
+		return err
+	}
+	// Only the tag of an image says which version they are.
+	r.Version = versions.Declared{}.Highest()
+	for _, c := range slices.Backward(r.shipped.Containers()) {
+		if version, err := project.ParseVersion(c.Image[strings.LastIndex(c.Image, ":")+1:]); err == nil && !strings.Contains(c.Image, "kube-rbac-proxy") {
+			r.Version = version
+		}
+	}
+	return nil
+}
+
+// isManifests reports whether an argument of --from is a file of plain manifests, by its form alone.
+func isManifests(source string) bool {
+	return manifest.HasExtension(source) && manifest.Exists(source) && !isDirectory(source)
 }
 
 // deriveBundle makes a bundle of the plain manifests. It is never installed: it describes the same operator to the code that reads permissions and webhooks.

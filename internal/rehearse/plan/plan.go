@@ -42,6 +42,8 @@ type Options struct {
 	Installer []byte
 	// ChartSource, if set, is the new release's chart: a directory, an archive or an OCI reference. With Archives, no source is read.
 	ChartSource string
+	// ManifestsSource, if set, is the new release as a file of plain manifests. Of Dir, only slipway.yaml is then read.
+	ManifestsSource string
 	// Values are files of values for the chart, and Set assignments over those.
 	Values, Set []string
 	// Kubernetes is the version that a chart is rendered for.
@@ -202,6 +204,9 @@ func (p *Plan) addStandIn(newest *Release, isFirst bool) {
 	}
 	if !newest.HasSource() && p.Via == Helm {
 		what, fix = "chart", "pass an earlier chart to --from"
+	}
+	if !newest.HasSource() && p.Via == Manifests {
+		what, fix = "manifests", "pass the earlier file to --from"
 	}
 	p.Notes = append(p.Notes, finding.New(finding.Info, finding.Version, "found no earlier release, so the upgrade starts from the same %s as %s", what, &old).WithFix("%s", fix))
 }

@@ -61,10 +61,10 @@ func (p *Plan) loadGiven(ctx context.Context, o Options) (*Release, error) {
 	return r, err
 }
 
-// isWithoutSource reports whether the new release is known only by its bundle or its chart. A chart alone is built from the project around it, if there is one.
+// isWithoutSource reports whether the new release is known only by its bundle, its manifests or its chart. A chart alone is built from the project around it, if there is one.
 func (o Options) isWithoutSource() bool {
-	if o.BundleSource != "" || o.ChartSource == "" {
-		return o.BundleSource != ""
+	if isGiven := o.BundleSource != "" || o.ManifestsSource != ""; isGiven || o.ChartSource == "" {
+		return isGiven
 	}
 	_, err := project.Load(project.Locate(o.Dir))
 	return len(o.Archives) > 0 || err != nil || strings.HasPrefix(o.ChartSource, chart.Scheme)
@@ -102,7 +102,7 @@ func (p *Plan) open(ctx context.Context, source string, o Options) (found artifa
 	return found, content, err
 }
 
-// loadPublished reads an earlier release. It returns nil if source is no bundle, catalog or chart.
+// loadPublished reads an earlier release. It returns nil if source is no bundle, catalog, chart or file of manifests.
 func (p *Plan) loadPublished(ctx context.Context, source, pick string, newest *Release, o Options) (r *Release, err error) {
 	if isChart(source) {
 		if p.Via != Helm {
@@ -110,6 +110,13 @@ func (p *Plan) loadPublished(ctx context.Context, source, pick string, newest *R
 		}
 		r = &Release{Source: source, isEarlier: true}
 		return r, r.unusable(p.loadPublishedChart(ctx, r, newest.Project, o))
+	}
+	if isManifests(source) {
+		if p.Via != Manifests {
+			return nil, finding.Reject(finding.Version, finding.Position{}, "--from "+source+": "+p.Via.Title()+" does not install plain manifests", "name a git ref or a project, or pass --via manifests")
+		}
+		r = &Release{Source: source, isEarlier: true}
+		return r, r.unusable(r.loadGivenManifests(ctx, newest.Project, o))
 	}
 	found, content, err := p.open(ctx, source, o)
 	if err != nil || found.Bundle == nil && found.Catalog == nil {

@@ -203,7 +203,7 @@ func (r *Release) HasSource() bool { return r.published == nil }
 func (r *Release) Origin() (path string, isBundle bool) {
 	switch {
 	case !r.HasSource():
-		return "", r.Chart == nil
+		return "", r.manifests == nil
 	case r.manifests != nil:
 		return r.manifests.path, false
 	case r.releasing:

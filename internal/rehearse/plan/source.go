@@ -29,6 +29,14 @@ func (p *Plan) loadNewest(ctx context.Context, o Options) (r *Release, err error
 	if p.Via == Helm && o.isWithoutSource() {
 		return p.loadGivenChart(ctx, o)
 	}
+	if p.Via == Manifests && o.ManifestsSource != "" {
+		settings, err := project.Settings(o.Dir)
+		if r = (&Release{Source: o.ManifestsSource}); err == nil {
+			err = r.loadGivenManifests(ctx, settings, o)
+		}
+		r.Version = *cmp.Or(o.Version, &r.Version)
+		return r, err
+	}
 	r = &Release{Working: build.Working{Project: o.Project}, releasing: o.Project != nil}
 	if o.Project == nil {
 		if r.Project, err = OpenProject(o.Dir); err != nil {

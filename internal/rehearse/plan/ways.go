@@ -39,13 +39,16 @@ func (v Via) Title() string {
 // Ways returns those in which the new release ships: the ones that slipway.yaml lists, or else that the options and the files show.
 // A project that cannot be read gets OLM, and Load then says what is wrong with it.
 func Ways(o Options) (ways []Via, isChosen bool) {
-	switch {
-	case o.BundleSource != "" && o.ChartSource != "":
-		return []Via{OLM, Helm}, true
-	case o.BundleSource != "":
-		return []Via{OLM}, true
-	case o.ChartSource != "":
-		return []Via{Helm}, true
+	for _, given := range []struct {
+		source string
+		way    Via
+	}{{o.BundleSource, OLM}, {o.ChartSource, Helm}, {o.ManifestsSource, Manifests}} {
+		if given.source != "" {
+			ways = append(ways, given.way)
+		}
+	}
+	if len(ways) > 0 {
+		return ways, true
 	}
 	p := o.Project
 	if p == nil {
@@ -71,7 +74,7 @@ func WaysOf(p *project.Project) (ways []Via) {
 	if p.FindCharts().Operator != "" {
 		ways = append(ways, Helm)
 	}
-	if p.Installer() != "" || len(ways) == 0 && p.IsKustomization(defaultDir) {
+	if p.Installer() != "" || len(ways) == 0 && len(p.Deployed()) > 0 {
 		ways = append(ways, Manifests)
 	}
 	if len(ways) == 0 {
@@ -114,6 +117,9 @@ func isChart(source string) bool { return strings.HasPrefix(source, chart.Scheme
 func WayOf(dir, source string) Via {
 	if isChart(source) {
 		return Helm
+	}
+	if isManifests(source) {
+		return Manifests
 	}
 	if isDirectory(source) {
 		if project.Is(source) || !bundle.IsDir(source) && !isCatalog(source) {

@@ -118,6 +118,11 @@ func (a *Activity) Simulated() []string {
 	return slices.Compact(images)
 }
 
+// IsSimulated reports whether one of the pod's containers has no process.
+func (p Pod) IsSimulated() bool {
+	return slices.ContainsFunc(statuses(p.Pod), func(s corev1.ContainerStatus) bool { return strings.HasPrefix(s.ImageID, node.SimulatedPrefix) })
+}
+
 // Ready reports whether the pod is Ready or has completed.
 func (p Pod) Ready() bool {
 	return p.Status.Phase == corev1.PodSucceeded || podstate.IsReady(p.Pod)

@@ -127,17 +127,6 @@ type DerivedObject struct {
 	Spec string
 }
 
-// Campaign is what the deep trials have shown.
-type Campaign struct {
-	Seed         uint64
-	Ran, Planned int
-	// Samples counts those that were tried, and PassedOver says what was not, and why.
-	Samples    int
-	PassedOver []string
-	// Findings have each been confirmed by running its trial again.
-	Findings []finding.Finding
-}
-
 // Survey is what the operator has used, and what of that its roles do not grant.
 type Survey struct{ Used, Missing []permission.Need }
 

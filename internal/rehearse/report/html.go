@@ -13,6 +13,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/finding/explain"
+	"github.com/slipway-dev/slipway/internal/rehearse/record"
 )
 
 //go:embed page.html
@@ -30,11 +31,17 @@ type page struct {
 	*Report
 	Subject, Summary, OLM string
 	Reach, Basis          []string
-	Grave, Notes          []finding.Finding
+	Grave, Notes          []shownFinding
 	Bars                  []bar
 	Columns               []column
 	Calls                 []call
 	Steps                 []upgradeStep
+}
+
+// shownFinding has the deep trial that has shown it, if one has.
+type shownFinding struct {
+	finding.Finding
+	Timeline *record.FailedTrial
 }
 
 // bar is a stage on the timeline, in percent of the rehearsal.
@@ -101,15 +108,15 @@ func (d document) write(w io.Writer) error {
 }
 
 func (r *Report) page() page {
-	p := page{Report: r, Subject: r.subject(), Summary: r.summary(), Reach: r.reach(), Basis: r.basis(), Columns: r.columns(), Calls: r.calls()}
+	p := page{Report: r, Subject: r.subject(), Summary: r.summary(), Reach: r.reach(), Basis: append(r.basis(), r.Deep.lines()...), Columns: r.columns(), Calls: r.calls()}
 	var olm strings.Builder
 	r.writeOLMv1(&olm)
 	p.OLM = olm.String()
 	for _, f := range r.Findings {
-		if f.Severity == finding.Info {
-			p.Notes = append(p.Notes, f)
+		if shown := (shownFinding{f, r.Deep.timeline(f)}); f.Severity == finding.Info {
+			p.Notes = append(p.Notes, shown)
 		} else {
-			p.Grave = append(p.Grave, f)
+			p.Grave = append(p.Grave, shown)
 		}
 	}
 	for _, s := range r.Stages {

@@ -69,7 +69,7 @@ func (m *Matrix) count(verdict Verdict) (n int) {
 
 const asJSON = "pass what `slipway rehearse --format json` printed"
 
-// Merge joins the JSON reports in some files: the shards of one matrix, and single rehearsals.
+// Merge joins the JSON reports in some files: the shards of one matrix or of a deep campaign, and single rehearsals.
 func Merge(files []string) (*Matrix, error) {
 	merged, first := NewMatrix(), ""
 	for _, file := range files {
@@ -83,14 +83,17 @@ func Merge(files []string) (*Matrix, error) {
 			return nil, finding.Reject(finding.Config, doc.At("plan"), "this is a shard of another matrix than "+first, "run every shard on the same commit, with the same flags")
 		}
 		for _, run := range part.Runs {
-			if len(part.Plan) > 0 && merged.has(run.Name) {
+			if run.isShard() {
+				run.Name = run.shardName(run.Deep.Shard)
+			}
+			if (len(part.Plan) > 0 || run.isShard()) && merged.has(run.Name) {
 				return nil, finding.Reject(finding.Config, doc.At("runs"), "another file has a result for "+run.Name+" too", "pass each shard once")
 			}
 			merged.Runs = append(merged.Runs, run)
 		}
 	}
 	slices.SortStableFunc(merged.Runs, func(a, b Run) int { return slices.Index(merged.Plan, a.Name) - slices.Index(merged.Plan, b.Name) })
-	merged.Conclude(merged.Plan)
+	merged.Conclude(slices.Concat(merged.Plan, merged.joinShards()))
 	// One shard may have nothing to do, but a whole with no rehearsal has proved nothing.
 	if len(merged.Runs) == 0 && merged.Verdict == Pass {
 		merged.Verdict = Incomplete
@@ -124,8 +127,16 @@ func readMatrix(file string) (*Matrix, manifest.Document, error) {
 	}) {
 		return nil, doc, finding.Reject(finding.Config, finding.Position{File: file, Line: 1}, "this is not the report of a rehearsal", asJSON)
 	}
+	for _, run := range m.Runs {
+		if run.isShard() && (run.Deep.Shard < 1 || run.Deep.Shard > run.Deep.Shards || run.Deep.Shards > MaxShards) {
+			return nil, doc, finding.Reject(finding.Config, doc.At("deep"), fmt.Sprintf("there is no shard %d of %d", run.Deep.Shard, run.Deep.Shards), asJSON)
+		}
+	}
 	return m, doc, nil
 }
+
+// MaxShards is the most parts into which a matrix or a campaign is split.
+const MaxShards = 1000
 
 func (m *Matrix) summary() string {
 	line := fmt.Sprintf("%s: %d of %s passed", strings.ToUpper(string(m.Verdict)), m.count(Pass), plural(len(m.Runs), "rehearsal"))

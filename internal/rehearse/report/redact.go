@@ -1,6 +1,8 @@
 package report
 
 import (
+	"encoding/json"
+
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/finding/redact"
 )
@@ -25,6 +27,18 @@ func (r *Report) Redact(hide func(string) string) {
 	for _, log := range r.Details.Logs {
 		for i := range log.Lines {
 			texts = append(texts, &log.Lines[i])
+		}
+	}
+	if r.Deep != nil {
+		for i := range r.Deep.Failures {
+			t := &r.Deep.Failures[i]
+			texts = append(texts, &t.Message)
+			for j := range t.Steps {
+				texts = append(texts, &t.Steps[j].Step)
+			}
+			if hide(string(t.Trial)) != string(t.Trial) { // its file in the cache stays whole
+				t.Trial = json.RawMessage("null")
+			}
 		}
 	}
 	for _, text := range texts {

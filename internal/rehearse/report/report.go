@@ -4,7 +4,6 @@ package report
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -258,21 +257,4 @@ func writeJSON(w io.Writer, value any) error {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
-}
-
-// Deep says how much of the plan of deep trials was covered. The plan grows as trials show further writes to strike at.
-type Deep struct {
-	Seed    uint64 `json:"seed"`
-	Ran     int    `json:"ran"`
-	Planned int    `json:"planned"`
-}
-
-func (d *Deep) lines() []string {
-	switch {
-	case d == nil:
-		return nil
-	case d.Ran < d.Planned:
-		return []string{fmt.Sprintf("deep: %d of the %d trials planned so far ran within the budget, with seed %d; a higher --budget runs more", d.Ran, d.Planned, d.Seed)}
-	}
-	return []string{fmt.Sprintf("deep: ran all of the plan, which has %s", plural(d.Ran, "trial"))}
 }

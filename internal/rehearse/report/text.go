@@ -192,7 +192,9 @@ func (r *Report) summary() string {
 	switch {
 	case r.Verdict == Pass && r.Static:
 		parts = append(parts, "the files show no error, and nothing was run")
-	case r.Verdict == Pass && r.Deep != nil && len(r.Releases) == 1:
+	case r.Verdict == Pass && r.isShard() && r.Deep.Shard > 1:
+		parts = append(parts, fmt.Sprintf("shard %d of %d of the deep trials shows no fault", r.Deep.Shard, r.Deep.Shards))
+	case r.Verdict == Pass && r.Deep != nil && !slices.ContainsFunc(r.Stages, func(s Stage) bool { return s.Name == StageInstall }):
 		parts = append(parts, "the trial shows no fault")
 	case r.Verdict == Pass && r.Suite != nil:
 		parts[1] += " passes its tests" + r.through()

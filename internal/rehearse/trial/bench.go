@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
@@ -23,8 +23,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
-	"github.com/slipway-dev/slipway/internal/rehearse/cluster"
 	"github.com/slipway-dev/slipway/internal/rehearse/deep"
+	"github.com/slipway-dev/slipway/internal/rehearse/plan"
 	"github.com/slipway-dev/slipway/internal/rehearse/record"
 	"github.com/slipway-dev/slipway/internal/sandbox/apiproxy"
 )
@@ -36,30 +36,41 @@ func (s *Session) explore(ctx context.Context) error {
 	if s.noManager {
 		return check.Blocked(finding.Finding{Message: "the deep trials need a manager that runs", Fix: "hand in its image, with --image-archive"})
 	}
-	if err := s.place(ctx); err != nil {
-		return err
-	}
-	// What a sample may name is there throughout.
-	supporting := slices.DeleteFunc(slices.Clone(s.release.Rounds()[0]), func(i int) bool {
-		_, isOwn := s.crdOf(s.release.Samples[i])
-		return isOwn
-	})
-	if _, err := s.createRound(ctx, supporting); err != nil {
-		return err
-	}
-	if err := errors.Join(s.warmUp(ctx), s.calm(ctx)); err != nil {
-		return err
-	}
 	objects, err := metadata.NewForConfig(s.cluster.Config)
 	if err != nil {
 		return err
 	}
-	b := &bench{Session: s, objects: objects, baseline: s.recorder.Snapshot().Objects}
+	b := &bench{Session: s, objects: objects}
+	if err := b.furnish(ctx); err != nil {
+		return err
+	}
+	b.home = s.current
 	// What has been confirmed counts, even if the campaign could not go on.
 	err = s.Campaign.Work(ctx, b, s.stage.setDetail)
+	s.current = b.home
 	w := s.window(record.Explored)
 	w.Campaign = s.Campaign.Result()
 	return cmp.Or(s.add(w), err)
+}
+
+// furnish readies a cluster that has just got the operator.
+func (b *bench) furnish(ctx context.Context) error {
+	if err := b.place(ctx); err != nil {
+		return err
+	}
+	// What a sample may name is there throughout.
+	supporting := slices.DeleteFunc(slices.Clone(b.release.Rounds()[0]), func(i int) bool {
+		_, isOwn := b.crdOf(b.release.Samples[i])
+		return isOwn
+	})
+	if _, err := b.createRound(ctx, supporting); err != nil {
+		return err
+	}
+	if err := errors.Join(b.warmUp(ctx), b.calm(ctx)); err != nil {
+		return err
+	}
+	b.baseline, b.furnished = b.recorder.Snapshot().Objects, b.release
+	return nil
 }
 
 // bench is a session as package deep uses it.
@@ -68,19 +79,34 @@ type bench struct {
 	objects metadata.Interface
 	// baseline has the objects that no trial has made.
 	baseline record.Objects
+	// furnished is the release that the cluster has with no more than that. It is nil after an upgrade.
+	furnished *plan.Release
+	// home is the stage of the campaign. An install between two trials has one of its own, which no report shows.
+	home current
 
 	// These are of the steps under way. written has each resource as it was last sent, by name, and versions the cluster's after each step's request.
-	of       deep.Resource
-	written  map[string]*unstructured.Unstructured
-	versions []string
-	outcome  deep.Outcome
+	of         deep.Resource
+	written    map[string]*unstructured.Unstructured
+	versions   []string
+	outcome    deep.Outcome
+	trialBegan time.Time
 	// polls is set while the operator waits for a call that it has asked for, perhaps in an earlier step.
 	polls bool
+	// isDeaf is set while its watches are cut off.
+	isDeaf bool
+	// needsRestart is set after that, since a client waits twice as long before it lists after each further failure.
+	needsRestart bool
+	// earlier has the requests of the release that a step has upgraded from.
+	earlier []record.Request
 }
 
 func (b *bench) Run(ctx context.Context, of deep.Resource, steps []deep.Step, pace deep.Pace) (all []deep.Outcome, err error) {
+	if obstacle, err := b.beginWith(ctx, steps); obstacle != "" || err != nil {
+		return []deep.Outcome{{Refused: obstacle}}, err
+	}
 	b.recorder.Forget()
-	b.of, b.written, b.versions, b.polls = of, map[string]*unstructured.Unstructured{}, nil, false
+	b.trialBegan = time.Now()
+	b.of, b.written, b.versions, b.polls, b.earlier = of, map[string]*unstructured.Unstructured{}, nil, false, nil
 	for _, step := range steps {
 		if b.outcome, err = b.take(ctx, step, pace); err != nil {
 			return nil, err
@@ -88,6 +114,9 @@ func (b *bench) Run(ctx context.Context, of deep.Resource, steps []deep.Step, pa
 		if all = append(all, b.outcome); b.outcome.Refused != "" || b.outcome.Panic != nil {
 			break
 		}
+	}
+	if _, err := b.hear(ctx); err != nil {
+		return nil, err
 	}
 	return all, b.sweep(ctx)
 }
@@ -101,8 +130,20 @@ func (b *bench) take(ctx context.Context, step deep.Step, pace deep.Pace) (o dee
 			return deep.Outcome{Missed: true}, nil
 		}
 	}
+	if fault.Kind == apiproxy.Delay {
+		fault.PromptGroup = schema.FromAPIVersionAndKind(b.of.APIVersion, b.of.Kind).Group
+	}
+	if step.Do == deep.Upgrade {
+		fault.Spared = addressesOf(b.now().All.SortedPods())
+	}
 	if fault.Kind != "" {
 		if _, err := b.disturb(ctx, fault); err != nil {
+			return o, err
+		}
+	}
+	if step.Unseen {
+		b.isDeaf = true
+		if _, err := b.disturb(ctx, apiproxy.Fault{Kind: apiproxy.Merge}); err != nil {
 			return o, err
 		}
 	}
@@ -114,8 +155,18 @@ func (b *bench) take(ctx context.Context, step deep.Step, pace deep.Pace) (o dee
 		return o, err
 	}
 
-	if step.Do == deep.Rewind {
+	switch {
+	case step.Unseen: // a restart would let it hear of the step
+		pace = deep.Quick
+	case b.isDeaf:
+		var hasStruck bool
+		hasStruck, err = b.hear(ctx)
+		o.Missed, w = !hasStruck, w.after(apiproxy.Merge)
+	case step.Do == deep.Rewind:
 		err = b.awaitRestart(ctx, w.began)
+	case step.Do == deep.Upgrade && err == nil:
+		err = b.awaitRestart(ctx, w.began)
+		w = w.after(apiproxy.Crash)
 	}
 	if err = cmp.Or(err, b.rest(ctx, w, deep.Quick)); o.Refused == "" && err != nil {
 		return o, err
@@ -144,6 +195,9 @@ func (b *bench) take(ctx context.Context, step deep.Step, pace deep.Pace) (o dee
 func (b *bench) request(ctx context.Context, step deep.Step) (version string, err error) {
 	if step.Do == deep.Rewind {
 		return "", nil
+	}
+	if step.Do == deep.Upgrade {
+		return "", b.upgradeToNewest(ctx)
 	}
 	if step.Do == deep.Remove || step.Do == deep.Tamper {
 		return "", b.disturbOperand(ctx, step)
@@ -227,6 +281,15 @@ func (b *bench) disturb(ctx context.Context, fault apiproxy.Fault) (hasStruck bo
 	return b.cluster.Faults.Disturb(ctx, fault)
 }
 
+// hear lets the operator catch up, if its watches are cut off. It reports whether it had missed anything.
+func (b *bench) hear(ctx context.Context) (hasMissed bool, err error) {
+	if !b.isDeaf {
+		return false, nil
+	}
+	b.isDeaf, b.needsRestart = false, true
+	return b.disturb(ctx, apiproxy.Fault{})
+}
+
 // leaderOf returns the operator's pod that has watched last, which is the one that leads.
 func leaderOf(now check.Input) record.Pod {
 	for _, r := range slices.Backward(now.Requests) {
@@ -243,6 +306,10 @@ func (b *bench) read(ctx context.Context, step deep.Step, began time.Time, o *de
 	if panics := check.Panic(now.Subject); len(panics) > 0 {
 		o.Panic = &panics[0]
 	}
+	o.Began, o.Polls = began, b.polls
+	o.Simulated = slices.ContainsFunc(now.All.SortedPods(), func(pod record.Pod) bool {
+		return !pod.Gone && pod.IsSimulated() && pod.Operator == "" && pod.Seen.After(b.trialBegan)
+	})
 	_, o.Loops = check.HotLoop(now.All, now.Operator, now.Window.At)
 	if _, isSteady := check.StandingError(now.Operator, b.of.Kind, step.Name, began); isSteady {
 		o.Failure = check.LastError(now.Operator, b.of.Kind, step.Name)
@@ -253,7 +320,7 @@ func (b *bench) read(ctx context.Context, step deep.Step, began time.Time, o *de
 
 	made, written := map[record.Key]bool{}, map[record.Key]bool{}
 	o.Deleted = map[record.Key]int{}
-	for _, r := range now.Requests {
+	for _, r := range slices.Concat(b.earlier, now.Requests) {
 		if !r.IsWrite() {
 			continue
 		}
@@ -289,49 +356,4 @@ func (b *bench) newObjects(all *record.Activity) (keys []record.Key) {
 	}
 	slices.SortFunc(keys, record.Key.Compare)
 	return keys
-}
-
-// finalization is how long the operator gets to let a resource go, before its finalizers are taken off.
-const finalization = 2 * time.Second
-
-// sweep removes all that the steps have brought about, and leaves a manager that runs.
-func (b *bench) sweep(ctx context.Context) error {
-	for _, o := range b.written {
-		_ = b.client.Delete(ctx, o) // it may have gone, or its webhook may be down
-	}
-	noFinalizers, _ := cluster.NoFinalizers.Data(nil) // it is a constant
-	swept := map[types.UID]time.Time{}
-	for began := time.Now(); b.pause(ctx); {
-		now := b.now()
-		keys := b.newObjects(now.All)
-		isResource := func(key record.Key) bool {
-			return b.written[key.Name] != nil && slices.Contains(b.Plan.Groups(), key.Group)
-		}
-		switch {
-		case len(keys) == 0 && (len(check.Exits(now.Operator)) > 0 || !isUp(now)):
-			return b.restart(ctx) // and not after the delay that its exits have earned it
-		case len(keys) == 0 && b.scrape(ctx, now).All().Busy == 0:
-			return nil
-		case time.Since(began) > 3*b.settings.Patience:
-			return fmt.Errorf("clearing the cluster for the next trial: %v stay, or a reconcile does not return", keys)
-		case len(keys) == 0 && time.Since(began) > finalization:
-			return b.restart(ctx)
-		case slices.ContainsFunc(keys, isResource) && time.Since(began) < finalization && b.outcome.Panic == nil:
-			continue
-		}
-		for _, key := range keys {
-			o := now.All.Objects[key]
-			if time.Since(swept[o.UID]) < b.settings.Quiet/4 {
-				continue
-			}
-			// Whatever stays is tried again.
-			resource := b.objects.Resource(key.WithVersion(o.Version)).Namespace(key.Namespace)
-			if !swept[o.UID].IsZero() || key.GroupResource.String() == record.Claims {
-				_, _ = resource.Patch(ctx, key.Name, types.MergePatchType, noFinalizers, metav1.PatchOptions{})
-			}
-			_ = resource.Delete(ctx, key.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), PropagationPolicy: new(metav1.DeletePropagationBackground)})
-			swept[o.UID] = time.Now()
-		}
-	}
-	return context.Cause(ctx)
 }

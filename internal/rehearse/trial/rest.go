@@ -51,11 +51,11 @@ func awaitsACall(t record.Tally) bool { return t.Timed > 0 || t.Deferred > quick
 // rest waits until nothing changes any more.
 func (b *bench) rest(ctx context.Context, w stepWatch, pace deep.Pace) error {
 	tally, err := b.awaitQuiet(ctx, w, pace)
+	b.polls = b.polls || awaitsACall(tally)
 	if pace == deep.Quick {
 		return err
 	}
 	// A restart is the one call that no operator can filter out.
-	b.polls = b.polls || awaitsACall(tally)
 	for calls := 0; err == nil && b.polls && calls < maxCalls; calls++ {
 		called := stepWatch{began: time.Now(), counted: time.Now()}
 		if err := b.restart(ctx); err != nil {

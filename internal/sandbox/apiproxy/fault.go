@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path"
+	"slices"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -32,6 +33,10 @@ const (
 	Restart FaultKind = "restart"
 	// Stale does that too. Their caches are then filled as of an earlier moment, and stay so for as long as the fault is set.
 	Stale FaultKind = "stale"
+	// Delay holds back the events of the pod's watches for as long as it is set, but for those of one API group.
+	Delay FaultKind = "delay"
+	// Merge holds back all events, and drops them in the end. The pod lists again, and so sees only the last state of each object.
+	Merge FaultKind = "merge"
 )
 
 // Fault is one that a pod is to meet.
@@ -42,6 +47,17 @@ type Fault struct {
 	// PodIP is the pod's address, and ResourceVersion the moment of a Stale fault.
 	PodIP           string `json:"podIP,omitempty"`
 	ResourceVersion string `json:"resourceVersion,omitempty"`
+	// Spared is for a pod that has yet to start. With no PodIP, the fault is for any pod whose address is not among these.
+	Spared []string `json:"spared,omitempty"`
+	// PromptGroup is the API group whose events a Delay lets through.
+	PromptGroup string `json:"promptGroup,omitempty"`
+}
+
+func (f Fault) isFor(podIP string) bool {
+	if len(f.Spared) > 0 {
+		return !slices.Contains(f.Spared, podIP)
+	}
+	return podIP == f.PodIP
 }
 
 // Write names a request by its place among its like, and never by the clock.
@@ -65,35 +81,50 @@ type Faults struct {
 	hasStruck bool
 	// lifted closes when another fault takes its place.
 	lifted chan struct{}
+	// broken are the watches that a Merge has struck, and that have not been opened again.
+	broken map[watchID]bool
 }
 
 // Set replaces the fault, by none if it is zero. It reports whether the one before has struck.
+// After a Merge, it returns once the pod watches again.
 func (f *Faults) Set(next Fault) (hasStruck bool) {
+	before, hasStruck := f.replace(next)
+	if before.Kind == Merge {
+		f.awaitReopened()
+	}
+	return hasStruck
+}
+
+func (f *Faults) replace(next Fault) (before Fault, hasStruck bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.lifted != nil {
 		close(f.lifted)
 	}
-	hasStruck = f.hasStruck
+	before, hasStruck = f.fault, f.hasStruck
 	f.fault, f.seen, f.lifted = next, 0, make(chan struct{})
+	if next.Kind == Merge {
+		f.broken = map[watchID]bool{}
+	}
 	if f.hasStruck = next.Kind == Restart; next.Kind == Restart || next.Kind == Stale {
 		f.Kill(next.PodIP)
 	}
-	return hasStruck
+	return before, hasStruck
 }
 
 var requests = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
 
+func senderOf(r *http.Request) (podIP string) {
+	podIP, _, _ = net.SplitHostPort(r.RemoteAddr) // the server has written it
+	return podIP
+}
+
 // match returns the fault that strikes a request, if one does.
-func (f *Faults) match(r *http.Request) (fault Fault, info *request.RequestInfo, lifted <-chan struct{}) {
+func (f *Faults) match(r *http.Request, info *request.RequestInfo) (fault Fault, lifted <-chan struct{}) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if sender, _, _ := net.SplitHostPort(r.RemoteAddr); sender != f.fault.PodIP {
-		return Fault{}, nil, nil
-	}
-	info, err := requests.NewRequestInfo(r)
-	if err != nil || !info.IsResourceRequest {
-		return Fault{}, nil, nil
+	if !f.fault.isFor(senderOf(r)) {
+		return Fault{}, nil
 	}
 	// A cache asks for any version, and then watches. Other reads go to etcd, even through a server that lags.
 	strikes := f.fault.Kind == Stale && (info.Verb == "watch" || info.Verb == "list" && r.URL.Query().Get("resourceVersion") == "0")
@@ -102,16 +133,24 @@ func (f *Faults) match(r *http.Request) (fault Fault, info *request.RequestInfo,
 		strikes = f.seen == w.Nth
 	}
 	if !strikes {
-		return Fault{}, nil, nil
+		return Fault{}, nil
 	}
 	f.hasStruck = true
-	return f.fault, info, f.lifted
+	return f.fault, f.lifted
 }
 
 func (f *Faults) before(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		const why = "slipway has injected this fault"
-		switch fault, info, lifted := f.match(r); fault.Kind {
+		info, err := requests.NewRequestInfo(r)
+		if err != nil || !info.IsResourceRequest {
+			next.ServeHTTP(w, r)
+			return
+		}
+		if info.Verb == "watch" {
+			w = f.wrapWatch(w, r, info)
+		}
+		switch fault, lifted := f.match(r, info); fault.Kind {
 		case Conflict:
 			refuse(w, apierrors.NewConflict(schema.GroupResource{Group: info.APIGroup, Resource: info.Resource}, info.Name,
 				errors.New("the object has been modified; please apply your changes to the latest version and try again")))
@@ -122,7 +161,7 @@ func (f *Faults) before(next http.Handler) http.Handler {
 			refuse(w, apierrors.NewTimeoutError(why, 0))
 		case Crash:
 			next.ServeHTTP(httptest.NewRecorder(), r)
-			f.Kill(fault.PodIP)
+			f.Kill(senderOf(r))
 			<-r.Context().Done()
 		case Stale:
 			serveStale(next, w, r, info.Verb, fault.ResourceVersion, lifted)
