@@ -4,6 +4,7 @@ package bundle
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -75,6 +76,8 @@ type Bundle struct {
 	scorecard *v1alpha3.Configuration
 	// derivedModes is set for a generated bundle whose base gives no install modes.
 	derivedModes bool
+	// derived is set for a bundle of a Series.
+	derived map[*unstructured.Unstructured]map[reflect.Type]any
 }
 
 // Property is a typed value that describes a bundle in a catalog.

@@ -17,7 +17,7 @@ func (b *Bundle) Examples() ([]manifest.Object, error) {
 	pos := b.Position("metadata", "annotations", examplesKey)
 	var items []json.RawMessage
 	if err := json.Unmarshal([]byte(text), &items); err != nil {
-		return nil, finding.Reject(finding.Manifest, pos, "alm-examples is not a JSON array: "+err.Error(), "correct the JSON, or generate the bundle again")
+		return nil, finding.Reject(finding.Manifest, pos, "alm-examples is not a JSON array: "+err.Error(), "correct the JSON")
 	}
 	examples := make([]manifest.Object, len(items))
 	for i, item := range items {

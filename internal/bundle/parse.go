@@ -25,26 +25,17 @@ type metadata struct {
 // Parse makes what it can of the files, as opm does, and returns the faults that it passed over.
 // With no usable CSV or no package there is no bundle, and there are faults.
 func (s Source) Parse() (b *Bundle, faults []finding.Finding) {
+	return s.parse(func(b *Bundle, name string) error { return b.addFile(s, name) })
+}
+
+func (s Source) parse(add func(b *Bundle, name string) error) (b *Bundle, faults []finding.Finding) {
 	b = &Bundle{Annotations: map[string]string{}}
 	note := func(err error) { faults = append(faults, finding.From(err)...) }
 	found := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(s.Files)) {
-		if !IsContent(name) {
-			continue
-		}
-		found[path.Dir(name)] = true
-		documents, err := manifest.Parse(s.Path(name), manifest.Normalize(s.Files[name]))
-		if note(err); len(documents) == 0 {
-			continue
-		}
-		b.Doubts = append(b.Doubts, documents[0].CurlyQuotes()...)
-		if len(documents) > 1 {
-			note(finding.Reject(finding.Manifest, documents[1].At(), "OLM reads only the first document of a bundle's file, and would lose this one", "move it to a file of its own"))
-		}
-		if strings.HasPrefix(name, "manifests/") {
-			note(b.addManifest(documents[0]))
-		} else {
-			note(b.addMetadata(documents[0]))
+		if IsContent(name) {
+			found[path.Dir(name)] = true
+			note(add(b, name))
 		}
 	}
 	switch {
@@ -56,13 +47,41 @@ func (s Source) Parse() (b *Bundle, faults []finding.Finding) {
 		if found["manifests"] {
 			lacks = "metadata/"
 		}
-		note(finding.Reject(finding.Manifest, finding.Position{File: s.Name}, "not a bundle: it has no "+lacks, "name the directory that holds manifests/ and metadata/, or run `slipway generate bundle`"))
+		faults = append(faults, finding.New(finding.Error, finding.Manifest, "not a bundle: it has no %s", lacks).At(finding.Position{File: s.Name}).
+			WithFix("name the directory that holds manifests/ and metadata/, or run `slipway generate bundle`").OrInBundle("a bundle's directory holds manifests/ and metadata/"))
 	case b.CSV == nil:
-		note(finding.Reject(finding.Manifest, finding.Position{File: s.Path("manifests")}, "the bundle has no ClusterServiceVersion", "generate the bundle again"))
+		note(finding.Reject(finding.Manifest, finding.Position{File: s.Path("manifests")}, "the bundle has no ClusterServiceVersion", "put one into manifests/"))
 	default:
 		note(finding.Reject(finding.Manifest, finding.Position{File: s.Path(AnnotationsFile)}, "the bundle names no package", "set the annotation "+PackageKey))
 	}
 	return nil, faults
+}
+
+// OfAnnotations returns a bundle that has only the annotations in a file, as far as those can be read.
+func OfAnnotations(file string, data []byte) *Bundle {
+	b := &Bundle{Annotations: map[string]string{}}
+	if documents, _ := manifest.Parse(file, manifest.Normalize(data)); len(documents) > 0 {
+		_ = b.addMetadata(documents[0]) // Parse returns its faults
+	}
+	return b
+}
+
+func (b *Bundle) addFile(s Source, name string) error {
+	documents, err := manifest.Parse(s.Path(name), manifest.Normalize(s.Files[name]))
+	if len(documents) == 0 {
+		return err
+	}
+	b.Doubts = append(b.Doubts, documents[0].CurlyQuotes()...)
+	var faults []finding.Finding
+	if len(documents) > 1 {
+		faults = finding.From(finding.Reject(finding.Manifest, documents[1].At(), "OLM reads only the first document of a bundle's file, and would lose this one", "move it to a file of its own"))
+	}
+	if strings.HasPrefix(name, "manifests/") {
+		err = b.addManifest(documents[0])
+	} else {
+		err = b.addMetadata(documents[0])
+	}
+	return finding.Errors(append(faults, finding.From(err)...))
 }
 
 func (b *Bundle) addManifest(d manifest.Document) error {

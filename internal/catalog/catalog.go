@@ -157,11 +157,17 @@ func (c Catalog) WithBundle(b Bundle, channel, replaces string) Catalog {
 	if _, ok := c.Package(b.Package); !ok {
 		next.Packages = append(next.Packages, Package{Schema: PackageSchema, Name: b.Package, DefaultChannel: channel})
 	}
-	i := slices.IndexFunc(next.Channels, func(ch Channel) bool { return ch.Package == b.Package && ch.Name == channel })
+	return next.WithEntry(b.Package, channel, Entry{Name: b.Name, Replaces: replaces})
+}
+
+// WithEntry returns the catalog with an entry in a channel, which need not exist.
+func (c Catalog) WithEntry(pkg, channel string, entry Entry) Catalog {
+	next := Join(c)
+	i := slices.IndexFunc(next.Channels, func(ch Channel) bool { return ch.Package == pkg && ch.Name == channel })
 	if i < 0 {
-		i, next.Channels = len(next.Channels), append(next.Channels, Channel{Schema: ChannelSchema, Name: channel, Package: b.Package})
+		i, next.Channels = len(next.Channels), append(next.Channels, Channel{Schema: ChannelSchema, Name: channel, Package: pkg})
 	}
-	next.Channels[i].Entries = put(next.Channels[i].Entries, Entry{Name: b.Name, Replaces: replaces}, func(e Entry) bool { return e.Name == b.Name })
+	next.Channels[i].Entries = put(next.Channels[i].Entries, entry, func(e Entry) bool { return e.Name == entry.Name })
 	return next
 }
 

@@ -11,7 +11,8 @@ import (
 func newBundleCommand(s streams) *cobra.Command {
 	remote := new(remoteFlags)
 	cmd := parent("bundle", "Build, push and validate bundles, with no container engine",
-		newBundleBuildCommand(s, remote), newPushCommand(s, remote, "bundle", func() (string, error) { return defaultBundleImage(nil) }), newBundleValidateCommand(s, remote))
+		newBundleBuildCommand(s, remote), newPushCommand(s, remote, "bundle", func() (string, error) { return defaultBundleImage(nil) }), newBundleValidateCommand(s, remote),
+		newBundleSubmitCommand(s, remote))
 	remote.add(cmd.PersistentFlags())
 	sdkFlags(cmd)
 	return cmd

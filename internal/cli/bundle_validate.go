@@ -15,7 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-dev/slipway/internal/bundle/validate"
+	"github.com/slipway-dev/slipway/internal/catalog/artifact"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/manifest"
+	"github.com/slipway-dev/slipway/internal/project"
 )
 
 func newBundleValidateCommand(s streams, remote *remoteFlags) *cobra.Command {
@@ -79,6 +82,9 @@ func validateBundle(ctx context.Context, out *progress, remote *remoteFlags, arg
 		return remote.noting(out).Architectures(ctx, ref)
 	}
 	findings := validate.Bundle(source, o)
+	if _, isImage := artifact.ParseImage(source.Name); isImage && !manifest.Exists(source.Name) || !project.Is(".") && !project.Is(filepath.Dir(source.Name)) {
+		findings = finding.ForBundleAlone(findings)
+	}
 	for _, program := range filepath.SplitList(external) {
 		more, failed := validate.External(ctx, program, source, stderr)
 		findings, err = append(findings, more...), errors.Join(err, failed)

@@ -10,7 +10,8 @@ func newCatalogCommand(s streams) *cobra.Command {
 	remote := new(remoteFlags)
 	verbs := func() []*cobra.Command {
 		return []*cobra.Command{
-			newCatalogAddCommand(s, remote), newCatalogDeprecateCommand(s), newCatalogValidateCommand(s, remote),
+			newCatalogAddCommand(s, remote), newCatalogDeprecateCommand(s), newCatalogValidateCommand(s, remote), newCatalogCheckCommand(s, remote),
+			newCatalogPromoteCommand(s, remote), newCatalogWithdrawCommand(s, remote), newCatalogRemoveCommand(s, remote), newCatalogLinkCommand(s, remote),
 			newCatalogBuildCommand(s, remote), newPushCommand(s, remote, "catalog", defaultCatalogImage),
 			newCatalogListCommand(s, remote), newCatalogGraphCommand(s, remote, "graph", "text", "mermaid"), newCatalogDiffCommand(s, remote), newCatalogServeCommand(s),
 			newCatalogInitCommand(s), newCatalogRenderCommand(s, remote), newCatalogTemplateCommand(s, remote), newCatalogConvertCommand(s, remote), newCatalogMigrateCommand(s, remote),

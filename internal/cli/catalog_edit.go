@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/catalog/artifact"
+	"github.com/slipway-dev/slipway/internal/catalog/community"
 	"github.com/slipway-dev/slipway/internal/catalog/edit"
 	"github.com/slipway-dev/slipway/internal/catalog/render"
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -27,6 +28,11 @@ func editFlags(s streams, cmd *cobra.Command) func(change func(*progress, *edit.
 			var err error
 			if *dir == "" {
 				if *dir, err = catalogDir(nil); err != nil {
+					return err
+				}
+			}
+			if community.IsPackage(*dir) {
+				if *dir, err = community.TemplatesOf(*dir); err != nil {
 					return err
 				}
 			}
@@ -48,6 +54,9 @@ func editFlags(s streams, cmd *cobra.Command) func(change func(*progress, *edit.
 			if err != nil || *dryRun {
 				printDiff(s, changes)
 				return err
+			}
+			if format := cmd.Flags().Lookup("format"); format != nil && format.Changed { // stdout has the report
+				s.Out = s.Err
 			}
 			return writeFiles(s, changes, false)
 		})
@@ -79,7 +88,8 @@ func newCatalogAddCommand(s streams, remote *remoteFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "add BUNDLE", Short: "Put a bundle at the head of its channel", Args: cobra.ExactArgs(1),
 		Long: `Add writes the bundle, an image or a directory, into the catalog with an edge from the channel's head.
-It makes the package and the channel if need be, keeps all else as it is, and lists the files that changed.`,
+It makes the package and the channel if need be, keeps all else as it is, and lists the files that changed.
+Where the directory has a basic template of the package, it edits that.`,
 		Example: `  slipway catalog add quay.io/acme/operator-bundle:v1.2.0
 
   # In place of a release that was faulty
@@ -120,7 +130,12 @@ It makes the package and the channel if need be, keeps all else as it is, and li
 				dir, _ := filepath.Abs(editor.Dir)
 				out.Note(finding.New(finding.Info, finding.Catalog, "starting a new catalog in %s", dir))
 			}
-			_, err = render.Add(editor, b, *image, at, out.Note)
+			editors, err := editor.Of(b.Package())
+			for _, each := range editors {
+				if err == nil {
+					_, err = render.Add(each, b, *image, at, out.Note)
+				}
+			}
 			return err
 		})
 	}
@@ -144,7 +159,13 @@ func newCatalogDeprecateCommand(s streams) *cobra.Command {
 		case bundle != "":
 			d.Reference = catalog.Reference{Schema: catalog.BundleSchema, Name: bundle}
 		}
-		return apply(func(_ *progress, editor *edit.Editor) error { return editor.Deprecate(args[0], d) })
+		return apply(func(_ *progress, editor *edit.Editor) error {
+			editors, err := editor.Of(args[0])
+			for _, each := range editors {
+				err = cmp.Or(err, each.Deprecate(args[0], d))
+			}
+			return err
+		})
 	}
 	cmd.Flags().StringVarP(&message, "message", "m", "", "the `text` that users see")
 	cmd.Flags().StringVar(&channel, "channel", "", "deprecate only this `channel`")

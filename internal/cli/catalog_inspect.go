@@ -54,7 +54,7 @@ func newCatalogValidateCommand(s streams, remote *remoteFlags) *cobra.Command {
 
 // validateCatalog counts a catalog that cannot be read among the findings.
 func validateCatalog(ctx context.Context, out *progress, remote *remoteFlags, args []string) (findings []finding.Finding, err error) {
-	tree, err := remote.openCatalog(ctx, out, args)
+	tree, err := remote.openCatalog(ctx, out, args, true)
 	if err == nil {
 		findings, err = static.Catalog(tree)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/catalog/artifact"
 	"github.com/slipway-dev/slipway/internal/catalog/draw"
 	"github.com/slipway-dev/slipway/internal/catalog/render"
+	catalogtemplate "github.com/slipway-dev/slipway/internal/catalog/template"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
@@ -184,7 +185,7 @@ func newCatalogConvertCommand(s streams, remote *remoteFlags) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return s.printBytes(catalog.Format(*output).Marshal(render.ToBasic(content)))
+			return s.printBytes(catalog.Format(*output).Marshal(catalogtemplate.ToBasic(content)))
 		})
 	}
 	return parent("convert-template", "Turn a catalog into a template", remote.addLocal(cmd))
@@ -204,5 +205,5 @@ func openToConvert(ctx context.Context, s streams, out *progress, remote *remote
 		text, err := os.ReadFile(ref)
 		return catalog.Files{filepath.Base(ref): text}.Tree(filepath.Dir(ref)), err
 	}
-	return remote.openCatalog(ctx, out, []string{ref})
+	return remote.openCatalog(ctx, out, []string{ref}, true)
 }

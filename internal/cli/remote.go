@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/catalog/artifact"
+	"github.com/slipway-dev/slipway/internal/catalog/render"
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/sandbox/registry"
@@ -103,17 +104,18 @@ func (r *remoteFlags) readBundle(ctx context.Context, out *progress, args []stri
 }
 
 // openCatalog returns the catalog that the arguments name, or else the project's.
-func (r *remoteFlags) openCatalog(ctx context.Context, out *progress, args []string) (tree catalog.Tree, err error) {
+// Unless whole is set, the bundles of a package's directory come without their manifests.
+func (r *remoteFlags) openCatalog(ctx context.Context, out *progress, args []string, whole bool) (tree catalog.Tree, err error) {
 	ref, err := catalogDir(args)
 	if err != nil {
 		return tree, err
 	}
-	return r.published(out).OpenCatalog(ctx, ref)
+	return render.Renderer{Opener: r.published(out), ToMetadata: !whole}.Tree(ctx, ref)
 }
 
 // readCatalog returns all of that catalog, or only its outline.
 func (r *remoteFlags) readCatalog(ctx context.Context, out *progress, args []string, whole bool) (catalog.Catalog, error) {
-	tree, err := r.openCatalog(ctx, out, args)
+	tree, err := r.openCatalog(ctx, out, args, whole)
 	switch {
 	case err != nil:
 		return catalog.Catalog{}, err

@@ -2,6 +2,7 @@
 package finding
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -51,6 +52,8 @@ type Finding struct {
 	Position Position `json:"position"`
 	Evidence string   `json:"evidence"`
 	Fix      string   `json:"fix"`
+	// BundleFix, if set, is the fix for someone who has only a bundle, and not the project that it was generated from.
+	BundleFix string `json:"-"`
 	// Earlier is set for a fault of a release before the one under test.
 	Earlier bool `json:"earlier,omitempty"`
 	// Accepted is the user's reason for living with it.
@@ -59,6 +62,8 @@ type Finding struct {
 	Via string `json:"via,omitempty"`
 	// AlsoVia are the other ways under which it found the same.
 	AlsoVia []string `json:"alsoVia,omitempty"`
+	// Bundle is the directory of the version that it is about, in a package of a community repository.
+	Bundle string `json:"bundle,omitempty"`
 	// Object is what it is about, if that is one object.
 	Object Object `json:"-"`
 	Cause  Cause  `json:"-"`
@@ -96,6 +101,20 @@ func (f Finding) WithEvidence(lines ...string) Finding {
 func (f Finding) WithFix(format string, args ...any) Finding {
 	f.Fix = fmt.Sprintf(format, args...)
 	return f
+}
+
+// OrInBundle returns f with a fix for someone who has only a bundle.
+func (f Finding) OrInBundle(fix string) Finding {
+	f.BundleFix = fix
+	return f
+}
+
+// ForBundleAlone gives findings the fixes for such a reader.
+func ForBundleAlone(findings []Finding) []Finding {
+	for i, f := range findings {
+		findings[i].Fix = cmp.Or(f.BundleFix, f.Fix)
+	}
+	return findings
 }
 
 // String is the finding's first line, in the form that editors understand.

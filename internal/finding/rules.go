@@ -22,14 +22,15 @@ const (
 
 // Rules about bundles and catalogs.
 const (
-	Bundle   Rule = "bundle"
-	Listing  Rule = "listing"
-	Catalog  Rule = "catalog"
-	Graph    Rule = "graph"
-	Property Rule = "property"
-	Template Rule = "template"
-	Release  Rule = "release"
-	OLMv1    Rule = "olm-v1"
+	Bundle     Rule = "bundle"
+	Listing    Rule = "listing"
+	Catalog    Rule = "catalog"
+	Graph      Rule = "graph"
+	Property   Rule = "property"
+	Template   Rule = "template"
+	Release    Rule = "release"
+	Submission Rule = "submission"
+	OLMv1      Rule = "olm-v1"
 )
 
 // Rules of the deep trials.

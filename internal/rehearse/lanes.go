@@ -138,7 +138,7 @@ func (r *rehearsal) runTrials(ctx context.Context, abilities record.Cluster, lan
 	r.record.Began, r.record.Cluster, r.record.Stages = r.began, abilities, nil
 	judge := verdict.NewJudge(r.report, r.plan, abilities, r.began)
 	err := r.follow(ctx, q.trials, judge, finished)
-	if r.Cover != "" && err == nil { // the one lane still has to stop its manager
+	if (r.Cover != "" || r.series != nil) && err == nil { // the one lane still has to stop its manager, or to clear its cluster
 		<-finished
 	}
 	stop()
@@ -172,6 +172,7 @@ func (r *rehearsal) runLane(ctx context.Context, number int, l *lane, q *queue) 
 	r.sessions = append(r.sessions, session)
 	r.mu.Unlock()
 
+	hasPassed := true
 	for {
 		trialCtx, i, ok := q.take(ctx)
 		if !ok {
@@ -179,7 +180,11 @@ func (r *rehearsal) runLane(ctx context.Context, number int, l *lane, q *queue) 
 		}
 		if !session.Run(trialCtx, q.trials[i]) {
 			q.stopAfter(i)
+			hasPassed = false
 		}
+	}
+	if r.series != nil && hasPassed && ctx.Err() == nil {
+		r.isSwept = session.Vacate(ctx) == nil // or else the next gets a new sandbox
 	}
 	if r.Cover != "" && ctx.Err() == nil { // the counters are written as the manager ends
 		return session.Stop(ctx)

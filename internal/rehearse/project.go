@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 
+	"github.com/slipway-dev/slipway/internal/bundle/static"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/rehearse/check"
@@ -62,6 +63,9 @@ func (r *rehearsal) readProject(ctx context.Context, _ func(string)) error {
 	if r.Static {
 		return nil
 	}
+	if why := static.Of(newest.Bundle, newest.String()).NeedsOldKubernetes(); why != "" && !r.shared() {
+		return check.Blocked(finding.Finding{Message: "no sandbox can install the bundle: " + why, Fix: "check its files with --static, or name such a cluster with --kubeconfig"})
+	}
 	if err := r.checkManagers(); err != nil {
 		return err
 	}
@@ -98,6 +102,9 @@ func (r *rehearsal) readSettings(ctx context.Context) error {
 		// What is said of the samples does not apply, since none is created.
 		r.plan.Notes = slices.DeleteFunc(r.plan.Notes, func(f finding.Finding) bool { return f.Rule == finding.Sample })
 		return nil
+	}
+	if r.series != nil {
+		settings.OnlyUpgrade, settings.Modes = true, settings.Modes[:1]
 	}
 	if r.Deep != nil && r.Deep.Only != nil {
 		settings.OnlyDeep, settings.DeepLanes, settings.Modes = true, 1, settings.Modes[:1]

@@ -84,6 +84,9 @@ type Options struct {
 	Progress progress.Reporter
 	// Foreseen, if set, is told before anything is compiled of the errors and warnings that the files show.
 	Foreseen func([]finding.Finding)
+
+	// series is set if the rehearsal is only an upgrade, and shares its sandbox with others.
+	series *Series
 }
 
 // rehearsal is the state of one way of installing.
@@ -101,6 +104,8 @@ type rehearsal struct {
 	stale func() []finding.Finding
 	// campaign is that of the last run of the trials, if they are deep.
 	campaign *deep.Campaign
+	// isSwept is set once the sandbox has been cleared for the next rehearsal of a series.
+	isSwept bool
 	// suiteIsDue closes once the stages before the suite have been shown.
 	suiteIsDue chan struct{}
 	// record is that of the last run of the trials, and operandImages are those that it simulated for the new release.
@@ -250,6 +255,9 @@ func (r *rehearsal) conclude(ctx context.Context) {
 	verdict.SkipRest(r.report, r.stageOrder(), furtherModes)
 	verdict.AddForeseen(r.report, r.foreseen)
 	verdict.AddUntried(r.report, r.plan)
+	if len(r.plan.Releases) > 0 && !r.plan.Newest().HasSource() {
+		finding.ForBundleAlone(r.report.Findings)
+	}
 	verdict.Gate(r.report, r.plan)
 	if r.Deep != nil && r.Deep.Shards > 0 { // even one that has not got to its trials has to be known for what it is
 		r.report.Deep = cmp.Or(r.report.Deep, &report.Deep{Seed: r.Deep.Seed})

@@ -73,6 +73,11 @@ func (r *rehearsal) runInSandboxes(ctx context.Context, boxes *sandboxes) (*verd
 func (r *rehearsal) finishWith(ctx context.Context, judge *verdict.Judge, boxes *sandboxes) (err error) {
 	box := boxes.first()
 	isUp := ctx.Err() == nil && box.IsUp()
+	if r.series != nil && isUp && r.isSwept {
+		r.adopt(judge)
+		r.series.spare = boxes
+		return nil
+	}
 	if r.Cover == "" && !r.Keep { // nothing more is needed of them, and the comparison with the source may still be running
 		stopped := make(chan error, 1)
 		go func() { stopped <- boxes.stop() }()
@@ -146,7 +151,13 @@ func (r *rehearsal) start(ctx context.Context, title string) (boxes *sandboxes, 
 		if r.plan.Via != plan.OLMv1 {
 			options.Without = append(options.Without, extensions.AddOn.Name)
 		}
-		if boxes, err = startSandboxes(ctx, options, r.laneCount()); err != nil {
+		if r.series != nil {
+			boxes, err = r.series.take(options)
+		}
+		if boxes == nil && err == nil {
+			boxes, err = startSandboxes(ctx, options, r.laneCount())
+		}
+		if err != nil {
 			return err
 		}
 

@@ -18,6 +18,16 @@ const updateCheckout = "take the catalog's files from the branch that published 
 // CheckCatalogPush refuses to move a tag to a catalog that would take away or change anything which the tag has now.
 // Any other kind of image passes.
 func CheckCatalogPush(ctx context.Context, remote store.Remote, tag name.Tag, built store.Artifact) error {
+	err := checkCatalog(ctx, remote, tag, built)
+	refusals := finding.From(err)
+	if refusals == nil {
+		return err
+	}
+	refusals[0].Fix += "; only to replace what is published on purpose, pass --force"
+	return finding.Invalid(refusals)
+}
+
+func checkCatalog(ctx context.Context, remote store.Remote, tag name.Tag, built store.Artifact) error {
 	img, err := store.FirstImage(built)
 	if err != nil {
 		return err
@@ -28,19 +38,13 @@ func CheckCatalogPush(ctx context.Context, remote store.Remote, tag name.Tag, bu
 	}
 	remote.Pull = true
 	_, err = checkPublished(ctx, remote, tag, next, finding.Position{})
-	if store.IsRefused(err) {
-		// Some registries say so of a repository that does not exist yet, but let it be created.
+	switch {
+	case store.IsRefused(err): // some registries say so of a repository that does not exist yet, but let it be created
 		return remote.CheckPush(ctx, tag)
-	}
-	if err == nil || store.IsAbsent(err) {
+	case store.IsAbsent(err):
 		return nil
 	}
-	refusals := finding.From(err)
-	if refusals == nil {
-		return err
-	}
-	refusals[0].Fix += "; only to replace what is published on purpose, pass --force"
-	return finding.Invalid(refusals)
+	return err
 }
 
 // checkPublished checks that next has all that the catalog under a tag has, which it would not in a checkout that is behind.
@@ -60,7 +64,7 @@ func checkPublished(ctx context.Context, remote store.Remote, tag name.Tag, next
 		return published, finding.Reject(finding.Release, finding.Position{}, message, "give the catalog's image another name")
 	}
 	for _, change := range catalog.Diff(published, next) {
-		if change.Action == "removed" || change.Action == "stranded" {
+		if (change.Action == "removed" || change.Action == "stranded") && !isRetirement(change, next) {
 			message := fmt.Sprintf("%s has the %s %s, which this catalog lacks or strands", tag, change.Kind, change.Name)
 			return published, finding.Reject(finding.Release, at, message, updateCheckout)
 		}

@@ -28,7 +28,7 @@ func (r *Release) published() name.Tag { return r.CatalogImage.Tags[len(r.Catalo
 func (r *Release) Check(ctx context.Context) (complete bool, err error) {
 	remote := r.options.Remote
 	remote.Pull, complete = true, true
-	for _, previous := range r.Previous {
+	for _, previous := range r.previous {
 		// The catalog may have been made from the store.
 		if ref, ok := artifact.ParseImage(previous); ok && ref.Context().Registry == r.BundleImage.Tags[0].Registry {
 			if _, err := remote.Digest(ctx, ref); store.IsAbsent(err) {

@@ -99,8 +99,8 @@ func (r *Release) managerImageIn(ctx context.Context, c *chart.Chart) (string, e
 	return image, nil
 }
 
-// PreviousChart returns the highest published chart below this one, or "" if there is none.
-func (r *Release) PreviousChart(ctx context.Context) (string, error) {
+// previousChart returns the highest published chart below this one, or "" if there is none.
+func (r *Release) previousChart(ctx context.Context) (string, error) {
 	if r.ChartImage == nil {
 		return "", nil
 	}

@@ -49,7 +49,24 @@ func (r *Release) Push(ctx context.Context) error {
 		return fmt.Errorf("the release is published, but its files are not written (run it again): %w", err)
 	}
 	r.remember(ctx)
+	r.warnIfPrivate(ctx)
 	return nil
+}
+
+// warnIfPrivate asks for each image as a cluster with no pull secret would. Quay, for one, makes a new repository private.
+func (r *Release) warnIfPrivate(ctx context.Context) {
+	remote := r.options.Remote
+	remote.Pull, remote.IsAnonymous = true, true
+	var private []string
+	for _, image := range r.Images() {
+		if _, err := remote.Digest(ctx, image.Pinned()); store.IsRefused(err) || store.IsAbsent(err) {
+			private = append(private, image.repository)
+		}
+	}
+	if len(private) > 0 {
+		r.report.Note(finding.New(finding.Warning, finding.Release, "a cluster without a pull secret cannot pull what was pushed").WithEvidence(private...).
+			WithFix("make these repositories public in the registry's settings, or give your users a pull secret"))
+	}
 }
 
 // remember puts the images into the store, where an older build of a tag would hide what is published.

@@ -41,6 +41,8 @@ type Options struct {
 	project.Publish
 	render.Placement
 	Remote store.Remote
+	// IsDryRun goes on from the catalog's files if the published one cannot be read.
+	IsDryRun bool
 }
 
 // Release is one that is ready to be rehearsed and pushed.
@@ -51,15 +53,17 @@ type Release struct {
 	Bundle    *bundle.Bundle
 	Chart     *chart.Chart
 	Installer []byte
-	// Previous are the releases that it upgrades, the highest of each channel, as images or directories.
-	Previous []string
 	// Changes holds the files that differ from those on disk, by absolute path.
 	Changes                             map[string][]byte
 	Operator, BundleImage, CatalogImage Image
 	// ChartImage is nil without a chart.
 	ChartImage *Image
 
-	options   Options
+	options Options
+	// previous are the releases that upgrade to it, as images or directories. following are the upgrades from it, which a patch has.
+	previous  []string
+	following []Upgrade
+	editor    *edit.Editor
 	platforms []v1.Platform
 	content   catalog.Catalog
 	report    progress.Reporter
@@ -69,7 +73,7 @@ type Release struct {
 	isOut bool
 }
 
-// Prepare generates, builds and validates a release. It writes nothing, and asks no registry but for a base image.
+// Prepare generates, builds and validates a release. It writes nothing, and asks no registry but for a base image and the published catalog.
 func Prepare(ctx context.Context, p *project.Project, o Options, report progress.Reporter) (*Release, error) {
 	configured := p.Config.Publish // a tag there could not be this version's
 	o.Image, o.Catalog = cmp.Or(o.Image, bundle.Repository(cmp.Or(configured.Image, p.Config.Build.Name))), p.Path(cmp.Or(o.Catalog, p.CatalogDir()))
@@ -83,8 +87,10 @@ func Prepare(ctx context.Context, p *project.Project, o Options, report progress
 	if err := r.nameImages(); err != nil {
 		return nil, err
 	}
-	if _, err := edit.Open(o.Catalog); err != nil && r.hasBundle() { // before the compiling
-		return nil, err
+	if r.hasBundle() { // before the compiling
+		if err := r.openCatalog(ctx); err != nil {
+			return nil, err
+		}
 	}
 	if err := report.Do("Generating the code and the manifests", func(func(string)) error {
 		notes, err := generate.Regenerate(ctx, p, codegen.Everything)
@@ -145,7 +151,8 @@ func (r *Release) buildOperator(ctx context.Context, detail func(string)) (err e
 func (r *Release) buildBundle(ctx context.Context) error {
 	o := r.options
 	result, err := generate.FromProject(ctx, r.Project, generate.Options{
-		Version: &o.Version, Image: r.Operator.Pinned().String(), Channels: o.Channels, DefaultChannel: o.DefaultChannel, Edges: o.Edges, Catalog: o.Catalog,
+		Version: &o.Version, Image: r.Operator.Pinned().String(), Channels: o.Channels, DefaultChannel: o.DefaultChannel, Edges: o.Edges,
+		Content: &r.editor.Catalog, RelatesOperands: true,
 	})
 	if err != nil {
 		return err
@@ -161,11 +168,13 @@ func (r *Release) buildBundle(ctx context.Context) error {
 }
 
 func (r *Release) buildCatalog(ctx context.Context, detail func(string)) error {
-	editor, err := edit.Open(r.options.Catalog)
-	if err != nil {
-		return err
+	editor, before, at := r.editor, r.editor.Catalog, r.options.Placement
+	at.IsDerived = true
+	if holders, err := editor.Of(r.Bundle.Package()); err != nil || holders[0].IsTemplate() {
+		return cmp.Or(err, finding.Reject(finding.Release, finding.Position{File: editor.Dir}, "the package is kept as a template here, and a release publishes these files as they are",
+			"render it into a directory of its own with `slipway catalog render-template`, and name that with --catalog"))
 	}
-	entries, err := render.Add(editor, r.Bundle, r.BundleImage.Pinned().String(), r.options.Placement, r.report.Note)
+	entries, err := render.Add(editor, r.Bundle, r.BundleImage.Pinned().String(), at, r.report.Note)
 	if err != nil {
 		return err
 	}
@@ -181,28 +190,44 @@ func (r *Release) buildCatalog(ctx context.Context, detail func(string)) error {
 	maps.Copy(r.Changes, changes)
 	r.content = editor.Catalog
 	for _, channel := range slices.Sorted(maps.Keys(entries)) {
-		if ch, _ := r.content.Channel(r.Bundle.Package(), channel); ch.Heads()[0] != r.Bundle.CSV.Name {
+		ch, _ := r.content.Channel(r.Bundle.Package(), channel)
+		if ch.Heads()[0] != r.Bundle.CSV.Name && before.Lists(r.Bundle.CSV.Name) {
 			return finding.Reject(finding.Release, ch.EntryAt(r.Bundle.CSV.Name), fmt.Sprintf("%s is not the head of channel %s: %s is", r.Bundle.CSV.Name, channel, ch.Heads()[0]), "release a higher version")
 		}
-		if previous := r.previous(entries[channel]); previous != "" && !slices.Contains(r.Previous, previous) {
-			r.Previous = append(r.Previous, previous)
-		}
+		r.addPrevious(entries[channel])
 	}
+	r.following = slices.DeleteFunc(newUpgrades(before, r.content), func(u Upgrade) bool { return u.From.Name != r.Bundle.CSV.Name })
+	noteCutOffs(before, r.content, r.report.Note)
 	return r.CatalogImage.set(oci.Build(ctx, editor.Files, oci.Options{Platforms: r.platforms}, detail))
 }
 
-// previous returns the highest release that has an edge to this one.
-func (r *Release) previous(e catalog.Entry) string {
-	var best *catalog.Bundle
-	for _, b := range r.content.Bundles {
-		if b.Package == r.Bundle.Package() && e.Upgrades(b.Name, b.Version()) && (best == nil || b.Version().GT(best.Version())) {
-			best = &b
+// openCatalog reads the catalog's files, or those that are published if these are behind.
+func (r *Release) openCatalog(ctx context.Context) (err error) {
+	if r.editor, err = edit.Open(r.options.Catalog); err != nil {
+		return err
+	}
+	err = catchUp(ctx, r.options.Remote, r.published(), r.editor, r.report.Note)
+	if err != nil && r.options.IsDryRun && ctx.Err() == nil {
+		r.report.Note(finding.New(finding.Info, finding.Catalog, "the published catalog was not read, so the files may be behind it").WithEvidence(err.Error()))
+		return nil
+	}
+	return err
+}
+
+// addPrevious adds each release that has an edge to this one: the one that it replaces, and then the others from the highest down.
+func (r *Release) addPrevious(e catalog.Entry) {
+	earlier := slices.DeleteFunc(slices.Clone(r.content.Bundles), func(b catalog.Bundle) bool {
+		return b.Package != r.Bundle.Package() || !e.Upgrades(b.Name, b.Version()) || b.Version().GT(r.options.Version)
+	})
+	slices.SortFunc(earlier, func(a, b catalog.Bundle) int { return b.Version().Compare(a.Version()) })
+	if i := slices.IndexFunc(earlier, func(b catalog.Bundle) bool { return b.Name == e.Replaces }); i > 0 {
+		earlier = slices.Concat(earlier[i:i+1], earlier[:i], earlier[i+1:])
+	}
+	for _, b := range earlier {
+		if source := cmp.Or(b.Image, r.options.Catalog); !slices.Contains(r.previous, source) {
+			r.previous = append(r.previous, source)
 		}
 	}
-	if best == nil {
-		return ""
-	}
-	return cmp.Or(best.Image, r.options.Catalog)
 }
 
 func (r *Release) String() string {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/blang/semver/v4"
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -143,11 +144,27 @@ func retag(image string, from, to semver.Version) string {
 	return repository + strings.Replace(image[len(repository):], bundle.Tag(from), bundle.Tag(to), 1)
 }
 
+// relateOperands lists the operands' images for a release. Otherwise it keeps those that the committed bundle lists.
+func (j *job) relateOperands() {
+	images := j.Generated.OperandImages()
+	for _, extra := range j.project.Config.Images {
+		if bundle.HasTagOrDigest(extra.Name) {
+			images = append(images, extra.Name)
+		}
+	}
+	j.Generated = j.Generated.WithRelatedImages(slices.DeleteFunc(images, func(image string) bool {
+		isListed := j.committed != nil && slices.ContainsFunc(j.committed.CSV.Spec.RelatedImages, func(r v1alpha1.RelatedImage) bool { return r.Image == image })
+		return !j.RelatesOperands && !isListed
+	}))
+}
+
 // deriveEdges has the CSV declare the edges that it will have in the project's catalog, for catalogs that are built from CSVs.
 func (j *job) deriveEdges() error {
 	var content catalog.Catalog
 	var err error
-	if dir := j.project.Path(cmp.Or(j.Catalog, j.project.CatalogDir())); j.project.Has(dir) {
+	if dir := j.project.Path(cmp.Or(j.Catalog, j.project.CatalogDir())); j.Content != nil {
+		content = *j.Content
+	} else if j.project.Has(dir) {
 		content, err = catalog.Outline(catalog.Directory(dir), nil)
 	}
 	channels := edit.Channels(content, j.Package, j.Generated.Channels())

@@ -36,6 +36,10 @@ type Options struct {
 	// Edges are those that the user asks for, and Catalog is the directory that the others are derived from.
 	Edges   catalog.Entry
 	Catalog string
+	// Content, if set, takes the place of that directory's.
+	Content *catalog.Catalog
+	// RelatesOperands lists the operands' images under relatedImages, as far as the manifests and slipway.yaml name them.
+	RelatesOperands bool
 	// Pin, if set, has every image named by its digest.
 	Pin func(image string) (string, error)
 
@@ -146,6 +150,7 @@ func FromProject(ctx context.Context, p *project.Project, o Options) (*Result, e
 	if err := j.setImage(); err != nil {
 		return nil, err
 	}
+	j.relateOperands()
 	if err := j.keepPostEdits(); err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/kubeapi/removedapi"
@@ -16,7 +17,7 @@ import (
 
 func (r *Release) removedAPIs() (found []finding.Finding) {
 	for _, o := range r.Objects {
-		if removal, gone := removedapi.Find(o.GetAPIVersion(), o.GetKind()); gone {
+		if removal, gone := removedapi.Find(o.GetAPIVersion(), o.GetKind()); gone && !r.OpenShift().EndsBefore(removal.Release) {
 			found = append(found, finding.New(finding.Error, finding.RemovedAPI, "%s is of %s, which Kubernetes %s removed", o, o.GetAPIVersion(), removal.Release).
 				At(o.Source.At("apiVersion")).WithFix("%s", removal.Fix()))
 		}
@@ -24,9 +25,19 @@ func (r *Release) removedAPIs() (found []finding.Finding) {
 	return found
 }
 
+// NeedsOldKubernetes returns why only the old versions of OpenShift that a bundle is published for can install it, or "".
+func (r *Release) NeedsOldKubernetes() string {
+	for _, o := range r.Objects {
+		if removal, gone := removedapi.Find(o.GetAPIVersion(), o.GetKind()); gone && r.OpenShift().EndsBefore(removal.Release) {
+			return fmt.Sprintf("it is for OpenShift %s, and has %s of %s, which Kubernetes %s removed", r.Annotations[bundle.OpenShiftKey], o, o.GetAPIVersion(), removal.Release)
+		}
+	}
+	return ""
+}
+
 // undeclaredAPIs finds objects of kinds that are neither built in, nor the bundle's own, nor asked for.
 func (r *Release) undeclaredAPIs() (found []finding.Finding) {
-	if r.Annotations["com.redhat.openshift.versions"] != "" || slices.ContainsFunc(r.Dependencies, func(p catalog.Property) bool { return p.Type != catalog.GVKProperty }) {
+	if r.Annotations[bundle.OpenShiftKey] != "" || slices.ContainsFunc(r.Dependencies, func(p catalog.Property) bool { return p.Type != catalog.GVKProperty }) {
 		return nil // the platform or the other operator may bring them
 	}
 	declared := map[schema.GroupKind]bool{}

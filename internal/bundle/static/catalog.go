@@ -44,6 +44,9 @@ func Catalog(tree catalog.Tree) (found []finding.Finding, err error) {
 				At(finding.Position{File: tree.Name}).WithFix("replace the quotes with plain ones"))
 		}
 	}
+	for _, cut := range content.CutOffs() {
+		found = append(found, cut.Finding())
+	}
 	upgrades := upgradesIntoHeads(content)
 	releases, err := releasesOf(upgrades, tree, glimpses)
 	return append(found, checkUpgrades(upgrades, releases)...), err

@@ -10,7 +10,9 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/kubeapi/crdschema"
 )
@@ -38,12 +40,7 @@ func (r *Release) costlyRules() (found []finding.Finding) {
 		if len(rules) == 0 {
 			continue
 		}
-		defaulted, crd := d.DeepCopy(), &apiextensions.CustomResourceDefinition{}
-		apiextensionsv1.SetDefaults_CustomResourceDefinition(defaulted)
-		if apiextensionsv1.Convert_v1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition(defaulted, crd, nil) != nil {
-			continue
-		}
-		for _, refusal := range validation.ValidateCustomResourceDefinition(context.Background(), crd) {
+		for _, refusal := range bundle.Derived(r.Bundle, d.object, d.refusals) {
 			if !IsCost(refusal.Detail) {
 				continue
 			}
@@ -56,9 +53,19 @@ func (r *Release) costlyRules() (found []finding.Finding) {
 			}
 			found = append(found, finding.New(finding.Error, finding.CEL, "the API server refuses CRD %s: a CEL rule on %s could cost too much", d.Name, strings.TrimPrefix("the object"+culprit.field, "the object.")).
 				At(pos).WithEvidence("rule: "+culprit.text, refusal.Detail).
-				WithFix("bound the lists, maps and strings that it reads and lies in, with +kubebuilder:validation:MaxItems, MaxProperties and MaxLength"))
+				WithFix("bound the lists, maps and strings that it reads and lies in, with +kubebuilder:validation:MaxItems, MaxProperties and MaxLength").
+				OrInBundle("bound the lists, maps and strings that it reads and lies in, with maxItems, maxProperties and maxLength"))
 			break
 		}
 	}
 	return found
+}
+
+func (d definition) refusals() field.ErrorList {
+	defaulted, crd := d.DeepCopy(), &apiextensions.CustomResourceDefinition{}
+	apiextensionsv1.SetDefaults_CustomResourceDefinition(defaulted)
+	if apiextensionsv1.Convert_v1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition(defaulted, crd, nil) != nil {
+		return nil
+	}
+	return validation.ValidateCustomResourceDefinition(context.Background(), crd)
 }

@@ -76,7 +76,7 @@ func (r *Release) OldImages(previous *Release) (found []finding.Finding) {
 		tag := image.Name[strings.LastIndex(image.Name, ":")+1:]
 		if image.Name == manager.Image && strings.TrimPrefix(tag, "v") == was.String() {
 			found = append(found, finding.New(finding.Warning, finding.Image, "the bundle is of version %s, but %s %s, the image of %s", is, image.User, image.Name, previous.Name).
-				About(image.Object()).At(image.At).WithFix("generate the bundle again, with --image set to this release's"))
+				About(image.Object()).At(image.At).WithFix("generate the bundle again, with --image set to this release's").OrInBundle("name this release's image"))
 		}
 	}
 	return found

@@ -10,7 +10,10 @@ import (
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
-const metadataFix = "set generators.embeddedMetadata in slipway.yaml, or give controller-gen crd:generateEmbeddedObjectMeta=true"
+const (
+	metadataFix       = "set generators.embeddedMetadata in slipway.yaml, or give controller-gen crd:generateEmbeddedObjectMeta=true"
+	metadataBundleFix = "give that metadata the properties name, labels and annotations in the CRD's schema"
+)
 
 // dropped returns the fields of a sample's spec that a CRD would not store.
 func (d definition) dropped(sample manifest.Object) []string {
@@ -31,10 +34,10 @@ func (r *Release) prunedFields() (found []finding.Finding) {
 				continue
 			}
 			f := finding.New(finding.Warning, finding.Pruned, "the API server silently drops a field of sample %s: %s", sample, fields[0]).
-				At(sample.Source.AtField(fields[0])).WithFix("correct the sample, or add the field to the kind's Go type")
+				At(sample.Source.AtField(fields[0])).WithFix("correct the sample, or add the field to the kind's Go type").OrInBundle("correct the sample, or add the field to the CRD's schema")
 			if parent, _, embedded := strings.Cut(fields[0], ".metadata."); embedded {
 				shown, f.Severity = true, finding.Error
-				f = f.At(r.fieldPosition(d, sample.GroupVersionKind().Version, parent, nil)).WithFix(metadataFix)
+				f = f.At(r.fieldPosition(d, sample.GroupVersionKind().Version, parent, nil)).WithFix(metadataFix).OrInBundle(metadataBundleFix)
 			}
 			found = append(found, WithMore(f, fields))
 		}
@@ -66,7 +69,7 @@ func (r *Release) bareMetadata(d definition) []finding.Finding {
 		return nil
 	}
 	f := finding.New(finding.Warning, finding.Pruned, "CRD %s silently drops the labels and annotations that users put in %s", d.Name, fields[0])
-	return []finding.Finding{WithMore(f, fields).At(pos).WithFix(metadataFix)}
+	return []finding.Finding{WithMore(f, fields).At(pos).WithFix(metadataFix).OrInBundle(metadataBundleFix)}
 }
 
 // lostFields finds a sample of the previous release that a CRD of this one no longer stores whole.

@@ -39,8 +39,14 @@ func Of(b *bundle.Bundle, name string) *Release {
 	r := &Release{Bundle: b, Name: name, Applied: b.Objects}
 	r.Samples, _ = b.Examples()
 	for _, o := range manifest.OfKind(b.Objects, bundle.CRDKind) {
-		if d := (definition{&apiextensionsv1.CustomResourceDefinition{}, o}); o.Decode(d.CustomResourceDefinition) == nil {
-			r.crds = append(r.crds, d)
+		crd := bundle.Derived(b, o, func() *apiextensionsv1.CustomResourceDefinition {
+			if crd := new(apiextensionsv1.CustomResourceDefinition); o.Decode(crd) == nil {
+				return crd
+			}
+			return nil
+		})
+		if crd != nil {
+			r.crds = append(r.crds, definition{crd, o})
 		}
 	}
 	return r

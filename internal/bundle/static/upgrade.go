@@ -74,7 +74,8 @@ func (r *Release) storedVersions(earlier []*Release) (found []finding.Finding) {
 				reported[v.Name] = true
 				found = append(found, finding.New(finding.Error, finding.StoredVersion, "CRD %s drops version %s, which %s stored, so a cluster that ever ran that cannot upgrade", next.Name, v.Name, release.Name).
 					At(next.object.Source.At("spec", "versions")).WithEvidence("no release since may change the CRD's status.storedVersions").
-					WithFix("keep %s with served: false (+kubebuilder:unservedversion), until a release has migrated the objects and status.storedVersions", v.Name))
+					WithFix("keep %s with served: false (+kubebuilder:unservedversion), until a release has migrated the objects and status.storedVersions", v.Name).
+					OrInBundle("keep "+v.Name+" with served: false, until a release has migrated the objects and status.storedVersions"))
 			}
 		}
 	}
@@ -85,7 +86,7 @@ func (r *Release) storedVersions(earlier []*Release) (found []finding.Finding) {
 func (r *Release) schemas(previous *Release) (found []finding.Finding) {
 	for _, next := range r.crds {
 		old, had := previous.crd(next.Name)
-		if !had {
+		if !had || old.CustomResourceDefinition == next.CustomResourceDefinition { // as in a bundle.Series
 			continue
 		}
 		lost := r.lostFields(previous, next)

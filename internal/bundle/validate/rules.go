@@ -88,6 +88,11 @@ func dependencyFault(d bundle.Property) (fix string) {
 func (c *checker) installation() {
 	c.deployments()
 	c.edges()
+	if text, isSet := c.Annotations[bundle.OpenShiftKey]; isSet {
+		if _, err := bundle.ParseOpenShiftRange(text); err != nil {
+			c.report(finding.Error, c.AnnotationPosition(bundle.OpenShiftKey), "write v4.16 for that and all later versions, =v4.16 for that alone, or v4.16-v4.20", "%s %q %v", bundle.OpenShiftKey, text, err)
+		}
+	}
 	for i, w := range c.CSV.Spec.WebhookDefinitions {
 		if !slices.ContainsFunc(c.Deployments(), func(d v1alpha1.StrategyDeploymentSpec) bool { return d.Name == w.DeploymentName }) {
 			c.report(finding.Error, c.Position("spec", "webhookdefinitions", strconv.Itoa(i), "deploymentName"), "have the selector of the webhook's Service match the manager's pods",
@@ -104,6 +109,7 @@ func (c *checker) installation() {
 			if s.Kind == rbacv1.ServiceAccountKind && s.Namespace != "" && c.creates(s.Name) {
 				c.report(finding.Warning, o.Source.At("subjects", strconv.Itoa(i), "namespace"), "bind "+s.Name+" alone, to a role that is in config/, and list it in manifests.extraServiceAccounts",
 					"%s reaches account %s only if the operator is installed in namespace %s", o, s.Name, s.Namespace)
+				c.orInBundle("give the account those rules under permissions or clusterPermissions in the ClusterServiceVersion")
 			}
 		}
 	}
@@ -117,12 +123,14 @@ func (c *checker) creates(account string) bool {
 func (c *checker) deployments() {
 	if len(c.Deployments()) == 0 && len(c.Dependencies) == 0 {
 		c.report(finding.Warning, c.Position("spec", "install"), "generate the bundle again, from manifests that hold the manager", "the bundle has no Deployment, so it installs no operator")
+		c.orInBundle("list it under spec.install.spec.deployments")
 	}
 	for _, d := range c.Deployments() {
 		for i, container := range d.Spec.Template.Spec.Containers {
 			if container.Image == "" || project.IsPlaceholder(container.Image) {
 				c.report(finding.Warning, c.DeploymentPosition(d.Name, "spec", "template", "spec", "containers", strconv.Itoa(i), "image"),
 					"generate the bundle with --image", "the image of container %s is %q, which no cluster can pull", container.Name, container.Image)
+				c.orInBundle("name an image that is published")
 			}
 		}
 	}

@@ -50,6 +50,8 @@ type Options struct {
 	// Selector chooses the optional validators whose errors count. With Advice, the rest of the suite give warnings.
 	Selector labels.Selector
 	Advice   bool
+	// Strict keeps what would break the release an error, though upstream's validators pass it.
+	Strict bool
 	// Values are settings of the optional validators, such as k8s-version.
 	Values map[string]string
 	// Architectures returns the processors that an image is built for.
@@ -62,13 +64,18 @@ func Bundle(s bundle.Source, o Options) []finding.Finding {
 	if b == nil {
 		return findings
 	}
+	return Read(b, s, findings, o)
+}
+
+// Read is Bundle for one that has been parsed, with the faults that were passed over then.
+func Read(b *bundle.Bundle, s bundle.Source, faults []finding.Finding, o Options) []finding.Finding {
 	c := checker{Bundle: b, source: s}
-	c.add(findings...)
+	c.add(faults...)
 	c.format()
 	c.objects()
 	c.installation()
 	c.upstream(finding.Error, finding.Bundle, nil, validation.DefaultBundleValidators...)
-	c.releaseFaults()
+	c.releaseFaults(o.Strict)
 	var skipped []string
 	for _, optional := range Optionals {
 		switch selected := o.Selector != nil && o.Selector.Matches(optional.Labels()); {
@@ -100,10 +107,15 @@ func Parsed(b *bundle.Bundle, s bundle.Source) []finding.Finding {
 	return c.sorted()
 }
 
-// releaseFaults adds what would break the release. They are warnings, so that the verdict stays upstream's.
-func (c *checker) releaseFaults() {
+// releaseFaults adds what would break the release. Unless isStrict they are warnings, so that the verdict stays upstream's.
+func (c *checker) releaseFaults(isStrict bool) {
 	for _, f := range static.Of(c.Bundle, c.CSV.Name).Alone() {
 		switch i := slices.IndexFunc(c.findings, func(o entry) bool { return o.sameAs == f.Rule }); {
+		case f.Rule == finding.PodSecurity: // few namespaces enforce that level
+			f.Severity = finding.Info
+			c.add(f)
+		case i < 0 && isStrict:
+			c.add(f)
 		case i < 0:
 			f.Severity = finding.Warning
 			c.add(f)
@@ -161,6 +173,9 @@ func (c *checker) add(findings ...finding.Finding) {
 func (c *checker) report(severity finding.Severity, pos finding.Position, fix, format string, args ...any) {
 	c.add(finding.New(severity, finding.Bundle, format, args...).At(pos).WithFix("%s", fix))
 }
+
+// orInBundle gives the last finding a fix for someone who has only the bundle.
+func (c *checker) orInBundle(fix string) { c.findings[len(c.findings)-1].BundleFix = fix }
 
 // sorted drops what several validators each found, and fixes the order, which some take from maps.
 func (c *checker) sorted() []finding.Finding {

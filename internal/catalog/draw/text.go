@@ -79,6 +79,7 @@ func (v view) deprecated(schema, name string) bool {
 func Text(c catalog.Catalog, o Options) (string, error) {
 	all, err := views(c, o)
 	var out strings.Builder
+	cutOffs := c.CutOffs()
 	source := resolve.Source{Key: resolve.Key{Namespace: "this", Name: "catalog"}, Content: resolve.NewIndex(c)}
 	for i, v := range all {
 		if i > 0 {
@@ -93,6 +94,11 @@ func Text(c catalog.Catalog, o Options) (string, error) {
 			row(table, "  "+mark+" "+e.Name, step+when(v.deprecated(catalog.BundleSchema, e.Name), ", deprecated")+v.obstacle(source, e.Name))
 		}
 		_ = table.Flush() // to memory
+		for _, cut := range cutOffs {
+			if f := cut.Finding(); cut.Channel.Package == v.Package && cut.Channel.Name == v.Name {
+				fmt.Fprintf(&out, "  ! %s; %s\n", f.Message, f.Fix)
+			}
+		}
 	}
 	return out.String(), err
 }

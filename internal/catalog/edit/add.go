@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/blang/semver/v4"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway-dev/slipway/internal/catalog"
@@ -29,11 +30,14 @@ func (e *Editor) AddPackage(p catalog.Package) error {
 // SetDefaultChannel changes the default channel of a package that is there.
 func (e *Editor) SetDefaultChannel(pkg, channel string) error {
 	p, _ := e.Catalog.Package(pkg)
-	return e.change(p.Origin, func(text []byte) ([]byte, error) { return yamledit.Set(text, channel, "defaultChannel") })
+	return e.change(p.Origin, setting(channel), "defaultChannel")
 }
 
 // AddBundle adds a bundle to its package, in the form that the package's newest has. It refuses to change one that is there.
 func (e *Editor) AddBundle(b catalog.Bundle) error {
+	if e.IsTemplate() {
+		return e.addImage(b)
+	}
 	if listed, ok := e.Catalog.Bundle(b.Package, b.Name); ok {
 		return e.addAgain(listed, b)
 	}
@@ -67,7 +71,7 @@ func (e *Editor) addAgain(outline, b catalog.Bundle) error {
 		return nil
 	}
 	if listed.Image == "" && bytes.Equal(catalog.Compact(listed.Properties), catalog.Canonical(catalog.Compact(b.Properties))) {
-		return e.change(outline.Origin, func(text []byte) ([]byte, error) {
+		return e.change(outline.Origin, func(text []byte, _ ...string) ([]byte, error) {
 			text, err := yamledit.Set(text, b.Image, "image")
 			if err != nil {
 				return nil, err
@@ -76,7 +80,7 @@ func (e *Editor) addAgain(outline, b catalog.Bundle) error {
 		})
 	}
 	return finding.Invalid{finding.New(finding.Error, finding.Release, "%s is in the catalog already, with other content", b.Name).At(outline.Origin.At()).
-		WithEvidence(changes[0].Detail).WithFix("give the change a new version, since clusters that have this one would never get it; to put the one that is there into another channel, run `slipway catalog add %s --channel NAME`", listed.Image)}
+		WithEvidence(changes[0].Detail).WithFix("give the change a new version, since clusters that have this one would never get it; to put the one that is there into another channel, run `slipway catalog promote %s --channel NAME`", listed.Name)}
 }
 
 // AddEntry adds an entry to a channel unless it is there, and the channel too.
@@ -88,7 +92,27 @@ func (e *Editor) AddEntry(pkg, channel string, entry catalog.Entry) error {
 	if _, listed := ch.Entry(entry.Name); listed {
 		return nil
 	}
-	return e.change(ch.Origin, func(text []byte) ([]byte, error) { return yamledit.Append(text, entry, "entries") })
+	return e.change(ch.Origin, appending(entry), "entries")
+}
+
+// Place adds a version to a channel, with the edges that Join gives it. A patch goes between the version that it mends and the one which replaced that.
+func (e *Editor) Place(pkg, channel string, version semver.Version, given, declared catalog.Entry) (catalog.Entry, error) {
+	entry, err := Join(e.Catalog, pkg, channel, version, given, declared)
+	ch, _ := e.Catalog.Channel(pkg, channel)
+	if _, isListed := ch.Entry(entry.Name); err != nil || isListed {
+		return entry, err
+	}
+	g := e.Catalog.Graph(ch)
+	if err := e.AddEntry(pkg, channel, entry); err != nil {
+		return entry, err
+	}
+	for _, next := range ch.Entries {
+		if next.Replaces != "" && next.Replaces == entry.Replaces && g.Versions[next.Name].GT(version) && !g.IsSkipped(next.Name) && !slices.Contains(entry.Skips, next.Name) {
+			next.Replaces = entry.Name
+			return entry, e.setEntry(pkg, channel, next)
+		}
+	}
+	return entry, nil
 }
 
 // Deprecate adds a deprecation, or changes its message.
@@ -108,10 +132,8 @@ func (e *Editor) Deprecate(pkg string, d catalog.Deprecation) error {
 		return e.add(pkg, catalog.DeprecationsSchema, "deprecations", catalog.Deprecations{Schema: catalog.DeprecationsSchema, Package: pkg, Entries: []catalog.Deprecation{d}})
 	}
 	all := e.Catalog.Deprecations[i]
-	return e.change(all.Origin, func(text []byte) ([]byte, error) {
-		if i := slices.IndexFunc(all.Entries, func(o catalog.Deprecation) bool { return o.Reference == d.Reference }); i >= 0 {
-			return yamledit.Set(text, d.Message, "entries", strconv.Itoa(i), "message")
-		}
-		return yamledit.Append(text, d, "entries")
-	})
+	if i := slices.IndexFunc(all.Entries, func(o catalog.Deprecation) bool { return o.Reference == d.Reference }); i >= 0 {
+		return e.change(all.Origin, setting(d.Message), "entries", strconv.Itoa(i), "message")
+	}
+	return e.change(all.Origin, appending(d), "entries")
 }

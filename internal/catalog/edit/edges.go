@@ -34,7 +34,7 @@ func bundleName(c catalog.Catalog, pkg, text string) string {
 	return text
 }
 
-// Join returns the entry that makes a version the head of a channel. given are the edges that the
+// Join returns the entry that makes a version the head of a channel, or a patch the successor of the version that it mends. given are the edges that the
 // user asked for, and declared those of the bundle's CSV, whose replaces may be long out of date.
 // What neither settles is derived: it replaces the head, and a skipRange that ended below the head moves up.
 func Join(c catalog.Catalog, pkg, channel string, version semver.Version, given, declared catalog.Entry) (catalog.Entry, error) {
@@ -58,14 +58,24 @@ func Join(c catalog.Catalog, pkg, channel string, version semver.Version, given,
 	if _, listed := ch.Entry(given.Replaces); !listed && given.Replaces != "" && !slices.Contains(e.Skips, g.Head) {
 		return e, finding.Reject(finding.Graph, ch.EntryAt(g.Head), fmt.Sprintf("channel %s has no %s to replace", channel, given.Replaces), "name one of its entries, or leave --replaces out to take its head, "+g.Head)
 	}
-	if given.Replaces == "" && !g.Versions[g.Head].LE(version) {
-		return e, finding.Reject(finding.Graph, ch.EntryAt(g.Head), fmt.Sprintf("version %s is lower than %s, the head of channel %s", version, g.Head, channel),
-			"give it a channel of its own with --channel, or a higher version")
-	}
-	e.Skips = withTheirSkips(ch, e.Skips)
 	order, _ := ch.Order() // validation names what is wrong with the channel
+	isPatch := given.Replaces == "" && !g.Versions[g.Head].LE(version)
+	if isPatch {
+		order = slices.DeleteFunc(order, func(o catalog.Entry) bool {
+			v := g.Versions[o.Name]
+			return v.GT(version) || v.Major != version.Major || v.Minor != version.Minor
+		})
+		if len(order) == 0 {
+			return e, finding.Reject(finding.Graph, ch.EntryAt(g.Head), fmt.Sprintf("version %s is lower than %s, the head of channel %s, and is no patch of a version there", version, g.Head, channel),
+				"give it a channel of its own with --channel, or a higher version")
+		}
+	}
+	e.Skips = withTheirSkips(ch, slices.Concat(e.Skips, heldBelow(c, g, version, e.Skips)))
 	if i := slices.IndexFunc(order, func(o catalog.Entry) bool { return !slices.Contains(e.Skips, o.Name) }); i >= 0 {
 		e.Replaces = cmp.Or(e.Replaces, order[i].Name)
+	}
+	if isPatch {
+		return e, nil
 	}
 	head, _ := ch.Entry(g.Head)
 	isOld := e.SkipRange == "" || slices.ContainsFunc(ch.Entries, func(o catalog.Entry) bool { return o.SkipRange == e.SkipRange })
@@ -73,6 +83,22 @@ func Join(c catalog.Catalog, pkg, channel string, version semver.Version, given,
 		e.SkipRange = lower + "<" + version.String()
 	}
 	return e, nil
+}
+
+// heldBelow returns the versions that were withdrawn from the head of a channel, and whose users are waiting for a higher one. It leaves out those that are known.
+func heldBelow(c catalog.Catalog, g *catalog.Graph, version semver.Version, known []string) (names []string) {
+	for _, keeper := range c.Channels {
+		if keeper.Package != g.Package || !catalog.IsWithdrawal(keeper.Name) {
+			continue
+		}
+		for _, held := range keeper.Entries {
+			_, wasHere := g.Entry(held.Replaces)
+			if _, upgrades := g.Next(held.Name); wasHere && !upgrades && g.Versions[held.Name].LT(version) && !slices.Contains(known, held.Name) {
+				names = append(names, held.Name)
+			}
+		}
+	}
+	return names
 }
 
 // withNames returns the edges with the names of bundles in place of their versions.

@@ -30,11 +30,14 @@ type Editor struct {
 	original catalog.Files
 	// faults are the messages of the errors that were there before.
 	faults map[string]bool
+	// template is set if it works on one basic template among the files, and templates are such editors that it has handed out.
+	template  *basicTemplate
+	templates []*Editor
 }
 
 // Open reads the catalog in a directory, which need not exist.
 func Open(dir string) (e *Editor, err error) {
-	e = &Editor{Dir: dir, Files: catalog.Files{}, faults: map[string]bool{}}
+	e = &Editor{Dir: dir, Files: catalog.Files{}}
 	if _, err := os.Stat(dir); !manifest.IsMissing(err) {
 		if e.Files, err = catalog.Directory(dir).Snapshot(); err != nil {
 			return nil, err
@@ -47,25 +50,55 @@ func Open(dir string) (e *Editor, err error) {
 	if err := e.reload(); err != nil {
 		return nil, err
 	}
+	e.noteFaults()
+	return e, nil
+}
+
+func (e *Editor) noteFaults() {
+	e.faults = map[string]bool{}
 	for _, f := range e.Catalog.Validate() {
 		e.faults[f.Message] = true
 	}
-	return e, nil
+}
+
+// newFaults returns the errors that the edits have added. A template's bundles are not at hand, so only its graph is judged.
+func (e *Editor) newFaults() error {
+	return finding.Errors(slices.DeleteFunc(e.Catalog.Validate(), func(f finding.Finding) bool {
+		return e.faults[f.Message] || e.IsTemplate() && f.Rule != finding.Graph
+	}))
+}
+
+// Replace puts other files in place of the catalog's.
+func (e *Editor) Replace(files catalog.Files) error {
+	e.Files = maps.Clone(files)
+	err := e.reload()
+	e.noteFaults()
+	return err
 }
 
 func (e *Editor) path(name string) string { return filepath.Join(e.Dir, filepath.FromSlash(name)) }
 
 func (e *Editor) reload() (err error) {
+	if e.IsTemplate() {
+		return e.reloadTemplate()
+	}
 	e.Catalog, err = catalog.Outline(e.Files.Tree(e.Dir), nil)
 	return err
 }
 
-// Changes returns the files that differ from those on disk, by path. It refuses if the edits have added a fault.
+// Changes returns the files that differ from those on disk, by path, with nil for one to delete. It refuses if the edits have added a fault.
 func (e *Editor) Changes() (map[string][]byte, error) {
-	if err := finding.Errors(slices.DeleteFunc(e.Catalog.Validate(), func(f finding.Finding) bool { return e.faults[f.Message] })); err != nil {
-		return nil, err
+	for _, each := range append([]*Editor{e}, e.templates...) {
+		if err := each.newFaults(); err != nil {
+			return nil, err
+		}
 	}
 	changes := map[string][]byte{}
+	for name := range e.original {
+		if _, isKept := e.Files[name]; !isKept {
+			changes[e.path(name)] = nil
+		}
+	}
 	for name, data := range e.Files {
 		original, existed := e.original[name]
 		if !existed {
@@ -87,16 +120,36 @@ func (e *Editor) text(name string) (mark, text []byte) {
 	return mark, text
 }
 
-// change replaces the text of one object.
-func (e *Editor) change(o catalog.Origin, edit func([]byte) ([]byte, error)) error {
+// change edits the text of one object, at a path in that.
+func (e *Editor) change(o catalog.Origin, edit textEdit, path ...string) error {
+	if e.IsTemplate() {
+		return e.changeTemplate(edit, entryPath(o, path)...)
+	}
 	mark, text := e.text(o.File)
-	changed, err := edit(text[o.Offset : o.Offset+o.Size])
+	changed, err := edit(text[o.Offset:o.Offset+o.Size], path...)
 	if err != nil {
 		return finding.Reject(finding.Catalog, o.At(), "cannot edit this object: "+err.Error(), "make the change by hand")
 	}
 	e.Files[o.File] = slices.Concat(mark, text[:o.Offset], changed, text[o.Offset+o.Size:])
 	return e.reload()
 }
+
+// delete removes an object, and its file if that has nothing else.
+func (e *Editor) delete(o catalog.Origin) error {
+	mark, text := e.text(o.File)
+	before, after := text[:o.Offset], text[o.Offset+o.Size:]
+	if o.IsJSON {
+		after = bytes.TrimLeft(after, "\r\n")
+	} else if start := lastSeparator.FindIndex(before); start != nil && (len(after) == 0 || bytes.HasPrefix(after, []byte("---"))) {
+		before = before[:start[0]]
+	}
+	if e.Files[o.File] = slices.Concat(mark, before, after); len(bytes.Trim(slices.Concat(before, after), "- \t\r\n")) == 0 {
+		delete(e.Files, o.File)
+	}
+	return e.reload()
+}
+
+var lastSeparator = regexp.MustCompile(`(?m)^--- *\r?\n\z`)
 
 // whole returns a bundle with all its properties.
 func (e *Editor) whole(b catalog.Bundle) (catalog.Bundle, error) {
@@ -157,6 +210,9 @@ func (e *Editor) home(pkg, schema, name string) (file string, format catalog.For
 
 // add appends a new object to the file that it belongs in.
 func (e *Editor) add(pkg, schema, name string, object any) error {
+	if e.IsTemplate() {
+		return e.changeTemplate(appending(object), "entries")
+	}
 	file, format := e.home(pkg, schema, name)
 	added, err := format.Marshal(object)
 	if err != nil {

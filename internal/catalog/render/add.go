@@ -17,6 +17,8 @@ type Placement struct {
 	Channels       []string
 	DefaultChannel string
 	Edges          catalog.Entry
+	// IsDerived is set if the CSV's edges were taken from this catalog, for its default channel.
+	IsDerived bool
 }
 
 // Add puts a bundle, which is published as image, at the head of its channels, and returns its entry in each.
@@ -39,10 +41,7 @@ func Add(e *edit.Editor, b *bundle.Bundle, image string, at Placement, note func
 	}
 	entries, before := map[string]catalog.Entry{}, e.Catalog
 	for _, channel := range channels {
-		if entries[channel], err = edit.Join(e.Catalog, p.Name, channel, rendered.Version(), at.Edges, b.Edges()); err == nil {
-			err = e.AddEntry(p.Name, channel, entries[channel])
-		}
-		if err != nil {
+		if entries[channel], err = e.Place(p.Name, channel, rendered.Version(), at.Edges, b.Edges()); err != nil {
 			return nil, err
 		}
 	}
@@ -61,6 +60,14 @@ func Add(e *edit.Editor, b *bundle.Bundle, image string, at Placement, note func
 		note(finding.New(finding.Info, finding.Graph, "%s is in channel %s: %s", b.CSV.Name, channel, entries[channel].Edges()))
 	}
 	note(doubts(before, rendered, entries, at)...)
+	for _, channel := range channels {
+		declared, given := b.Edges().Replaces, entries[channel].Replaces
+		ch, _ := before.Channel(p.Name, channel)
+		if _, wasListed := ch.Entry(b.CSV.Name); declared != "" && given != declared && at.Edges.Replaces == "" && !wasListed && !at.IsDerived {
+			note(finding.New(finding.Warning, finding.Graph, "the ClusterServiceVersion replaces %s, but in channel %s it replaces %s, whose users would be stranded otherwise", declared, channel, given).
+				At(b.Position("spec", "replaces")).WithFix("to keep its own edge, pass --replaces %s --skips %s; to say that this is meant, pass --replaces %[2]s", declared, given))
+		}
+	}
 	return entries, nil
 }
 

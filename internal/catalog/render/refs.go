@@ -11,6 +11,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/catalog/artifact"
+	"github.com/slipway-dev/slipway/internal/catalog/community"
 	"github.com/slipway-dev/slipway/internal/finding"
 )
 
@@ -55,6 +56,13 @@ func (r Renderer) finish(c catalog.Catalog) catalog.Catalog {
 }
 
 func (r Renderer) ref(ctx context.Context, ref string) (catalog.Catalog, error) {
+	if community.IsPackage(ref) {
+		p, err := community.Open(ref)
+		if err != nil {
+			return catalog.Catalog{}, err
+		}
+		return r.Package(ctx, p)
+	}
 	found, err := r.Open(ctx, ref)
 	if err != nil {
 		return catalog.Catalog{}, err

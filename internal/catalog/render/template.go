@@ -2,23 +2,17 @@ package render
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"strconv"
+	"slices"
 
 	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/catalog/template"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
 // TemplateSchemas are the schemas of the templates, by the name of their type.
-var TemplateSchemas = map[string]string{"basic": "olm.template.basic", "semver": "olm.semver"}
-
-// BasicTemplate is a catalog whose bundles are only their images.
-type BasicTemplate struct {
-	Schema  string            `json:"schema"`
-	Entries []json.RawMessage `json:"entries"`
-}
+var TemplateSchemas = map[string]string{"basic": template.BasicSchema, "semver": template.SemverSchema}
 
 // Template renders a template of the given type, or with none of the type that it declares.
 func (r Renderer) Template(ctx context.Context, d manifest.Document, kind string) (c catalog.Catalog, err error) {
@@ -42,36 +36,38 @@ func (r Renderer) Template(ctx context.Context, d manifest.Document, kind string
 }
 
 func (r Renderer) basic(ctx context.Context, d manifest.Document) (c catalog.Catalog, err error) {
-	var t BasicTemplate
-	if err := d.Decode(finding.Template, &t); err != nil {
+	if c, _, err = template.ParseBasic(d); err != nil {
 		return c, err
 	}
 	var images []string
-	parts := make([]catalog.Catalog, len(t.Entries))
-	for i, entry := range t.Entries {
-		parts[i], err = catalog.Decode(entry)
-		if found := finding.From(err); found != nil {
-			return c, finding.Reject(finding.Template, d.At("entries", strconv.Itoa(i)), found[0].Message, found[0].Fix)
-		}
-		for _, b := range parts[i].Bundles {
-			if images = append(images, b.Image); b.Image == "" || b.Package != "" || len(b.Properties)+len(b.RelatedImages) > 0 {
-				return c, finding.Reject(finding.Template, d.At("entries", strconv.Itoa(i)), "a bundle in a basic template has an image, and no package, properties or relatedImages", "keep only schema and image")
-			}
-		}
+	for _, b := range c.Bundles {
+		images = append(images, b.Image)
 	}
-	c = catalog.Join(parts...)
 	c.Bundles, _, err = r.bundles(ctx, images)
 	return c, err
 }
 
-// ToBasic returns the template that renders to a catalog.
-func ToBasic(c catalog.Catalog) BasicTemplate {
-	t := BasicTemplate{Schema: TemplateSchemas["basic"]}
-	for _, object := range c.Objects() {
-		if b, ok := object.(catalog.Bundle); ok {
-			object = catalog.Bundle{Schema: b.Schema, Image: b.Image}
-		}
-		t.Entries = append(t.Entries, catalog.Compact(object))
+func (r Renderer) semver(ctx context.Context, d manifest.Document) (c catalog.Catalog, err error) {
+	t, err := template.ParseSemver(d)
+	if err != nil {
+		return c, err
 	}
-	return t
+	r.Note(t.Notes()...)
+	images := t.Images()
+	rendered, read, err := r.bundles(ctx, images)
+	if err != nil {
+		return c, err
+	}
+	byImage := map[string]catalog.Bundle{}
+	for i, image := range images {
+		byImage[image] = rendered[i]
+	}
+	if c, err = t.Catalog(byImage); err != nil {
+		return c, err
+	}
+	p := &c.Packages[0]
+	preferred, _ := c.Channel(p.Name, p.DefaultChannel)
+	head := read[slices.IndexFunc(rendered, func(b catalog.Bundle) bool { return b.Name == preferred.Entries[len(preferred.Entries)-1].Name })]
+	p.Description, p.Icon = head.CSV.Spec.Description, iconOf(head)
+	return c, nil
 }

@@ -391,6 +391,11 @@
     cause: 'It would change or remove a published version, or has nowhere to go. Otherwise: what it left out.'
     example: The version is in the catalog already, with other content.
     cure: Release a new version.
+  - rule: submission
+    summary: A version does not fit its place in a community repository
+    cause: Its directory is named for another version or package, or the repository has that version already, with other manifests.
+    example: A pull request edits `operators/demo/1.2.0/manifests`, which is published.
+    cure: Name the directory for the version, and give each change a new one.
   - rule: olm-v1
     summary: OLM v1 would refuse the bundle, or its change to a CRD
     cause: It is a warning, or an error in a rehearsal under OLM v1. All the changes to one CRD are one finding.

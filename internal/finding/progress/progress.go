@@ -34,3 +34,12 @@ func EndOf(err error, took time.Duration) Ended {
 	}
 	return Ended{Failed: err != nil, Took: took}
 }
+
+// Silent runs steps, and shows nothing.
+type Silent struct{}
+
+// Do runs a step.
+func (Silent) Do(_ string, run func(detail func(string)) error) error { return run(func(string) {}) }
+
+// Note drops the findings.
+func (Silent) Note(...finding.Finding) {}

@@ -14,6 +14,8 @@ import (
 type Remote struct {
 	// Logins are tried first, by registry.
 	Logins map[string]authn.Basic
+	// IsAnonymous uses no login at all.
+	IsAnonymous bool
 	// Pull asks the registry even for an image that the store has.
 	Pull bool
 	// UseHTTP allows a registry with no TLS, as those on loopback and private addresses always are.

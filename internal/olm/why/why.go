@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -168,8 +169,29 @@ func (in *inquiry) diagnose() Diagnosis {
 		}
 	}
 	d = in.unlessOLMIsDown(d)
+	in.tellOfDeprecation(d)
 	d.Name, d.Evidence, d.Commands = in.Name, append(in.trail(), d.Evidence...), append([]string{}, d.Commands...)
 	return *d
+}
+
+// tellOfDeprecation adds what the catalog says against the version, the channel or the package that a Subscription has.
+func (in *inquiry) tellOfDeprecation(d *Diagnosis) {
+	if in.sub == nil {
+		return
+	}
+	for _, what := range []struct {
+		condition v1alpha1.SubscriptionConditionType
+		name      string
+	}{
+		{v1alpha1.SubscriptionBundleDeprecated, "its version " + in.sub.Status.InstalledCSV},
+		{v1alpha1.SubscriptionChannelDeprecated, "its channel"},
+		{v1alpha1.SubscriptionPackageDeprecated, "its package"},
+	} {
+		if c := in.sub.Status.GetCondition(what.condition); c.Status == corev1.ConditionTrue {
+			d.Message += "; " + what.name + " is deprecated"
+			d.Evidence = append(d.Evidence, "the catalog says: "+strings.TrimSpace(c.Message))
+		}
+	}
 }
 
 // follow makes the inquiry one about a CSV, which may be nil.

@@ -113,7 +113,9 @@ func (d *draft) requireAllNamespaces() (notes []finding.Finding, err error) {
 			}
 		}
 		if changed {
-			notes = append(notes, finding.New(finding.Info, finding.Scaffold, "the only install mode is now AllNamespaces: OLM allows no other with a conversion webhook").At(finding.Position{File: base}))
+			notes = append(notes, finding.New(finding.Warning, finding.Scaffold, "the only install mode is now AllNamespaces: OLM allows no other with a conversion webhook").
+				At(finding.Position{File: base}).WithEvidence("Users who have installed an earlier release in another mode cannot upgrade to the next one, so its rehearsal will fail.").
+				WithFix("release it in a new channel, with `slipway release VERSION --channel NAME`, and tell those users to reinstall in AllNamespaces; with no such users, accept the rule install-mode in slipway.yaml"))
 			if err := yaml.WriteFile(csv, base); err != nil {
 				return nil, err
 			}

@@ -45,7 +45,7 @@ func (c Case) At(w record.Window) Input {
 		Case: c, Window: w, Release: r, Settings: c.Plan.Settings, All: w.Activity,
 		Subject: Subject{
 			Operator: op,
-			Rules:    r.RulesAt, LeaderRules: r.LeaderRulesAt, HasWrittenRules: r.Chart != nil,
+			Rules:    r.RulesAt, LeaderRules: r.LeaderRulesAt, HasWrittenRules: r.Chart != nil || !r.HasSource(),
 			Locate: r.Locate, InSource: r.InSource,
 		},
 	}

@@ -20,6 +20,7 @@ func (t Trial) describe(found []Difference, want, got Outcome) finding.Finding {
 	if len(found) == 0 {
 		return finding.Finding{}
 	}
+	found, isInDoubt := t.weigh(found, want, got)
 	first := found[0].Object
 	f := finding.New(finding.Error, t.Rule, "").About(finding.Object{Kind: first.Kind, Namespace: first.Namespace, Name: first.Name})
 	f.Message, f.Fix = t.words(first)
@@ -40,7 +41,7 @@ func (t Trial) describe(found []Difference, want, got Outcome) finding.Finding {
 	case t.Rule == finding.PathDependent && got.declines() && !want.declines(), t.mergesEvents() && want.declines() && !got.declines():
 		f.Severity = finding.Warning
 		evidence = append(evidence, "the resource's status says that the operator declines the change")
-	case mayWaitForOperand(want, got) && !t.isProvenBy(found):
+	case isInDoubt:
 		f.Severity = finding.Warning
 		evidence = append(evidence, "the operator has not finished, and may be waiting for an operand that is simulated; with --online, that really runs")
 	}
@@ -51,12 +52,24 @@ func (t Trial) mergesEvents() bool {
 	return slices.ContainsFunc(t.Steps, func(s Step) bool { return s.Unseen })
 }
 
-// isProvenBy reports whether some differences show a fault whatever the operator would do later. No later step undoes a deletion,
-// and an operator that sets a field when it is changed one way has got as far as that field.
-func (t Trial) isProvenBy(found []Difference) bool {
-	return slices.ContainsFunc(found, func(d Difference) bool {
-		return d.Field == deletions || t.FollowsReverse && d.Field != missing && d.Field != surplus && !strings.HasSuffix(d.Field, "replicas")
+// proven returns those of some differences that show a fault whatever the operator would do later. No later step undoes a deletion,
+// and an operator that sets a field when it is changed one way has got as far as that field. To remove a pod, it may well ask that first.
+func (t Trial) proven(found []Difference) []Difference {
+	return slices.DeleteFunc(slices.Clone(found), func(d Difference) bool {
+		isReached := slices.Contains(t.Reached, d.Object) && d.Field != missing && d.Field != surplus && !strings.HasSuffix(d.Field, "replicas")
+		return d.Field != deletions && !isReached
 	})
+}
+
+// weigh returns the differences that count, and whether they may all be due to an operand that is simulated.
+func (t Trial) weigh(found []Difference, want, got Outcome) (counted []Difference, isInDoubt bool) {
+	if !mayWaitForOperand(want, got) {
+		return found, false
+	}
+	if proven := t.proven(found); len(proven) > 0 {
+		return proven, false
+	}
+	return found, true
 }
 
 // words says what has become of an object, and how to mend that.

@@ -67,10 +67,13 @@ func (s *subject) hasNewWrites(o Outcome) (isNew bool) {
 	return isNew
 }
 
-// rewindJob returns one in which the operator is shown the second of some steps again. Only a deletion can do harm that it does not mend by itself.
-func (s *subject) rewindJob(steps []Step, want Outcome) *job {
-	again := append(slices.Clone(steps), Step{Do: Rewind, Name: s.create.Name, To: 1})
-	return s.trialJob(rankOfStaleRead, Trial{Rule: finding.StaleRead, Steps: again, Reference: steps}, &want)
+// rewindJobs returns those in which the operator is shown the second of some steps again. Only a deletion can do harm that it does not mend by itself.
+func (s *subject) rewindJobs(steps []Step, want Outcome) (jobs []*job) {
+	for _, onlyOwnKinds := range []bool{false, true} {
+		again := append(slices.Clone(steps), Step{Do: Rewind, Name: s.create.Name, To: 1, OnlyOwnKinds: onlyOwnKinds})
+		jobs = append(jobs, s.trialJob(rankOfStaleRead, Trial{Rule: finding.StaleRead, Steps: again, Reference: steps}, &want))
+	}
+	return jobs
 }
 
 // mergeJob returns one in which the operator hears of the second and the third of three steps as one.

@@ -188,7 +188,7 @@ func (d Difference) String() string {
 }
 
 // ofHistory matches the fields that are meant to tell how an object has come to be, and a default that depends on an earlier value.
-var ofHistory = regexp.MustCompile(`(?i)(labels|annotations)\.\S*(generation|revision|resource-?version|restart|updated|timestamp|-at$|last-?applied)|imagePullPolicy$`)
+var ofHistory = regexp.MustCompile(`(?i)(labels|annotations)\.\S*(generation|revision|resource-?version|restart|created|updated|timestamp|-at$|last-?applied)|imagePullPolicy$`)
 
 // differences compares the objects of two outcomes. Those with a star in their names are only counted.
 func differences(want, got Outcome) (all []Difference) {

@@ -30,6 +30,7 @@ const (
 	rankOfStaleRead    = 1
 	rankOfCrash        = 2
 	rankOfUpgrade      = 3
+	rankOfDoubt        = 3
 	rankOfRetry        = 4
 )
 
@@ -47,6 +48,8 @@ type subject struct {
 	pace  Pace
 	// varyingStatus has the fields of its status that vary by themselves.
 	varyingStatus []string
+	// updated has the objects that any change has reached. It is guarded by the campaign's mutex.
+	updated map[ID]bool
 	// from is set if it is a sample of that earlier release.
 	from string
 }
@@ -71,7 +74,7 @@ func newSubject(c *Campaign, sample manifest.Object) (s *subject, isOwn bool) {
 	}
 	spec, _ := sample.Object["spec"].(map[string]any)
 	s = &subject{
-		campaign: c, create: Step{Do: Create, Name: cmp.Or(sample.GetName(), "sample"), Spec: spec}, masks: masks{},
+		campaign: c, create: Step{Do: Create, Name: cmp.Or(sample.GetName(), "sample"), Spec: spec}, masks: masks{}, updated: map[ID]bool{},
 		resource: Resource{
 			APIVersion: sample.GetAPIVersion(), Kind: sample.GetKind(), Namespace: sample.GetNamespace(),
 			Labels: sample.GetLabels(), Annotations: sample.GetAnnotations(),
@@ -156,8 +159,8 @@ func (s *subject) begin(ctx context.Context, w work) error {
 
 	s.varyingStatus = statusDifferences(s.base, first[0])
 	s.campaign.update(func() { s.campaign.tried++ })
-	jobs := slices.Concat(s.faultJobs(0, life[:1], first[0]), s.faultJobs(0, life[:2], first[1]), s.driftJobs())
-	jobs = append(jobs, s.rewindJob(life, first[2]), s.mergeJob(life, first[2]), newJob(rankOfCollision, []any{finding.Collision, s.key()}, s.tryCollision))
+	jobs := slices.Concat(s.faultJobs(0, life[:1], first[0]), s.faultJobs(0, life[:2], first[1]), s.driftJobs(), s.rewindJobs(life, first[2]))
+	jobs = append(jobs, s.mergeJob(life, first[2]), newJob(rankOfCollision, []any{finding.Collision, s.key()}, s.tryCollision))
 	if s.schema != nil {
 		for _, v := range variationsOf(s.schema, s.create.Spec) {
 			jobs = append(jobs, newJob(v.rank, []any{s.key(), v.says}, func(ctx context.Context, w work) error { return s.vary(ctx, w, v) }))
@@ -180,7 +183,21 @@ func (s *subject) compare(ctx context.Context, w work, t Trial, want, got Outcom
 	if len(found) == 0 || got.Missed {
 		return nil
 	}
-	return s.campaign.alarm(ctx, w, t, t.cause(found), s.masks)
+	found, isInDoubt := t.weigh(found, want, got)
+	cause := t.cause(found)
+	if isInDoubt && t.Rule == finding.PathDependent && !s.everUpdates(found) {
+		// If it gets to none of these objects for any change, one finding says all there is to say. Later trials may yet show that it does.
+		if cause = "waiting " + s.key(); w.trial == nil {
+			s.campaign.derive(s, s.trialJob(rankOfDoubt, t, &want))
+			return nil
+		}
+	}
+	return s.campaign.alarm(ctx, w, t, cause, s.masks)
+}
+
+func (s *subject) everUpdates(found []Difference) (isSo bool) {
+	s.campaign.update(func() { isSo = slices.ContainsFunc(found, func(d Difference) bool { return s.updated[d.Object] }) })
+	return isSo
 }
 
 // Tampering returns a JSON patch that breaks an operand, or "" for a kind of which none is known.
@@ -240,16 +257,27 @@ func (s *subject) vary(ctx context.Context, w work, v variation) error {
 		s.campaign.derive(s, s.faultJobs(v.rank, steps[:2], to[1])...)
 	}
 	if to[1].deletes() {
-		s.campaign.derive(s, s.rewindJob(steps[:2], to[1]))
+		s.campaign.derive(s, s.rewindJobs(steps[:2], to[1])...)
 	}
 	if len(steps) > 2 && err == nil {
 		s.campaign.derive(s, s.mergeJob(steps, to[2]))
 	}
 
 	toVariation := Trial{Rule: finding.PathDependent, Field: v.field, Steps: steps[:2], Reference: []Step{create}}
-	toSample.FollowsReverse = len(s.masks.apply(differences(fresh, to[1]))) == 0
-	toVariation.FollowsReverse = len(s.masks.apply(differences(s.base, from[1]))) == 0
+	toSample.Reached, toVariation.Reached = s.reached(s.base, fresh, to[1]), s.reached(fresh, s.base, from[1])
 	return cmp.Or(s.compare(ctx, w, toSample, s.base, from[1]), s.compare(ctx, w, toVariation, fresh, to[1]))
+}
+
+// reached returns the objects that a change has brought from one state to another, as it should.
+func (s *subject) reached(from, want, got Outcome) (all []ID) {
+	wrong := s.masks.apply(differences(want, got))
+	for _, d := range s.masks.apply(differences(from, want)) {
+		if !slices.Contains(all, d.Object) && !slices.ContainsFunc(wrong, func(w Difference) bool { return w.Object == d.Object }) {
+			all = append(all, d.Object)
+			s.campaign.update(func() { s.updated[d.Object] = true })
+		}
+	}
+	return all
 }
 
 // showsElsewhere reports whether a variation shows where trials do not look: in the status, in a claim, or in a pull policy.

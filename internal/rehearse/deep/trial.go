@@ -40,6 +40,8 @@ type Step struct {
 	Operand ID `json:"operand,omitzero"`
 	// To is the index of the step to rewind to.
 	To int `json:"to,omitempty"`
+	// OnlyOwnKinds rewinds only those of the resource's API group. Each kind has a watch of its own, which may go to another API server.
+	OnlyOwnKinds bool `json:"onlyOwnKinds,omitempty"`
 	// Fault, if set, is to strike while the operator works on the step.
 	Fault apiproxy.Fault `json:"fault,omitzero"`
 	// Unseen keeps the operator from hearing of the step, until the next one's request has been made too.
@@ -64,8 +66,8 @@ type Trial struct {
 	Resource Resource     `json:"resource"`
 	// Field is the one of the spec that it is about, if any.
 	Field string `json:"field,omitempty"`
-	// FollowsReverse is set if the operator has been seen to carry out the opposite change, so that nothing holds it up before that field.
-	FollowsReverse bool `json:"followsReverse,omitempty"`
+	// Reached are the objects in which the operator has been seen to carry out the opposite change, so that nothing holds it up before those.
+	Reached []ID `json:"reached,omitempty"`
 	// From names the earlier release, if a step upgrades from that.
 	From      string `json:"from,omitempty"`
 	Steps     []Step `json:"steps"`
@@ -116,6 +118,9 @@ func (s Step) describe(kind string) string {
 		text = "edit " + s.Operand.String()
 	case Rewind:
 		text = fmt.Sprintf("restart the operator against an API server that has seen nothing since the request of step %d, and then let that catch up", s.To+1)
+		if s.OnlyOwnKinds {
+			text += "; it reads all but its own kinds from one that is current"
+		}
 	case Upgrade:
 		text = "upgrade the operator"
 	}

@@ -37,11 +37,20 @@ var meanings = []struct {
 // countName matches a field that says how many pods there are.
 var countName = regexp.MustCompile(`(?i)(replicas|replicaCount|size|members|instances|nodes)$`)
 
+// sizeName matches a field that says how large a volume is.
+var sizeName = regexp.MustCompile(`(?i)(storage|(storage|volume|disk)Size|capacity)$`)
+
 // wellKnown returns meaningful values for a field, if its name and its schema are those of a type that is known.
 func wellKnown(name string, s *crdschema.Schema, value any) (all []any) {
 	if s.Type == "integer" && countName.MatchString(name) {
 		count, _ := value.(int64)
 		return []any{max(count, 1) + 2, int64(0)}
+	}
+	if (s.Type == "string" || s.XIntOrString) && sizeName.MatchString(name) || s.Type == "boolean" && switchName.MatchString(name) {
+		if s.Type != "boolean" && value == nil && s.Default == nil {
+			return []any{"20Gi"}
+		}
+		return otherValues(s, value)
 	}
 	for _, meaning := range meanings {
 		if !regexp.MustCompile(`(?i)(` + meaning.name + `)$`).MatchString(name) {

@@ -63,7 +63,7 @@ type chartSettings struct {
 // readChartSettings leaves the release and the namespace to the first chart, unless the project names them.
 func (p *Plan) readChartSettings(settings *project.Project, o Options) error {
 	values, err := ValuesOf(settings, o.Values, o.Set)
-	p.charts = &chartSettings{online: o.Online, remote: o.opener("").Remote, Options: chart.Options{
+	p.charts = &chartSettings{online: o.Online || o.PullsNamed, remote: o.opener("").Remote, Options: chart.Options{
 		Release: settings.Config.Helm.Release, Namespace: cmp.Or(settings.Config.Install.Namespace, settings.Namespace()),
 		Values: values, Kubernetes: o.Kubernetes,
 	}}

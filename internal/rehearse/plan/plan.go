@@ -35,6 +35,10 @@ type Options struct {
 	// Remote gets their images. Unless Online, it asks only loopback and the registries that From names.
 	Remote store.Remote
 	Online bool
+	// PullsNamed lets it ask any registry for the images that the releases' own files name.
+	PullsNamed bool
+	// IsJoined is set if a catalog is known to have an edge from the last of From, whatever the bundles say.
+	IsJoined bool
 	// These, if set, are the new release's, in place of those in Dir. Installer is that file's text.
 	Project   *project.Project
 	Bundle    *bundle.Bundle
@@ -151,7 +155,9 @@ func (p *Plan) Load(ctx context.Context, o Options) error {
 	if len(from) == 0 && !o.OnlyNamed {
 		p.Untried = p.whyUntried(newest)
 	}
-	p.dropUnjoined(newest)
+	if !o.IsJoined {
+		p.dropUnjoined(newest)
+	}
 	p.SameSource = len(p.Releases) == 0 && !o.OnlyNamed
 	if p.SameSource {
 		p.addStandIn(newest, len(from) == 0 && p.Untried == nil)
@@ -178,7 +184,7 @@ func (p *Plan) Load(ctx context.Context, o Options) error {
 		replaces = r.Bundle.CSV.Name
 	}
 	p.Notes = append(p.Notes, newest.notes...)
-	if p.Via.HasBundle() && len(p.Releases) > 1 {
+	if p.Via.HasBundle() && len(p.Releases) > 1 && !o.IsJoined {
 		p.checkEdges()
 	}
 	if err := p.loadArchives(o.Archives); err != nil {

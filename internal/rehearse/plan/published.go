@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/catalog/artifact"
+	"github.com/slipway-dev/slipway/internal/catalog/community"
 	"github.com/slipway-dev/slipway/internal/chart"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/image/store"
@@ -35,7 +36,7 @@ type published struct {
 // opener reaches a source, and unless Online no registry but its own and loopback.
 func (o Options) opener(source string) artifact.Opener {
 	remote := o.Remote
-	if !o.Online {
+	if !o.Online && !o.PullsNamed {
 		remote.Only = []string{}
 		if ref, ok := artifact.ParseImage(source); ok {
 			remote.Only = []string{ref.Context().RegistryStr()}
@@ -89,6 +90,9 @@ func (p *Plan) loadGivenChart(ctx context.Context, o Options) (*Release, error) 
 
 // open returns the bundle or the catalog that a source is. It returns neither for a project or a git ref.
 func (p *Plan) open(ctx context.Context, source string, o Options) (found artifact.Artifact, content catalog.Catalog, err error) {
+	if community.IsPackage(source) {
+		return openPackage(source)
+	}
 	isDir := isDirectory(source)
 	if _, isImage := artifact.ParseImage(source); isDir && project.Is(source) || !isDir && (!isImage || p.isRef(source)) {
 		return found, content, nil
@@ -100,6 +104,25 @@ func (p *Plan) open(ctx context.Context, source string, o Options) (found artifa
 		return artifact.Artifact{}, catalog.Catalog{}, nil
 	}
 	return found, content, err
+}
+
+// openPackage returns the graph of a package's directory, with the directory of each bundle in place of its image.
+func openPackage(dir string) (found artifact.Artifact, content catalog.Catalog, err error) {
+	p, err := community.Open(dir)
+	if err != nil {
+		return found, content, err
+	}
+	graphs, err := p.Graphs()
+	if err != nil {
+		return found, content, err
+	}
+	content = graphs[0].Catalog
+	for i, b := range content.Bundles {
+		if v := p.Find(b.Name); v != nil {
+			content.Bundles[i].Image = v.Dir
+		}
+	}
+	return artifact.Artifact{Catalog: new(catalog.Directory(dir))}, content, nil
 }
 
 // loadPublished reads an earlier release. It returns nil if source is no bundle, catalog, chart or file of manifests.

@@ -38,6 +38,8 @@ type Settings struct {
 	NamedModes bool
 	// EndsWithFreshInstall leaves out the trials that only Helm has.
 	EndsWithFreshInstall bool
+	// OnlyUpgrade leaves out every trial but the first.
+	OnlyUpgrade bool
 	// DeepLanes is how many clusters work on the deep trials. With OnlyDeep, there are no others.
 	DeepLanes int
 	OnlyDeep  bool

@@ -8,6 +8,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/catalog"
 	"github.com/slipway-dev/slipway/internal/catalog/artifact"
+	"github.com/slipway-dev/slipway/internal/catalog/community"
 	"github.com/slipway-dev/slipway/internal/chart"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
@@ -141,6 +142,9 @@ func WayOf(dir, source string) Via {
 func isCatalog(dir string) bool {
 	if manifest.Exists(filepath.Join(dir, "go.mod")) {
 		return false
+	}
+	if community.IsPackage(dir) {
+		return true
 	}
 	content, err := catalog.Outline(catalog.Directory(dir), nil)
 	return err == nil && len(content.Bundles) > 0

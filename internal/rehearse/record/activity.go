@@ -85,6 +85,8 @@ type Object struct {
 	Changed time.Time
 	// HasRandomName is set if the API server chose the end of its name.
 	HasRandomName bool `json:",omitempty"`
+	// IsLock is set for a ConfigMap that serves as a Lease.
+	IsLock bool `json:",omitempty"`
 	// Changes are the times of its latest changes, oldest first.
 	Changes []time.Time
 
@@ -106,6 +108,8 @@ type Request struct {
 	Message string
 	// FillsCache is set for a request that is known to be an informer's, though its verb and URI do not show it.
 	FillsCache bool
+	// RenewsLock is set for an update of a ConfigMap that serves as a Lease.
+	RenewsLock bool `json:",omitempty"`
 }
 
 // Path is the URI without its query.
@@ -120,7 +124,7 @@ func (r Request) Succeeded() bool { return r.Code < 400 }
 // IsWrite reports whether the request asks for a change to something other than the operator's
 // own bookkeeping: Leases, Events and access reviews.
 func (r Request) IsWrite() bool {
-	return slices.Contains([]string{"create", "update", "patch", "delete", "deletecollection"}, r.Verb) &&
+	return slices.Contains([]string{"create", "update", "patch", "delete", "deletecollection"}, r.Verb) && !r.RenewsLock &&
 		r.Resource != "leases" && r.Resource != "events" && !strings.HasSuffix(r.Resource, "reviews")
 }
 

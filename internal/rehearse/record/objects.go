@@ -71,7 +71,7 @@ func (r *Recorder) objectChanged(resource schema.GroupVersionResource, o *metav1
 	case before.UID != o.UID:
 		r.seen.Objects[key] = Object{
 			Version: resource.Version, UID: o.UID, Owners: o.OwnerReferences, Changed: now,
-			HasRandomName: o.GenerateName != "", resourceVersion: o.ResourceVersion,
+			HasRandomName: o.GenerateName != "", IsLock: isLock, resourceVersion: o.ResourceVersion,
 		}
 	case before.resourceVersion != o.ResourceVersion && !isLock: // a write that changes nothing keeps the version
 		before.Owners, before.Changed, before.resourceVersion = o.OwnerReferences, now, o.ResourceVersion

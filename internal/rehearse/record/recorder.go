@@ -186,6 +186,7 @@ func (r *Recorder) Audit(e *auditv1.Event) {
 	if request, ok := RequestOf(e); ok {
 		r.mu.Lock()
 		defer r.mu.Unlock()
+		request.RenewsLock = request.Verb == "update" && r.seen.Objects[request.Key].IsLock
 		r.seen.Requests = append(r.seen.Requests, request)
 		r.notify()
 	}

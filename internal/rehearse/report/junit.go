@@ -104,6 +104,9 @@ func (s Stage) title() string {
 	if s.Version != "" {
 		title += " v" + s.Version
 	}
+	if s.From != "" {
+		title += " from v" + s.From
+	}
 	title = strings.TrimSpace(title + " " + s.InstallMode + s.Values)
 	if s.Via != "" && s.Via != "olm" {
 		title += " (" + s.Via + ")"

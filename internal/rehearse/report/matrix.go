@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -15,6 +16,8 @@ type Matrix struct {
 	FormatVersion int     `json:"formatVersion"`
 	Verdict       Verdict `json:"verdict"`
 	Reason        string  `json:"reason"`
+	// Unit is what a run is, if not a rehearsal.
+	Unit string `json:"unit,omitempty"`
 	// Plan names every rehearsal of the matrix. A shard has only some of them among its Runs.
 	Plan []string `json:"plan"`
 	Runs []Run    `json:"runs"`
@@ -48,11 +51,13 @@ func (m *Matrix) Conclude(due []string) {
 	case len(missing) > 0:
 		m.Verdict, m.Reason = Incomplete, "there is no result for "+strings.Join(missing, ", ")
 	case m.count(Incomplete) > 0:
-		m.Verdict, m.Reason = Incomplete, plural(m.count(Incomplete), "rehearsal")+" could not try everything"
+		m.Verdict, m.Reason = Incomplete, m.runs(m.count(Incomplete))+" could not try everything"
 	default:
 		m.Verdict = Pass
 	}
 }
+
+func (m *Matrix) runs(n int) string { return plural(n, cmp.Or(m.Unit, "rehearsal")) }
 
 func (m *Matrix) has(name string) bool {
 	return slices.ContainsFunc(m.Runs, func(r Run) bool { return r.Name == name })
@@ -77,6 +82,7 @@ func Merge(files []string) (*Matrix, error) {
 		if err != nil {
 			return nil, err
 		}
+		merged.Unit = cmp.Or(merged.Unit, part.Unit)
 		if len(part.Plan) > 0 && first == "" {
 			merged.Plan, first = part.Plan, file
 		} else if len(part.Plan) > 0 && !slices.Equal(part.Plan, merged.Plan) {
@@ -95,7 +101,7 @@ func Merge(files []string) (*Matrix, error) {
 	slices.SortStableFunc(merged.Runs, func(a, b Run) int { return slices.Index(merged.Plan, a.Name) - slices.Index(merged.Plan, b.Name) })
 	merged.Conclude(slices.Concat(merged.Plan, merged.joinShards()))
 	// One shard may have nothing to do, but a whole with no rehearsal has proved nothing.
-	if len(merged.Runs) == 0 && merged.Verdict == Pass {
+	if len(merged.Runs) == 0 && merged.Verdict == Pass && merged.Unit != UnitPackage {
 		merged.Verdict = Incomplete
 		merged.Reason = "the reports hold no rehearsal"
 	}
@@ -139,7 +145,7 @@ func readMatrix(file string) (*Matrix, manifest.Document, error) {
 const MaxShards = 1000
 
 func (m *Matrix) summary() string {
-	line := fmt.Sprintf("%s: %d of %s passed", strings.ToUpper(string(m.Verdict)), m.count(Pass), plural(len(m.Runs), "rehearsal"))
+	line := fmt.Sprintf("%s: %d of %s passed", strings.ToUpper(string(m.Verdict)), m.count(Pass), m.runs(len(m.Runs)))
 	if m.Reason != "" {
 		return line + ": " + m.Reason
 	} else if len(m.Runs) < len(m.Plan) {
@@ -150,6 +156,10 @@ func (m *Matrix) summary() string {
 
 // WriteText writes each report, and then a line for each.
 func (m *Matrix) WriteText(w io.Writer) error {
+	if m.Unit == UnitPackage {
+		_, err := fmt.Fprintln(w, Printable(m.packagesText()+m.summary()))
+		return err
+	}
 	var out, table strings.Builder
 	for _, run := range m.Runs {
 		fmt.Fprintf(&out, "== %s\n%s\n", run.Name, run.text())

@@ -76,6 +76,8 @@ type Report struct {
 	Kept      *Sandbox `json:"kept,omitempty"`
 	// Deep is set if the deep trials have run.
 	Deep *Deep `json:"deep,omitempty"`
+	// Checked is set for a package of a community repository.
+	Checked *Checked `json:"checked,omitempty"`
 	// Suite is the command of the user's tests, if those were run in place of the usual trials.
 	Suite []string `json:"suite,omitempty"`
 	// Static is set if only the files were checked.
@@ -149,6 +151,8 @@ type Stage struct {
 	// Version is the release that ran, if any.
 	Version     string `json:"version,omitempty"`
 	InstallMode string `json:"installMode,omitempty"`
+	// From is the version that it upgrades from, where a report has several such upgrades to one version.
+	From string `json:"from,omitempty"`
 	// Values is the further file of values that the chart was installed with.
 	Values string `json:"values,omitempty"`
 	// Began is in seconds from the start of the rehearsal.

@@ -77,7 +77,11 @@ func (r *Report) WriteSARIF(w io.Writer) error {
 func (m *Matrix) WriteSARIF(w io.Writer) error {
 	all := New()
 	for _, run := range m.Runs {
-		all.Add("", run.Findings...)
+		if m.Unit == UnitPackage { // which share none
+			all.Findings = append(all.Findings, run.Findings...)
+		} else {
+			all.Add("", run.Findings...)
+		}
 	}
 	return writeSARIF(w, all.Findings, m.Verdict, m.summary())
 }

@@ -190,6 +190,8 @@ func (r *Report) subject() string {
 func (r *Report) summary() string {
 	parts := []string{strings.ToUpper(string(r.Verdict)), r.subject()}
 	switch {
+	case r.Verdict == Pass && r.Checked != nil:
+		parts = append(parts, "found no error in "+r.Checked.String())
 	case r.Verdict == Pass && r.Static:
 		parts = append(parts, "the files show no error, and nothing was run")
 	case r.Verdict == Pass && r.isShard() && r.Deep.Shard > 1:

@@ -5,7 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
+	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
@@ -16,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -123,6 +127,7 @@ func (b *bench) Run(ctx context.Context, of deep.Resource, steps []deep.Step, pa
 
 func (b *bench) take(ctx context.Context, step deep.Step, pace deep.Pace) (o deep.Outcome, err error) {
 	w := b.watch(ctx)
+	defer dbg(b, "STEP pace=%d %s %.80s %v %v", pace, step.Do, step.Says, step.Fault.Kind, step.Fault.Write)() //DBG
 	fault := step.Fault
 	if step.Do == deep.Rewind {
 		fault = apiproxy.Fault{Kind: apiproxy.Stale, ResourceVersion: b.versions[step.To]}
@@ -130,8 +135,8 @@ func (b *bench) take(ctx context.Context, step deep.Step, pace deep.Pace) (o dee
 			return deep.Outcome{Missed: true}, nil
 		}
 	}
-	if fault.Kind == apiproxy.Delay {
-		fault.PromptGroup = schema.FromAPIVersionAndKind(b.of.APIVersion, b.of.Kind).Group
+	if fault.Kind == apiproxy.Delay || step.OnlyOwnKinds {
+		fault.Group = schema.FromAPIVersionAndKind(b.of.APIVersion, b.of.Kind).Group
 	}
 	if step.Do == deep.Upgrade {
 		fault.Spared = addressesOf(b.now().All.SortedPods())
@@ -212,17 +217,37 @@ func (b *bench) request(ctx context.Context, step deep.Step) (version string, er
 	case step.Do == deep.Delete:
 		return b.deleteResource(ctx, before)
 	default:
-		// As `kubectl apply` does, it leaves alone what the operator has added.
 		next.SetNamespace(before.GetNamespace())
-		patch, _ := client.MergeFrom(before).Data(next) // both were read from JSON
 		live = next.DeepCopy()
-		err = b.client.Patch(ctx, live, client.RawPatch(types.MergePatchType, patch))
+		err = b.client.Patch(ctx, live, specPatch(before, step.Spec))
 	}
 	if err == nil {
 		next.SetNamespace(live.GetNamespace())
 		b.written[step.Name] = next
 	}
 	return live.GetResourceVersion(), err
+}
+
+// specPatch replaces each field of the spec that has changed, and leaves alone what the operator has added.
+// A merge would keep the defaults of the earlier value, and so end in another spec than a creation does.
+func specPatch(before *unstructured.Unstructured, spec deep.Spec) client.Patch {
+	type operation struct {
+		Op    string `json:"op"`
+		Path  string `json:"path"`
+		Value any    `json:"value"`
+	}
+	old, hadSpec := before.Object["spec"].(map[string]any)
+	operations := []operation{}
+	for _, field := range slices.Sorted(maps.Keys(sets.KeySet(old).Union(sets.KeySet(spec)))) {
+		if !reflect.DeepEqual(old[field], spec[field]) { // the API server drops a null
+			operations = append(operations, operation{"add", "/spec/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(field), spec[field]})
+		}
+	}
+	if !hadSpec || spec == nil {
+		operations = []operation{{"add", "/spec", spec}}
+	}
+	patch, _ := json.Marshal(operations) // they were read from JSON
+	return client.RawPatch(types.JSONPatchType, patch)
 }
 
 func (b *bench) resource(step deep.Step) *unstructured.Unstructured {
@@ -276,7 +301,13 @@ func (b *bench) disturbOperand(ctx context.Context, step deep.Step) error {
 // disturb sets the fault that the manager is to meet, and reports whether the one before has struck.
 func (b *bench) disturb(ctx context.Context, fault apiproxy.Fault) (hasStruck bool, err error) {
 	if fault.Kind != "" {
-		fault.PodIP = leaderOf(b.now()).Status.PodIP
+		now := b.now()
+		fault.PodIP = leaderOf(now).Status.PodIP
+		for key, o := range now.All.Objects {
+			if o.IsLock {
+				fault.Locks = append(fault.Locks, key.Name)
+			}
+		}
 	}
 	return b.cluster.Faults.Disturb(ctx, fault)
 }
@@ -341,6 +372,9 @@ func (b *bench) read(ctx context.Context, step deep.Step, began time.Time, o *de
 			asked.Name = "" // the request had no name yet
 		}
 		operand := deep.Operand{Item: record.Item{Key: key}, Made: made[asked]}
+		if !operand.Made && operand.Is(record.Pods) { // it has only got a label, and is as its workload's rollout has left it
+			continue
+		}
 		if written[asked] && b.readItem(ctx, now.All, &operand.Item) && operand.Content != nil && (operand.Kind != b.of.Kind || b.written[key.Name] == nil) {
 			o.Operands = append(o.Operands, operand)
 		}
@@ -350,7 +384,7 @@ func (b *bench) read(ctx context.Context, step deep.Step, began time.Time, o *de
 // newObjects are those that the steps have brought about, sorted.
 func (b *bench) newObjects(all *record.Activity) (keys []record.Key) {
 	for key, o := range all.Objects {
-		if _, isOld := b.baseline[key]; !isOld && all.Pods[o.UID].Operator == "" && key.Group != v1alpha1.GroupName {
+		if _, isOld := b.baseline[key]; !isOld && !o.IsLock && all.Pods[o.UID].Operator == "" && key.Group != v1alpha1.GroupName {
 			keys = append(keys, key)
 		}
 	}

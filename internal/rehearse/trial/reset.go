@@ -3,6 +3,7 @@ package trial
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -126,4 +129,15 @@ func (s *Session) leftovers(all *record.Activity) (keys []record.Key) {
 	}
 	slices.SortFunc(keys, func(a, b record.Key) int { return cmp.Or(rank(a)-rank(b), a.Compare(b)) })
 	return keys
+}
+
+// Vacate removes all that the session has put into a sandbox, so that another operator can be tried there.
+func (s *Session) Vacate(ctx context.Context) error {
+	if err := s.reset(ctx); err != nil {
+		return err
+	}
+	reader := metav1.ObjectMeta{Name: s.settings.MetricsReader}
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: s.settings.Namespace, Name: reader.Name}}
+	return errors.Join(
+		s.client.Delete(ctx, account), s.client.Delete(ctx, &rbacv1.ClusterRole{ObjectMeta: reader}), s.client.Delete(ctx, &rbacv1.ClusterRoleBinding{ObjectMeta: reader}))
 }

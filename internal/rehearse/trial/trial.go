@@ -129,6 +129,10 @@ func usual(p *plan.Plan) []Trial {
 	upgrades = append(upgrades, stage(report.StageUninstall, newest, "Deleting the samples and uninstalling", upgrades[len(upgrades)-1],
 		(*Session).deleteSamples, (*Session).observe, (*Session).uninstall))
 
+	if p.Settings.OnlyUpgrade {
+		return []Trial{upgrades}
+	}
+
 	// A new user installs the new release. It is held to what the oldest one did with its samples.
 	fresh := stage(report.StageFreshInstall, newest, "Installing "+newest.String()+" on its own", samples,
 		(*Session).clear, (*Session).install, (*Session).tryEachRound, (*Session).tryConversions, (*Session).observe, (*Session).tryDerived, (*Session).tryEviction)

@@ -49,8 +49,10 @@ type Fault struct {
 	ResourceVersion string `json:"resourceVersion,omitempty"`
 	// Spared is for a pod that has yet to start. With no PodIP, the fault is for any pod whose address is not among these.
 	Spared []string `json:"spared,omitempty"`
-	// PromptGroup is the API group whose events a Delay lets through.
-	PromptGroup string `json:"promptGroup,omitempty"`
+	// Locks name the ConfigMaps that serve as Leases. Their renewals come by the clock, so they are not counted.
+	Locks []string `json:"locks,omitempty"`
+	// Group is the API group whose events a Delay lets through. If set, it is the only one that is Stale.
+	Group string `json:"group,omitempty"`
 }
 
 func (f Fault) isFor(podIP string) bool {
@@ -127,8 +129,9 @@ func (f *Faults) match(r *http.Request, info *request.RequestInfo) (fault Fault,
 		return Fault{}, nil
 	}
 	// A cache asks for any version, and then watches. Other reads go to etcd, even through a server that lags.
-	strikes := f.fault.Kind == Stale && (info.Verb == "watch" || info.Verb == "list" && r.URL.Query().Get("resourceVersion") == "0")
-	if w := f.fault.Write; w.Verb == info.Verb && w.Resource == path.Join(info.Resource, info.Subresource) {
+	isStale := f.fault.Kind == Stale && (f.fault.Group == "" || f.fault.Group == info.APIGroup)
+	strikes := isStale && (info.Verb == "watch" || info.Verb == "list" && r.URL.Query().Get("resourceVersion") == "0")
+	if w := f.fault.Write; w.Verb == info.Verb && w.Resource == path.Join(info.Resource, info.Subresource) && !slices.Contains(f.fault.Locks, info.Name) {
 		f.seen++
 		strikes = f.seen == w.Nth
 	}

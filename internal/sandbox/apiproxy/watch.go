@@ -56,7 +56,7 @@ func (w heldWatch) Write(events []byte) (int, error) {
 func (f *Faults) hold(id watchID, group string) (kind FaultKind, lifted <-chan struct{}) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	isHeld := f.fault.Kind == Merge || f.fault.Kind == Delay && group != f.fault.PromptGroup
+	isHeld := f.fault.Kind == Merge || f.fault.Kind == Delay && group != f.fault.Group
 	if !isHeld || !f.fault.isFor(id.podIP) {
 		return "", nil
 	}

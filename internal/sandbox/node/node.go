@@ -8,13 +8,11 @@ import (
 	"net/netip"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
@@ -184,23 +182,6 @@ func (n *Node) inputsChanged(namespace string) {
 	for _, w := range n.workers {
 		if w.pod.Namespace == namespace {
 			w.inputs.raise()
-		}
-	}
-}
-
-// releaseLeases frees the leases of a pod whose process has ended, which spares its successor
-// the wait for them to expire. client-go names a holder HOSTNAME or HOSTNAME_UUID.
-func (n *Node) releaseLeases(ctx context.Context, pod *corev1.Pod) {
-	// From the API server's cache, since it takes up to 100 ms to prove that current.
-	leases, err := n.Client.CoordinationV1().Leases(pod.Namespace).List(ctx, metav1.ListOptions{ResourceVersion: "0"})
-	if err != nil {
-		return // they expire by themselves
-	}
-	for _, lease := range leases.Items {
-		if holder, _, _ := strings.Cut(ptr.Deref(lease.Spec.HolderIdentity, ""), "_"); holder == Hostname(pod) || holder == pod.Name {
-			const release = `[{"op":"test","path":"/spec/holderIdentity","value":%q},{"op":"replace","path":"/spec/holderIdentity","value":""}]`
-			patch := fmt.Appendf(nil, release, *lease.Spec.HolderIdentity)
-			_, _ = n.Client.CoordinationV1().Leases(pod.Namespace).Patch(ctx, lease.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
 		}
 	}
 }

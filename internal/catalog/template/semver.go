@@ -1,8 +1,7 @@
-package render
+package template
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -15,14 +14,15 @@ import (
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
-// semverTemplate lists bundles by how stable they are. Their versions give the channels and edges.
-type semverTemplate struct {
+// Semver lists bundles by how stable they are. Their versions give the channels and edges.
+type Semver struct {
 	Major      bool   `json:"generateMajorChannels"`
 	Minor      bool   `json:"generateMinorChannels"`
 	Preference string `json:"defaultChannelTypePreference"`
 
 	// lists are in rising stability.
-	lists []bundleList
+	lists  []bundleList
+	source manifest.Document
 }
 
 type bundleList struct {
@@ -34,7 +34,9 @@ type bundleList struct {
 // stability ranks opm's three lists. Those of other names come between fast and stable.
 var stability = map[string]int{"candidate": -2, "fast": -1, "stable": 1}
 
-func parseSemver(d manifest.Document) (t semverTemplate, err error) {
+// ParseSemver reads such a template.
+func ParseSemver(d manifest.Document) (t Semver, err error) {
+	t.source = d
 	var keys map[string]json.RawMessage
 	if err := cmp.Or(d.CheckKeys(finding.Template), d.Decode(finding.Template, &keys), d.Decode(finding.Template, &t)); err != nil {
 		return t, err
@@ -71,35 +73,52 @@ func parseSemver(d manifest.Document) (t semverTemplate, err error) {
 	return t, nil
 }
 
-func (r Renderer) semver(ctx context.Context, d manifest.Document) (c catalog.Catalog, err error) {
-	t, err := parseSemver(d)
-	if err != nil {
-		return c, err
-	}
-	var images []string
+// Images returns those of all lists, each once.
+func (t Semver) Images() (images []string) {
 	for _, list := range t.lists {
-		if images = append(images, list.images...); stability[list.name] == 0 {
-			r.Note(finding.New(finding.Info, finding.Template, "%s is a list of your own naming, where opm knows only candidate, fast and stable", list.key).At(d.At(list.key)))
+		images = append(images, list.images...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(images)))
+}
+
+// Notes name the lists that opm would not know.
+func (t Semver) Notes() (notes []finding.Finding) {
+	for _, list := range t.lists {
+		if stability[list.name] == 0 {
+			notes = append(notes, finding.New(finding.Info, finding.Template, "%s is a list of your own naming, where opm knows only candidate, fast and stable", list.key).At(t.source.At(list.key)))
 		}
 	}
-	if images = slices.Compact(slices.Sorted(slices.Values(images))); len(images) == 0 {
-		return c, finding.Reject(finding.Template, d.At(), "the template lists no bundles", "list their images under stable.bundles")
+	return notes
+}
+
+// Add puts an image into one of opm's lists, and makes that if need be.
+func (t *Semver) Add(list, image string) {
+	name := strings.ToLower(list)
+	i, isThere := slices.BinarySearchFunc(t.lists, name, func(l bundleList, name string) int { return stability[l.name] - stability[name] })
+	if !isThere {
+		t.lists = slices.Insert(t.lists, i, bundleList{key: list, name: name})
 	}
-	rendered, read, err := r.bundles(ctx, images)
-	if err != nil {
-		return c, err
+	t.lists[i].images = append(t.lists[i].images, image)
+}
+
+// Catalog returns the package, its channels and its bundles, given the bundle of each image.
+func (t Semver) Catalog(bundles map[string]catalog.Bundle) (c catalog.Catalog, err error) {
+	for _, image := range t.Images() {
+		c.Bundles = append(c.Bundles, bundles[image])
 	}
-	c.Bundles = rendered
-	p := catalog.Package{Schema: catalog.PackageSchema, Name: rendered[0].Package}
+	if len(c.Bundles) == 0 {
+		return c, finding.Reject(finding.Template, t.source.At(), "the template lists no bundles", "list their images under stable.bundles")
+	}
+	p := catalog.Package{Schema: catalog.PackageSchema, Name: c.Bundles[0].Package}
 	for _, list := range t.lists {
 		var members []catalog.Bundle
 		for i, image := range list.images {
-			b, at := rendered[slices.Index(images, image)], d.At(list.key, "bundles", strconv.Itoa(i))
+			b, path := bundles[image], []string{list.key, "bundles", strconv.Itoa(i)}
 			if b.Package != p.Name {
-				return c, finding.Reject(finding.Template, at, fmt.Sprintf("bundle %s is of package %s, not %s", b.Name, b.Package, p.Name), "give each package a template of its own")
+				return c, finding.Reject(finding.Template, t.source.At(path...), fmt.Sprintf("bundle %s is of package %s, not %s", b.Name, b.Package, p.Name), "give each package a template of its own")
 			}
 			if slices.ContainsFunc(members, func(o catalog.Bundle) bool { return o.Name == b.Name || o.Version().EQ(b.Version()) }) {
-				return c, finding.Reject(finding.Template, at, fmt.Sprintf("%s lists version %s twice, build metadata aside", list.key, b.Version()), "remove one")
+				return c, finding.Reject(finding.Template, t.source.At(path...), fmt.Sprintf("%s lists version %s twice, build metadata aside", list.key, b.Version()), "remove one")
 			}
 			members = append(members, b)
 		}
@@ -107,15 +126,12 @@ func (r Renderer) semver(ctx context.Context, d manifest.Document) (c catalog.Ca
 			c.Channels, p.DefaultChannel = append(c.Channels, channels...), preferred
 		}
 	}
-	preferred, _ := c.Channel(p.Name, p.DefaultChannel)
-	head := read[slices.IndexFunc(rendered, func(b catalog.Bundle) bool { return b.Name == preferred.Entries[len(preferred.Entries)-1].Name })]
-	p.Description, p.Icon = head.CSV.Spec.Description, iconOf(head)
 	c.Packages = []catalog.Package{p}
 	return c, nil
 }
 
 // channels returns a list's channels, and the name of the one that starts highest.
-func (t semverTemplate) channels(list string, members []catalog.Bundle) (channels []catalog.Channel, preferred string) {
+func (t Semver) channels(list string, members []catalog.Bundle) (channels []catalog.Channel, preferred string) {
 	slices.SortFunc(members, func(a, b catalog.Bundle) int { return a.Version().Compare(b.Version()) })
 	for i, entry := range link(members) {
 		v := members[i].Version()

@@ -1,0 +1,137 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+
+	"github.com/slipway-dev/slipway/internal/bundle"
+	"github.com/slipway-dev/slipway/internal/bundle/static"
+	"github.com/slipway-dev/slipway/internal/catalog"
+	"github.com/slipway-dev/slipway/internal/catalog/community"
+	"github.com/slipway-dev/slipway/internal/finding"
+)
+
+// This file checks what no single bundle shows: the names of directories, and the graph.
+
+// earlierGraphs returns those that the package had before the changes. It has none if all of it is checked, or if those were unreadable.
+func (c *packageCheck) earlierGraphs(ctx context.Context) ([]community.Graph, error) {
+	if c.changed == nil {
+		return nil, nil
+	}
+	earlier, err := c.changed.earlier(ctx, c.Package)
+	var graphs []community.Graph
+	if err == nil {
+		graphs, err = earlier.Graphs()
+	}
+	if finding.From(err) != nil {
+		return nil, nil
+	}
+	return graphs, err
+}
+
+func (c *packageCheck) checkNames() {
+	for _, v := range c.Versions {
+		if !c.isDue(v) || v.Name == "" {
+			continue
+		}
+		at, dir := finding.Position{File: v.Dir}, filepath.Base(v.Dir)
+		if named, err := semver.ParseTolerant(dir); (err != nil || !named.EQ(v.Version)) && strings.TrimPrefix(dir, "v") != bundle.Tag(v.Version) {
+			c.add(v, finding.New(finding.Error, finding.Submission, "the directory %s holds version %s", dir, v.Version).At(at).
+				WithFix("rename the directory, or correct spec.version"))
+		}
+		if v.Package != "" && v.Package != c.Name {
+			c.add(v, finding.New(finding.Warning, finding.Submission, "the bundle is of package %s, but in the directory of %s", v.Package, c.Name).At(at).
+				WithFix("correct the annotation %s, or move the bundle", bundle.PackageKey))
+		}
+		if i := slices.IndexFunc(c.Versions, func(o *community.Version) bool { return o != v && o.Name == v.Name }); i >= 0 && (c.Find(v.Name) != v || !c.isDue(c.Versions[i])) {
+			c.add(v, finding.New(finding.Error, finding.Submission, "%s is submitted again: directory %s has it too", v.Name, filepath.Base(c.Versions[i].Dir)).At(at).
+				WithFix("give the ClusterServiceVersion a name and a version of its own"))
+		}
+		if c.changed == nil {
+			continue
+		}
+		if edited := c.changed.editedManifests(v.Dir); len(edited) > 0 {
+			c.add(v, finding.New(finding.Error, finding.Submission, "%s is submitted again, with other manifests", v.Name).At(at).WithEvidence(edited...).
+				WithFix("give the change a new version: clusters that have this one would never get it"))
+		}
+	}
+}
+
+// stranding is a version from which no upgrade leads to the head of a channel.
+type stranding struct{ channel, name string }
+
+// strandingsOf returns those of a graph. installed may have further versions that users run, which have since been taken out.
+func strandingsOf(g community.Graph, installed catalog.Catalog) (all []stranding) {
+	for _, channel := range g.Channels {
+		for _, name := range g.Graph(channel).Stranded() {
+			all = append(all, stranding{channel.Name, name})
+		}
+	}
+	for _, change := range catalog.Diff(installed, g.Catalog) {
+		if channel, name, _ := strings.Cut(change.Name, "/"); change.Action == "stranded" && !slices.Contains(all, stranding{channel, name}) {
+			all = append(all, stranding{channel, name})
+		}
+	}
+	return all
+}
+
+func (c *packageCheck) checkGraphs(earlier []community.Graph) {
+	isTold := map[string]bool{}
+	tell := func(f finding.Finding) {
+		if !isTold[f.Message] {
+			isTold[f.Message] = true
+			c.add(nil, f)
+		}
+	}
+	for _, g := range c.graphs {
+		var before community.Graph
+		if i := slices.IndexFunc(earlier, func(o community.Graph) bool { return o.Source == g.Source || len(earlier) == 1 }); i >= 0 {
+			before = earlier[i]
+		}
+		known := strandingsOf(before, catalog.Catalog{})
+		fresh := slices.DeleteFunc(strandingsOf(g, before.Catalog), func(s stranding) bool { return slices.Contains(known, s) })
+		for _, channel := range g.Channels {
+			if f, isFound := c.stranded(g, channel, fresh); isFound {
+				tell(f)
+			}
+		}
+		for _, cut := range g.CutOffs() {
+			if !slices.ContainsFunc(before.CutOffs(), func(o catalog.CutOff) bool { return o.Patch == cut.Patch && o.Newer == cut.Newer }) {
+				tell(cut.Finding().At(c.placeOf(g, cut.Patch)))
+			}
+		}
+	}
+}
+
+// stranded returns the one finding for the strandings of a channel.
+func (c *packageCheck) stranded(g community.Graph, channel catalog.Channel, all []stranding) (f finding.Finding, isFound bool) {
+	var names []string
+	for _, s := range slices.Backward(all) {
+		if s.channel == channel.Name {
+			names = append(names, s.name)
+		}
+	}
+	if len(names) == 0 {
+		return f, false
+	}
+	head := g.Graph(channel).Head
+	f = finding.New(finding.Error, finding.Graph, "in channel %s, no upgrade leads to the head from %s", channel.Name, names[0])
+	fix := "have " + head + " replace or skip it, or cover it with a skipRange"
+	if head == "" {
+		fix = "each version is replaced or skipped by another: remove the edge that leads back from the newest"
+	}
+	return static.WithMore(f, names).At(c.placeOf(g, head)).WithFix("%s", fix), true
+}
+
+// placeOf is where the edges of a version are written.
+func (c *packageCheck) placeOf(g community.Graph, name string) finding.Position {
+	if v := c.Find(name); v != nil && len(g.Catalogs) == 0 {
+		return finding.Position{File: v.Dir}
+	}
+	return finding.Position{File: cmp.Or(g.Source, c.Dir)}
+}
