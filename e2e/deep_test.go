@@ -124,6 +124,47 @@ func TestDeepTrials(t *testing.T) {
 			r.hasOnly(finding.Recovery, finding.Retry)
 			r.wantFinding(finding.Error, finding.Retry, "create of services")
 		},
+	}, {
+		name: "a generated name that trusts the cache, and a count that only grows",
+		before: func(p testenv.Dir) {
+			p.Replace(operandsGo, "d.Spec.Replicas = new(wantedReplicas(app))", "if d.Spec.Replicas == nil || *d.Spec.Replicas < wantedReplicas(app) { d.Spec.Replicas = new(wantedReplicas(app)) }")
+			p.Replace(reconciler, makeService, makeService+`var extras corev1.ServiceList
+				if err == nil { err = r.List(ctx, &extras, client.InNamespace(app.Namespace), client.MatchingLabels{"extra": string(app.UID)}) }
+				if err == nil && len(extras.Items) == 0 {
+					extra := &corev1.Service{ObjectMeta: ctrl.ObjectMeta{Namespace: app.Namespace, GenerateName: "extra-", Labels: map[string]string{"extra": string(app.UID)}}}
+					extra.Spec.ClusterIP = "None"
+					_ = controllerutil.SetControllerReference(app, extra, r.Scheme())
+					err = r.Create(ctx, extra)
+					time.Sleep(30 * time.Millisecond)
+				}`+"\n")
+			insert(p, reconciler, beforeOperands, `defer func() { result.RequeueAfter = max(result.RequeueAfter, time.Until(app.CreationTimestamp.Add(1200*time.Millisecond))/4) }()`, `"time"`)
+			p.Replace(reconciler, "(ctrl.Result, error) {", "(result ctrl.Result, _ error) {")
+		},
+		check: func(r result) {
+			r.want(report.Fail)
+			wantIn(r.t, r.wantFinding(finding.Error, finding.StaleRead, "whose cache lags").Evidence, "delay the events", "Service extra-* is there, and should not be")
+			wantIn(r.t, r.wantFinding(finding.Error, finding.StaleRead, "two steps as one").Evidence, "watches are cut off", "spec.replicas: ")
+		},
+	}, {
+		name: "a migration that is marked as done before it is",
+		before: func(p testenv.Dir) {
+			p.Replace(operandsGo, "d.Spec.Replicas = new(wantedReplicas(app))", `d.Spec.Replicas, d.Labels["format"] = new(wantedReplicas(app)), "old"`)
+		},
+		change: func(p testenv.Dir) {
+			p.Replace(operandsGo, `, d.Labels["format"] = new(wantedReplicas(app)), "old"`, " = new(wantedReplicas(app))")
+			insert(p, reconciler, beforeOperands, `if old := (&appsv1.Deployment{}); r.Get(ctx, client.ObjectKey{Namespace: app.Namespace, Name: "dp-" + app.Name}, old) == nil && old.Labels["format"] == "old" {
+				delete(old.Labels, "format")
+				if err := r.Update(ctx, old); err != nil { return ctrl.Result{}, err }
+				alias := &corev1.Service{ObjectMeta: ctrl.ObjectMeta{Namespace: app.Namespace, Name: "alias-" + app.Name}, Spec: corev1.ServiceSpec{ClusterIP: "None"}}
+				_ = controllerutil.SetControllerReference(app, alias, r.Scheme())
+				return ctrl.Result{}, client.IgnoreAlreadyExists(r.Create(ctx, alias))
+			}`)
+		},
+		check: func(r result) {
+			r.hasOnly(finding.CrashSafety)
+			wantIn(r.t, r.wantFinding(finding.Error, finding.CrashSafety, "an upgrade that is cut short").Evidence,
+				"2. upgrade the operator, and kill the operator just after its update number 1 of deployments", "then Service alias-sample is missing")
+		},
 	}})
 	for i := range scenarios {
 		scenarios[i].args = []string{"--deep"}
@@ -162,7 +203,11 @@ func TestMistakesInAskingForDeepTrials(t *testing.T) {
 	u := newUser(t, testenv.Files(t, "-- empty.json --\n{\"formatVersion\": 1}\n-- newer.json --\n{\"formatVersion\": 2}\n").Path)
 	u.run(2, "rehearse --seed 2").says("need --deep")
 	u.run(2, "rehearse --deep --static").says("do not go with --static")
-	u.run(2, "rehearse --replay empty.json --from HEAD").says("does not go with --from")
+	u.run(2, "rehearse --replay empty.json --shard 1/2").says("does not go with --shard")
+	u.run(2, "rehearse --emit-job job.yaml --registry localhost:1").says("--emit-job needs --deep")
+	u.run(2, "rehearse --deep --emit-job job.yaml").says("--emit-job needs --registry")
+	u.run(2, "rehearse --deep --shards 2").says("--shards needs --emit-job")
+	u.run(2, "rehearse --deep --shard job/2").says("is not a part of a whole")
 	u.run(2, "rehearse --deep --budget 0s").says("leaves no time")
 	u.run(1, "rehearse --replay empty.json").says("empty.json:1", "this is no trial")
 	u.run(1, "rehearse --replay newer.json").says("a newer slipway")

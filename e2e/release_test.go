@@ -123,6 +123,8 @@ func TestRelease(t *testing.T) {
 	if u.run(0, "release 0.0.2"); strings.Contains(fmt.Sprint(r.pushed()), "catalog/manifests/v0.0.2") {
 		t.Error("the catalog's tag of 0.0.2 moved")
 	}
+	unaware.run(0, "release 0.0.3 --dry-run").says("are behind", "added deprecation olm.bundle reverse-words.v0.0.1").prints("message: Old.")
+	unaware.run(0, "catalog deprecate reverse-words --channel alpha -m Mine.")
 	unaware.fails(1, "release 0.0.3", "has the deprecation olm.bundle reverse-words.v0.0.1")
 
 	// An edit made while it runs is not overwritten.
@@ -135,8 +137,8 @@ func TestRelease(t *testing.T) {
 	r.fail("", 0, 0)
 
 	behind := newUser(t, first.Path)
-	behind.fails(1, "release 0.0.3", "reverse-words.v0.0.2, which this catalog lacks")
-	behind.fails(1, "release 0.0.2", ":v0.0.2 is published already, with other content")
+	behind.run(0, "release 0.0.3 --dry-run").says("are behind", "replaces reverse-words.v0.0.2")
+	behind.fails(1, "release 0.0.2", "is in the catalog already, with other content")
 
 	t.Run("rehearsing from what is published", func(t *testing.T) {
 		sources := []string{repo + "-catalog:latest", filepath.Join(first.Path, "bundle"), repo + "-bundle:v0.0.1", "catalog"}
@@ -171,6 +173,68 @@ func TestReleaseRehearsesEachChannel(t *testing.T) {
 	project.Replace("config/manager/manager.yaml", "      app.kubernetes.io/name: reverse-words\n      control-plane", "      control-plane")
 	u.run(0, "release 0.3.0 --channel candidate --skip-rehearsal --image "+repo)
 	u.fails(1, "release 0.4.0 --channel candidate,stable --image "+repo, "PASS: reverse-words v0.3.0", "the upgrade from v0.2.0 never completes")
+}
+
+// TestMaintenanceTutorial follows the guide, and then has a subscriber of each version that was ever published upgrade under the sandbox's OLM.
+func TestMaintenanceTutorial(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
+	root := t.TempDir()
+	must(t, os.CopyFS(filepath.Join(root, "clone/examples/reverse-words"), os.DirFS(testenv.Example(t).Path)))
+	u := newUser(t, filepath.Join(root, "clone"))
+	guide, _, _ := strings.Cut(readTree(t, "docs")["docs/maintenance.md"], "## Clean up")
+	followSteps(t, u, guide)
+
+	image := regexp.MustCompile(`SLIPWAY_REGISTRY='?([^'\n]+)`).FindStringSubmatch(u.run(0, "cluster env").stdout)[1] + "/acme/reverse-words-catalog:latest"
+	u.run(0, "catalog list bundles "+image).prints("reverse-words.v0.1.0", "reverse-words.v0.1.1", "reverse-words.v0.2.0")
+	source := testenv.Files(t, `-- source.yaml --
+{apiVersion: operators.coreos.com/v1alpha1, kind: CatalogSource, metadata: {name: acme, namespace: olm}, spec: {sourceType: grpc, image: "`+image+`"}}`)
+	u.run(0, "kubectl apply -f "+source.Path)
+	for i, version := range []string{"0.1.0", "0.1.1", "0.2.0"} {
+		namespace := fmt.Sprint("subscriber-", i)
+		u.run(0, "kubectl create namespace "+namespace)
+		u.run(0, "olm subscribe reverse-words --channel fast --starting-csv reverse-words.v"+version+" -n "+namespace)
+		u.run(0, "kubectl wait subscription/reverse-words --for=jsonpath={.status.installedCSV}=reverse-words.v0.2.0 --timeout=2m -n "+namespace)
+		u.run(0, "cleanup reverse-words -n "+namespace)
+	}
+}
+
+func TestReleaseRehearsesEachEdgeAndLeavesAReport(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
+	project, r := testenv.Example(t), newFaultyRegistry(t)
+	u, image := newUser(t, project.Path), " --image "+r.host+"/rw"
+	project.Replace("config/manager/manager.yaml", "        args:\n", "        env: [{name: BACKUP_IMAGE, value: 'registry.invalid/tools/backup:3'}]\n        args:\n")
+	u.run(0, "release 0.1.0 --skip-rehearsal"+image)
+	wantIn(t, project.Read("bundle/manifests/reverse-words.clusterserviceversion.yaml"), "- image: registry.invalid/tools/backup:3\n    name: backup")
+	u.run(0, "generate bundle --check")
+
+	project.Replace("config/manager/manager.yaml", "      app.kubernetes.io/name: reverse-words\n      control-plane", "      control-plane")
+	u.run(0, "release 0.1.1 --skip-rehearsal"+image)
+	// Only the users of the version that is not skipped are hurt.
+	page := filepath.Join(t.TempDir(), "report.html")
+	u.run(1, "release 0.1.2 --skips 0.1.1 --format junit --html "+page+image).prints("<testsuites>", "the upgrade from v0.1.0 never completes").says("Nothing was pushed")
+	html, err := os.ReadFile(page)
+	must(t, err)
+	wantIn(t, string(html), "the upgrade from v0.1.0 never completes")
+}
+
+func TestReleaseSaysIfItsImagesArePrivate(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
+	project, r := testenv.Example(t), newFaultyRegistry(t)
+	r.fault = func(w http.ResponseWriter, request *http.Request) bool {
+		if request.Header.Get("Authorization") != "" {
+			return false
+		}
+		w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
+		w.WriteHeader(http.StatusUnauthorized)
+		return true
+	}
+	u := newUser(t, project.Path)
+	logins := testenv.Files(t, "-- config.json --\n"+`{"auths": {"`+r.host+`": {"username": "releaser", "password": "not-a-secret"}}}`)
+	u.env = append(u.env, "DOCKER_CONFIG="+logins.Path)
+	u.run(0, "release 0.1.0 --skip-rehearsal --image "+r.host+"/rw").says("a cluster without a pull secret cannot pull", r.host+"/rw-catalog")
 }
 
 func digestOf(t *testing.T, image string) string {

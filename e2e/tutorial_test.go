@@ -65,6 +65,11 @@ type reader struct {
 }
 
 func followTutorial(t *testing.T, u *user, text string) {
+	followSteps(t, u, text)
+	(&invocation{t: t, cache: u.cache, tmp: u.temp}).wantNothingLeft()
+}
+
+func followSteps(t *testing.T, u *user, text string) {
 	u.give("test-editor")
 	r := &reader{t: t}
 	var err error
@@ -84,7 +89,6 @@ func followTutorial(t *testing.T, u *user, text string) {
 			}
 		}
 	}
-	(&invocation{t: t, cache: u.cache, tmp: u.temp}).wantNothingLeft()
 }
 
 func (r *reader) enter(line string) {

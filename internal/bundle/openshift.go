@@ -16,8 +16,8 @@ const OpenShiftKey = "com.redhat.openshift.versions"
 // OpenShiftRange is some versions of OpenShift, with both ends included.
 type OpenShiftRange struct{ Lowest, Highest semver.Version }
 
-// anyOpenShift is the range of a bundle that names none.
-var anyOpenShift = OpenShiftRange{Highest: semver.Version{Major: math.MaxUint64}}
+// AnyOpenShift is the range of a bundle that names none.
+var AnyOpenShift = OpenShiftRange{Highest: semver.Version{Major: math.MaxUint64}}
 
 var openShiftVersion = regexp.MustCompile(`^v?([0-9]{1,3})\.([0-9]{1,3})$`)
 
@@ -34,7 +34,7 @@ func ParseOpenShift(text string) (version semver.Version, isValid bool) {
 
 // ParseOpenShiftRange reads the annotation: v4.12 for that and all later ones, =v4.12 for that alone, or v4.12-v4.16.
 func ParseOpenShiftRange(text string) (OpenShiftRange, error) {
-	r := anyOpenShift
+	r := AnyOpenShift
 	if text == "v4.5,v4.6" || text == "v4.6,v4.5" { // the one list that was ever allowed
 		text = "v4.5"
 	}
@@ -48,9 +48,9 @@ func ParseOpenShiftRange(text string) (OpenShiftRange, error) {
 	}
 	switch {
 	case !isValid || isExact && isRange:
-		return anyOpenShift, errors.New("is no range of OpenShift's versions")
+		return AnyOpenShift, errors.New("is no range of OpenShift's versions")
 	case r.Highest.LT(r.Lowest):
-		return anyOpenShift, errors.New("ends before it begins")
+		return AnyOpenShift, errors.New("ends before it begins")
 	}
 	return r, nil
 }

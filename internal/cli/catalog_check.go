@@ -84,7 +84,7 @@ func writeBaseline(s streams, file string, result *report.Matrix) error {
 		err = atomicfile.Write(file, text, 0o644)
 	}
 	if err == nil {
-		_, err = fmt.Fprintf(s.Out, "%s accepts %d findings\n", file, count)
+		_, err = fmt.Fprintf(s.Out, "findings that %s accepts: %d\n", file, count)
 	}
 	return err
 }

@@ -53,6 +53,12 @@ func OperatorController(t testing.TB, elem ...string) string {
 	return below(t, "SLIPWAY_OPERATOR_CONTROLLER", "checkout of operator-controller", elem)
 }
 
+// Community returns a directory of a checkout of OpenShift's community repository, and skips the test where there is none.
+func Community(t testing.TB, elem ...string) string {
+	t.Helper()
+	return below(t, "SLIPWAY_COMMUNITY", "checkout of community-operators-prod", elem)
+}
+
 // below returns a path in the directory that an environment variable names.
 func below(t testing.TB, variable, what string, elem []string) string {
 	t.Helper()

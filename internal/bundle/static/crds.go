@@ -1,6 +1,7 @@
 package static
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -25,6 +26,9 @@ func IsCost(refusal string) bool {
 // costlyRules asks the API server's own validation. It gives one finding for each CRD, since one rule can cause several refusals.
 func (r *Release) costlyRules() (found []finding.Finding) {
 	for _, d := range r.crds {
+		if text := d.object.Source.JSON; r.IsOfSeries() && !bytes.Contains(text, []byte("x-kubernetes-validations")) {
+			continue
+		}
 		type rule struct {
 			text, field string
 			at          []string

@@ -21,7 +21,10 @@ func (d definition) dropped(sample manifest.Object) []string {
 	if gvk.Group != d.Spec.Group || gvk.Kind != d.Spec.Names.Kind {
 		return nil
 	}
-	return slices.DeleteFunc(crdschema.Pruned(crdschema.Root(d.CustomResourceDefinition, gvk.Version).Schema, sample.Object), func(field string) bool { return !strings.HasPrefix(field, "spec.") })
+	if _, isMade := d.pruners[gvk.Version]; !isMade {
+		d.pruners[gvk.Version] = crdschema.NewPruner(crdschema.Root(d.CustomResourceDefinition, gvk.Version).Schema)
+	}
+	return slices.DeleteFunc(d.pruners[gvk.Version].Pruned(sample.Object), func(field string) bool { return !strings.HasPrefix(field, "spec.") })
 }
 
 // prunedFields finds what users write and the API server drops: in the samples, or else in any embedded template.
@@ -41,7 +44,7 @@ func (r *Release) prunedFields() (found []finding.Finding) {
 			}
 			found = append(found, WithMore(f, fields))
 		}
-		if !shown {
+		if !shown && !r.OnlyErrors {
 			found = append(found, r.bareMetadata(d)...)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/kubeapi/crdschema"
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
@@ -24,6 +25,8 @@ type Release struct {
 	Samples []manifest.Object
 	// Applied are the objects that reach a cluster as they are. They start as the bundle's.
 	Applied []manifest.Object
+	// OnlyErrors lets the checks leave out warnings that take long to find.
+	OnlyErrors bool
 
 	crds []definition
 }
@@ -32,6 +35,8 @@ type Release struct {
 type definition struct {
 	*apiextensionsv1.CustomResourceDefinition
 	object manifest.Object
+	// pruners are made as they are needed, by version.
+	pruners map[string]crdschema.Pruner
 }
 
 // Of prepares a bundle for the checks. CRDs and examples that cannot be decoded are left out: validation reports them.
@@ -46,7 +51,7 @@ func Of(b *bundle.Bundle, name string) *Release {
 			return nil
 		})
 		if crd != nil {
-			r.crds = append(r.crds, definition{crd, o})
+			r.crds = append(r.crds, definition{crd, o, bundle.Derived(b, o, func() map[string]crdschema.Pruner { return map[string]crdschema.Pruner{} })})
 		}
 	}
 	return r

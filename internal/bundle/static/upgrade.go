@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/kubeapi/crdschema"
 	"github.com/slipway-dev/slipway/internal/kubeapi/permission"
+	"github.com/slipway-dev/slipway/internal/project"
 )
 
 // Selectors finds the Deployments that keep their name and change their selector, which is immutable.
@@ -31,7 +32,7 @@ func (r *Release) Selectors(previous *Release) (found []finding.Finding) {
 
 func (r *Release) modes() (supported []string) {
 	for _, m := range r.CSV.Spec.InstallModes {
-		if m.Supported {
+		if m.Supported && slices.Contains(project.InstallModes, string(m.Type)) {
 			supported = append(supported, string(m.Type))
 		}
 	}
@@ -90,6 +91,14 @@ func (r *Release) schemas(previous *Release) (found []finding.Finding) {
 			continue
 		}
 		lost := r.lostFields(previous, next)
+		if r.OnlyErrors {
+			found = append(found, lost...)
+			continue
+		}
+		changes := map[string][]crdschema.Change{}
+		for _, v := range old.Spec.Versions {
+			changes[v.Name] = crdschema.Compare(crdschema.Root(old.CustomResourceDefinition, v.Name), crdschema.Root(next.CustomResourceDefinition, v.Name))
+		}
 		for _, kind := range []struct {
 			effect      crdschema.Effect
 			rule        finding.Rule
@@ -105,7 +114,7 @@ func (r *Release) schemas(previous *Release) (found []finding.Finding) {
 			var all []string
 			var pos finding.Position
 			for _, v := range old.Spec.Versions {
-				for _, c := range crdschema.Compare(crdschema.Root(old.CustomResourceDefinition, v.Name), crdschema.Root(next.CustomResourceDefinition, v.Name)) {
+				for _, c := range changes[v.Name] {
 					if c.Effect != kind.effect || !v.Served || c.Effect == crdschema.Removed && strings.HasPrefix(c.Field, "status.") {
 						continue
 					}

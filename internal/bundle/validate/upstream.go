@@ -89,10 +89,10 @@ func (c *checker) validateCRDs(validators interfaces.Validators, objects []any) 
 	for _, o := range manifest.OfKind(c.Objects, bundle.CRDKind) {
 		results = append(results, bundle.Derived(c.Bundle, o, func() crdResults {
 			crd := bundle.Derived(c.Bundle, o, func() typedCRD { return decodeCRD(o) })
-			if crd.v1 != nil {
-				return validators.Validate(crd.v1.DeepCopy())
+			if crd.v1 == nil { // upstream holds one of v1beta1 to the rules of v1, which the clusters that served it did not
+				return nil
 			}
-			return validators.Validate(crd.v1beta1.DeepCopy())
+			return validators.Validate(crd.v1.DeepCopy())
 		})...)
 	}
 	return slices.DeleteFunc(objects, func(object any) bool {
@@ -125,6 +125,9 @@ func (c *checker) upstream(severity finding.Severity, rule finding.Rule, values 
 	for _, result := range append(results, interfaces.Validators(validators).Validate(objects...)...) {
 		for _, e := range result.Errors {
 			c.findings = append(c.findings, entry{c.explain(severity, rule, result.Name, e), ownRuleFor(e)})
+		}
+		if c.options.OnlyErrors {
+			continue
 		}
 		for _, e := range result.Warnings {
 			f := c.explain(finding.Warning, rule, result.Name, e)

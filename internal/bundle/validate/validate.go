@@ -52,6 +52,8 @@ type Options struct {
 	Advice   bool
 	// Strict keeps what would break the release an error, though upstream's validators pass it.
 	Strict bool
+	// OnlyErrors lets it leave out warnings that take long to find.
+	OnlyErrors bool
 	// Values are settings of the optional validators, such as k8s-version.
 	Values map[string]string
 	// Architectures returns the processors that an image is built for.
@@ -69,13 +71,13 @@ func Bundle(s bundle.Source, o Options) []finding.Finding {
 
 // Read is Bundle for one that has been parsed, with the faults that were passed over then.
 func Read(b *bundle.Bundle, s bundle.Source, faults []finding.Finding, o Options) []finding.Finding {
-	c := checker{Bundle: b, source: s}
+	c := checker{Bundle: b, source: s, options: o}
 	c.add(faults...)
 	c.format()
 	c.objects()
 	c.installation()
 	c.upstream(finding.Error, finding.Bundle, nil, validation.DefaultBundleValidators...)
-	c.releaseFaults(o.Strict)
+	c.releaseFaults()
 	var skipped []string
 	for _, optional := range Optionals {
 		switch selected := o.Selector != nil && o.Selector.Matches(optional.Labels()); {
@@ -107,14 +109,16 @@ func Parsed(b *bundle.Bundle, s bundle.Source) []finding.Finding {
 	return c.sorted()
 }
 
-// releaseFaults adds what would break the release. Unless isStrict they are warnings, so that the verdict stays upstream's.
-func (c *checker) releaseFaults(isStrict bool) {
-	for _, f := range static.Of(c.Bundle, c.CSV.Name).Alone() {
+// releaseFaults adds what would break the release. Unless Options.Strict they are warnings, so that the verdict stays upstream's.
+func (c *checker) releaseFaults() {
+	release := static.Of(c.Bundle, c.CSV.Name)
+	release.OnlyErrors = c.options.OnlyErrors
+	for _, f := range release.Alone() {
 		switch i := slices.IndexFunc(c.findings, func(o entry) bool { return o.sameAs == f.Rule }); {
 		case f.Rule == finding.PodSecurity: // few namespaces enforce that level
 			f.Severity = finding.Info
 			c.add(f)
-		case i < 0 && isStrict:
+		case i < 0 && c.options.Strict:
 			c.add(f)
 		case i < 0:
 			f.Severity = finding.Warning
@@ -154,6 +158,7 @@ func CSV(b *bundle.Bundle) error {
 type checker struct {
 	*bundle.Bundle
 	source   bundle.Source
+	options  Options
 	findings []entry
 }
 

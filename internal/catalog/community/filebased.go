@@ -102,11 +102,20 @@ func (p *Package) fromTemplate(m mapping) (g Graph, err error) {
 		return g, err
 	}
 	if isThere && template.SchemaOf(document) == template.SemverSchema || !isThere && m.Type == template.SemverSchema {
-		g.Catalog, err = p.fromSemver(document, g)
-		return g, err
+		if g.Catalog, err = p.fromSemver(document, g); err != nil {
+			return g, err
+		}
+		// Each release of opm has joined these versions in a way of its own, so what has been rendered counts.
+		if published := p.newestPublished(g); len(published.Bundles) == len(g.Bundles) && !slices.ContainsFunc(g.Bundles, func(b catalog.Bundle) bool { return !published.Lists(b.Name) }) {
+			g.Catalog = published
+		}
+		return g, nil
 	}
-	g.Catalog = catalog.Catalog{Packages: []catalog.Package{{Schema: catalog.PackageSchema, Name: p.packageName()}}}
-	if isThere {
+	if !isThere {
+		if g.Catalog = p.newestPublished(g); len(g.Packages) == 0 {
+			g.Packages = []catalog.Package{{Schema: catalog.PackageSchema, Name: p.packageName()}}
+		}
+	} else {
 		if g.Catalog, _, err = template.ParseBasic(document); err != nil {
 			return g, err
 		}
@@ -129,9 +138,22 @@ func (p *Package) fromTemplate(m mapping) (g Graph, err error) {
 	return g, err
 }
 
+// newestPublished returns the first of a graph's catalogs that the repository has, or an empty one.
+func (p *Package) newestPublished(g Graph) catalog.Catalog {
+	for _, name := range g.Catalogs {
+		if published, err := p.Published(name); err == nil && len(published.Channels) > 0 {
+			return published
+		}
+	}
+	return catalog.Catalog{}
+}
+
 // eachPending visits the versions whose release-config.yaml asks for a place in a template, and that are still to get it.
 // One that the template lacks though it has a higher one has been taken out again, unless it is being submitted.
 func (p *Package) eachPending(name string, isListed func(csv string) bool, visit func(*Version, placement)) error {
+	if !p.WithPending {
+		return nil
+	}
 	highest := -1
 	for i, v := range p.Versions {
 		if isListed(v.Name) {

@@ -2,10 +2,12 @@ package community
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/blang/semver/v4"
 
+	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/catalog"
 )
 
@@ -13,20 +15,68 @@ import (
 type Graph struct {
 	// Source is the file that it comes from: a template, a published catalog, or else ci.yaml.
 	Source string
-	// Catalogs name the versions of OpenShift that get it, if ci.yaml says so.
+	// Catalogs name versions of OpenShift that get it, newest first. It is empty if all get the same.
 	Catalogs []string
+	// IsOverview is set for a graph of all the bundles, where each version of OpenShift gets only some.
+	IsOverview bool
+	// IsFromBundles is set if the edges are written in the CSVs, or follow from the versions.
+	IsFromBundles bool
 	// Catalog has bundles with only a name, a version and perhaps an image.
 	catalog.Catalog
 }
 
-// Graphs returns a package's, that of the newest catalog first. Only a file-based package can have several. No image is pulled.
+// Graphs returns a package's. The first is an overview, or else that of the newest catalog. No image is pulled.
 func (p *Package) Graphs() ([]Graph, error) {
 	if p.config.FBC.Enabled {
 		if graphs, err := p.fileBased(); len(graphs) > 0 || err != nil {
 			return graphs, err
 		}
 	}
-	return []Graph{p.fromBundles()}, nil
+	graphs := append([]Graph{p.fromBundles()}, p.byOpenShift()...)
+	graphs[0].IsOverview = len(graphs) > 1
+	return graphs, nil
+}
+
+// firstOpenShift is the oldest whose catalog has bundles.
+var firstOpenShift = semver.Version{Major: 4, Minor: 6}
+
+// byOpenShift returns a graph for each set of bundles that some version of OpenShift gets, or none if all get all.
+func (p *Package) byOpenShift() (graphs []Graph) {
+	turns := []semver.Version{firstOpenShift}
+	for _, v := range p.Versions {
+		turns = append(turns, v.OpenShift.Lowest)
+		if end := v.OpenShift.Highest; end.NE(bundle.AnyOpenShift.Highest) {
+			turns = append(turns, semver.Version{Major: end.Major, Minor: end.Minor + 1})
+		}
+	}
+	turns = slices.DeleteFunc(turns, firstOpenShift.GT)
+	semver.Sort(turns)
+	isWhole := true
+	for _, openShift := range slices.Backward(slices.CompactFunc(turns, semver.Version.EQ)) {
+		part := *p
+		part.Versions = slices.DeleteFunc(slices.Clone(p.Versions), func(v *Version) bool { return !v.OpenShift.Has(openShift) })
+		if len(part.Versions) > 0 {
+			g := part.fromBundles()
+			g.Catalogs = []string{fmt.Sprintf("v%d.%d", openShift.Major, openShift.Minor)}
+			graphs, isWhole = append(graphs, g), isWhole && len(part.Versions) == len(p.Versions)
+		}
+	}
+	if isWhole {
+		return nil
+	}
+	return graphs
+}
+
+// mode is the one that ci.yaml names. Where it names none, the repository's documentation says semver-mode and its pipeline replaces-mode, so the bundles decide.
+func (p *Package) mode() string {
+	hasEdges := slices.ContainsFunc(p.Versions, func(v *Version) bool { return v.Replaces != "" || len(v.Skips) > 0 })
+	switch {
+	case p.config.UpdateGraph != "":
+		return p.config.UpdateGraph
+	case hasEdges:
+		return "replaces-mode"
+	}
+	return "semver-mode"
 }
 
 // modes give a channel's entries, for the versions that ask to be in it. Both are lowest first.
@@ -37,7 +87,7 @@ var modes = map[string]func(p *Package, members []*Version) []catalog.Entry{
 }
 
 func (p *Package) fromBundles() Graph {
-	g := Graph{Source: p.config.source.Pos.File}
+	g := Graph{Source: p.config.source.Pos.File, IsFromBundles: true}
 	pkg := catalog.Package{Schema: catalog.PackageSchema, Name: p.packageName()}
 	var channels []string
 	readable := slices.DeleteFunc(slices.Clone(p.Versions), func(v *Version) bool { return v.Name == "" || p.Find(v.Name) != v })
@@ -48,7 +98,7 @@ func (p *Package) fromBundles() Graph {
 	slices.Sort(channels)
 	for _, name := range slices.Compact(channels) {
 		members := slices.DeleteFunc(slices.Clone(readable), func(v *Version) bool { return !slices.Contains(v.Channels, name) })
-		entries := modes[cmp.Or(p.config.UpdateGraph, "replaces-mode")](p, members)
+		entries := modes[p.mode()](p, members)
 		g.Channels = append(g.Channels, catalog.Channel{Schema: catalog.ChannelSchema, Package: pkg.Name, Name: name, Entries: entries})
 		pkg.DefaultChannel = cmp.Or(pkg.DefaultChannel, name)
 	}

@@ -34,6 +34,8 @@ type Package struct {
 	Name string
 	// Versions are lowest first.
 	Versions []*Version
+	// WithPending puts into its graphs the versions that a release-config.yaml places, though the templates lack them so far.
+	WithPending bool
 
 	config config
 	// read returns a file below Dir, or one of the repository's published catalogs.
@@ -46,10 +48,11 @@ type Version struct {
 	// Entry has its CSV's name and edges. The name is empty if the CSV cannot be read.
 	catalog.Entry
 	Version semver.Version
-	// Package, Channels and DefaultChannel are from its annotations.
+	// These are from its annotations.
 	Package        string
 	Channels       []string
 	DefaultChannel string
+	OpenShift      bundle.OpenShiftRange
 	// IsSubmitted is set by a caller who knows that it is new in the repository.
 	IsSubmitted bool
 }
@@ -193,7 +196,7 @@ func (p *Package) Find(name string) *Version {
 // Earlier returns the package as it was before some changes. old has the files of each bundle's directory that has
 // changed, as they were listed then, and read returns any file as it was.
 func (p *Package) Earlier(old map[string][]string, read func(path string) ([]byte, error)) (*Package, error) {
-	earlier := &Package{Dir: p.Dir, Name: p.Name, read: read}
+	earlier := &Package{Dir: p.Dir, Name: p.Name, WithPending: p.WithPending, read: read}
 	earlier.Versions = slices.DeleteFunc(slices.Clone(p.Versions), func(v *Version) bool { _, hasChanged := old[v.Dir]; return hasChanged })
 	for dir, files := range old {
 		if v := earlier.readVersion(dir, files); v.Name != "" {

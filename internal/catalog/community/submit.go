@@ -48,7 +48,7 @@ func Submit(checkout string, source bundle.Source, reviewers []string) (*Submiss
 	if err != nil {
 		return nil, err
 	}
-	if !HasPackage(s.PackageDir) {
+	if p.WithPending = true; !HasPackage(s.PackageDir) {
 		p.config = newConfig(p, b, reviewers)
 		if err := s.add(filepath.Join(s.PackageDir, ConfigFile), p.config); err != nil {
 			return nil, err

@@ -34,7 +34,7 @@ type csvHead struct {
 
 // readVersion makes what it can of a bundle's files. Whatever is wrong with them shows when the bundle is parsed.
 func (p *Package) readVersion(dir string, files []string) *Version {
-	v := &Version{Dir: dir}
+	v := &Version{Dir: dir, OpenShift: bundle.AnyOpenShift}
 	v.Version, _ = semver.ParseTolerant(filepath.Base(dir))
 	// A file is told by its content, but the usual name spares reading the CRDs.
 	isLikely := func(file string) int {
@@ -51,6 +51,7 @@ func (p *Package) readVersion(dir string, files []string) *Version {
 			data, _ := p.read(file)
 			annotated := bundle.OfAnnotations(file, data)
 			v.Package, v.Channels, v.DefaultChannel = annotated.Package(), annotated.Channels(), annotated.Annotations[bundle.DefaultChannelKey]
+			v.OpenShift = annotated.OpenShift()
 		}
 	}
 	return v

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -73,6 +74,9 @@ func Check(ctx context.Context, o Options, shown progress.Reporter) (*report.Mat
 }
 
 func checkFiles(ctx context.Context, due []*packageCheck, detail func(string)) error {
+	// Nearly all that it allocates is garbage at once, so it collects seldom, within a bound for each worker.
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(int64(max(2, runtime.GOMAXPROCS(0))) * 384 << 20))
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	var done atomic.Int64
 	workers, ctx := errgroup.WithContext(ctx)
 	workers.SetLimit(runtime.GOMAXPROCS(0))

@@ -65,44 +65,61 @@ func (c *packageCheck) checkNames() {
 // stranding is a version from which no upgrade leads to the head of a channel.
 type stranding struct{ channel, name string }
 
-// strandingsOf returns those of a graph. installed may have further versions that users run, which have since been taken out.
-func strandingsOf(g community.Graph, installed catalog.Catalog) (all []stranding) {
+// strandingsOf returns those of a graph that some catalog has.
+func strandingsOf(g community.Graph) (all []stranding) {
+	if g.IsOverview {
+		return nil
+	}
 	for _, channel := range g.Channels {
 		for _, name := range g.Graph(channel).Stranded() {
 			all = append(all, stranding{channel.Name, name})
 		}
 	}
-	for _, change := range catalog.Diff(installed, g.Catalog) {
-		if channel, name, _ := strings.Cut(change.Name, "/"); change.Action == "stranded" && !slices.Contains(all, stranding{channel, name}) {
+	return all
+}
+
+// abandoned returns the versions that have been taken out of a graph, with no way on for those who run them.
+func abandoned(g, before community.Graph) (all []stranding) {
+	for _, change := range catalog.Diff(before.Catalog, g.Catalog) {
+		channel, name, _ := strings.Cut(change.Name, "/")
+		ch, _ := g.Channel(change.Package, channel)
+		if _, isListed := ch.Entry(name); change.Action == "stranded" && !isListed {
 			all = append(all, stranding{channel, name})
 		}
 	}
 	return all
 }
 
+// checkGraphs reports each fault once, for the newest catalog that has it, unless an earlier graph had it too.
 func (c *packageCheck) checkGraphs(earlier []community.Graph) {
-	isTold := map[string]bool{}
-	tell := func(f finding.Finding) {
-		if !isTold[f.Message] {
-			isTold[f.Message] = true
-			c.add(nil, f)
+	type cutOff struct{ patch, newer string }
+	isKnown, isKnownCut := map[stranding]bool{}, map[cutOff]bool{}
+	for _, g := range earlier {
+		for _, s := range strandingsOf(g) {
+			isKnown[s] = true
+		}
+		for _, cut := range g.CutOffs() {
+			isKnownCut[cutOff{cut.Patch, cut.Newer}] = true
 		}
 	}
-	for _, g := range c.graphs {
-		var before community.Graph
-		if i := slices.IndexFunc(earlier, func(o community.Graph) bool { return o.Source == g.Source || len(earlier) == 1 }); i >= 0 {
-			before = earlier[i]
+	for i, g := range c.graphs {
+		found := strandingsOf(g)
+		if j := slices.IndexFunc(earlier, func(o community.Graph) bool { return o.Source == g.Source }); j >= 0 && (i == 0 || !g.IsFromBundles) {
+			found = append(found, abandoned(g, earlier[j])...)
 		}
-		known := strandingsOf(before, catalog.Catalog{})
-		fresh := slices.DeleteFunc(strandingsOf(g, before.Catalog), func(s stranding) bool { return slices.Contains(known, s) })
+		found = slices.DeleteFunc(found, func(s stranding) bool { return isKnown[s] })
+		for _, s := range found {
+			isKnown[s] = true
+		}
 		for _, channel := range g.Channels {
-			if f, isFound := c.stranded(g, channel, fresh); isFound {
-				tell(f)
+			if f, isFound := c.stranded(g, channel, found); isFound {
+				c.add(nil, f)
 			}
 		}
 		for _, cut := range g.CutOffs() {
-			if !slices.ContainsFunc(before.CutOffs(), func(o catalog.CutOff) bool { return o.Patch == cut.Patch && o.Newer == cut.Newer }) {
-				tell(cut.Finding().At(c.placeOf(g, cut.Patch)))
+			if key := (cutOff{cut.Patch, cut.Newer}); !isKnownCut[key] && !g.IsOverview {
+				isKnownCut[key] = true
+				c.add(nil, cut.Finding().At(c.placeOf(g, cut.Patch)))
 			}
 		}
 	}
@@ -125,12 +142,15 @@ func (c *packageCheck) stranded(g community.Graph, channel catalog.Channel, all 
 	if head == "" {
 		fix = "each version is replaced or skipped by another: remove the edge that leads back from the newest"
 	}
-	return static.WithMore(f, names).At(c.placeOf(g, head)).WithFix("%s", fix), true
+	if f = static.WithMore(f, names); len(g.Catalogs) > 0 {
+		f = f.WithEvidence(f.Evidence, "in the catalog of OpenShift "+g.Catalogs[0]+", whose head is "+head)
+	}
+	return f.At(c.placeOf(g, head)).WithFix("%s", fix), true
 }
 
 // placeOf is where the edges of a version are written.
 func (c *packageCheck) placeOf(g community.Graph, name string) finding.Position {
-	if v := c.Find(name); v != nil && len(g.Catalogs) == 0 {
+	if v := c.Find(name); v != nil && g.IsFromBundles {
 		return finding.Position{File: v.Dir}
 	}
 	return finding.Position{File: cmp.Or(g.Source, c.Dir)}

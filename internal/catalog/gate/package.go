@@ -45,11 +45,10 @@ func newPackageCheck(dir string, changed *changes) *packageCheck {
 	return c
 }
 
-// add records findings that are about one version, or with nil about the package. Advice on a version that has been superseded comes too late, and is left out.
+// add records findings that are about one version, or with nil about the package.
 func (c *packageCheck) add(v *community.Version, findings ...finding.Finding) {
 	for _, f := range findings {
-		isCurrent := v == nil || c.changed != nil || c.heads[v.Name]
-		if f.Severity == finding.Info || f.Severity == finding.Warning && !isCurrent {
+		if f.Severity == finding.Info || f.Severity == finding.Warning && v != nil && !c.isCurrent(v) {
 			continue
 		}
 		if f.Stage == "" {
@@ -60,6 +59,11 @@ func (c *packageCheck) add(v *community.Version, findings ...finding.Finding) {
 		}
 		c.report.Findings = append(c.report.Findings, f)
 	}
+}
+
+// isCurrent reports whether a version gets warnings. For one that has been superseded, advice comes too late.
+func (c *packageCheck) isCurrent(v *community.Version) bool {
+	return c.changed != nil || c.heads[v.Name]
 }
 
 // refusal records an error that is about the user's files, and returns any other.
@@ -77,6 +81,7 @@ func (c *packageCheck) checkFiles(ctx context.Context) (err error) {
 			return err
 		}
 	} else {
+		c.WithPending = true
 		for _, v := range c.Versions {
 			v.IsSubmitted = c.changed != nil && c.changed.isNew(v.Dir)
 		}
@@ -136,7 +141,7 @@ func (c *packageCheck) checkBundles(ctx context.Context) error {
 	}
 	var series bundle.Series
 	read := map[*community.Version]*static.Release{}
-	upgrades := map[*community.Version][]finding.Finding{}
+	upgrades, hasUpgrade := map[*community.Version][]finding.Finding{}, map[*community.Version]bool{}
 	for _, v := range slices.Backward(c.Versions) {
 		if !c.isDue(v) && touching[v] == nil {
 			continue
@@ -153,6 +158,9 @@ func (c *packageCheck) checkBundles(ctx context.Context) error {
 			}
 			if from != nil && to != nil {
 				c.report.Checked.Edges++
+				// A skipRange may bring a hundred edges. Warnings come from the nearest.
+				to.OnlyErrors = !c.isCurrent(e.to) || hasUpgrade[e.to]
+				hasUpgrade[e.to] = true
 				found := slices.Concat(to.After(from), to.OldImages(from))
 				c.brokenEdges[e] = finding.Errors(found) != nil
 				upgrades[e.to] = mergeAlike(upgrades[e.to], found, from.Name)
@@ -203,7 +211,7 @@ func (c *packageCheck) checkBundle(series *bundle.Series, v *community.Version) 
 	b, found := series.Parse(source)
 	if c.isDue(v) {
 		if b != nil {
-			found = validate.Read(b, source, found, validate.Options{Strict: true})
+			found = validate.Read(b, source, found, validate.Options{Strict: true, OnlyErrors: !c.isCurrent(v)})
 		}
 		c.report.Checked.Bundles++
 		c.add(v, found...)

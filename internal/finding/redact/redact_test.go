@@ -143,3 +143,13 @@ func TestSecretValues(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestAWholeConfigurationKeepsItsPlainSettingsInView(t *testing.T) {
+	configuration := `{"name": "orders-db", "version": "4.2.6", "users": [{"password": "sesame", "salt": "pepper"}], "hosts": [` + strings.Repeat(`"orders-db-0",`, 20) + `"x7Kq91zLw"]}`
+	if got := hide("orders-db 4.2.6 sesame pepper x7Kq91zLw", formsOf(configuration)); got != "orders-db 4.2.6 [secret] [secret] [secret]" {
+		t.Error(got)
+	}
+	if got := hide("orders-db", formsOf(`{"user": "orders-db"}`)); got != Mask {
+		t.Errorf("a small record shows %s", got)
+	}
+}

@@ -33,22 +33,33 @@ func Validate(s *Schema, value any) field.ErrorList {
 }
 
 // Pruned returns the fields of an object that the API server would drop under a schema, sorted.
-func Pruned(s *Schema, object map[string]any) []string { return prune(s, runtime.DeepCopyJSON(object)) }
+func Pruned(s *Schema, object map[string]any) []string { return NewPruner(s).Pruned(object) }
 
 // Prune drops those fields from an object, and returns it.
 func Prune(s *Schema, object map[string]any) map[string]any {
-	prune(s, object)
+	NewPruner(s).prune(object)
 	return object
 }
 
-func prune(s *Schema, object map[string]any) (dropped []string) {
+// Pruner is a schema that is ready for many objects.
+type Pruner struct{ structural *structuralschema.Structural }
+
+// NewPruner returns one that drops nothing for a schema which the API server would refuse.
+func NewPruner(s *Schema) Pruner {
 	converted := internal(s)
 	if converted == nil {
+		return Pruner{}
+	}
+	structural, _ := structuralschema.NewStructural(converted) // nil if it is refused
+	return Pruner{structural}
+}
+
+// Pruned is the function of that name.
+func (p Pruner) Pruned(object map[string]any) []string { return p.prune(runtime.DeepCopyJSON(object)) }
+
+func (p Pruner) prune(object map[string]any) (dropped []string) {
+	if p.structural == nil {
 		return nil
 	}
-	structural, err := structuralschema.NewStructural(converted)
-	if err != nil {
-		return nil
-	}
-	return pruning.PruneWithOptions(object, structural, true, structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
+	return pruning.PruneWithOptions(object, p.structural, true, structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
 }

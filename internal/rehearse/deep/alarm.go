@@ -21,7 +21,10 @@ const claimed = "(claimed)"
 func (t Trial) differences(want, got Outcome) []Difference {
 	switch t.Rule {
 	case finding.CrashSafety, finding.Retry, finding.StaleRead:
-		return append(differences(want, got), surplusDeletions(want, got)...)
+		// A claim that the operator resizes undisturbed counts, though it has not touched that now.
+		whole := got
+		whole.Operands = slices.Concat(got.Operands, got.Claims)
+		return append(differences(want, whole), surplusDeletions(want, got)...)
 	case finding.Drift:
 		// What else changes with it, such as a Secret that a certificate is in, is the operator's way of mending it.
 		operand := t.last().Operand
@@ -57,7 +60,15 @@ func (t Trial) cause(found []Difference) string {
 	}
 	// A digest of the rest differs whenever that does.
 	first := found[max(0, slices.IndexFunc(found, func(d Difference) bool { return !strings.Contains(d.Field, "annotations.") }))]
-	return fmt.Sprint(rule, " ", first.Object, " ", listIndex.ReplaceAllString(first.Field, ""), " ", t.last().Do == Tamper, " ", t.last().Do == Upgrade)
+	var occasion Action
+	switch last := t.last(); last.Do {
+	case Tamper, Upgrade:
+		occasion = last.Do
+	case Rewind:
+		occasion = t.Steps[last.To].Do
+	default:
+	}
+	return fmt.Sprint(rule, " ", first.Object, " ", listIndex.ReplaceAllString(first.Field, ""), " ", occasion)
 }
 
 func panicCause(o Outcome) string {

@@ -51,6 +51,8 @@ type Campaign struct {
 	planned map[string]bool
 	// ran counts those that have run.
 	ran int
+	// took has the time of each that has run since the campaign began or resumed.
+	took []time.Duration
 	// unlearned are the samples that have yet to be run undisturbed. That takes a job each, which is no trial.
 	unlearned []*subject
 	// causes are those that have been confirmed, or are being so.
@@ -98,11 +100,12 @@ func (c *Campaign) Work(ctx context.Context, b Bench, tell func(string)) error {
 			}
 			continue
 		}
+		began := time.Now()
 		err := j.run(ctx, work{b, j})
 		if errors.Is(err, errCutShort) {
 			err = nil
 		}
-		tell(c.finish(j, err == nil))
+		tell(c.finish(j, err == nil, time.Since(began)))
 		if err = cmp.Or(err, c.save(err != nil)); err != nil {
 			return err
 		}
@@ -145,13 +148,13 @@ func (c *Campaign) isOutOfTime() bool {
 const barWidth = 20
 
 // finish takes a job back, and says how far the campaign is: through its trials or its budget, whichever ends first.
-func (c *Campaign) finish(j *job, isWhole bool) string {
+func (c *Campaign) finish(j *job, isWhole bool, took time.Duration) string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.running, j)
 	c.isInterrupted = c.isInterrupted || !isWhole
 	if j.key != "" && isWhole {
-		c.ran++
+		c.ran, c.took = c.ran+1, append(c.took, took)
 		c.Done[j.key] = true
 		if !c.Failing[j.key] {
 			delete(c.Derived, j.key)
@@ -169,6 +172,9 @@ func (c *Campaign) Result() *record.Campaign {
 		Seed: c.Seed, Ran: c.ran, Planned: len(c.planned), Resumed: c.resumed, IsReplay: c.Only != nil,
 		Samples: c.tried, PassedOver: slices.Sorted(slices.Values(c.passedOver)),
 		Findings: slices.Clone(c.findings), Failures: slices.Clone(c.failures), IgnoredFields: slices.Sorted(maps.Keys(c.Ignored)),
+	}
+	if slices.Sort(c.took); len(c.took) > 0 {
+		result.Median = c.took[len(c.took)/2]
 	}
 	slices.SortFunc(result.Findings, func(a, b finding.Finding) int { return cmp.Compare(a.Message, b.Message) })
 	slices.SortFunc(result.Failures, func(a, b record.FailedTrial) int { return cmp.Compare(a.Message, b.Message) })

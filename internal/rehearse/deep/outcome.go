@@ -46,6 +46,8 @@ type Outcome struct {
 
 	// Operands are the objects that the operator has written, and that did not exist before the first step.
 	Operands []Operand
+	// Claims are the new ones that it has not written, such as a StatefulSet's.
+	Claims []Operand
 	// Status is that of the step's resource.
 	Status map[string]any
 	// Writes are those of the operator in this step, in order, whatever their answers.

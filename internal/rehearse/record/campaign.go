@@ -2,6 +2,7 @@ package record
 
 import (
 	"encoding/json"
+	"time"
 
 	"github.com/slipway-dev/slipway/internal/finding"
 )
@@ -12,6 +13,8 @@ type Campaign struct {
 	// Ran and Planned count trials. Resumed counts those that had run before an interruption.
 	Ran, Planned int
 	Resumed      int `json:",omitempty"`
+	// Median is the time of the middle one.
+	Median time.Duration `json:",omitempty"`
 	// IsReplay is set if the user has named its one trial.
 	IsReplay bool `json:",omitempty"`
 	// Samples counts those that were tried, and PassedOver says what was not, and why.

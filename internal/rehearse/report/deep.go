@@ -16,6 +16,8 @@ type Deep struct {
 	Planned int    `json:"planned"`
 	// Resumed counts those that had run before an interruption.
 	Resumed int `json:"resumed,omitempty"`
+	// MedianSeconds is the time of the middle trial.
+	MedianSeconds float64 `json:"medianSeconds"`
 	// Shard, from 1, is which of Shards parts of the plan this is.
 	Shard  int `json:"shard,omitempty"`
 	Shards int `json:"shards,omitempty"`
@@ -117,7 +119,7 @@ func (m *Matrix) joinShards() (missing []string) {
 // wholeOf returns the report that one run would have given in place of all the shards, which are in order.
 func wholeOf(shards []Run) *Report {
 	whole := shards[0].Clone()
-	whole.Findings, whole.Deep = []finding.Finding{}, &Deep{Seed: shards[0].Deep.Seed}
+	whole.Findings, whole.Deep = []finding.Finding{}, &Deep{Seed: shards[0].Deep.Seed, MedianSeconds: shards[0].Deep.MedianSeconds}
 	earliest := map[string]string{}
 	for _, shard := range shards {
 		for _, t := range shard.Deep.Failures {

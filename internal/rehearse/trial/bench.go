@@ -127,7 +127,6 @@ func (b *bench) Run(ctx context.Context, of deep.Resource, steps []deep.Step, pa
 
 func (b *bench) take(ctx context.Context, step deep.Step, pace deep.Pace) (o deep.Outcome, err error) {
 	w := b.watch(ctx)
-	defer dbg(b, "STEP pace=%d %s %.80s %v %v", pace, step.Do, step.Says, step.Fault.Kind, step.Fault.Write)() //DBG
 	fault := step.Fault
 	if step.Do == deep.Rewind {
 		fault = apiproxy.Fault{Kind: apiproxy.Stale, ResourceVersion: b.versions[step.To]}
@@ -374,6 +373,9 @@ func (b *bench) read(ctx context.Context, step deep.Step, began time.Time, o *de
 		operand := deep.Operand{Item: record.Item{Key: key}, Made: made[asked]}
 		if !operand.Made && operand.Is(record.Pods) { // it has only got a label, and is as its workload's rollout has left it
 			continue
+		}
+		if !written[asked] && operand.Is(record.Claims) && b.readItem(ctx, now.All, &operand.Item) && operand.Content != nil {
+			o.Claims = append(o.Claims, operand)
 		}
 		if written[asked] && b.readItem(ctx, now.All, &operand.Item) && operand.Content != nil && (operand.Kind != b.of.Kind || b.written[key.Name] == nil) {
 			o.Operands = append(o.Operands, operand)

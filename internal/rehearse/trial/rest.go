@@ -117,8 +117,6 @@ func (b *bench) awaitQuiet(ctx context.Context, w stepWatch, pace deep.Pace) (ta
 		}
 		isIdle := tally.Busy+tally.Queued == 0 && !isStarting
 		if isIdle && quiet >= needed || waited > b.settings.Patience/2 {
-			k, _ := now.All.LastChange()
-			dbg(b, "  quiet waited=%.2f quiet=%.2f starting=%v %+v %v", waited.Seconds(), quiet.Seconds(), isStarting, tally, k)() //DBG
 			return tally, nil
 		}
 	}
@@ -131,7 +129,6 @@ func isUp(now check.Input) bool {
 
 // restart kills the manager, and waits until it is at work again.
 func (b *bench) restart(ctx context.Context) error {
-	defer dbg(b, "  restart")() //DBG
 	began := time.Now()
 	if _, err := b.disturb(ctx, apiproxy.Fault{Kind: apiproxy.Restart}); err != nil {
 		return err

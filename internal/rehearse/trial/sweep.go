@@ -21,7 +21,6 @@ const finalization = 2 * time.Second
 
 // sweep removes all that the steps have brought about, and leaves a manager that runs.
 func (b *bench) sweep(ctx context.Context) error {
-	defer dbg(b, "sweep")() //DBG
 	for _, o := range b.written {
 		_ = b.client.Delete(ctx, o) // it may have gone, or its webhook may be down
 	}

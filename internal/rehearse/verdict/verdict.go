@@ -118,7 +118,7 @@ func (j *Judge) keep(stage *record.Stage, result check.Result) {
 	j.derivedImages = append(j.derivedImages, result.DerivedImages...)
 	j.operators[stage.Version] = stage.Operator
 	if c := result.Campaign; c != nil {
-		r.Deep = &report.Deep{Seed: c.Seed, Ran: c.Ran, Planned: c.Planned, Resumed: c.Resumed, Failures: c.Failures, IgnoredFields: c.IgnoredFields}
+		r.Deep = &report.Deep{Seed: c.Seed, Ran: c.Ran, Planned: c.Planned, Resumed: c.Resumed, MedianSeconds: Seconds(c.Median), Failures: c.Failures, IgnoredFields: c.IgnoredFields}
 	} else if n := len(stage.Windows); n > 0 { // a campaign forgets all that came before it
 		j.activity[stage.Lane] = stage.Windows[n-1].Activity
 	}
