@@ -128,17 +128,15 @@ func TestDeepTrials(t *testing.T) {
 		name: "a generated name that trusts the cache, and a count that only grows",
 		before: func(p testenv.Dir) {
 			p.Replace(operandsGo, "d.Spec.Replicas = new(wantedReplicas(app))", "if d.Spec.Replicas == nil || *d.Spec.Replicas < wantedReplicas(app) { d.Spec.Replicas = new(wantedReplicas(app)) }")
-			p.Replace(reconciler, makeService, makeService+`var extras corev1.ServiceList
-				if err == nil { err = r.List(ctx, &extras, client.InNamespace(app.Namespace), client.MatchingLabels{"extra": string(app.UID)}) }
-				if err == nil && len(extras.Items) == 0 {
+			insert(p, reconciler, beforeOperands, `var extras corev1.ServiceList
+				if err := r.List(ctx, &extras, client.InNamespace(app.Namespace), client.MatchingLabels{"extra": string(app.UID)}); err != nil { return ctrl.Result{}, err }
+				if len(extras.Items) == 0 {
 					extra := &corev1.Service{ObjectMeta: ctrl.ObjectMeta{Namespace: app.Namespace, GenerateName: "extra-", Labels: map[string]string{"extra": string(app.UID)}}}
 					extra.Spec.ClusterIP = "None"
 					_ = controllerutil.SetControllerReference(app, extra, r.Scheme())
-					err = r.Create(ctx, extra)
+					if err := r.Create(ctx, extra); err != nil { return ctrl.Result{}, err }
 					time.Sleep(30 * time.Millisecond)
-				}`+"\n")
-			insert(p, reconciler, beforeOperands, `defer func() { result.RequeueAfter = max(result.RequeueAfter, time.Until(app.CreationTimestamp.Add(1200*time.Millisecond))/4) }()`, `"time"`)
-			p.Replace(reconciler, "(ctrl.Result, error) {", "(result ctrl.Result, _ error) {")
+				}`, `"time"`)
 		},
 		check: func(r result) {
 			r.want(report.Fail)
@@ -153,8 +151,9 @@ func TestDeepTrials(t *testing.T) {
 		change: func(p testenv.Dir) {
 			p.Replace(operandsGo, `, d.Labels["format"] = new(wantedReplicas(app)), "old"`, " = new(wantedReplicas(app))")
 			insert(p, reconciler, beforeOperands, `if old := (&appsv1.Deployment{}); r.Get(ctx, client.ObjectKey{Namespace: app.Namespace, Name: "dp-" + app.Name}, old) == nil && old.Labels["format"] == "old" {
+				before := client.MergeFrom(old.DeepCopy())
 				delete(old.Labels, "format")
-				if err := r.Update(ctx, old); err != nil { return ctrl.Result{}, err }
+				if err := r.Patch(ctx, old, before); err != nil { return ctrl.Result{}, err }
 				alias := &corev1.Service{ObjectMeta: ctrl.ObjectMeta{Namespace: app.Namespace, Name: "alias-" + app.Name}, Spec: corev1.ServiceSpec{ClusterIP: "None"}}
 				_ = controllerutil.SetControllerReference(app, alias, r.Scheme())
 				return ctrl.Result{}, client.IgnoreAlreadyExists(r.Create(ctx, alias))
@@ -163,7 +162,7 @@ func TestDeepTrials(t *testing.T) {
 		check: func(r result) {
 			r.hasOnly(finding.CrashSafety)
 			wantIn(r.t, r.wantFinding(finding.Error, finding.CrashSafety, "an upgrade that is cut short").Evidence,
-				"2. upgrade the operator, and kill the operator just after its update number 1 of deployments", "then Service alias-sample is missing")
+				"2. upgrade the operator, and kill the operator just after its patch number 1 of deployments", "then Service alias-sample is missing")
 		},
 	}})
 	for i := range scenarios {

@@ -204,7 +204,7 @@ func TestReleaseRehearsesEachEdgeAndLeavesAReport(t *testing.T) {
 	t.Parallel()
 	project, r := testenv.Example(t), newFaultyRegistry(t)
 	u, image := newUser(t, project.Path), " --image "+r.host+"/rw"
-	project.Replace("config/manager/manager.yaml", "        args:\n", "        env: [{name: BACKUP_IMAGE, value: 'registry.invalid/tools/backup:3'}]\n        args:\n")
+	project.Replace("config/manager/manager.yaml", "        env:\n", "        env:\n        - {name: BACKUP_IMAGE, value: 'registry.invalid/tools/backup:3'}\n")
 	u.run(0, "release 0.1.0 --skip-rehearsal"+image)
 	wantIn(t, project.Read("bundle/manifests/reverse-words.clusterserviceversion.yaml"), "- image: registry.invalid/tools/backup:3\n    name: backup")
 	u.run(0, "generate bundle --check")

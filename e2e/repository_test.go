@@ -145,27 +145,14 @@ func TestDocsAreCurrent(t *testing.T) {
 		{"bootstrap/object.go", `(Err\w+) = `, "docs/bootstrap.md"},
 		{"internal/finding/rules.go", `Rule = "(.+)"`, "docs/rules.md"},
 		{"internal/project/config.go", `json:"(\w+)"`, "docs/configuration.md"},
-		{"internal/rehearse/report/report.go", `json:"(\w+)`, "docs/rehearse.md"},
-		{"internal/rehearse/report/upgrade.go", `json:"(\w+)`, "docs/rehearse.md"},
+		{"internal/rehearse/report/report.go", `json:"(\w+)`, "docs/reports.md"},
+		{"internal/rehearse/report/upgrade.go", `json:"(\w+)`, "docs/reports.md"},
 		{"internal/cli/cluster_status.go", `json:"(\w+)`, "docs/running.md"},
-		{"internal/cli/deploy.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/running.md"},
-		{"internal/cli/image.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/images.md"},
-		{"internal/cli/generate_bundle.go", `VarP?\(&[\w.]+, "([\w-]+)"`, "docs/bundles.md"},
-		{"internal/cli/generate_kustomize.go", `VarP?\(&[\w.]+, "([\w-]+)"`, "docs/bundles.md"},
-		{"internal/cli/bundle_validate.go", `VarP?\(&[\w.]+, "([\w-]+)"`, "docs/bundles.md"},
-		{"internal/cli/catalog_edit.go", `VarP?\(&[\w.]+, "([\w-]+)"`, "docs/catalogs.md"},
 		{"internal/catalog/diff.go", `json:"(\w+)`, "docs/catalogs.md"},
-		{"internal/cli/fn.go", `VarP?\(\S+, "([\w-]+)"`, "docs/functions.md"},
-		{"internal/cli/fn_function.go", `VarP?\(\S+, "([\w-]+)"`, "docs/functions.md"},
-		{"internal/cli/fn_output.go", `VarP?\(\S+, "([\w-]+)"`, "docs/functions.md"},
-		{"internal/cli/fn_run.go", `VarP?\(\S+, "([\w-]+)"`, "docs/functions.md"},
-		{"internal/cli/fn_author.go", `VarP?\(\S+, "([\w-]+)"`, "docs/functions.md"},
 		{"internal/doctor/doctor.go", `json:"(\w+)`, "docs/install.md"},
 		{"internal/cache/cache.go", `json:"(\w+)`, "docs/install.md"},
-		{"internal/cli/rbac.go", `json:"(\w+)`, "docs/rehearse.md"},
-		{"internal/cli/release.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/release.md"},
+		{"internal/cli/rbac.go", `json:"(\w+)`, "docs/rbac.md"},
 		{"internal/cli/rehearse.go", `Flag += "([\w-]+)"`, "CONTRIBUTING.md"},
-		{"internal/cli/rehearse.go", `Var\(&[\w.]+, "([\w-]+)"`, "docs/rehearse.md"},
 	} {
 		names := regexp.MustCompile(list.pattern).FindAllStringSubmatch(source[list.source], -1)
 		if len(names) == 0 {
@@ -188,12 +175,27 @@ func TestDocsAreCurrent(t *testing.T) {
 		if page != "README.md" && strings.HasSuffix(page, ".md") && !strings.Contains(docs["README.md"], "("+page+")") {
 			t.Errorf("the README does not link to %s", page)
 		}
-		for _, link := range regexp.MustCompile(`\]\(([\w./-]+)[#)]`).FindAllStringSubmatch(text, -1) {
-			if _, err := os.Stat(filepath.Join(testenv.Root(t), filepath.Dir(page), link[1])); err != nil {
-				t.Errorf("%s links to %s, which does not exist", page, link[1])
+		for _, link := range regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(text, -1) {
+			target, section := page, link[2]
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(page), link[1])
+			}
+			if _, err := os.Stat(filepath.Join(testenv.Root(t), target)); err != nil {
+				t.Errorf("%s links to %s, which does not exist", page, target)
+			} else if section != "" && !slices.Contains(anchorsOf(docs[target]), section) {
+				t.Errorf("%s links to the section %s of %s, which does not exist", page, section, target)
 			}
 		}
 	}
+}
+
+// anchorsOf returns the names that GitHub gives the headings of a page.
+func anchorsOf(page string) (anchors []string) {
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.+)`).FindAllStringSubmatch(page, -1) {
+		words := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), "")
+		anchors = append(anchors, strings.ReplaceAll(words, " ", "-"))
+	}
+	return anchors
 }
 
 func TestItCompilesForMacOS(t *testing.T) {

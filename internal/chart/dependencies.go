@@ -54,7 +54,7 @@ func (c *Chart) withDependencies(ctx context.Context, remote store.Remote, value
 		at := c.At(MetadataFile, "dependencies", strconv.Itoa(i))
 		var dependency *Chart
 		if dir, isLocal := strings.CutPrefix(d.Repository, "file://"); !isLocal {
-			dependency, err = fetch(ctx, remote, d.Repository, d.Name, lockedVersion(loaded, d), at)
+			dependency, err = fetchDependency(ctx, remote, d.Repository, d.Name, lockedVersion(loaded, d), at)
 		} else if depth >= maxDepth || !Is(c.Path(dir)) {
 			err = finding.Reject(finding.Chart, at, "dependency "+d.Name+" is not in "+dir+", or depends on itself", "correct its repository")
 		} else if dependency, err = Read(filepath.Clean(c.Path(dir))); err == nil {
@@ -107,8 +107,16 @@ func lockedVersion(c *helmchart.Chart, d *helmchart.Dependency) string {
 	return d.Version
 }
 
-// fetch gets a chart from a repository or a registry. version may be a range.
-func fetch(ctx context.Context, remote store.Remote, repository, name, version string, at finding.Position) (c *Chart, err error) {
+// Fetch gets a chart from a repository or a registry. version may be a range.
+func Fetch(ctx context.Context, remote store.Remote, repository, name, version string) (*Chart, error) {
+	if strings.HasPrefix(repository, Scheme) {
+		return pullBest(ctx, remote, strings.TrimSuffix(repository, "/")+"/"+name, version)
+	}
+	return download(ctx, repository, name, version)
+}
+
+// fetchDependency is Fetch for the hosts that may be asked.
+func fetchDependency(ctx context.Context, remote store.Remote, repository, name, version string, at finding.Position) (c *Chart, err error) {
 	missing := func(why, fix string) error {
 		f := finding.New(finding.Warning, finding.Chart, "the chart depends on %s %s, which is not in its charts/: %s", name, version, why)
 		return &MissingError{f.At(at).WithFix("%s", fix)}
@@ -120,11 +128,8 @@ func fetch(ctx context.Context, remote store.Remote, repository, name, version s
 		return nil, missing("it names no repository by its URL", build)
 	case !remote.MayAsk(address.Host):
 		return nil, missing("slipway was not told to ask "+address.Host, "pass --online to fetch it, or "+build)
-	case address.Scheme == "oci":
-		c, err = pullBest(ctx, remote, strings.TrimSuffix(repository, "/")+"/"+name, version)
-	default:
-		c, err = download(ctx, repository, name, version)
 	}
+	c, err = Fetch(ctx, remote, repository, name, version)
 	if err != nil && ctx.Err() == nil {
 		return nil, missing(err.Error(), "correct its repository and version, or "+build+" where that can be reached")
 	}

@@ -48,6 +48,8 @@ type Rendering struct {
 	Manifest []manifest.Object
 	// Hooks leave out the tests.
 	Hooks []manifest.Object
+	// Tests are the hooks that only `helm test` creates.
+	Tests []manifest.Object
 
 	stored *release.Release
 }
@@ -80,6 +82,8 @@ func (c *Chart) Render(ctx context.Context, o Options) (*Rendering, error) {
 				r.Manifest = append(r.Manifest, o)
 			case slices.ContainsFunc(events, func(event string) bool { return !strings.HasPrefix(event, "test") }):
 				r.Hooks = append(r.Hooks, o)
+			default:
+				r.Tests = append(r.Tests, o)
 			}
 		}
 	}

@@ -40,6 +40,13 @@ func (v Values) WithFile(path string) (Values, error) {
 	return v, err
 }
 
+// WithJSON returns the values with those of a mapping over them.
+func (v Values) WithJSON(mapping []byte) (Values, error) {
+	table, err := loader.LoadValues(bytes.NewReader(mapping))
+	v.table = loader.MergeMaps(v.table, table)
+	return v, err
+}
+
 // With returns the values with an assignment over them, as `--set` gives it. at is where that is written, if in a file.
 func (v Values) With(assignment string, at finding.Position) (Values, error) {
 	v.table = v.Table()

@@ -100,7 +100,7 @@ func newCatalogGraphCommand(s streams, remote *remoteFlags, verb string, outputs
 			case err != nil:
 				return err
 			case *output == "mermaid":
-				return s.printText(draw.Mermaid(content, o))
+				return draw.Mermaid(s.Out, content, o)
 			}
 			return s.printText(draw.Text(content, o))
 		})

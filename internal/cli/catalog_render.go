@@ -149,7 +149,7 @@ func newCatalogTemplateCommand(s streams, remote *remoteFlags) *cobra.Command {
 				return err
 			}
 			if *output == "mermaid" {
-				return s.printText(draw.Mermaid(content, draw.Options{V0: true}))
+				return draw.Mermaid(s.Out, content, draw.Options{V0: true})
 			}
 			return content.Write(s.Out, catalog.Format(*output))
 		})

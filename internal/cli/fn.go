@@ -35,12 +35,15 @@ func newFnCommand(s streams) *cobra.Command {
 func allowExecFlag(cmd *cobra.Command) *cobra.Command {
 	allowed := cmd.Flags().Bool("allow-exec", false, "let slipway.yaml run executables")
 	cmd.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
-		cmd.SetContext(pipeline.WithRunner(cmd.Context(), runner.Runner{AllowExec: *allowed, Prefix: builtin.Catalog, Remote: registries(), Engine: os.Getenv(engineVariable)}))
+		cmd.SetContext(pipeline.WithRunner(cmd.Context(), runner.Runner{AllowExec: *allowed, Prefix: imagePrefix(), Remote: registries(), Engine: os.Getenv(engineVariable)}))
 	}
 	return cmd
 }
 
 const engineVariable = "KRM_FN_RUNTIME"
+
+// imagePrefix is the repository of a function whose name has no slash.
+func imagePrefix() string { return cmp.Or(os.Getenv("KPT_IMAGE_PREFIX"), builtin.Catalog) }
 
 // runnerFlags say what functions may do.
 type runnerFlags struct {

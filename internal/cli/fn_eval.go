@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/fn/builtin"
 	"github.com/slipway-dev/slipway/internal/fn/krm"
 	"github.com/slipway-dev/slipway/internal/fn/pipeline"
 )
@@ -68,6 +67,7 @@ func newFnEvalCommand(s streams) *cobra.Command {
 			}
 			items, err := f.apply(cmd.Context(), run, in.List)
 			if err == nil && save {
+				f.Image = r.FullName(f.Image) // so that it does not depend on the prefix of a later run
 				err = f.saveIn(in.pkg, items)
 			}
 			if err != nil {
@@ -82,7 +82,7 @@ func newFnEvalCommand(s streams) *cobra.Command {
 	flags.BoolVarP(&save, "save", "s", false, "add the function to the Kptfile's pipeline too")
 	selectorFlags(flags, "match", "take only", &match)
 	selectorFlags(flags, "exclude", "leave out", &exclude)
-	r.add(flags, builtin.Catalog)
+	r.add(flags, imagePrefix())
 	return cmd
 }
 
@@ -137,6 +137,6 @@ func newFnRenderCommand(s streams) *cobra.Command {
 	}
 	o.add(cmd)
 	cmd.Flags().BoolVar(&status, "status", false, "record the run in the Kptfile's status, as the newest kpt does")
-	r.add(cmd.Flags(), builtin.Catalog)
+	r.add(cmd.Flags(), imagePrefix())
 	return cmd
 }

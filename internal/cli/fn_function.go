@@ -89,6 +89,9 @@ func (f *functionFlags) apply(ctx context.Context, run *pipeline.Run, list krm.L
 	if err := f.readConfig(); err != nil {
 		return nil, err
 	}
+	if f.configFile != "" {
+		return run.ApplyBeside(ctx, f.Step, list.Items, f.configFile)
+	}
 	return run.Apply(ctx, f.Step, list.Items)
 }
 

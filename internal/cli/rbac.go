@@ -13,7 +13,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/rehearse/report"
 )
 
-// rbacResult is what `slipway rbac` prints. docs/rehearse.md describes it.
+// rbacResult is what `slipway rbac` prints. docs/rbac.md describes it.
 type rbacResult struct {
 	// Complete is set if the rehearsal passed, and so the lists are of every stage.
 	Complete bool                `json:"complete"`

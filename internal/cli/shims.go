@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +22,7 @@ import (
 type shim struct {
 	// command is what stands for it among slipway's own.
 	command []string
-	// lacks are its commands that slipway does not have.
+	// lacks are its commands that slipway does not have, which go to the program itself.
 	lacks []string
 	// ownCodes is set if its exit codes are passed on. The others have one code for every failure.
 	ownCodes bool
@@ -35,7 +36,7 @@ var shims = map[string]shim{
 	"operator-sdk": {},
 	"opm":          {command: []string{"catalog"}},
 	"kubectl":      {command: []string{"kubectl"}, ownCodes: true, differs: "slipway's kubectl is " + kubebin.Version + ", and prefers the default sandbox to ~/.kube/config"},
-	"kpt":          {lacks: []string{"pkg", "live", "alpha"}, optional: true, differs: "slipway has only `kpt fn`"},
+	"kpt":          {lacks: []string{"pkg", "live", "alpha", "fn doc"}, optional: true, differs: "`kpt fn` is then slipway's, and kpt's other commands are passed on"},
 	"jk":           {command: []string{"jk"}, optional: true},
 }
 
@@ -45,15 +46,30 @@ func Shims() []string { return slices.Sorted(maps.Keys(shims)) }
 // runShim is run for a process that was started under one of those names.
 func runShim(ctx context.Context, name string, args []string, s streams) int {
 	link := shims[name]
-	if len(args) > 0 && slices.Contains(link.lacks, args[0]) {
-		fmt.Fprintf(s.Err, "slipway: this %[1]s is a link, and %[2]s: run %[1]s itself for `%[1]s %[3]s`\n", name, link.differs, args[0])
-		return exitFindings
+	for _, command := range link.lacks {
+		if strings.HasPrefix(strings.Join(args, " ")+" ", command+" ") {
+			fmt.Fprintf(s.Err, "slipway: this %[1]s is a link, and slipway has no `%[1]s %[2]s`: %[3]v\n", name, command, becomeOriginal(name, args))
+			return exitFindings
+		}
 	}
 	code := run(ctx, slices.Concat(link.command, args), s)
 	if link.ownCodes {
 		return code
 	}
 	return min(code, exitFindings)
+}
+
+// becomeOriginal replaces this process with the program that a link hides. It returns only if it cannot.
+func becomeOriginal(name string, args []string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	original := lookPastShims(name, self)
+	if original == "" {
+		return fmt.Errorf("install %s itself, further along the PATH", name)
+	}
+	return syscall.Exec(original, append([]string{original}, args...), os.Environ())
 }
 
 func newShimsCommand(s streams) *cobra.Command {

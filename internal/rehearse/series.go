@@ -23,7 +23,7 @@ type Series struct {
 func (s *Series) Upgrade(ctx context.Context, o Options) *report.Report {
 	o.series, o.Ways, o.Lanes, o.Progress = s, []plan.Via{plan.OLM}, 1, progress.Silent{}
 	result := Run(ctx, o)
-	if result.Verdict != report.Pass && s.wasUsed && ctx.Err() == nil { // what another operator has left may be to blame
+	if result.Verdict != report.Pass && !result.UpgradedWithoutManager() && s.wasUsed && ctx.Err() == nil { // what another operator has left may be to blame
 		if err := s.Close(); err != nil {
 			result.Reason = err.Error()
 			return result

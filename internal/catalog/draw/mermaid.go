@@ -1,7 +1,9 @@
 package draw
 
 import (
+	"bufio"
 	"fmt"
+	"io"
 	"maps"
 	"regexp"
 	"slices"
@@ -33,7 +35,7 @@ func label(text string, unsafe func() *regexp.Regexp) string {
 }
 
 type mermaid struct {
-	strings.Builder
+	*bufio.Writer
 	v0      bool
 	links   int
 	unused  []string
@@ -42,33 +44,36 @@ type mermaid struct {
 }
 
 // Mermaid draws every edge of each channel, with the nodes and classes that opm gives them, and a class for stranded versions.
-func Mermaid(c catalog.Catalog, o Options) (string, error) {
+func Mermaid(w io.Writer, c catalog.Catalog, o Options) error {
 	all, err := views(c, o)
-	m := mermaid{v0: o.V0, classes: map[string][]string{}}
-	m.WriteString("graph LR\n  classDef deprecated fill:#E8960F\n  classDef skipped stroke:#FF0000,stroke-width:4px\n" +
+	if err != nil {
+		return err
+	}
+	m := mermaid{Writer: bufio.NewWriterSize(w, 1<<16), v0: o.V0, classes: map[string][]string{}}
+	fmt.Fprint(m, "graph LR\n  classDef deprecated fill:#E8960F\n  classDef skipped stroke:#FF0000,stroke-width:4px\n"+
 		"  classDef deprecatedskipped fill:#E8960F,stroke:#FF0000,stroke-width:4px\n")
 	for i, v := range all {
 		if i == 0 || all[i-1].Package != v.Package {
-			fmt.Fprintf(&m, "  %%%% package %s\n  subgraph %[1]s\n", label(v.Package, notInLabel))
+			fmt.Fprintf(m, "  %%%% package %s\n  subgraph %[1]s\n", label(v.Package, notInLabel))
 			if v.deprecated(catalog.PackageSchema, "") {
 				m.styles = append(m.styles, "style "+id(v.Package)+" fill:#989695\n")
 			}
 		}
 		if m.channel(v); i == len(all)-1 || all[i+1].Package != v.Package {
-			m.WriteString("  end\n")
+			fmt.Fprint(m, "  end\n")
 		}
 	}
-	m.WriteString(strings.Join(m.styles, ""))
+	fmt.Fprint(m, strings.Join(m.styles, ""))
 	if m.classes["stranded"] != nil {
-		m.WriteString("classDef stranded fill:#FFB3B3,stroke-dasharray:5\n")
+		fmt.Fprint(m, "classDef stranded fill:#FFB3B3,stroke-dasharray:5\n")
 	}
 	for _, class := range slices.Sorted(maps.Keys(m.classes)) {
-		fmt.Fprintf(&m, "class %s %s\n", strings.Join(slices.Sorted(slices.Values(m.classes[class])), ","), class)
+		fmt.Fprintf(m, "class %s %s\n", strings.Join(slices.Sorted(slices.Values(m.classes[class])), ","), class)
 	}
 	if m.unused != nil {
-		fmt.Fprintf(&m, "linkStyle %s stroke:#FF0000,stroke-width:3px,stroke-dasharray:5;\n", strings.Join(m.unused, ","))
+		fmt.Fprintf(m, "linkStyle %s stroke:#FF0000,stroke-width:3px,stroke-dasharray:5;\n", strings.Join(m.unused, ","))
 	}
-	return m.String(), err
+	return m.Flush()
 }
 
 func (m *mermaid) channel(v view) {
@@ -76,11 +81,21 @@ func (m *mermaid) channel(v view) {
 	if v.deprecated(catalog.ChannelSchema, v.Name) {
 		m.styles = append(m.styles, "style "+id(v.Package, v.Name)+" fill:#DCD0FF\n")
 	}
-	node := func(name string) string { return id(v.Package, v.Name, name) + "[" + label(name, notInLabel) + "]" }
+	// Open skip ranges give an edge for each pair of versions, so each node's text is made once.
+	nodes, shown := map[string]string{}, map[string]bool{}
+	node := func(name string) string {
+		if nodes[name] == "" {
+			nodes[name] = id(v.Package, v.Name, name) + "[" + label(name, notInLabel) + "]"
+		}
+		return nodes[name]
+	}
+	for _, e := range v.shown {
+		shown[e.Name] = true
+	}
 	for _, e := range v.shown {
 		skipped := m.v0 && v.IsSkipped(e.Name)
 		link := func(from, kind string) {
-			if v.partial && !slices.ContainsFunc(v.shown, func(o catalog.Entry) bool { return o.Name == from }) {
+			if v.partial && !shown[from] {
 				return
 			}
 			fmt.Fprintf(m, "      %s-- %s --> %s\n", node(from), kind, node(e.Name))
@@ -98,9 +113,10 @@ func (m *mermaid) channel(v view) {
 			link(name, "skip")
 		}
 		if holds, err := catalog.ParseRange(e.SkipRange); err == nil {
+			kind := label("skipRange("+e.SkipRange+")", notInRange)
 			for _, other := range v.Entries {
 				if holds(v.Versions[other.Name]) {
-					link(other.Name, label("skipRange("+e.SkipRange+")", notInRange))
+					link(other.Name, kind)
 				}
 			}
 		}
@@ -108,5 +124,5 @@ func (m *mermaid) channel(v view) {
 			link(e.Replaces, "replace")
 		}
 	}
-	m.WriteString("    end\n")
+	fmt.Fprint(m, "    end\n")
 }

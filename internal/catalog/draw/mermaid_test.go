@@ -14,7 +14,9 @@ func TestNamesStayTextAndStrandedVersionsAreMarked(t *testing.T) {
 	for _, name := range []string{"head", "a\"] --> <b>\nclick"} {
 		c = c.WithBundle(catalog.Bundle{Package: "p", Name: name}, "s", "")
 	}
-	got, err := draw.Mermaid(c, draw.Options{})
+	var drawn strings.Builder
+	err := draw.Mermaid(&drawn, c, draw.Options{})
+	got := drawn.String()
 	if testenv.Must(t, err); strings.Contains(got, "<b>") || strings.Contains(got, "-->") || strings.Contains(got, "\nclick") || !strings.HasSuffix(got, "click stranded\n") {
 		t.Error(got)
 	}

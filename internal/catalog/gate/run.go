@@ -29,7 +29,7 @@ func runEdges(ctx context.Context, o rehearse.Options, checks []*packageCheck, s
 			default:
 				o.Dir, o.BundleSource, o.From, o.IsJoined = c.dir, e.to.Dir, []string{e.from.Dir}, true
 				_ = shown.Do(fmt.Sprintf("%s → %s", e.from.Name, e.to.Name), func(func(string)) error {
-					c.take(e, &stage, series.Upgrade(ctx, o))
+					c.take(e, &stage, series.Upgrade(ctx, o), o.Online)
 					ended := &progress.Ended{Failed: stage.Status == report.Failed, Took: time.Duration(stage.Seconds * float64(time.Second))}
 					if stage.Status == report.Skipped {
 						ended.Skipped = stage.Reason
@@ -47,7 +47,7 @@ func runEdges(ctx context.Context, o rehearse.Options, checks []*packageCheck, s
 }
 
 // take adds what the rehearsal of an edge has shown, beyond what its files do.
-func (c *packageCheck) take(e edge, stage *report.Stage, result *report.Report) {
+func (c *packageCheck) take(e edge, stage *report.Stage, result *report.Report, isOnline bool) {
 	r := c.report
 	stage.Seconds, r.Seconds = result.Seconds, r.Seconds+result.Seconds
 	r.Simulated = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Simulated, result.Simulated))))
@@ -60,7 +60,12 @@ func (c *packageCheck) take(e edge, stage *report.Stage, result *report.Report) 
 		stage.Status, stage.Reason = report.Failed, f.Message
 		c.add(e.to, f)
 	}
-	switch result.Verdict {
+	verdict := result.Verdict
+	if !isOnline && result.UpgradedWithoutManager() { // OLM's side is all that was asked for
+		verdict = report.Pass
+		r.Skipped = []report.Check{{Check: report.OperatorCheck, Reason: "without --online no manager runs, so only OLM's side of each upgrade was tried"}}
+	}
+	switch verdict {
 	case report.Pass:
 		stage.Status = report.Passed
 		r.Checked.Ran++

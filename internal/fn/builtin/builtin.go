@@ -2,7 +2,6 @@
 package builtin
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,38 +9,9 @@ import (
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
-	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/fn/krm"
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
-
-// Catalog is where the functions' images are published, and so what a bare name is short for.
-const Catalog = "ghcr.io/kptdev/krm-functions-catalog"
-
-var functions = map[string]func(*krm.List) error{
-	"set-namespace": setNamespace, "set-labels": setLabels, "set-annotations": setAnnotations, "set-image": setImage,
-	"apply-setters": applySetters, "apply-replacements": applyReplacements, "kubeval": validate, "kubeconform": validate,
-}
-
-// Find returns the function that stands for an image with any tag, or nil. A digest asks for that very image,
-// and so does a config that names schemas elsewhere.
-func Find(image string, config *yaml.Node) krm.Function {
-	name := strings.TrimPrefix(strings.TrimPrefix(image, Catalog+"/"), "gcr.io/kpt-fn/")
-	name, _, _ = strings.Cut(name, ":")
-	run, data := functions[name], krm.Strings(krm.Field(config, "data"))
-	if run == nil || strings.Contains(image, "@") || data["schema_location"]+data["additional_schema_locations"] != "" {
-		return nil
-	}
-	return func(_ context.Context, list *krm.List) error {
-		if err := run(list); err != nil {
-			list.Results = append(list.Results, krm.Result{Message: err.Error(), Severity: finding.Error})
-		}
-		if slices.ContainsFunc(list.Results, func(r krm.Result) bool { return r.Severity == finding.Error }) {
-			return krm.Failure{Code: 1}
-		}
-		return nil
-	}
-}
 
 // settings returns the data of a ConfigMap, or else the mapping at a path in a config of the function's own kind.
 func settings(config *yaml.Node, kinds []string, path ...string) (map[string]string, error) {

@@ -1,8 +1,12 @@
 package builtin
 
 import (
+	"cmp"
 	"errors"
+	"maps"
+	"slices"
 
+	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"github.com/slipway-dev/slipway/internal/fn/krm"
@@ -23,49 +27,89 @@ var podFollowers = []string{
 	"spec/affinity/podAntiAffinity/preferredDuringSchedulingIgnoredDuringExecution/podAffinityTerm/labelSelector",
 }
 
+// labeller sets some labels, and counts those that it has set.
+type labeller struct {
+	labels map[string]string
+	// narrows has a follower gain the labels that it lacks.
+	narrows bool
+	count   int
+}
+
+func labellerOf(config *yaml.Node) (*labeller, error) {
+	labels, err := settings(config, []string{"SetLabels", "SetLabelConfig"}, "labels")
+	if err == nil && len(labels) == 0 && krm.Field(config, "labels") == nil {
+		err = errors.New("its config names no label")
+	}
+	return &labeller{labels: labels}, err
+}
+
 func setLabels(list *krm.List) error {
-	labels, err := settings(list.Config, []string{"SetLabels"}, "labels")
+	l, err := labellerOf(list.Config)
 	if err != nil {
 		return err
-	} else if len(labels) == 0 {
-		return errors.New("its config names no label")
 	}
-	count := 0
-	set := func(node *yaml.Node, path ...string) {
-		count += len(labels)
-		krm.SetAll(krm.Ensure(node, path...), labels)
+	for _, item := range list.Items {
+		if !item.IsLocal() {
+			l.label(item)
+		}
 	}
-	follow := func(node *yaml.Node, paths []string) {
-		for _, path := range paths {
-			for _, selector := range at(node, path+"/matchLabels") {
-				for key, value := range labels {
-					if count++; krm.Field(selector, key) != nil {
-						krm.Set(selector, key, value)
-					}
+	list.Results = append(list.Results, krm.Info("set %d labels in total", l.count))
+	return nil
+}
+
+// setCommonLabels is v0.1, which is kustomize's commonLabels. It labels local objects too, and takes further fields.
+func setCommonLabels(list *krm.List) error {
+	l, err := labellerOf(list.Config)
+	var further types.FsSlice
+	if err := cmp.Or(err, decode(list.Config, "fieldSpecs", &further), decode(list.Config, "additionalLabelFields", &further)); err != nil {
+		return err
+	}
+	l.narrows = true
+	for _, item := range list.Items {
+		l.label(item)
+		if err := visit(item, further, yaml.MappingNode, func(mapping *yaml.Node) { l.set(mapping) }); err != nil {
+			return err
+		}
+	}
+	list.Results = append(list.Results, krm.Info("set %d labels in total", l.count))
+	return nil
+}
+
+func (l *labeller) label(item krm.Item) {
+	node, kind, templates := item.YNode(), item.GetKind(), templatesOf(item)
+	l.set(node, "metadata", "labels")
+	switch {
+	case item.GetApiVersion() == "v1" && (kind == "Service" || kind == "ReplicationController"):
+		l.set(node, "spec", "selector")
+	case templateOf(item) != "" && item.Group() != "batch":
+		l.set(node, "spec", "selector", "matchLabels")
+		templates = append(templates, at(node, "spec/volumeClaimTemplates")...)
+	case item.Group() == "batch" || item.Group() == "policy" || item.Group() == "networking.k8s.io":
+		l.follow(node, followers[kind])
+	}
+	for _, template := range templates {
+		l.set(template, "metadata", "labels")
+		// kustomize knows the selectors in a pod of only these two kinds.
+		if !l.narrows || kind == "Deployment" || kind == "StatefulSet" {
+			l.follow(template, podFollowers)
+		}
+	}
+}
+
+func (l *labeller) set(node *yaml.Node, path ...string) {
+	l.count += len(l.labels)
+	krm.SetAll(krm.Ensure(node, path...), l.labels)
+}
+
+func (l *labeller) follow(node *yaml.Node, paths []string) {
+	for _, path := range paths {
+		for _, selector := range at(node, path+"/matchLabels") {
+			l.count += len(l.labels)
+			for _, key := range slices.Sorted(maps.Keys(l.labels)) {
+				if l.narrows || krm.Field(selector, key) != nil {
+					krm.Set(selector, key, l.labels[key])
 				}
 			}
 		}
 	}
-	for _, item := range list.Items {
-		if item.IsLocal() {
-			continue
-		}
-		node, kind, templates := item.YNode(), item.GetKind(), templatesOf(item)
-		set(node, "metadata", "labels")
-		switch {
-		case item.GetApiVersion() == "v1" && (kind == "Service" || kind == "ReplicationController"):
-			set(node, "spec", "selector")
-		case templateOf(item) != "" && item.Group() != "batch":
-			set(node, "spec", "selector", "matchLabels")
-			templates = append(templates, at(node, "spec/volumeClaimTemplates")...)
-		case item.Group() == "batch" || item.Group() == "policy" || item.Group() == "networking.k8s.io":
-			follow(node, followers[kind])
-		}
-		for _, template := range templates {
-			set(template, "metadata", "labels")
-			follow(template, podFollowers)
-		}
-	}
-	list.Results = append(list.Results, krm.Info("set %d labels in total", count))
-	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
@@ -29,13 +28,22 @@ func applySetters(list *krm.List) error {
 		values["${"+name+"}"] = value
 	}
 	for _, item := range list.Items {
-		values.walk(&yaml.Node{}, item.YNode(), nil, func(path []string, value string, err error) {
+		for _, f := range fieldsOf(item.YNode()) {
+			pattern := f.setterPattern()
+			if f.value.Kind == yaml.MappingNode || !slices.ContainsFunc(placeholder.FindAllString(pattern, -1), values.has) {
+				continue
+			}
+			set := values.setScalar
+			if f.value.Kind == yaml.SequenceNode {
+				set = values.setList
+			}
+			value, err := set(f.value, pattern)
 			r := krm.Info("set field value to %q", value)
 			if err != nil {
 				r = krm.Result{Message: err.Error(), Severity: finding.Error}
 			}
-			list.Results = append(list.Results, r.About(item, strings.Join(path, ".")))
-		})
+			list.Results = append(list.Results, r.About(item, f.path))
+		}
 	}
 	if list.Results == nil {
 		list.Results = append(list.Results, krm.Info("no field has a comment `# kpt-set:` that names one of the setters"))
@@ -43,25 +51,31 @@ func applySetters(list *krm.List) error {
 	return nil
 }
 
-func (s setters) walk(key, node *yaml.Node, path []string, report func(path []string, value string, err error)) {
-	pattern, marked := strings.CutPrefix(cmp.Or(node.LineComment, key.LineComment), "# kpt-set: ")
-	pattern = strings.TrimSpace(pattern)
-	if marked && node.Kind != yaml.MappingNode && slices.ContainsFunc(placeholder.FindAllString(pattern, -1), s.has) {
-		set := s.setScalar
-		if node.Kind == yaml.SequenceNode {
-			set = s.setList
-		}
-		value, err := set(node, pattern)
-		report(path, value, err)
-		return
+// setterMark begins the comment of a field that setters fill.
+const setterMark = "kpt-set: "
+
+// setterPattern returns the rest of that comment, or "".
+func (f field) setterPattern() string {
+	comment := f.value.LineComment
+	if comment == "" && f.key != nil {
+		comment = f.key.LineComment
 	}
-	for i, child := range node.Content {
-		if node.Kind == yaml.SequenceNode {
-			s.walk(&yaml.Node{}, child, append(path, strconv.Itoa(i)), report)
-		} else if i%2 == 1 {
-			s.walk(node.Content[i-1], child, append(path, node.Content[i-1].Value), report)
-		}
+	if pattern, isMarked := strings.CutPrefix(comment, "# "+setterMark); isMarked {
+		return strings.TrimSpace(pattern)
 	}
+	return ""
+}
+
+// presentValues returns what stands in a value for each placeholder of a pattern, or nil if the two do not fit.
+func presentValues(pattern, value string) []string {
+	literals := placeholder.Split(pattern, -1)
+	for i := range literals {
+		literals[i] = regexp.QuoteMeta(literals[i])
+	}
+	if match := regexp.MustCompile("^" + strings.Join(literals, "(.+)") + "$").FindStringSubmatch(value); match != nil {
+		return match[1:]
+	}
+	return nil
 }
 
 func (s setters) has(name string) bool {
@@ -71,11 +85,7 @@ func (s setters) has(name string) bool {
 
 // setScalar keeps the parts of the present value whose setters are not given.
 func (s setters) setScalar(node *yaml.Node, pattern string) (value string, err error) {
-	literals := placeholder.Split(pattern, -1)
-	for i := range literals {
-		literals[i] = regexp.QuoteMeta(literals[i])
-	}
-	current, n := regexp.MustCompile("^"+strings.Join(literals, "(.+)")+"$").FindStringSubmatch(node.Value), 0
+	current, n := presentValues(pattern, node.Value), -1
 	value = placeholder.ReplaceAllStringFunc(pattern, func(name string) string {
 		if n++; s.has(name) {
 			return s[name]
@@ -85,11 +95,7 @@ func (s setters) setScalar(node *yaml.Node, pattern string) (value string, err e
 		err = fmt.Errorf("the setter %s needs a value, since %q does not show its present one", name, node.Value)
 		return ""
 	})
-	// With no tag, it is a number or a boolean if it reads as one and has no quotes.
-	if node.Value, node.Tag = value, ""; value == "" {
-		node.Style = yaml.DoubleQuotedStyle
-	}
-	node.Tag = node.ShortTag()
+	retype(node, value)
 	return value, err
 }
 

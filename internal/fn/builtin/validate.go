@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/fn/krm"
 	"github.com/slipway-dev/slipway/internal/kubeapi/kubeschema"
@@ -51,4 +53,11 @@ func validate(list *krm.List) (err error) {
 		}
 	}
 	return nil
+}
+
+func schemaLocations(config *yaml.Node) string {
+	if data := krm.Strings(krm.Field(config, "data")); data["schema_location"]+data["additional_schema_locations"] != "" {
+		return "schemas from elsewhere"
+	}
+	return ""
 }

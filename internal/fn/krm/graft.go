@@ -64,12 +64,23 @@ func dress(old, next *yaml.Node, isKnown func(string) bool) {
 			next.Style = old.Style
 		}
 	case next.Kind == yaml.MappingNode:
-		next.Style = old.Style
+		keepStyle(old, next)
 		dressMapping(old, next, isKnown)
 	default:
-		next.Style = old.Style
+		keepStyle(old, next)
 		dressList(old, next, isKnown)
 	}
+}
+
+// keepStyle gives a collection its earlier style, unless that is brackets or braces and a value in it has gained a comment.
+func keepStyle(old, next *yaml.Node) {
+	if old.Style&yaml.FlowStyle == 0 || !slices.ContainsFunc(next.Content, hasLineComment) || slices.ContainsFunc(old.Content, hasLineComment) {
+		next.Style = old.Style
+	}
+}
+
+func hasLineComment(node *yaml.Node) bool {
+	return node.LineComment != "" || slices.ContainsFunc(node.Content, hasLineComment)
 }
 
 func dressMapping(old, next *yaml.Node, isKnown func(string) bool) {

@@ -47,9 +47,15 @@ func (i Item) Annotation(key string) string {
 	return Text(Field(i.YNode(), "metadata", "annotations", key))
 }
 
+// RemoveAnnotation also removes the annotations if that was the last.
+func (i Item) RemoveAnnotation(key string) { takeAnnotation(i.YNode(), key) }
+
+// LocalConfig is the annotation that IsLocal reads.
+const LocalConfig = "config.kubernetes.io/local-config"
+
 // IsLocal reports whether the item is for tools, and not for a cluster.
 func (i Item) IsLocal() bool {
-	value := i.Annotation("config.kubernetes.io/local-config")
+	value := i.Annotation(LocalConfig)
 	return value != "" && value != "false"
 }
 

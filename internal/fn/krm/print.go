@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pmezard/go-difflib/difflib"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
+
+	"github.com/slipway-dev/slipway/internal/manifest/textdiff"
 )
 
 // original is an item's text in the file that it was read from.
@@ -112,7 +113,7 @@ func patch(text, base, next []byte) []byte {
 	// Each line of base has lines that go before it, and lines that stand for it.
 	before, instead := make([][]string, len(from)+1), make([][]string, len(from))
 	changed := make([]bool, len(from))
-	for _, op := range opcodes(from, to) {
+	for _, op := range textdiff.Opcodes(from, to) {
 		for i := op.I1; i < op.I2; i++ {
 			if changed[i] = op.Tag != 'e'; !changed[i] {
 				instead[i] = from[i : i+1]
@@ -138,7 +139,7 @@ func patch(text, base, next []byte) []byte {
 			out = append(out, instead[i]...)
 		}
 	}
-	for _, op := range opcodes(words(from), words(own)) {
+	for _, op := range textdiff.Opcodes(words(from), words(own)) {
 		if op.Tag != 'e' {
 			block(op.I1, op.I2, own[op.J1:op.J2])
 		}
@@ -149,8 +150,6 @@ func patch(text, base, next []byte) []byte {
 	flush(len(from))
 	return []byte(strings.Join(out, ""))
 }
-
-func opcodes(a, b []string) []difflib.OpCode { return difflib.NewMatcher(a, b).GetOpCodes() }
 
 func words(lines []string) []string {
 	out := make([]string, len(lines))

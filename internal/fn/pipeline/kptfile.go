@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/fn/builtin"
 	"github.com/slipway-dev/slipway/internal/fn/krm"
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
@@ -94,10 +95,13 @@ func Save(p *krm.Package, items []krm.Item, s Step, configPath string) error {
 		key = validatorsKey
 	}
 	krm.Upsert(krm.Ensure(file.YNode(), "pipeline"), key, &node, func(other *yaml.Node) bool {
-		return WithTag(krm.Text(krm.Field(other, "image")), "") == WithTag(entry.Image, "") && krm.Text(krm.Field(other, "exec")) == entry.Exec
+		return functionOf(krm.Text(krm.Field(other, "image"))) == functionOf(entry.Image) && krm.Text(krm.Field(other, "exec")) == entry.Exec
 	})
 	return nil
 }
+
+// functionOf is the same for an image with any tag, and for one of the catalog by any of its names.
+func functionOf(image string) string { return builtin.Name(WithTag(image, "")) }
 
 func quoted(words []string) string {
 	words = slices.Clone(words)

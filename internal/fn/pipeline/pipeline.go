@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
@@ -91,6 +93,21 @@ func (r *Run) Apply(ctx context.Context, s Step, items []krm.Item) (out []krm.It
 	}
 	r.Reporter.Note(o.notes(out)...)
 	return out, nil
+}
+
+// ApplyBeside is Apply, but keeps the objects of one file from the function. That is for the file of its own config.
+func (r *Run) ApplyBeside(ctx context.Context, s Step, items []krm.Item, file string) ([]krm.Item, error) {
+	file, _ = filepath.Abs(file)
+	i := slices.IndexFunc(items, func(item krm.Item) bool {
+		source, _ := filepath.Abs(item.Source.Pos.File)
+		return source == file
+	})
+	if i < 0 {
+		return r.Apply(ctx, s, items)
+	}
+	config := items[i]
+	items, err := r.Apply(ctx, s, slices.Delete(slices.Clone(items), i, i+1))
+	return slices.Insert(items, min(i, len(items)), config), err
 }
 
 // check returns the error of a step that may not run, so that it is found before any has.

@@ -89,6 +89,9 @@ func (r *Run) render(ctx context.Context, pkg kptPackage, items []krm.Item) (_ [
 		if items, err = r.Apply(ctx, s, items); err != nil {
 			return nil, err
 		}
+		for i := range items {
+			items[i].Path = strings.TrimPrefix(items[i].Path, "/") // to kpt, that is the package's own directory
+		}
 		if i := slices.IndexFunc(items, func(item krm.Item) bool { return !filepath.IsLocal(item.Path) }); i >= 0 {
 			return nil, finding.Reject(finding.Function, s.Pos, fmt.Sprintf("%s would write %s to %s, which is outside its package", s.title(), items[i], items[i].Path),
 				"have it give a path inside the package")

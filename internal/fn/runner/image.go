@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/host/workdir"
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/image/store"
@@ -26,14 +27,26 @@ const Nobody = 65534
 // protocolEnv is what kpt and kustomize tell every container.
 var protocolEnv = []string{"LOG_TO_STDERR=true", "STRUCTURED_RESULTS=true"}
 
-func (r Runner) image(s Spec) (program, error) {
+// FullName puts the prefix before an image that has no slash, unless the store has it as it is.
+func (r Runner) FullName(image string) string {
+	if image == "" || r.Prefix == "" || strings.Contains(image, "/") {
+		return image
+	}
+	if images, err := store.Default(); err == nil {
+		if _, err := images.Runnable(image); err == nil {
+			return image
+		}
+	}
+	return strings.TrimSuffix(r.Prefix, "/") + "/" + image
+}
+
+// image runs a container. whyNotBuiltIn, if not empty, is added to the error for an image that cannot be had.
+func (r Runner) image(s Spec, whyNotBuiltIn string) (program, error) {
 	images, err := store.Default()
 	if err != nil {
 		return nil, err
 	}
-	if _, absent := images.Runnable(s.Image); absent != nil && r.Prefix != "" && !strings.Contains(s.Image, "/") {
-		s.Image = strings.TrimSuffix(r.Prefix, "/") + "/" + s.Image
-	}
+	s.Image = r.FullName(s.Image)
 	ref, err := name.ParseReference(s.Image)
 	if err != nil {
 		return nil, s.reject(fmt.Sprintf("%q is not an image reference", s.Image), "write registry/repository:tag, in lower case")
@@ -43,7 +56,9 @@ func (r Runner) image(s Spec) (program, error) {
 		why := errors.New("only Docker and Podman have volumes")
 		if r.Engine == "" && !needsEngine {
 			img, err := r.pull(ctx, s, images, ref)
-			if err != nil {
+			if err != nil && whyNotBuiltIn != "" {
+				return 0, explainNeed(err, whyNotBuiltIn)
+			} else if err != nil {
 				return 0, err
 			}
 			code, err := r.contain(ctx, s, img, stdin, stdout, stderr)
@@ -53,6 +68,15 @@ func (r Runner) image(s Spec) (program, error) {
 		}
 		return r.throughEngine(ctx, s, images, ref, why, stdin, stdout, stderr)
 	}, nil
+}
+
+// explainNeed says why an image that could not be had was needed at all.
+func explainNeed(err error, why string) error {
+	why = "the image is needed because " + why
+	if invalid := finding.From(err); len(invalid) == 1 {
+		return finding.Invalid{invalid[0].WithEvidence(why)}
+	}
+	return fmt.Errorf("%s, and it cannot be had: %w", why, err)
 }
 
 // pull keeps what it fetches in the store, so that the next run needs no network.

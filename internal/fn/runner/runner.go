@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"strings"
 	"time"
 
@@ -87,10 +88,11 @@ func (r Runner) Load(s Spec, config *yaml.Node, stderr io.Writer) (_ krm.Functio
 	case s.Exec != nil:
 		run, err = r.executable(s)
 	default:
-		if function := builtin.Find(s.Image, config); function != nil && !r.NoBuiltins && (strings.Contains(s.Image, "/") || !r.hasOwnPrefix()) {
+		function, whyNot := r.builtin(s, config, stderr)
+		if function != nil {
 			return function, nil
 		}
-		run, err = r.image(s)
+		run, err = r.image(s, whyNot)
 	}
 	if err != nil {
 		return nil, err
@@ -113,6 +115,21 @@ func (r Runner) Load(s Spec, config *yaml.Node, stderr io.Writer) (_ krm.Functio
 		}
 		return stdout.data, err
 	}), nil
+}
+
+// builtin returns the function that stands for an image. If it declines to, the reason is for an image that cannot be had.
+func (r Runner) builtin(s Spec, config *yaml.Node, stderr io.Writer) (_ krm.Function, whyNot string) {
+	hasImage := !strings.HasPrefix(s.Image, "builtins/") // kpt's own have none
+	if hasImage && (r.NoBuiltins || r.hasOwnPrefix() && !strings.Contains(s.Image, "/")) {
+		return nil, ""
+	}
+	host := builtin.Host{Env: s.Env, Mounts: map[string]string{}, Network: s.Network, Remote: r.Remote, Timeout: r.Timeout, Stderr: stderr}
+	for _, m := range s.Mounts {
+		if m.Type == "bind" {
+			host.Mounts[path.Clean(m.Target)] = m.Source
+		}
+	}
+	return builtin.Find(s.Image, config, host)
 }
 
 func (r Runner) hasOwnPrefix() bool {

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
 // Mount lets a script or a container see a file or a directory of this machine.
@@ -79,6 +81,10 @@ func (s Spec) settled() (_ Spec, err error) {
 		} else if value, set := os.LookupEnv(variable); set {
 			s.Env = append(s.Env, variable+"="+value)
 		}
+	}
+	// kpt starts an executable from the working directory, and that is where its packages' paths lead from.
+	if len(s.Exec) > 0 && strings.Contains(s.Exec[0], "/") && !manifest.Exists(filepath.Join(s.Dir, s.Exec[0])) && manifest.Exists(s.Exec[0]) && !filepath.IsAbs(s.Exec[0]) {
+		s.Dir = ""
 	}
 	if len(s.Exec) == 1 && s.isScript(s.Exec[0]) {
 		s.Script, s.Exec = s.Exec[0], nil

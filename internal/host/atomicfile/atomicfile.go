@@ -108,6 +108,7 @@ func (b *Batch) Commit() error {
 			return err
 		}
 	}
+	sweep(b.files...)
 	for _, path := range b.deleted {
 		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -132,14 +133,24 @@ const mark = ".slipway-unfinished-"
 // IsUnfinished reports whether a file is one that a writer has not yet put in its place, or was killed before it could.
 func IsUnfinished(name string) bool { return strings.Contains(filepath.Base(name), mark) }
 
-// sweep removes what killed writers of a file have left.
-func sweep(path string) {
-	entries, _ := os.ReadDir(filepath.Dir(path))
-	for _, e := range entries {
-		rest, ok := strings.CutPrefix(e.Name(), "."+filepath.Base(path)+mark)
-		owner, _, _ := strings.Cut(rest, "-")
-		if pid, err := strconv.Atoi(owner); ok && err == nil && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
-			_ = os.Remove(filepath.Join(filepath.Dir(path), e.Name()))
+// sweep removes what killed writers of some files have left. It reads each directory once.
+func sweep(files ...staged) {
+	targets, dirs := map[string]bool{}, map[string]bool{}
+	for _, s := range files {
+		targets[filepath.Clean(s.target)] = true
+		dirs[filepath.Dir(s.target)] = true
+	}
+	for dir := range dirs {
+		entries, _ := os.ReadDir(dir)
+		for _, e := range entries {
+			name, rest, isUnfinished := strings.Cut(strings.TrimPrefix(e.Name(), "."), mark)
+			if !isUnfinished || !targets[filepath.Join(dir, name)] {
+				continue
+			}
+			owner, _, _ := strings.Cut(rest, "-")
+			if pid, err := strconv.Atoi(owner); err == nil && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
+				_ = os.Remove(filepath.Join(dir, e.Name()))
+			}
 		}
 	}
 }
@@ -151,6 +162,7 @@ func Stream(path string, mode fs.FileMode, produce func(io.Writer) error) error 
 		return err
 	}
 	defer os.Remove(s.temporary)
+	defer sweep(s)
 	if err := checkUnchanged(path, s.temporary); err != nil {
 		return err
 	}
@@ -177,7 +189,6 @@ func (s staged) commit() error {
 		return err
 	}
 	noteWritten(s.path)
-	sweep(s.target)
 	return nil
 }
 

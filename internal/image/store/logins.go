@@ -22,11 +22,11 @@ import (
 // The library's own keychain reads Podman's files only where Docker has none, and takes a login
 // for any namespace of a registry as one for all of it.
 func (r Remote) Resolve(target authn.Resource) (authn.Authenticator, error) {
-	if r.IsAnonymous {
-		return authn.Anonymous, nil
-	}
 	if login, ok := r.Logins[target.RegistryStr()]; ok {
 		return &login, nil
+	}
+	if r.IsAnonymous {
+		return authn.Anonymous, nil
 	}
 	files, err := readLoginFiles()
 	if err != nil {

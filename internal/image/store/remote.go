@@ -14,7 +14,7 @@ import (
 type Remote struct {
 	// Logins are tried first, by registry.
 	Logins map[string]authn.Basic
-	// IsAnonymous uses no login at all.
+	// IsAnonymous uses none of the user's logins. Logins still count: those are of sandboxes, whose pods need no pull secret.
 	IsAnonymous bool
 	// Pull asks the registry even for an image that the store has.
 	Pull bool

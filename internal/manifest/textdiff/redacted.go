@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pmezard/go-difflib/difflib"
-
 	"github.com/slipway-dev/slipway/internal/finding/redact"
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
@@ -17,10 +15,13 @@ func Redacted(from, to, before, after string) string {
 	if before == after {
 		return ""
 	}
-	old, next := sideOf(before), sideOf(after)
+	return unified(from, to, sideOf(before), sideOf(after))
+}
+
+func unified(from, to string, old, next side) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "--- %s\n+++ %s\n", from, to)
-	for _, hunk := range difflib.NewMatcher(old.real, next.real).GetGroupedOpCodes(contextLines) {
+	for _, hunk := range hunks(old.real, next.real) {
 		var body hunkBody
 		for _, op := range hunk {
 			if op.Tag == 'e' {
@@ -40,7 +41,7 @@ func Redacted(from, to, before, after string) string {
 	return out.String()
 }
 
-// side is the lines of one of the two texts, as they are compared and as they are shown.
+// side is the lines of one of the two texts, as they are compared and as they are shown. With no shown ones, nothing is hidden.
 type side struct{ real, shown []string }
 
 func sideOf(text string) side {
@@ -54,6 +55,12 @@ type hunkBody struct {
 }
 
 func (b *hunkBody) add(sign string, s side, start, end int) {
+	if s.shown == nil {
+		for _, line := range s.real[start:end] {
+			b.text.WriteString(sign + line)
+		}
+		return
+	}
 	shown := slices.Clone(s.shown[start:end])
 	for i := range shown {
 		shown[i] = redact.Text(shown[i])

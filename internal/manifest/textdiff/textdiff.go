@@ -5,18 +5,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/pmezard/go-difflib/difflib"
 )
 
 const contextLines = 3
 
 // Unified returns a unified diff, or "" if the texts are equal.
 func Unified(from, to, before, after string) string {
-	diff, _ := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{ // it writes to memory
-		FromFile: from, ToFile: to, A: lines(before), B: lines(after), Context: contextLines,
-	})
-	return diff
+	if before == after {
+		return ""
+	}
+	return unified(from, to, side{real: lines(before)}, side{real: lines(after)})
 }
 
 // Abridged cuts the lines that nobody would read to their end, such as a CRD in base64.

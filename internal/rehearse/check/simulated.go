@@ -35,7 +35,7 @@ func (j *judgement) noteNoManager(in Input) {
 			WithFix("list the manager's Deployment under spec.install of the ClusterServiceVersion")
 	}
 	j.Findings = append(j.Findings, f.At(r.DeploymentPosition("")))
-	j.Skipped = append(j.Skipped, report.Check{Check: "operator", Reason: "no manager ran, so its permissions, webhooks, reconciles and finalizers were not tried"})
+	j.Skipped = append(j.Skipped, report.Check{Check: report.OperatorCheck, Reason: "no manager ran, so its permissions, webhooks, reconciles and finalizers were not tried"})
 	j.Unproven = &finding.Finding{Message: fmt.Sprintf("only %s's side of %s was rehearsed, since its manager did not run", InstallerName(in.Plan.Via), r), Fix: f.Fix}
 }
 

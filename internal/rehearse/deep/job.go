@@ -15,6 +15,8 @@ import (
 type job struct {
 	// key is the same for it in every run. A job that only learns has none.
 	key string
+	// group, if set, keeps it in one shard with the others of that group.
+	group string
 	// rank is lower the likelier it is to show a fault, and lot decides among jobs of one rank.
 	rank int
 	lot  uint64
@@ -45,7 +47,7 @@ func (j *job) order() string { return fmt.Sprintf("%02d-%016x", max(j.rank, 0), 
 // share adds those of some jobs that fall to this shard. Every shard plans these for itself.
 func (c *Campaign) share(jobs ...*job) {
 	for _, j := range jobs {
-		if c.Shards == 0 || hashOf(j.key)%uint64(c.Shards) == uint64(c.Shard-1) {
+		if c.Shards == 0 || hashOf(cmp.Or(j.group, j.key))%uint64(c.Shards) == uint64(c.Shard-1) {
 			c.add(j)
 		}
 	}

@@ -29,7 +29,8 @@ type progress struct {
 	Derived map[string]derived `json:"derived"`
 	// Faulted has the lists of writes that faults have been derived for.
 	Faulted map[string]bool `json:"faulted"`
-	// Ignored has the fields that change nothing.
+	// Used has the fields of which some value changes something, and Ignored those of which none has so far.
+	Used    map[string]bool `json:"used"`
 	Ignored map[string]bool `json:"ignored"`
 	// Missed counts the trials whose fault did not strike.
 	Missed int `json:"missed"`
@@ -43,7 +44,8 @@ type derived struct {
 
 func newProgress() progress {
 	return progress{
-		Done: map[string]bool{}, Failing: map[string]bool{}, Derived: map[string]derived{}, Faulted: map[string]bool{}, Ignored: map[string]bool{},
+		Done: map[string]bool{}, Failing: map[string]bool{}, Derived: map[string]derived{}, Faulted: map[string]bool{},
+		Used: map[string]bool{}, Ignored: map[string]bool{},
 	}
 }
 

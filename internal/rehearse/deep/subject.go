@@ -163,7 +163,9 @@ func (s *subject) begin(ctx context.Context, w work) error {
 	jobs = append(jobs, s.mergeJob(life, first[2]), newJob(rankOfCollision, []any{finding.Collision, s.key()}, s.tryCollision))
 	if s.schema != nil {
 		for _, v := range variationsOf(s.schema, s.create.Spec) {
-			jobs = append(jobs, newJob(v.rank, []any{s.key(), v.says}, func(ctx context.Context, w work) error { return s.vary(ctx, w, v) }))
+			j := newJob(v.rank, []any{s.key(), v.says}, func(ctx context.Context, w work) error { return s.vary(ctx, w, v) })
+			j.group = s.key() + v.field // it takes all of a field's values to tell that it is ignored
+			jobs = append(jobs, j)
 		}
 	}
 	s.campaign.share(jobs...)
@@ -235,10 +237,17 @@ func (s *subject) vary(ctx context.Context, w work, v variation) error {
 		toSample.Rule = finding.Recovery
 		return s.compare(ctx, w, toSample, s.base, from[1])
 	}
-	if len(s.masks.apply(differences(s.base, fresh))) == 0 {
-		if v.isSet && s.base.Failure == "" && !s.showsElsewhere(v, fresh) {
-			s.campaign.update(func() { s.campaign.Ignored[s.resource.Kind+" "+v.field] = true })
+	changesNothing := len(s.masks.apply(differences(s.base, fresh))) == 0
+	s.campaign.update(func() {
+		field := s.resource.Kind + " " + v.field
+		if !changesNothing || s.showsElsewhere(v, fresh) {
+			s.campaign.Used[field] = true
+			delete(s.campaign.Ignored, field)
+		} else if v.isSet && s.base.Failure == "" && !s.campaign.Used[field] {
+			s.campaign.Ignored[field] = true
 		}
+	})
+	if changesNothing {
 		return nil
 	}
 

@@ -82,8 +82,9 @@ func (v *varier) field(s *crdschema.Schema, value any, path []string) {
 	}
 	if known := wellKnown(name, s, value); len(known) > 0 {
 		for _, other := range known {
-			isNew := v.add(path, other, rankOfSample, true)
-			if count, _ := other.(int64); isNew && count > 2 {
+			// To a Go program, zero is often the same as no value.
+			count, isCount := other.(int64)
+			if isNew := v.add(path, other, rankOfSample, !isCount || count != 0); isNew && count > 2 {
 				v.all[len(v.all)-1].between = new(v.variation(path, count-1))
 			}
 		}

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -64,4 +65,16 @@ func (m *Matrix) packagesText() string {
 		fmt.Fprintf(&out, "\ntook %s through OLM\n", plural(total.Ran, "upgrade"))
 	}
 	return out.String()
+}
+
+// OperatorCheck is skipped where there is no image for the manager.
+const OperatorCheck = "operator"
+
+// UpgradedWithoutManager reports whether the installer's side of an upgrade has passed, and only the manager was not tried.
+func (r *Report) UpgradedWithoutManager() bool {
+	has := func(name string, status Status) bool {
+		return slices.ContainsFunc(r.Stages, func(s Stage) bool { return s.Status == status && (name == "" || s.Name == name) })
+	}
+	lacksManager := slices.ContainsFunc(r.Skipped, func(c Check) bool { return c.Check == OperatorCheck })
+	return r.Verdict == Incomplete && lacksManager && has(StageUpgrade, Passed) && !has("", Failed)
 }

@@ -1,4 +1,4 @@
-// Package report is the result of a rehearsal, and its forms as text, JSON, JUnit, SARIF and HTML. docs/rehearse.md
+// Package report is the result of a rehearsal, and its forms as text, JSON, JUnit, SARIF and HTML. docs/reports.md
 // describes the JSON, which only ever gains fields.
 package report
 

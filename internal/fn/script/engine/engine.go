@@ -9,12 +9,13 @@ import (
 	"time"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/fn/script/limits"
 )
 
 // The limits of a script, unless its Options give others.
 const (
-	DefaultTimeout = time.Minute
-	DefaultMemory  = 2 << 30
+	DefaultTimeout = limits.DefaultTimeout
+	DefaultMemory  = limits.DefaultMemory
 )
 
 // Program is a script with all its imports. It holds no absolute path.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/finding/redact"
+	"github.com/slipway-dev/slipway/internal/fn/script/limits"
 	"github.com/slipway-dev/slipway/internal/host/atomicfile"
 )
 
@@ -122,7 +123,7 @@ func supervise(ctx context.Context, j job, o Options) (*outcome, error) {
 	defer orders.Close()
 	var crash bytes.Buffer
 	cmd := exec.CommandContext(ctx, self)
-	cmd.Args, cmd.Env = []string{childName}, childEnvironment
+	cmd.Args, cmd.Env = []string{childName}, limits.Environment
 	cmd.Stdin, cmd.Stderr, cmd.ExtraFiles, cmd.WaitDelay = o.Stdin, &crash, []*os.File{theirs}, time.Second
 	events, err := cmd.StdoutPipe()
 	if err == nil {
@@ -181,10 +182,10 @@ func relay(w io.Writer, data []byte) (err error) {
 
 // died explains a child that Go's runtime, or the kernel, ended before it could speak.
 func (j job) died(exit error, crash string) error {
-	switch {
-	case strings.Contains(crash, "stack overflow"):
+	switch limits.OfCrash(crash) {
+	case limits.Depth:
 		return finding.Invalid{j.place(tooDeep, "")}
-	case strings.Contains(crash, "out of memory") || strings.Contains(crash, "cannot allocate memory"):
+	case limits.Memory:
 		return finding.Invalid{j.place(j.tooLarge(), "")}
 	}
 	reason, _, _ := strings.Cut(crash, "\n")
