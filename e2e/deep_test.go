@@ -141,7 +141,8 @@ func TestDeepTrials(t *testing.T) {
 		check: func(r result) {
 			r.want(report.Fail)
 			wantIn(r.t, r.wantFinding(finding.Error, finding.StaleRead, "whose cache lags").Evidence, "delay the events", "Service extra-* is there, and should not be")
-			wantIn(r.t, r.wantFinding(finding.Error, finding.StaleRead, "two steps as one").Evidence, "watches are cut off", "spec.replicas: ")
+			// Its status says that it is not ready, and its operand is simulated.
+			wantIn(r.t, r.wantFinding(finding.Warning, finding.StaleRead, "two steps as one").Evidence, "watches are cut off", "spec.replicas: ")
 		},
 	}, {
 		name: "a migration that is marked as done before it is",

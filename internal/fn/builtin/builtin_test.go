@@ -86,6 +86,8 @@ func TestFunctions(t *testing.T) {
 			input: fromUpstream("a", "one") + fromUpstream("b", "two"), want: "namespace: new|namespace: two"},
 		{name: "v0.1.5 has further fields", image: "gcr.io/kpt-fn/set-labels:v0.1.5", input: widgets, want: "podLabels: {team: shop}",
 			config: object("SetLabels", "name: l", "labels: {team: shop}\nadditionalLabelFields: [{kind: Widget, path: spec/podLabels, create: true}]")},
+		{name: "labels as a list", image: "set-labels", config: object("SetLabels", "name: l", "labels: [a]"), input: pod, fails: true, want: "keys with strings"},
+		{name: "no labels", image: "set-labels", config: object("SetLabels", "name: l", "labels: {}"), input: pod, lacks: "labels:"},
 		{name: "v0.1.1 passes over a missing field", image: "apply-replacements:v0.1.1", config: replacement, input: widgets, want: "{owner: shop}|{size: 1}"},
 		{name: "the newest does not", image: "apply-replacements", config: replacement, input: widgets, fails: true, want: "spec.owner"},
 

@@ -37,8 +37,12 @@ type labeller struct {
 
 func labellerOf(config *yaml.Node) (*labeller, error) {
 	labels, err := settings(config, []string{"SetLabels", "SetLabelConfig"}, "labels")
-	if err == nil && len(labels) == 0 && krm.Field(config, "labels") == nil {
+	switch written := krm.Field(config, "labels"); {
+	case err != nil:
+	case written == nil && len(labels) == 0:
 		err = errors.New("its config names no label")
+	case written != nil && (written.Kind != yaml.MappingNode || slices.ContainsFunc(written.Content, func(n *yaml.Node) bool { return n.Kind != yaml.ScalarNode })):
+		err = errors.New("labels of its config must be keys with strings")
 	}
 	return &labeller{labels: labels}, err
 }
@@ -97,8 +101,10 @@ func (l *labeller) label(item krm.Item) {
 }
 
 func (l *labeller) set(node *yaml.Node, path ...string) {
-	l.count += len(l.labels)
-	krm.SetAll(krm.Ensure(node, path...), l.labels)
+	if len(l.labels) > 0 {
+		l.count += len(l.labels)
+		krm.SetAll(krm.Ensure(node, path...), l.labels)
+	}
 }
 
 func (l *labeller) follow(node *yaml.Node, paths []string) {
