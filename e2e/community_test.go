@@ -91,6 +91,10 @@ func TestTheGateOfACommunityRepository(t *testing.T) {
 			d.Add(communityBundle("operators/demo/1.2.0", "1.2.0", "stable\n  com.redhat.openshift.versions: v4.18", "demo", "replaces: demo.v1.1.0"))
 			d.Add(published("1.3.0", "demo", "replaces: demo.v1.2.0"))
 		}, 1, []string{"no upgrade leads to the head from demo.v1.1.0", "in the catalog of OpenShift v4.6"}},
+		"an edge that only older catalogs have": {func(d testenv.Dir) {
+			d.Add(communityBundle("operators/demo/1.2.0", "1.2.0", "stable\n  com.redhat.openshift.versions: v4.6-v4.12", "demo", "replaces: demo.v1.1.0"))
+			d.Add(published("1.3.0", "demo", "replaces: demo.v1.2.0"))
+		}, 0, []string{"warning: in channel stable, no upgrade leads to the head from demo.v1.1.0", "an older version of OpenShift has an upgrade"}},
 		"a ci.yaml with a slip": {func(d testenv.Dir) { d.Write("operators/demo/ci.yaml", "\ufeff---\r\nupdateGraph: semvar-mode\r\n") }, 1, []string{"ci.yaml:2", `"semvar-mode"`}},
 	} {
 		t.Run(name, func(t *testing.T) {

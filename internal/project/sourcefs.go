@@ -104,7 +104,7 @@ func (s *sourceFS) ReadFile(path string) ([]byte, error) {
 			WithFix("merge a kustomization's documents, and put a line with --- between objects"))
 	}
 	if isKustomization && len(documents) > 0 { // it would take an empty document for the whole file
-		s.settings, text = append(s.settings, documents[0]), documents[0].Text()
+		s.settings = append(s.settings, documents[0])
 		s.remotes.list(documents[0])
 		learnLiterals(documents[0])
 		text = withoutOldPatches(documents[0])

@@ -31,6 +31,14 @@ func TestDerivedGraphsAreThePublishedOnes(t *testing.T) {
 				if err != nil || len(published.Channels) == 0 || g.IsFromBundles {
 					continue
 				}
+				// The pipeline renders a template some time after it has changed.
+				isRendered := func(name string) bool {
+					return slices.ContainsFunc(published.Bundles, func(b catalog.Bundle) bool { return b.Name == name })
+				}
+				if i := slices.IndexFunc(g.Bundles, func(b catalog.Bundle) bool { return !isRendered(b.Name) }); i >= 0 {
+					t.Logf("%s in %s: not compared, since the catalog does not yet have %s", p.Name, name, g.Bundles[i].Name)
+					continue
+				}
 				compared++
 				changes := slices.DeleteFunc(catalog.Diff(catalog.Catalog{Channels: published.Channels}, catalog.Catalog{Channels: g.Channels}), func(c catalog.Change) bool {
 					return c.Kind != "entry" || c.Action == "stranded"

@@ -121,7 +121,7 @@ func (p *Package) fromTemplate(m mapping) (g Graph, err error) {
 		}
 	}
 	g.Bundles = nil
-	err = p.eachPending(m.Template, g.Catalog.Lists, func(v *Version, at placement) {
+	err = p.eachPending(m.Template, g.Lists, func(v *Version, at placement) {
 		for _, channel := range at.Channels {
 			g.Catalog = g.WithEntry(p.packageName(), channel, catalog.Entry{Name: v.Name, Replaces: at.Replaces, Skips: at.Skips, SkipRange: at.SkipRange})
 		}

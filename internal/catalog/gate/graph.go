@@ -112,9 +112,15 @@ func (c *packageCheck) checkGraphs(earlier []community.Graph) {
 			isKnown[s] = true
 		}
 		for _, channel := range g.Channels {
-			if f, isFound := c.stranded(g, channel, found); isFound {
-				c.add(nil, f)
+			f, names := c.stranded(g, channel, found)
+			if len(names) == 0 {
+				continue
 			}
+			if g.IsFromBundles && !slices.ContainsFunc(names, func(name string) bool { return !hadWayOn(c.graphs[i+1:], channel.Name, name) }) {
+				f = f.WithEvidence(f.Evidence, "an older version of OpenShift has an upgrade, so only those who have passed that up are left")
+				f.Severity = finding.Warning
+			}
+			c.add(nil, f)
 		}
 		for _, cut := range g.CutOffs() {
 			if key := (cutOff{cut.Patch, cut.Newer}); !isKnownCut[key] && !g.IsOverview {
@@ -125,16 +131,25 @@ func (c *packageCheck) checkGraphs(earlier []community.Graph) {
 	}
 }
 
-// stranded returns the one finding for the strandings of a channel.
-func (c *packageCheck) stranded(g community.Graph, channel catalog.Channel, all []stranding) (f finding.Finding, isFound bool) {
-	var names []string
+// hadWayOn reports whether any of some graphs leads from a version to a higher head.
+func hadWayOn(graphs []community.Graph, channel, name string) bool {
+	return slices.ContainsFunc(graphs, func(g community.Graph) bool {
+		return slices.ContainsFunc(g.Channels, func(ch catalog.Channel) bool {
+			_, isListed := ch.Entry(name)
+			return ch.Name == channel && isListed && g.Graph(ch).Head != name && !slices.Contains(g.Graph(ch).Stranded(), name)
+		})
+	})
+}
+
+// stranded returns the one finding for the strandings of a channel, and the versions that it is about.
+func (c *packageCheck) stranded(g community.Graph, channel catalog.Channel, all []stranding) (f finding.Finding, names []string) {
 	for _, s := range slices.Backward(all) {
 		if s.channel == channel.Name {
 			names = append(names, s.name)
 		}
 	}
 	if len(names) == 0 {
-		return f, false
+		return f, nil
 	}
 	head := g.Graph(channel).Head
 	f = finding.New(finding.Error, finding.Graph, "in channel %s, no upgrade leads to the head from %s", channel.Name, names[0])
@@ -145,7 +160,7 @@ func (c *packageCheck) stranded(g community.Graph, channel catalog.Channel, all 
 	if f = static.WithMore(f, names); len(g.Catalogs) > 0 {
 		f = f.WithEvidence(f.Evidence, "in the catalog of OpenShift "+g.Catalogs[0]+", whose head is "+head)
 	}
-	return f.At(c.placeOf(g, head)).WithFix("%s", fix), true
+	return f.At(c.placeOf(g, head)).WithFix("%s", fix), names
 }
 
 // placeOf is where the edges of a version are written.
