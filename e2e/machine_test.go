@@ -82,7 +82,7 @@ func TestCachePrune(t *testing.T) {
 		u.run(3, command).says(says)
 	}
 
-	u.run(0, "cache").prints("kube          2 MB").says("2 MB in " + cache.Path)
+	u.run(0, "cache").prints("kube           2 MB").says("2 MB in " + cache.Path)
 	inUse("run/sandbox-1.slipway-run", "cache prune", "is using the cache")
 	u.run(0, "cache prune --dry-run").says("would free 2 MB")
 	u.run(0, "cache prune --format json").prints(`"bytes": 2000000`)

@@ -66,6 +66,10 @@ func TestFunctions(t *testing.T) {
 	replacement := object("ApplyReplacements", "name: r", "replacements: [{source: {name: src, fieldPath: data.name}, targets: [{select: {kind: Widget}, fieldPaths: [spec.owner]}]}]")
 	widgets := object("ConfigMap", "name: src", "data: {name: shop}") + object("Widget", "name: has", "spec: {owner: x}") + object("Widget", "name: lacks", "spec: {size: 1}")
 	pod := object("Pod", "name: web", "spec:\n  priority: 1 # low\n  zones: [a, b]\n  containers:\n  - image: nginx:1.7\n    envFrom: [{configMapRef: {name: settings}}]")
+	var fillers string
+	for i := range batchSize {
+		fillers += object("Secret", fmt.Sprint("name: filler-", i), "")
+	}
 
 	for _, c := range []struct {
 		name, image, config, input string
@@ -105,7 +109,7 @@ func TestFunctions(t *testing.T) {
 			want: "Name: count, Value: 2, Type: int, Count: 1|Name: name, Value: nginx, Type: str, Count: 2|Name: tag, Value: 1.7"},
 
 		{name: "references follow a name", image: "ensure-name-substring", config: data("prepend: prod-"),
-			input: pod + object("ConfigMap", "name: settings", "") + object("Secret", "name: prod-key", "") + object("Namespace", "name: shop", ""),
+			input: pod + fillers + object("ConfigMap", "name: settings", "") + object("Secret", "name: prod-key", "") + object("Namespace", "name: shop", ""),
 			want:  "{name: prod-web}|configMapRef: {name: prod-settings}|{name: prod-key}|{name: shop}|priority: 1 # low", lacks: "annotations"},
 		{name: "a namesake is replaced", image: "upsert-resource", config: object("Pod", "name: web", "spec: {priority: 9}"), input: pod, want: "# in app.yaml|priority: 9", lacks: "nginx"},
 		{name: "another is added", image: "upsert-resource", config: object("Pod", "name: db, annotations: {config.kubernetes.io/target-path: db.yaml}", ""), input: pod,

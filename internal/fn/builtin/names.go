@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -88,47 +89,79 @@ func ensureNameSubstring(list *krm.List) error {
 	return followRenames(items, earlier)
 }
 
-// followRenames corrects the fields that name an item by its earlier name. Only kustomize knows which those are, and it
-// tells only by a build. So it builds copies, which bear the notes that its own transformers leave on what they rename.
+// batchSize is how many items kustomize gets at a time, since its time grows with their square.
+const batchSize = 50
+
+// followRenames corrects the fields that name an item by its earlier name. Only kustomize knows which those are, and it tells only by a build.
 func followRenames(items []krm.Item, earlier []string) error {
-	const notes, position = "internal.config.kubernetes.io/", "slipway.dev/item"
-	copies := make([]krm.Item, len(items))
-	for i, item := range items {
-		copies[i] = item.Copy()
-		copies[i].RemoveAnnotation(krm.LocalConfig) // a build would drop it
-		annotations := krm.Ensure(copies[i].YNode(), "metadata", "annotations")
-		krm.Set(annotations, position, strconv.Itoa(i))
-		if earlier[i] != item.GetName() {
-			krm.SetAll(annotations, map[string]string{
-				notes + "previousNames": earlier[i], notes + "previousKinds": item.GetKind(), notes + "previousNamespaces": cmp.Or(item.GetNamespace(), "default"),
-			})
-		}
+	bearers := map[string][]int{}
+	for i, name := range earlier {
+		bearers[name] = append(bearers[name], i)
 	}
-	var text []byte
-	for _, item := range copies {
-		data, err := krm.JSON(item.YNode())
-		if err != nil {
+	// These are made first, so that no batch sees what an earlier one has corrected.
+	texts := make([][]byte, len(items))
+	for i, item := range items {
+		var err error
+		if texts[i], err = asRenamed(item, i, earlier[i]); err != nil {
 			return err
 		}
-		text = fmt.Appendf(text, "---\n%s\n", data)
 	}
-	if len(text) == 0 {
-		return nil
-	}
-	files := filesys.MakeFsInMemory()
-	if err := cmp.Or(files.WriteFile("items.yaml", text), files.WriteFile("kustomization.yaml", []byte("resources: [items.yaml]"))); err != nil {
-		return err
-	}
-	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(files, ".")
-	if err != nil {
-		return fmt.Errorf("following the new names: %w", err)
-	}
-	for _, resource := range built.Resources() {
-		if i, err := strconv.Atoi(resource.GetAnnotations()[position]); err == nil {
-			takeStrings(items[i].YNode(), resource.YNode())
+	for first := 0; first < len(items); first += batchSize {
+		end := min(first+batchSize, len(items))
+		needed := map[int]bool{}
+		for i := first; i < end; i++ {
+			needed[i] = true
+			for _, f := range fieldsOf(items[i].YNode()) {
+				for _, bearer := range bearers[f.value.Value] {
+					needed[bearer] = true
+				}
+			}
+		}
+		var text []byte
+		for _, i := range slices.Sorted(maps.Keys(needed)) {
+			text = fmt.Appendf(text, "---\n%s\n", texts[i])
+		}
+		built, err := kustomized(text)
+		if err != nil {
+			return fmt.Errorf("following the new names: %w", err)
+		}
+		for _, node := range built {
+			if i, err := strconv.Atoi(node.GetAnnotations()[positionKey]); err == nil && first <= i && i < end {
+				takeStrings(items[i].YNode(), node.YNode())
+			}
 		}
 	}
 	return nil
+}
+
+// positionKey tells which item an object of a build stands for.
+const positionKey = "slipway.dev/item"
+
+// asRenamed returns an item with the notes that kustomize's own transformers leave on what they rename.
+func asRenamed(item krm.Item, position int, earlier string) ([]byte, error) {
+	const note = "internal.config.kubernetes.io/"
+	item = item.Copy()
+	item.RemoveAnnotation(krm.LocalConfig) // a build would drop it
+	annotations := krm.Ensure(item.YNode(), "metadata", "annotations")
+	krm.Set(annotations, positionKey, strconv.Itoa(position))
+	if earlier != item.GetName() {
+		krm.Set(annotations, note+"previousNames", earlier)
+		krm.Set(annotations, note+"previousKinds", item.GetKind())
+		krm.Set(annotations, note+"previousNamespaces", cmp.Or(item.GetNamespace(), "default"))
+	}
+	return krm.JSON(item.YNode())
+}
+
+func kustomized(documents []byte) ([]*yaml.RNode, error) {
+	files := filesys.MakeFsInMemory()
+	if err := cmp.Or(files.WriteFile("items.yaml", documents), files.WriteFile("kustomization.yaml", []byte("resources: [items.yaml]"))); err != nil {
+		return nil, err
+	}
+	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(files, ".")
+	if err != nil {
+		return nil, err
+	}
+	return built.ToRNodeSlice(), nil
 }
 
 // takeStrings gives each string of a tree the value that another tree has in the same place.
