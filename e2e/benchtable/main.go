@@ -70,15 +70,13 @@ func header(cells ...string) string {
 }
 
 func (f figures) comparisonTable() string {
-	table := header("What", "slipway", "Beside", "That takes", "Ratio", "Target")
+	table := header("What", "slipway", "Beside", "That takes", "Ratio")
 	for _, c := range comparisons() {
 		ratio := ""
 		if ours, ok := f[c.ours]; ok && f[c.theirs] > 0 {
-			if ratio = rounded(ours / f[c.theirs]); ours > c.target*f[c.theirs] {
-				ratio = "**" + ratio + "**"
-			}
+			ratio = rounded(ours / f[c.theirs])
 		}
-		table += row(c.what, f.cell(c.ours), c.peer, f.cell(c.theirs), ratio, fmt.Sprintf("%.2g", c.target))
+		table += row(c.what, f.cell(c.ours), c.peer, f.cell(c.theirs), ratio)
 	}
 	return table
 }

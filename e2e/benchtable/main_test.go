@@ -14,10 +14,10 @@ func TestTables(t *testing.T) {
 		"--- SKIP: BenchmarkDev\nPASS\n")
 	tables := measured.comparisonTable() + measured.stageTable()
 	for _, want := range []string{
-		"| A rehearsal | 50.0 s | bare etcd and API server | 4.0 s | **12.5** | 6 |\n",
-		"| 5,000 bundles as JSON: `validate` | 0.32 s | opm | 8.0 s | 0.04 | 0.2 |\n",
-		"| `set-labels`, for each of 100,000 | not run | each of 1,000 | 450 µs |  | 1 |\n",
-		"| `dev`, from a save to a reconcile | not run | `go build` | not run |  | 1.5 |\n",
+		"| A rehearsal | 50.0 s | bare etcd and API server | 4.0 s | 12.5 |\n",
+		"| 5,000 bundles as JSON: `validate` | 0.32 s | opm | 8.0 s | 0.04 |\n",
+		"| `set-labels`, for each of 100,000 | not run | each of 1,000 | 450 µs |  |\n",
+		"| `dev`, from a save to a reconcile | not run | `go build` | not run |  |\n",
 		"| 50.0 s | 931 MB | not run |\n",
 	} {
 		if !strings.Contains(tables, want) {
