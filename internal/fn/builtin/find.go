@@ -48,28 +48,29 @@ type release struct {
 // orNewest adds the tags that follow the catalog's newest code.
 const orNewest = `|latest|unstable|`
 
+// The patch numbers are those that the catalog had in June 2025, since a later one may behave otherwise.
 // Of the releases of one name, the first whose tags match is taken.
 var releases = []release{
 	{name: "set-namespace", tags: `v0\.3(\.4)?`, run: pure(setOnlyNamespace), fields: []string{"namespace"}},
 	{name: "set-namespace", tags: `v0\.4\.[01]`, run: pure(setEveryNamespace), fields: []string{"namespace"}},
-	{name: "set-namespace", tags: `v0\.4(\.[2-5])?` + orNewest, run: pure(setNamespace), fields: []string{"namespace", "namespaceMatcher"}},
+	{name: "set-namespace", tags: `v0\.4` + orNewest, run: pure(setNamespace), fields: []string{"namespace", "namespaceMatcher"}},
 	{name: "set-labels", tags: `v0\.1(\.[3-5])?`, run: pure(setCommonLabels), fields: []string{"labels", "additionalLabelFields", "fieldSpecs"}},
-	{name: "set-labels", tags: `v0\.2(\.[0-4])?` + orNewest, run: pure(setLabels), fields: []string{"labels"}},
-	{name: "set-annotations", tags: `v0\.1(\.[3-7])?` + orNewest, run: pure(setAnnotations), fields: []string{"annotations", "additionalAnnotationFields", "fieldSpecs"}},
+	{name: "set-labels", tags: `v0\.2(\.[01])?` + orNewest, run: pure(setLabels), fields: []string{"labels"}},
+	{name: "set-annotations", tags: `v0\.1(\.[34])?` + orNewest, run: pure(setAnnotations), fields: []string{"annotations", "additionalAnnotationFields", "fieldSpecs"}},
 	{name: "set-image", tags: `v0\.1(\.[01])?` + orNewest, run: pure(setImage), fields: []string{"image", "additionalImageFields"}},
-	{name: "apply-setters", tags: `v0\.1(\.1)?|v0\.2(\.[0-4])?` + orNewest, run: pure(applySetters)},
+	{name: "apply-setters", tags: `v0\.1(\.1)?|v0\.2(\.[01])?` + orNewest, run: pure(applySetters)},
 	{name: "create-setters", tags: `v0\.1(\.0)?` + orNewest, run: pure(createSetters)},
 	{name: "list-setters", tags: `v0\.1(\.0)?` + orNewest, run: pure(listSetters)},
 	{name: "apply-replacements", tags: `v0\.1\.[01]`, run: pure(applyFirstReplacements), fields: []string{"replacements"}, lacks: labelSelectors},
-	{name: "apply-replacements", tags: `v0\.1(\.[2-5])?` + orNewest, run: pure(applyReplacements), fields: []string{"replacements"}},
+	{name: "apply-replacements", tags: `v0\.1(\.2)?` + orNewest, run: pure(applyReplacements), fields: []string{"replacements"}},
 	{name: "search-replace", tags: `v0\.2(\.0)?` + orNewest, run: pure(searchReplace), lacks: braceGlobs},
 	{name: "ensure-name-substring", tags: `v0\.2(\.0)?` + orNewest, run: pure(ensureNameSubstring), fields: []string{"substring", "editMode", "additionalNameFields", "fieldSpecs"}},
 	{name: "upsert-resource", tags: `v0\.2(\.0)?` + orNewest, run: pure(upsertResource)},
 	{name: "builtins/gen-pkg-context", run: pure(generatePackageContext)},
-	{name: "starlark", tags: `v0\.4(\.[0-3])?|v0\.5(\.[0-5])?` + orNewest, run: runStarlark, lacks: starlarkNeeds},
+	{name: "starlark", tags: `v0\.4(\.[0-3])?|v0\.5(\.[01])?` + orNewest, run: runStarlark, lacks: starlarkNeeds},
 	{name: "render-helm-chart", tags: `v0\.2(\.[0-2])?|v0\.3(\.0)?` + orNewest, run: renderHelmChart, lacks: helmNeeds},
 	{name: "kubeval", tags: `v0\.[1-3](\.[0-2])?` + orNewest, run: pure(validate), lacks: schemaLocations},
-	{name: "kubeconform", tags: `v0\.1(\.[0-3])?` + orNewest, run: pure(validate), lacks: schemaLocations},
+	{name: "kubeconform", tags: `v0\.1` + orNewest, run: pure(validate), lacks: schemaLocations},
 }
 
 func pure(run func(*krm.List) error) func(context.Context, Host, *krm.List) error {
