@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -111,9 +112,30 @@ func (s *Session) settle(ctx context.Context, e *evidence) (err error) {
 	return s.add(s.withServed(s.window(record.Concluded)))
 }
 
+// rollout follows the number of Ready pods. Hundreds of samples take longer to come up than any one may.
+type rollout struct {
+	most  int
+	since time.Time
+}
+
+// advanced returns when more pods were last Ready than ever before. Pods that come and go, or run to an end, are no advance.
+func (r *rollout) advanced(pods []record.Pod) time.Time {
+	ready := 0
+	for _, pod := range pods {
+		if !pod.Gone && pod.Status.Phase == corev1.PodRunning && pod.Ready() {
+			ready++
+		}
+	}
+	if ready > r.most {
+		r.most, r.since = ready, time.Now()
+	}
+	return r.since
+}
+
 // awaitOutcomes returns the first window in which no outcome is open, or the last that it had patience for.
 func (s *Session) awaitOutcomes(ctx context.Context, e *evidence) (w record.Window, outcomes []check.Outcome, err error) {
 	var checked time.Time
+	var ready rollout
 	err = s.await(ctx, func(now check.Input) (string, error) {
 		working, waiting := check.AtWork(now.All, now.Operator)
 		if waiting != "" {
@@ -123,7 +145,8 @@ func (s *Session) awaitOutcomes(ctx context.Context, e *evidence) (w record.Wind
 		if min(time.Since(working), time.Since(s.leading)) < soak {
 			return "the operator to stay up", nil
 		}
-		isOverdue := s.waited > s.settings.Patience+soak || s.loopsAgain(now)
+		isAdvancing := time.Since(ready.advanced(now.All.SortedPods())) < s.settings.Patience/2
+		isOverdue := s.waited > s.settings.Patience+soak && !isAdvancing || s.loopsAgain(now)
 		stillGoing := s.stillGoing(ctx, now, e)
 		if stillGoing != "" && !isOverdue {
 			return stillGoing, nil
