@@ -106,11 +106,17 @@ func WithdrawalOf(b Bundle) string {
 // IsWithdrawal reports whether a channel's name is such a one.
 func IsWithdrawal(channel string) bool { return strings.HasPrefix(channel, withdrawalPrefix) }
 
+// Withdraws reports whether a catalog keeps a bundle in such a channel.
+func (c Catalog) Withdraws(pkg, name string) bool {
+	return slices.ContainsFunc(c.Channels, func(ch Channel) bool {
+		_, has := ch.Entry(name)
+		return has && ch.Package == pkg && IsWithdrawal(ch.Name)
+	})
+}
+
 // Retires reports whether a catalog shows that a bundle was taken out on purpose, and not just never heard of: it keeps it as withdrawn, or skips it by name.
 func (c Catalog) Retires(pkg, name string) bool {
-	return slices.ContainsFunc(c.Channels, func(ch Channel) bool {
-		return ch.Package == pkg && slices.ContainsFunc(ch.Entries, func(e Entry) bool {
-			return e.Name == name && IsWithdrawal(ch.Name) || slices.Contains(e.Skips, name)
-		})
+	return c.Withdraws(pkg, name) || slices.ContainsFunc(c.Channels, func(ch Channel) bool {
+		return ch.Package == pkg && slices.ContainsFunc(ch.Entries, func(e Entry) bool { return slices.Contains(e.Skips, name) })
 	})
 }

@@ -75,10 +75,7 @@ func isRetirement(change catalog.Change, later catalog.Catalog) bool {
 	_, deprecated, _ := strings.Cut(change.Name, " ")
 	subject := map[string]string{"entry": entry, "bundle": change.Name, "deprecation": deprecated}[change.Kind]
 	if change.Action == "stranded" { // until the next release, users of a withdrawn head are above their channel
-		return slices.ContainsFunc(later.Channels, func(ch catalog.Channel) bool {
-			_, has := ch.Entry(entry)
-			return has && ch.Package == change.Package && catalog.IsWithdrawal(ch.Name)
-		})
+		return later.Withdraws(change.Package, entry)
 	}
 	if change.Action != "removed" {
 		return false
@@ -86,10 +83,7 @@ func isRetirement(change catalog.Change, later catalog.Catalog) bool {
 	// A skip alone also stands in a catalog that has the bundle, and that is only behind in deprecating or promoting it.
 	for _, ch := range later.Channels {
 		if _, has := ch.Entry(subject); has && ch.Package == change.Package {
-			return change.Kind == "entry" && slices.ContainsFunc(later.Channels, func(keeper catalog.Channel) bool {
-				_, keeps := keeper.Entry(subject)
-				return keeps && keeper.Package == change.Package && catalog.IsWithdrawal(keeper.Name)
-			})
+			return change.Kind == "entry" && later.Withdraws(change.Package, subject)
 		}
 	}
 	if keeper := cmp.Or(deprecated, channel); catalog.IsWithdrawal(keeper) { // which goes with its bundle

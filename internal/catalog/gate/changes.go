@@ -25,6 +25,8 @@ type changes struct {
 	// dir is as the user has named it, and begins every path here.
 	dir  string
 	base string
+	// depth is how far below dir the packages are: 0 for a package itself, 1 for operators/, and 2 for a repository.
+	depth int
 	// added has the paths that have changed. It is true for those that the base lacks.
 	added map[string]bool
 	// old has the base's files in each directory of a package that has changed, by that directory.
@@ -55,6 +57,14 @@ func changesSince(ctx context.Context, dir, ref string) (*changes, error) {
 			WithEvidence(err.Error()).WithFix("name a branch or a commit that the clone has; give actions/checkout `fetch-depth: 0`")}
 	}
 	c.base = strings.TrimSpace(string(base))
+	switch {
+	case community.IsPackage(c.dir):
+		c.depth = 0
+	case manifest.Exists(filepath.Join(c.dir, community.OperatorsDir)):
+		c.depth = 2
+	default:
+		c.depth = 1
+	}
 
 	var changed, untracked []string
 	var both errgroup.Group
@@ -82,20 +92,12 @@ func changesSince(ctx context.Context, dir, ref string) (*changes, error) {
 func (c *changes) placeOf(path string) (pkg, below string) {
 	relative, _ := filepath.Rel(c.dir, path) // it is below
 	steps := strings.Split(relative, string(filepath.Separator))
-	depth := 1
-	if community.IsPackage(c.dir) {
-		depth = 0
-	} else if manifest.Exists(filepath.Join(c.dir, community.OperatorsDir)) {
-		if depth = 2; steps[0] != community.OperatorsDir {
-			return "", ""
-		}
-	}
-	if len(steps) <= depth {
+	if len(steps) <= c.depth || c.depth == 2 && steps[0] != community.OperatorsDir {
 		return "", ""
 	}
-	pkg = filepath.Join(c.dir, filepath.Join(steps[:depth]...))
-	if len(steps) > depth+1 {
-		below = filepath.Join(pkg, steps[depth])
+	pkg = filepath.Join(c.dir, filepath.Join(steps[:c.depth]...))
+	if len(steps) > c.depth+1 {
+		below = filepath.Join(pkg, steps[c.depth])
 	}
 	return pkg, below
 }

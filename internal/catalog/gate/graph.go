@@ -135,8 +135,11 @@ func (c *packageCheck) checkGraphs(earlier []community.Graph) {
 func hadWayOn(graphs []community.Graph, channel, name string) bool {
 	return slices.ContainsFunc(graphs, func(g community.Graph) bool {
 		return slices.ContainsFunc(g.Channels, func(ch catalog.Channel) bool {
-			_, isListed := ch.Entry(name)
-			return ch.Name == channel && isListed && g.Graph(ch).Head != name && !slices.Contains(g.Graph(ch).Stranded(), name)
+			if _, isListed := ch.Entry(name); ch.Name != channel || !isListed {
+				return false
+			}
+			graph := g.Graph(ch)
+			return graph.Head != name && !slices.Contains(graph.Stranded(), name)
 		})
 	})
 }

@@ -12,7 +12,7 @@ import (
 const targetPath = "config.kubernetes.io/target-path"
 
 // functionKeys are the annotations that make an object a function's config.
-var functionKeys = []string{"config.kubernetes.io/function", "config.k8s.io/function"}
+var functionKeys = []string{krm.FunctionKey, krm.OldFunctionKey}
 
 // upsertResource puts its config, or each item of that, in the place of the object with the same identity, or else adds it.
 func upsertResource(list *krm.List) error {
@@ -32,7 +32,7 @@ func upsertResource(list *krm.List) error {
 		isNew := true
 		for i, item := range list.Items {
 			isConfig := slices.ContainsFunc(functionKeys, func(key string) bool { return item.Annotation(key) != "" })
-			if !isConfig && isSameObject(item, next) && (next.Path == "" || next.Path == item.Path) {
+			if !isConfig && identityOf(item) == identityOf(next) && (next.Path == "" || next.Path == item.Path) {
 				list.Items[i].RNode, isNew = next.Copy().RNode, false
 			}
 		}
@@ -49,5 +49,3 @@ type identity struct{ group, kind, namespace, name string }
 func identityOf(item krm.Item) identity {
 	return identity{item.Group(), item.GetKind(), item.GetNamespace(), item.GetName()}
 }
-
-func isSameObject(a, b krm.Item) bool { return identityOf(a) == identityOf(b) }

@@ -6,6 +6,12 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
 
+// The annotation by which an object declares a function and is its config, under its current key and its old one.
+const (
+	FunctionKey    = "config.kubernetes.io/function"
+	OldFunctionKey = "config.k8s.io/function"
+)
+
 // Pipeline is the functions that a file lists, each as an Entry or as something that holds one.
 type Pipeline[E any] struct {
 	Mutators   []E `json:"mutators"`

@@ -16,12 +16,10 @@ import (
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
-// The ways in which an object declares a function, of which it is then the config.
+// The further ways in which an object declares a function, of which it is then the config.
 const (
-	functionKey    = "config.kubernetes.io/function"
-	oldFunctionKey = "config.k8s.io/function"
-	containerKey   = "config.kubernetes.io/container"
-	configFnKey    = "configFn"
+	containerKey = "config.kubernetes.io/container"
+	configFnKey  = "configFn"
 )
 
 var misspelt = regexp.MustCompile(`(?i)^config\.(k8s|kubernetes)\.io/f[a-z]*n[a-z]*$`)
@@ -33,7 +31,7 @@ func declaration(item krm.Item) (key, text string) {
 		return configFnKey, string(data)
 	}
 	annotations := krm.Strings(krm.Field(item.YNode(), "metadata", "annotations"))
-	for _, key := range append([]string{functionKey, oldFunctionKey, containerKey}, slices.Sorted(maps.Keys(annotations))...) {
+	for _, key := range append([]string{krm.FunctionKey, krm.OldFunctionKey, containerKey}, slices.Sorted(maps.Keys(annotations))...) {
 		if text, ok := annotations[key]; ok && (key == containerKey || misspelt.MatchString(key)) {
 			return key, text
 		}
@@ -117,13 +115,13 @@ func parseSpec(key, text string) (spec functionSpec, err error) {
 	switch key {
 	case containerKey:
 		spec.Container.Image = text
-	case functionKey, oldFunctionKey, configFnKey:
+	case krm.FunctionKey, krm.OldFunctionKey, configFnKey:
 		document, err := manifest.ParseOne(key, []byte(text))
 		if err = cmp.Or(err, document.DecodeStrict(finding.Function, &spec, fix)); err != nil {
 			return spec, err
 		}
 	default:
-		return spec, finding.Reject(finding.Function, finding.Position{}, key+" is no annotation that declares one", "write "+functionKey)
+		return spec, finding.Reject(finding.Function, finding.Position{}, key+" is no annotation that declares one", "write "+krm.FunctionKey)
 	}
 	if (spec.Container.Image == "") == (spec.Exec.Path == "") {
 		return spec, finding.Reject(finding.Function, finding.Position{}, "it must name one image or one executable, as text", fix)

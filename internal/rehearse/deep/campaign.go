@@ -49,8 +49,6 @@ type Campaign struct {
 	running map[*job]bool
 	// planned has the keys of all trials that have been planned.
 	planned map[string]bool
-	// ran counts those that have run.
-	ran int
 	// took has the time of each that has run since the campaign began or resumed.
 	took []time.Duration
 	// unlearned are the samples that have yet to be run undisturbed. That takes a job each, which is no trial.
@@ -154,14 +152,14 @@ func (c *Campaign) finish(j *job, isWhole bool, took time.Duration) string {
 	delete(c.running, j)
 	c.isInterrupted = c.isInterrupted || !isWhole
 	if j.key != "" && isWhole {
-		c.ran, c.took = c.ran+1, append(c.took, took)
+		c.took = append(c.took, took)
 		c.Done[j.key] = true
 		if !c.Failing[j.key] {
 			delete(c.Derived, j.key)
 		}
 	}
-	filled := min(barWidth, max(barWidth*c.ran/max(len(c.planned), 1), int(barWidth*time.Since(c.began)/max(c.Budget, 1))))
-	return fmt.Sprintf("[%-*s] %d of %d trials, %d found", barWidth, strings.Repeat("=", filled), c.ran, len(c.planned), len(c.findings))
+	filled := min(barWidth, max(barWidth*len(c.Done)/max(len(c.planned), 1), int(barWidth*time.Since(c.began)/max(c.Budget, 1))))
+	return fmt.Sprintf("[%-*s] %d of %d trials, %d found", barWidth, strings.Repeat("=", filled), len(c.Done), len(c.planned), len(c.findings))
 }
 
 // Result is what has been found so far, and how much of the plan that rests on.
@@ -169,7 +167,7 @@ func (c *Campaign) Result() *record.Campaign {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	result := &record.Campaign{
-		Seed: c.Seed, Ran: c.ran, Planned: len(c.planned), Resumed: c.resumed, IsReplay: c.Only != nil,
+		Seed: c.Seed, Ran: len(c.Done), Planned: len(c.planned), Resumed: c.resumed, IsReplay: c.Only != nil,
 		Samples: c.tried, PassedOver: slices.Sorted(slices.Values(c.passedOver)),
 		Findings: slices.Clone(c.findings), Failures: slices.Clone(c.failures), IgnoredFields: slices.Sorted(maps.Keys(c.Ignored)),
 	}

@@ -92,7 +92,6 @@ func (c *Campaign) resume(p *plan.Plan, cluster string) (err error) {
 	for key := range c.Done {
 		c.planned[key] = true
 	}
-	c.ran = len(c.Done)
 	return nil
 }
 
