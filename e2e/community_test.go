@@ -198,6 +198,7 @@ func TestAPatchThatIsCutOffIsLinked(t *testing.T) {
 	const cutOff, link = "users of demo.v0.1.1 cannot move on to channel stable-0.2", "catalog link demo.v0.1.1 demo.v0.2.0"
 	u.run(0, "catalog validate").says(cutOff, link)
 	u.run(0, "catalog graph").prints(cutOff, link)
+	u.run(2, "catalog link 0.1.1 ''").says("TO is empty")
 	u.run(0, link+" --skip-rehearsal").says("the upgrade from demo.v0.1.1 to demo.v0.2.0 was not rehearsed")
 	if said := u.run(0, "catalog validate").stderr; said != "" {
 		t.Error(said)

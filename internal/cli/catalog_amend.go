@@ -103,6 +103,9 @@ func newCatalogLinkCommand(s streams, remote *remoteFlags) *cobra.Command {
 	}
 	amend := amendFlags(s, cmd, remote)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if args[1] == "" {
+			return errors.New("TO is empty: name the version that users are to upgrade to")
+		}
 		return amend(func(e *edit.Editor) error {
 			from, to, err := findBoth(e, args[0], args[1])
 			if err != nil {
