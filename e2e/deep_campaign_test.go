@@ -86,14 +86,22 @@ func TestAJobNeedsNoSourceAndNoGo(t *testing.T) {
 			t.Parallel()
 			p := base(t)
 			author := newUser(t, p.Path)
-			author.run(0, "rehearse --deep --budget 10s --emit-job job.yaml --shards 3 --via "+way+" --registry "+newFaultyRegistry(t).host).prints("report merge")
+			command := "rehearse --deep --budget 10s --emit-job job.yaml --shards 3 --via " + way + " --registry " + newFaultyRegistry(t).host
+			wantsNamespaces := way == "olm"
+			if wantsNamespaces {
+				command += " --isolation namespaces"
+			}
+			author.run(0, command).prints("report merge")
 			objects, err := manifest.ReadObjects(filepath.Join(p.Path, "job.yaml"))
 			must(t, err)
 			var secret corev1.Secret
 			var job batchv1.Job
 			must(t, objects[0].Decode(&secret))
-			must(t, objects[1].Decode(&job))
+			must(t, objects[2].Decode(&job))
 			container := job.Spec.Template.Spec.Containers[0]
+			if isPrivileged := container.SecurityContext.Privileged != nil; isPrivileged != wantsNamespaces || objects[1].GetKind() != "NetworkPolicy" {
+				t.Errorf("the Job comes with %s, and has %v", objects[1], container.SecurityContext)
+			}
 			img, err := crane.Pull(container.Image)
 			must(t, err)
 			files, err := image.ReadFiles(img, "/rehearsal")
@@ -114,6 +122,9 @@ func TestAJobNeedsNoSourceAndNoGo(t *testing.T) {
 			var r report.Report
 			if must(t, json.Unmarshal([]byte(logged.stdout+logged.stderr), &r)); *job.Spec.Completions != 3 || r.Deep.Shard != 3 || r.Deep.Ran == 0 {
 				t.Errorf("deep = %+v", r.Deep)
+			}
+			if (r.Isolation == "namespaces") != wantsNamespaces {
+				t.Errorf("the pod's sandbox has isolation %s", r.Isolation)
 			}
 		})
 	}

@@ -42,6 +42,12 @@ func flagBeforeTheWork(p testenv.Dir) {
 	}`+"\n")
 }
 
+func deletionByName(p testenv.Dir) {
+	p.Replace(role, "  - deployments\n  verbs:\n", "  - deployments\n  verbs:\n  - delete\n")
+	insert(p, reconciler, "\t\treturn ctrl.Result{}, r.editFinalizers(ctx, app, controllerutil.RemoveFinalizer)",
+		`_ = r.Delete(ctx, &appsv1.Deployment{ObjectMeta: ctrl.ObjectMeta{Namespace: app.Namespace, Name: "dp-" + app.Name}})`)
+}
+
 // hasOnly wants exactly some rules as errors.
 func (r result) hasOnly(want ...finding.Rule) {
 	r.t.Helper()
@@ -101,9 +107,7 @@ func TestDeepTrials(t *testing.T) {
 		before: func(p testenv.Dir) {
 			p.Replace(operandsGo, `"service-" + app.Name`, `"service"`)
 			p.Replace(reconciler, "\t\tOwns(&corev1.Service{}).\n", "")
-			p.Replace(role, "  - deployments\n  verbs:\n", "  - deployments\n  verbs:\n  - delete\n")
-			insert(p, reconciler, "\t\treturn ctrl.Result{}, r.editFinalizers(ctx, app, controllerutil.RemoveFinalizer)",
-				`_ = r.Delete(ctx, &appsv1.Deployment{ObjectMeta: ctrl.ObjectMeta{Namespace: app.Namespace, Name: "dp-" + app.Name}})`)
+			deletionByName(p)
 		},
 		check: func(r result) {
 			r.hasOnly(finding.Collision, finding.Drift, finding.StaleRead)
@@ -170,6 +174,16 @@ func TestDeepTrials(t *testing.T) {
 		scenarios[i].args = []string{"--deep"}
 	}
 	playOrReplay(t, deepExample, scenarios)
+}
+
+// Each of these two bugs shows only if the proxy knows the manager's requests, though they come from the host's loopback.
+func TestDeepTrialsWithoutIsolation(t *testing.T) {
+	t.Parallel()
+	testenv.Long(t)
+	p := deepExample(t)
+	serviceOnlyWithNewDeployment(p)
+	deletionByName(p)
+	rehearsal(t, p.Path, "--deep", "--isolation", "none").hasOnly(finding.CrashSafety, finding.Drift, finding.StaleRead)
 }
 
 func TestADeepFindingCanBeReplayed(t *testing.T) {

@@ -67,13 +67,7 @@ func (f *deepFlags) check(flags *pflag.FlagSet) error {
 			return fmt.Errorf("--%s %s, so it does not go with --%s", rule.flag, rule.why, rule.others[i])
 		}
 	}
-	if err := cmp.Or(refuseEmpty(flags, "emit-job"), refuseDirectory("emit-job", f.jobFile, "job.yaml")); err != nil {
-		return err
-	}
-	if flags.Lookup("isolation").Value.String() == "none" {
-		return errors.New("the deep trials need a sandbox with namespaces, so they do not go with --isolation none")
-	}
-	return nil
+	return cmp.Or(refuseEmpty(flags, "emit-job"), refuseDirectory("emit-job", f.jobFile, "job.yaml"))
 }
 
 // options returns nil if no deep trial is asked for.
@@ -100,11 +94,16 @@ func (f *deepFlags) emitJob(ctx context.Context, s streams, options rehearse.Opt
 	if err := atomicfile.Write(f.jobFile, job.Manifests, 0o600); err != nil {
 		return err
 	}
+	pods := "Its pods need no privileges, and run the manager as a plain process. With --isolation namespaces they are privileged, and run it as a container."
+	if job.IsPrivileged {
+		pods = "Its pods are privileged, so that each can make namespaces."
+	}
 	_, err = fmt.Fprintf(s.Out, `pushed %s
 wrote %s, with Job %s and a Secret that has the samples and the settings
-Its pods are privileged. Apply it, and once they have ended, join their reports:
+%[4]s
+Apply it, and once its pods have ended, join their reports:
   for pod in $(kubectl get pods -l job-name=%[3]s -o name); do kubectl logs "$pod" > "${pod#pod/}.json"; done
   slipway report merge %[3]s-*.json
-`, job.Image, f.jobFile, job.Name)
+`, job.Image, f.jobFile, job.Name, pods)
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -16,10 +15,6 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -28,6 +23,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/image/runtimebin"
 	"github.com/slipway-dev/slipway/internal/image/store"
 	"github.com/slipway-dev/slipway/internal/rehearse/plan"
+	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/sandbox/kubebin"
 )
 
@@ -39,10 +35,15 @@ const ShardOfJob = "job"
 // jobDir is where a pod has the packed release.
 const jobDir = "/rehearsal"
 
+// jobUser is the user of the Job's image. It is the one that distroless images call nonroot.
+const jobUser = "65532:65532"
+
 // Job is a campaign that is ready to be applied.
 type Job struct {
 	Name, Image string
-	// Manifests has the Job, and a Secret with the samples and the settings.
+	// IsPrivileged is set if the pods' sandboxes have namespaces, which an ordinary pod cannot set up.
+	IsPrivileged bool
+	// Manifests has the Job, a Secret with the samples and the settings, and a NetworkPolicy unless it is online.
 	Manifests []byte
 }
 
@@ -69,11 +70,16 @@ func EmitJob(ctx context.Context, o Options, shards int) (job *Job, err error) {
 	if err := r.Progress.Do("Packing slipway and Kubernetes", func(detail func(string)) error { return r.addPrograms(ctx, programs, detail) }); err != nil {
 		return nil, err
 	}
-	job = &Job{}
+	job = &Job{IsPrivileged: o.Isolation == sandbox.Namespaces}
 	if err := r.Progress.Do("Pushing the Job's image", func(func(string)) error { return r.pushJobImage(ctx, job, programs, pack) }); err != nil {
 		return nil, err
 	}
-	for _, object := range []any{job.secret(pack), job.indexed(pack, r.jobArguments(pack, shards), shards)} {
+	objects := []any{job.secret(pack)}
+	if !o.Online {
+		objects = append(objects, job.networkPolicy()) // before the Job, so that no pod runs without it
+	}
+	objects = append(objects, job.indexed(pack, r.jobArguments(job, pack, shards), shards))
+	for _, object := range objects {
 		text, err := yaml.Marshal(object)
 		if err != nil {
 			return nil, err
@@ -149,7 +155,7 @@ func (r *rehearsal) pushJobImage(ctx context.Context, job *Job, programs map[str
 		}
 	}
 	img, err := image.WithPrograms(image.Host(), programs, files, v1.Config{
-		Entrypoint: []string{"/bin/slipway"}, WorkingDir: jobDir, Env: []string{"PATH=/bin", "HOME=/tmp"},
+		Entrypoint: []string{"/bin/slipway"}, User: jobUser, WorkingDir: jobDir, Env: []string{"PATH=/bin", "HOME=/tmp"},
 	})
 	if err != nil {
 		return err
@@ -168,9 +174,14 @@ func (r *rehearsal) pushJobImage(ctx context.Context, job *Job, programs map[str
 	return r.Remote.Push(ctx, tag, img)
 }
 
-func (r *rehearsal) jobArguments(pack *plan.Pack, shards int) []string {
+func (r *rehearsal) jobArguments(job *Job, pack *plan.Pack, shards int) []string {
+	isolation := sandbox.None
+	if job.IsPrivileged {
+		isolation = sandbox.Namespaces
+	}
 	arguments := slices.Concat([]string{"rehearse"}, pack.Arguments, []string{
 		"--deep", "--budget", r.Deep.Budget.String(), "--seed", strconv.FormatUint(r.Deep.Seed, 10), "--shard", fmt.Sprint(ShardOfJob, "/", shards),
+		"--isolation", string(isolation),
 		// A pod sees all the cores of its node, whatever it has asked for.
 		"--lanes", strconv.Itoa(max(r.Lanes, 1)), "--format", "json", "--quiet",
 	})
@@ -184,40 +195,4 @@ func (r *rehearsal) jobArguments(pack *plan.Pack, shards int) []string {
 		arguments = append(arguments, "--online")
 	}
 	return arguments
-}
-
-func (j *Job) secret(pack *plan.Pack) *corev1.Secret {
-	return &corev1.Secret{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}, ObjectMeta: metav1.ObjectMeta{Name: j.Name}, Data: pack.Private}
-}
-
-func (j *Job) indexed(pack *plan.Pack, arguments []string, shards int) *batchv1.Job {
-	container := corev1.Container{
-		Name: "shard", Image: j.Image, Args: arguments,
-		// A sandbox makes namespaces and mounts, and its overlays cannot lie on the container's own.
-		SecurityContext: &corev1.SecurityContext{Privileged: new(true)},
-		VolumeMounts:    []corev1.VolumeMount{{Name: "scratch", MountPath: "/tmp"}},
-		Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
-			corev1.ResourceCPU: resource.MustParse("750m"), corev1.ResourceMemory: resource.MustParse("1536Mi"),
-		}},
-	}
-	for _, file := range slices.Sorted(maps.Keys(pack.Private)) {
-		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: "settings", MountPath: path.Join(jobDir, file), SubPath: file, ReadOnly: true})
-	}
-	return &batchv1.Job{
-		TypeMeta: metav1.TypeMeta{APIVersion: "batch/v1", Kind: "Job"}, ObjectMeta: metav1.ObjectMeta{Name: j.Name},
-		Spec: batchv1.JobSpec{
-			CompletionMode: new(batchv1.IndexedCompletion), Completions: new(int32(shards)), Parallelism: new(int32(shards)),
-			// A shard that finds a fault exits with 1. It is not run again, and the others go on.
-			BackoffLimitPerIndex: new(int32(0)),
-			Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{
-				RestartPolicy: corev1.RestartPolicyNever, AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
-				NodeSelector: map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: image.Host().Architecture},
-				Containers:   []corev1.Container{container},
-				Volumes: []corev1.Volume{
-					{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
-					{Name: "settings", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: j.Name}}},
-				},
-			}},
-		},
-	}
 }

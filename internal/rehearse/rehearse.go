@@ -165,7 +165,6 @@ func newRehearsal(o Options, way plan.Via, isOneOfSeveral bool, began time.Time)
 		if t := o.Deep.Only; t != nil && t.From != "" && len(o.From) == 0 {
 			r.From = []string{t.From}
 		}
-		r.Isolation = sandbox.Namespaces // only there do the manager's requests pass the proxy
 	}
 	if isOneOfSeveral {
 		r.prefix = string(way) + ": "

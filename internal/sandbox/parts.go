@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
@@ -48,6 +49,8 @@ type parts struct {
 	puller *puller // nil unless it is online
 	// gateways take the place of the pod network where there is none.
 	gateways []net.Listener
+	// proxied is where pods find the API server in a rehearsal, and nil otherwise.
+	proxied net.Listener
 	// running is set before nodeUp closes.
 	running *node.Node
 	nodeUp  chan struct{}
@@ -133,7 +136,10 @@ func (p *parts) makeNetwork() (err error) {
 	}
 	p.plane.Addresses, p.plane.API = network.Private, netip.AddrPortFrom(network.Private.Node, 6443)
 	p.node.API = netip.AddrPortFrom(network.Private.APIService(), 443)
-	return nil
+	if p.Rehearsal {
+		p.proxied, err = net.Listen("tcp", p.node.API.String())
+	}
+	return err
 }
 
 func (p *parts) shareHostNetwork() error {
@@ -143,6 +149,12 @@ func (p *parts) shareHostNetwork() error {
 	}
 	p.plane.Addresses, p.plane.API = network.Loopback, netip.AddrPortFrom(network.Loopback.Node, uint16(port))
 	p.node.API = p.plane.API
+	if p.Rehearsal {
+		if p.proxied, err = proc.Listen(0); err != nil {
+			return err
+		}
+		p.node.API = netip.MustParseAddrPort(p.proxied.Addr().String())
+	}
 	_ = os.Remove(controlplane.GatewaySocket) // of an earlier start
 	forAPIServer, err := net.Listen("unix", controlplane.GatewaySocket)
 	if err != nil {
@@ -153,21 +165,21 @@ func (p *parts) shareHostNetwork() error {
 		return err
 	}
 	p.gateways = []net.Listener{forAPIServer, forPods}
-	p.node.Runtime = &container.Host{API: p.plane.API.String(), Gateway: forPods.Addr().String()}
+	p.node.Runtime = &container.Host{API: p.node.API.String(), Gateway: forPods.Addr().String()}
 	return nil
 }
 
 func (p *parts) startNode(ctx context.Context, client kubernetes.Interface) error {
 	p.node.Client, p.node.Informers = client, informers.NewSharedInformerFactory(client, 0)
 	p.node.Addresses, p.node.Credentials = p.plane.Addresses, p.plane.Credentials
-	if p.State.Isolated() {
-		var taken []netip.AddrPort
-		if p.Rehearsal {
-			taken = append(taken, p.node.API)
-			if err := p.serveAPIProxy(client); err != nil {
-				return err
-			}
+	var taken []netip.AddrPort
+	if p.proxied != nil {
+		taken = append(taken, p.node.API)
+		if err := p.serveAPIProxy(client); err != nil {
+			return err
 		}
+	}
+	if p.State.Isolated() {
 		if err := serveServices(ctx, p.node.Informers, taken); err != nil {
 			return err
 		}
@@ -192,13 +204,15 @@ func (p *parts) serveAPIProxy(client kubernetes.Interface) error {
 	if err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", p.node.API.String())
-	if err != nil {
-		return err
-	}
 	proxy := apiproxy.Proxy{Server: p.plane.API.String(), CA: credentials.CA.Cert, Serving: serving, Front: front, Leases: client.CoordinationV1(), Faults: &p.faults}
+	if !p.State.Isolated() {
+		proxy.AddressOf = func(pod types.UID) string {
+			<-p.nodeUp
+			return p.running.AddressOf(pod)
+		}
+	}
 	p.faults.Kill = func(podIP string) { p.running.Kill(podIP) }
-	go func() { p.died(fmt.Errorf("the proxy before the API server stopped: %w", proxy.Serve(listener))) }()
+	go func() { p.died(fmt.Errorf("the proxy before the API server stopped: %w", proxy.Serve(p.proxied))) }()
 	return nil
 }
 

@@ -15,6 +15,7 @@ import (
 	"net/http/httputil"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 )
 
@@ -32,6 +33,8 @@ type Proxy struct {
 	Faults *Faults
 	// Leases reads as an administrator.
 	Leases coordinationv1.LeasesGetter
+	// AddressOf returns a pod's address, or "". It is set only where pods have no network of their own.
+	AddressOf func(pod types.UID) string
 }
 
 // Serve answers on a listener until that fails.
@@ -47,8 +50,12 @@ func (p Proxy) Serve(listener net.Listener) error {
 		FlushInterval: -1, // for watches
 		ErrorLog:      silent,
 	}
+	handler := holdFirstLeaseRead(p.Leases, cmp.Or(p.Faults, &Faults{}).before(withWholeBody(forward)))
+	if p.AddressOf != nil {
+		handler = withSenderFromToken(p.AddressOf, handler)
+	}
 	server := &http.Server{
-		Handler:           holdFirstLeaseRead(p.Leases, cmp.Or(p.Faults, &Faults{}).before(withWholeBody(forward))),
+		Handler:           handler,
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{p.Serving}, ClientAuth: tls.RequestClientCert},
 		ReadHeaderTimeout: time.Minute,
 		ErrorLog:          silent,

@@ -3,7 +3,6 @@ package apiproxy
 import (
 	"encoding/json"
 	"errors"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"path"
@@ -115,11 +114,6 @@ func (f *Faults) replace(next Fault) (before Fault, hasStruck bool) {
 }
 
 var requests = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
-
-func senderOf(r *http.Request) (podIP string) {
-	podIP, _, _ = net.SplitHostPort(r.RemoteAddr) // the server has written it
-	return podIP
-}
 
 // match returns the fault that strikes a request, if one does.
 func (f *Faults) match(r *http.Request, info *request.RequestInfo) (fault Fault, lifted <-chan struct{}) {

@@ -156,6 +156,17 @@ func (n *Node) podChanged(ctx context.Context, pod *corev1.Pod, gone bool) {
 	}
 }
 
+// AddressOf returns the address of one of the node's pods, or "".
+func (n *Node) AddressOf(pod types.UID) string {
+	n.mu.Lock()
+	w := n.workers[pod]
+	n.mu.Unlock()
+	if w == nil {
+		return ""
+	}
+	return w.address()
+}
+
 // Kill ends the processes of the pod with an address. They start again at once, as do any that were waiting to.
 func (n *Node) Kill(podIP string) {
 	n.mu.Lock()
