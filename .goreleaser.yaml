@@ -17,7 +17,12 @@ builds:
   dir: kube
   targets: *targets
   # A test in internal/sandbox/kubebin holds these to the flags that slipway itself builds with.
-  gcflags: [k8s.io/kubernetes/...=-l -dwarf=false, k8s.io/kubectl/...=-l -dwarf=false]
+  gcflags:
+  - k8s.io/kubernetes/...=-l -dwarf=false
+  - k8s.io/kubectl/...=-l -dwarf=false
+  - k8s.io/client-go/.../fake=-l -dwarf=false
+  - k8s.io/cloud-provider/...=-l -dwarf=false
+  - github.com/google/cadvisor/...=-l -dwarf=false
   ldflags: >-
     -s -w
     -X k8s.io/component-base/version.gitVersion=v1.37.2 -X k8s.io/component-base/version.gitMajor=1

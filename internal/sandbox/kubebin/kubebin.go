@@ -133,7 +133,18 @@ func build(ctx context.Context, version, scratch, out string, progress func(stri
 // CompilerFlags leave out inlining and debug information, which saves a third of the time to compile. They cover only what no
 // other build shares: the libraries, where the API server spends its time, stay as Go's cache has them.
 func CompilerFlags() []string {
-	return []string{"-gcflags=k8s.io/kubernetes/...=-l -dwarf=false", "-gcflags=k8s.io/kubectl/...=-l -dwarf=false"}
+	var flags []string
+	for _, packages := range []string{
+		"k8s.io/kubernetes/...",
+		"k8s.io/kubectl/...",
+		// Upstream imports these for its tests' helpers, for clouds and for a kubelet. Hardly any of their code runs here.
+		"k8s.io/client-go/.../fake",
+		"k8s.io/cloud-provider/...",
+		"github.com/google/cadvisor/...",
+	} {
+		flags = append(flags, "-gcflags="+packages+"=-l -dwarf=false")
+	}
+	return flags
 }
 
 // linkerFlags stamps the version as Kubernetes' own build does; unstamped, it reports v0.0.0.
