@@ -41,10 +41,16 @@ func checkout(t *testing.T) testenv.Dir {
 	return dir
 }
 
+func passesThroughOLMAndHelm(t *testing.T, dir string, env []string, program string) {
+	t.Helper()
+	wantIn(t, execute(t, dir, env, program, "rehearse", "--via", "olm", "--install-mode", "AllNamespaces"), "PASS")
+	wantIn(t, execute(t, dir, env, program, "rehearse", "--via", "helm"), "PASS")
+}
+
 func TestGoInstallFromAGitURL(t *testing.T) {
 	testenv.Long(t)
 	t.Parallel()
-	repo, u := checkout(t), newUser(t, testenv.Example(t).Path)
+	repo, u := checkout(t), newUser(t, withChart(t).Path)
 	repo.Commit("v0.99.0")
 	// A module cache of its own keeps that version out of the user's. It is filled from theirs.
 	modules, downloads := t.TempDir(), strings.TrimSpace(execute(t, "", nil, "go", "env", "GOMODCACHE"))+"/cache/download"
@@ -61,7 +67,7 @@ func TestGoInstallFromAGitURL(t *testing.T) {
 	must(t, errors.Join(os.RemoveAll(repo.Path), workdir.RemoveAll(modules)))
 	installed := filepath.Join(u.bin, "slipway")
 	wantIn(t, execute(t, u.dir, u.env, installed, "version"), "slipway v0.99.0 ")
-	wantIn(t, execute(t, u.dir, u.env, installed, "rehearse", "--install-mode", "AllNamespaces"), "PASS")
+	passesThroughOLMAndHelm(t, u.dir, u.env, installed)
 }
 
 // Only this machine's archive is made: Kubernetes takes ten minutes to compile for each of the others.
@@ -69,7 +75,7 @@ func TestAReleaseArchive(t *testing.T) {
 	testenv.Long(t)
 	needPeer(t, "goreleaser")
 	t.Parallel()
-	repo, u := checkout(t), newUser(t, testenv.Example(t).Path)
+	repo, u := checkout(t), newUser(t, withChart(t).Path)
 	targets := regexp.MustCompile(`&targets \[.*\]`).FindString(repo.Read(".goreleaser.yaml"))
 	repo.Replace(".goreleaser.yaml", targets, "&targets ["+regexp.MustCompile(`linux_`+runtime.GOARCH+`\w*`).FindString(targets)+"]")
 	repo.Commit("v0.99.0")
@@ -88,7 +94,7 @@ func TestAReleaseArchive(t *testing.T) {
 	env := append(u.env, "SLIPWAY_CACHE="+cache)
 	wantIn(t, execute(t, u.dir, env, linked, "version"), "slipway v0.99.0 ")
 	wantIn(t, execute(t, u.dir, env, linked, "kubectl", "version", "--client"), kubebin.Version)
-	wantIn(t, execute(t, u.dir, env, linked, "rehearse", "--install-mode", "AllNamespaces"), "PASS")
+	passesThroughOLMAndHelm(t, u.dir, env, linked)
 	execute(t, testenv.Files(t, jkgen).Path, env, linked, "fn", "build", "generate.js", "--image", "jkgen", "--platform", "linux/amd64,linux/arm64")
 	if built, _ := filepath.Glob(filepath.Join(cache, "*", "*", "slipway-*")); len(built) > 0 {
 		t.Errorf("it compiled %v", built)
