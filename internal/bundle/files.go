@@ -14,6 +14,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway-dev/slipway/internal/host/parallel"
 	"github.com/slipway-dev/slipway/internal/image"
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
@@ -81,14 +82,21 @@ func (b *Bundle) Files() (map[string][]byte, error) {
 			return nil, fmt.Errorf("writing %s: %w", name, err)
 		}
 	}
-	claims := map[string][][]byte{}
-	for _, o := range b.Objects {
+	type marshalled struct {
+		text []byte
+		err  error
+	}
+	texts := parallel.Map(b.Objects, func(o manifest.Object) marshalled {
 		text, err := yaml.Marshal(o.Object)
-		if err != nil {
+		return marshalled{text, err}
+	})
+	claims := map[string][][]byte{}
+	for i, o := range b.Objects {
+		if err := texts[i].err; err != nil {
 			return nil, fmt.Errorf("writing %s: %w", o, err)
 		}
 		name := FileName(o.Unstructured)
-		claims[name] = append(claims[name], text)
+		claims[name] = append(claims[name], texts[i].text)
 	}
 	for _, base := range slices.Sorted(maps.Keys(claims)) {
 		// By content, so that which of several gets the plain name does not depend on their order.

@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-dev/slipway/internal/bundle/generate"
-	"github.com/slipway-dev/slipway/internal/bundle/validate"
 	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
@@ -130,7 +129,7 @@ func generateBundle(ctx context.Context, s streams, out *progress, o generateBun
 	if err != nil || from != "" || o.SkipManifests || o.SkipMetadata {
 		return err
 	}
-	return out.judge(validate.Bundle(result.Source, validate.Options{}))
+	return out.judge(result.Validate())
 }
 
 // bundleInput returns the manifests that were rendered elsewhere, and where they came from, which is empty if none are given.

@@ -38,8 +38,7 @@ func (p *Project) Render(ctx context.Context) (*Rendered, error) {
 	if err != nil {
 		return nil, err
 	}
-	files := newSourceFS(p)
-	objects, err := p.kustomizeThrough(ctx, files, dir)
+	objects, files, err := p.kustomizeWithFiles(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -150,37 +149,32 @@ func (p *Project) kustomization(dir string) string {
 }
 
 func (p *Project) kustomize(ctx context.Context, dir string) ([]manifest.Object, error) {
-	return p.kustomizeThrough(ctx, newSourceFS(p), dir)
+	objects, _, err := p.kustomizeWithFiles(ctx, dir)
+	return objects, err
 }
 
-func (p *Project) kustomizeThrough(ctx context.Context, files *sourceFS, dir string) ([]manifest.Object, error) {
-	resources, err := p.awaitKustomize(ctx, files, dir)
+// kustomizeWithFiles gives each object its place in the files, and returns those too.
+func (p *Project) kustomizeWithFiles(ctx context.Context, dir string) ([]manifest.Object, *sourceFS, error) {
+	built, files, err := p.build(ctx, dir)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	var objects []manifest.Object
-	for _, resource := range resources.Resources() {
-		data, err := resource.MarshalJSON()
-		if err != nil {
-			return nil, files.explain(err, p.kustomization(dir))
-		}
-		source := files.sourceOf(resource.GetKind(), resource.GetName())
-		source.JSON = data
+	for _, each := range built {
+		source := files.sourceOf(each.Kind, each.Name)
+		source.JSON = each.JSON
 		o, err := source.Object()
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		objects = append(objects, o)
 	}
-	return objects, nil
+	return objects, files, nil
 }
 
-// awaitKustomize returns when the build ends, when ctx does, or when a remote base has taken too long.
+// awaitKustomize returns when the build ends, when its context does, or when a remote base has taken too long.
 // kustomize cannot be interrupted while it waits for git, so a build that is given up is left to end by itself.
-func (p *Project) awaitKustomize(ctx context.Context, files *sourceFS, dir string) (resmap.ResMap, error) {
-	files.remotes = newRemotes(ctx)
-	defer files.remotes.stop()
-
+func (p *Project) awaitKustomize(files *askedFS, dir string) ([]kustomized, error) {
 	var resources resmap.ResMap
 	var err error
 	built := make(chan struct{})
@@ -198,14 +192,22 @@ func (p *Project) awaitKustomize(ctx context.Context, files *sourceFS, dir strin
 	if err != nil {
 		return nil, files.explain(err, p.kustomization(dir))
 	}
-	return resources, nil
+	var objects []kustomized
+	for _, resource := range resources.Resources() {
+		data, err := resource.MarshalJSON()
+		if err != nil {
+			return nil, files.explain(err, p.kustomization(dir))
+		}
+		objects = append(objects, kustomized{Kind: resource.GetKind(), Name: resource.GetName(), JSON: data})
+	}
+	return objects, nil
 }
 
 var kustomizeLock sync.Mutex
 
 // runKustomize runs one build at a time. kustomize keeps its schema in a global, and writes
 // deprecation notices for every layout v3 project straight to os.Stderr.
-func runKustomize(files *sourceFS, dir string) (_ resmap.ResMap, err error) {
+func runKustomize(files *askedFS, dir string) (_ resmap.ResMap, err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("it crashed: %v", r)

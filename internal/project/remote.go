@@ -92,6 +92,13 @@ func (r *remotes) add(base string) {
 	}
 }
 
+// any reports whether the build has met a remote base or file.
+func (r *remotes) any() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.listed) > 0
+}
+
 // fetching says which base kustomize has turned to, or with "" that it has gone on.
 func (r *remotes) fetching(base string) {
 	r.mu.Lock()

@@ -3,6 +3,7 @@ package project
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
@@ -56,8 +57,8 @@ type sourceDocument struct {
 
 type sourceText struct{ path, text string }
 
-func newSourceFS(p *Project) *sourceFS {
-	return &sourceFS{FileSystem: filesys.MakeFsOnDisk(), project: p}
+func newSourceFS(ctx context.Context, p *Project) *sourceFS {
+	return &sourceFS{FileSystem: filesys.MakeFsOnDisk(), project: p, remotes: newRemotes(ctx)}
 }
 
 func (s *sourceFS) ReadFile(path string) ([]byte, error) {

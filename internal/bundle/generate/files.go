@@ -15,6 +15,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/bundle"
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/host/parallel"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project/codegen"
 )
@@ -73,8 +74,22 @@ func objectIn(text []byte) *unstructured.Unstructured {
 	return nil
 }
 
+// objectsIn is objectIn for each of some files, by name.
+func objectsIn(files map[string][]byte) map[string]*unstructured.Unstructured {
+	names := slices.Collect(maps.Keys(files))
+	parsed := parallel.Map(names, func(name string) *unstructured.Unstructured { return objectIn(files[name]) })
+	objects := map[string]*unstructured.Unstructured{}
+	for i, name := range names {
+		objects[name] = parsed[i]
+	}
+	return objects
+}
+
 func same(a, b *unstructured.Unstructured) bool {
-	return a != nil && b != nil && reflect.DeepEqual(withoutStamps(a), withoutStamps(b))
+	if a == nil || b == nil {
+		return false
+	}
+	return reflect.DeepEqual(a, b) || reflect.DeepEqual(withoutStamps(a), withoutStamps(b)) // the first copies nothing
 }
 
 func withoutStamps(o *unstructured.Unstructured) map[string]any {
@@ -112,9 +127,8 @@ func (j *job) planObjects(ctx context.Context) error {
 		return err
 	}
 	// Edges that are kept stay out of the checksums, so that the next run knows them for edits too.
-	sums := map[string]checksums{}
+	sums := parallel.Map(files, func(f file) checksums { return fieldsOf(f.generated).checksums() })
 	for i, f := range files {
-		sums[f.name] = fieldsOf(f.generated).checksums()
 		if f.isCSV() && j.fromProject && j.sameVersion() && !j.DiscardEdits {
 			j.keepEditedEdges(ctx, f)
 			files[i].text, err = j.Generated.CSVText()
@@ -129,10 +143,10 @@ func (j *job) planObjects(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, f := range files {
-		hasOldChecksums := f.checksums != nil && !maps.Equal(f.checksums, sums[f.name])
+	for i, f := range files {
+		hasOldChecksums := f.checksums != nil && !maps.Equal(f.checksums, sums[i])
 		if hasOldChecksums || !same(f.generated, f.committed) {
-			j.put(f.name, slices.Concat([]byte(header), f.text, sums[f.name].comment()))
+			j.put(f.name, slices.Concat([]byte(header), f.text, sums[i].comment()))
 		}
 	}
 	if !j.SkipManifests {
@@ -148,20 +162,21 @@ func (j *job) placeObjects() (files []file, leftovers map[string]*unstructured.U
 	if err != nil {
 		return nil, nil, err
 	}
+	committed, generated := objectsIn(j.Source.Files), objectsIn(texts)
 	leftovers, homes := map[string]*unstructured.Unstructured{}, map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(j.Source.Files)) {
-		if o := objectIn(j.Source.Files[name]); o != nil && strings.HasPrefix(name, "manifests/") && bundle.IsContent(name) {
+		if o := committed[name]; o != nil && strings.HasPrefix(name, "manifests/") && bundle.IsContent(name) {
 			leftovers[name] = o
 			homes[bundle.Identity(o)] = cmp.Or(homes[bundle.Identity(o)], name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
-		f := file{name: name, text: texts[name], generated: objectIn(texts[name])}
+		f := file{name: name, text: texts[name], generated: generated[name]}
 		switch {
 		case f.generated == nil:
 			continue
 		case name == bundle.ScorecardFile && !j.SkipMetadata:
-			f.committed = objectIn(j.Source.Files[name])
+			f.committed = committed[name]
 		case strings.HasPrefix(name, "manifests/") && !j.SkipManifests:
 			if home := homes[bundle.Identity(f.generated)]; leftovers[name] == nil && leftovers[home] != nil {
 				f.name = home

@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"golang.org/x/tools/go/packages"
+
+	"github.com/slipway-dev/slipway/internal/host/memo"
 )
 
 // listing is the go command's last answer for a module. Asking takes most of a generation's time,
@@ -44,7 +46,7 @@ func newListing(request packages.DriverRequest, patterns []string) listing {
 
 // recall returns the answer, if its files are still there.
 func (l listing) recall() (response []byte, ok bool) {
-	rest, ok := strings.CutPrefix(string(kept(l.subject)), l.key)
+	rest, ok := strings.CutPrefix(string(memo.Kept(l.subject)), l.key)
 	dirs, answer, _ := strings.Cut(rest, "\n")
 	for dir := range strings.SplitSeq(dirs, "\x00") {
 		if _, err := os.Stat(dir); !ok || err != nil {
@@ -73,8 +75,8 @@ func (l listing) remember(r response, answer []byte) {
 		}
 		dirs = append(dirs, dir)
 	}
-	if _, err := os.Stat("go.mod"); err == nil && !r.NotHandled && !isDraft(l.dir) {
-		keep(l.subject, fmt.Appendf(nil, "%s%s\n%s", l.key, strings.Join(dirs, "\x00"), answer))
+	if _, err := os.Stat("go.mod"); err == nil && !r.NotHandled && !memo.IsDraft(l.dir) {
+		memo.Keep(l.subject, fmt.Appendf(nil, "%s%s\n%s", l.key, strings.Join(dirs, "\x00"), answer))
 	}
 }
 

@@ -1,11 +1,8 @@
 package codegen
 
 import (
-	"bytes"
 	"crypto/sha256"
-	"encoding/gob"
 	"fmt"
-	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,13 +12,12 @@ import (
 	"sigs.k8s.io/controller-tools/pkg/loader"
 
 	"github.com/slipway-dev/slipway/internal/finding"
-	"github.com/slipway-dev/slipway/internal/host/atomicfile"
-	"github.com/slipway-dev/slipway/internal/host/workdir"
+	"github.com/slipway-dev/slipway/internal/host/memo"
 	"github.com/slipway-dev/slipway/internal/project"
 )
 
-// memo is the last result for a project, kept in the user's cache, and what it depends on.
-type memo struct {
+// lastRun is the last result for a project, kept in the user's cache, and what it depends on.
+type lastRun struct {
 	// Key covers the project's own source and settings.
 	Key string
 	// Inputs holds the hash of each other file or package directory that was read and can change.
@@ -36,7 +32,7 @@ type memo struct {
 }
 
 // hasOtherWriter reports whether another version of controller-gen wrote any of the project's CRDs.
-func (m *memo) hasOtherWriter() bool {
+func (m *lastRun) hasOtherWriter() bool {
 	for path := range m.Earlier {
 		if writer := writerOf(path); writer != "" && writer != Version {
 			return true
@@ -45,52 +41,17 @@ func (m *memo) hasOtherWriter() bool {
 	return false
 }
 
-// cacheFile returns "" where there is no cache. Generating then just takes longer.
-func cacheFile(subject string) string {
-	dir, err := workdir.Cache("generate")
-	if err != nil {
-		return ""
-	}
-	return filepath.Join(dir, fmt.Sprintf("%x", sha256.Sum256([]byte(subject))))
+func recall(p *project.Project, part Part) *lastRun {
+	return new(memo.Recall[lastRun](p.Dir + "\x00" + string(part)))
 }
 
-func keep(subject string, data []byte) {
-	if file := cacheFile(subject); file != "" {
-		_ = atomicfile.Write(file, fmt.Appendf(nil, "%08x%s", crc32.ChecksumIEEE(data), data), 0o600)
+func (m *lastRun) remember(p *project.Project, part Part) {
+	if !memo.IsDraft(p.Dir) {
+		memo.Remember(p.Dir+"\x00"+string(part), m)
 	}
 }
 
-// kept returns what keep was given, or nil if that is gone or damaged.
-func kept(subject string) []byte {
-	data, _ := os.ReadFile(cacheFile(subject))
-	if len(data) < 8 || string(data[:8]) != fmt.Sprintf("%08x", crc32.ChecksumIEEE(data[8:])) {
-		return nil
-	}
-	return data[8:]
-}
-
-func recall(p *project.Project, part Part) *memo {
-	m := &memo{}
-	if gob.NewDecoder(bytes.NewReader(kept(p.Dir+"\x00"+string(part)))).Decode(m) != nil {
-		return &memo{}
-	}
-	return m
-}
-
-func (m *memo) remember(p *project.Project, part Part) {
-	var data bytes.Buffer
-	if !isDraft(p.Dir) && gob.NewEncoder(&data).Encode(m) == nil {
-		keep(p.Dir+"\x00"+string(part), data.Bytes())
-	}
-}
-
-// isDraft reports whether a project is in a run's own directory, as a scaffold's draft is, and so about to go.
-func isDraft(dir string) bool {
-	runs, err := workdir.Cache("run")
-	return err != nil || strings.HasPrefix(dir, runs)
-}
-
-func (m *memo) matches(key string) bool {
+func (m *lastRun) matches(key string) bool {
 	if m.Key != key || m.Volatile {
 		return false
 	}
@@ -111,11 +72,7 @@ func (m *memo) matches(key string) bool {
 func fingerprint(p *project.Project, calls []call, part Part) (string, error) {
 	sum := sha256.New()
 	fmt.Fprintln(sum, calls, part, p.Config.Generators, os.Getenv("GOFLAGS"))
-	if self, err := os.Executable(); err == nil {
-		if info, err := os.Stat(self); err == nil {
-			fmt.Fprintln(sum, info.Size(), info.ModTime().UnixNano())
-		}
-	}
+	fmt.Fprintln(sum, memo.Program())
 	for _, name := range []string{"go.mod", "go.work", "vendor/modules.txt"} {
 		fmt.Fprintln(sum, hashPath(filepath.Join(p.ModuleDir, name)))
 	}

@@ -10,21 +10,22 @@ import (
 	"k8s.io/component-helpers/auth/rbac/validation"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/host/memo"
 	"github.com/slipway-dev/slipway/internal/manifest"
 )
 
 // rememberRole keeps what was generated, by its path and by its content: a project may move.
 func rememberRole(path string, content []byte) {
-	keep("role\x00"+path, content)
+	memo.Keep("role\x00"+path, content)
 	recogniseRole(content)
 }
 
-func recogniseRole(content []byte) { keep("role\x00"+string(content), content) }
+func recogniseRole(content []byte) { memo.Keep("role\x00"+string(content), content) }
 
 // isEditedSinceWritten reports whether slipway has written a role file that now holds something else.
 func isEditedSinceWritten(path string, content []byte) bool {
 	_, unreadable := manifest.Parse(path, content) // as with the markers of a merge conflict, which generating resolves
-	return unreadable == nil && kept("role\x00"+path) != nil && kept("role\x00"+string(content)) == nil
+	return unreadable == nil && memo.Kept("role\x00"+path) != nil && memo.Kept("role\x00"+string(content)) == nil
 }
 
 // scaffolded is the rule that `kubebuilder init` puts in a role with labels, until the first generation.
@@ -38,9 +39,9 @@ func lostRules(path string, before, next []byte) (found []finding.Finding) {
 		return []finding.Finding{finding.New(finding.Warning, finding.Marker, "this file cannot be read, and generating replaces it, with any edits").
 			At(finding.Position{File: path}).WithEvidence(err.Error())}
 	}
-	last := kept("role\x00" + string(before))
+	last := memo.Kept("role\x00" + string(before))
 	if last == nil {
-		last = kept("role\x00" + path)
+		last = memo.Kept("role\x00" + path)
 	}
 	accounted := append(parseRoles(next), parseRoles(last)...)
 	for _, document := range documents {

@@ -26,14 +26,14 @@ import (
 
 // generation is one run of a project's generators.
 type generation struct {
-	*memo
+	*lastRun
 	project *project.Project
 	// honoured are the RBAC markers that a generator has read, and scanned the files that it looked in.
 	honoured, scanned map[string]bool
 }
 
 // run loads each set of packages once, for all the generators that read it.
-func run(ctx context.Context, p *project.Project, r recipes, part Part) (_ *memo, err error) {
+func run(ctx context.Context, p *project.Project, r recipes, part Part) (_ *lastRun, err error) {
 	defer func() {
 		if problem := recover(); problem != nil {
 			err = toolPanic(problem)
@@ -46,7 +46,7 @@ func run(ctx context.Context, p *project.Project, r recipes, part Part) (_ *memo
 		return nil, err
 	}
 	jobs = slices.DeleteFunc(jobs, func(j job) bool { return part != Everything && (j.name == "object") != (part == Code) })
-	result := &memo{
+	result := &lastRun{
 		Outputs: map[string][]byte{}, Inputs: map[string]string{}, Earlier: map[string]earlierCRD{},
 		Warnings: append(r.notes, newerGo(p)...),
 	}
@@ -71,7 +71,7 @@ func run(ctx context.Context, p *project.Project, r recipes, part Part) (_ *memo
 	if len(g.scanned) > 0 {
 		g.Warnings = append(g.Warnings, g.droppedMarkers()...)
 	}
-	return g.memo, nil
+	return g.lastRun, nil
 }
 
 func (g *generation) load(ctx context.Context, jobs []job) error {
