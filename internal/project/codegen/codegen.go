@@ -40,6 +40,7 @@ func Manifests(ctx context.Context, module gotool.Module, paths ...string) (obje
 	files := memory{}
 	generation := runtime.GenerationContext
 	generation.OutputRule = files
+	keepTextTypesText(generation)
 	if err := errors.Join(crds.Generate(&generation), roles.Generate(&generation)); err != nil {
 		return nil, err
 	}

@@ -58,3 +58,32 @@ func TestABadMarkerIsAnErrorWithItsLine(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestCollectionsThatJSONWritesAsTextAreStrings(t *testing.T) {
+	source := strings.Replace(module, "import metav1", "import \"net\"\nimport metav1", 1)
+	source = strings.Replace(source, "type Cache struct {", `
+type Key []byte
+type Names []string
+type Flags map[string]bool
+func (*Flags) MarshalText() ([]byte, error) { return nil, nil }
+
+type Cache struct {
+	Peers []net.IP "json:\"peers\""
+	Key   Key      "json:\"key\""
+	Flags Flags    "json:\"flags\""
+	// +listType=set
+	Names Names "json:\"names\""`, 1)
+	objects, err := codegen.Manifests(t.Context(), gotool.Module{Dir: testenv.Files(t, source).Path}, "example.com/op/...")
+	testenv.Must(t, err)
+	data, _ := json.Marshal(objects[0].Object)
+	for _, want := range []string{
+		`"peers":{"items":{"type":"string"},"type":"array"}`,
+		`"key":{"format":"byte","type":"string"}`,
+		`"flags":{"type":"string"}`,
+		`"names":{"items":{"type":"string"},"type":"array","x-kubernetes-list-type":"set"}`,
+	} {
+		if !strings.Contains(string(data), want) {
+			t.Errorf("%s lacks %s", data, want)
+		}
+	}
+}

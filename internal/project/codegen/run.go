@@ -122,6 +122,9 @@ func (g *generation) generate(shared genall.GenerationContext, j job) error {
 	if j.name == "rbac" {
 		g.noteMarkers(shared)
 	}
+	if j.name == "crd" || j.name == "schemapatch" {
+		keepTextTypesText(shared)
+	}
 	files, err := g.capture(shared, j)
 	if err == nil && j.name == "crd" && g.project.Config.Generators.TrimDescriptions {
 		err = trimOversized(files, shared.Roots, func() (map[string][]byte, error) { return g.capture(shared, j) })
