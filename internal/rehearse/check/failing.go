@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/slipway-dev/slipway/internal/finding"
@@ -16,6 +17,8 @@ import (
 const (
 	failingFix = "correct the reconciler; or if its error names something that users have and the sandbox lacks, supply that (--suggest proposes how)"
 	hungFix    = "have the reconciler return, with RequeueAfter, in place of waiting; if it only needs longer, raise timing.patience in slipway.yaml"
+	// simulatedOperandFix is for a reconcile that does not return, beside a pod that can never answer it.
+	simulatedOperandFix = "pass --online, so that the sample's pods really run: they are simulated, and the reconciler may be waiting for their answer"
 	// NudgeAttempts is how often a sample is nudged for an answer.
 	NudgeAttempts = 3
 )
@@ -73,7 +76,11 @@ func (s sample) lastChange() (last time.Time) {
 }
 
 func (s sample) hanging() Outcome {
-	o := s.blocked(false, "a reconcile of controller "+s.controllers()+" does not return", hungFix)
+	fix := hungFix
+	if s.hasSimulatedPod() {
+		fix = simulatedOperandFix
+	}
+	o := s.blocked(false, "a reconcile of controller "+s.controllers()+" does not return", fix)
 	o.Hung = true
 	o.cause.Kind = finding.Slow
 	if s.hasRegressed() {
@@ -84,6 +91,13 @@ func (s sample) hanging() Outcome {
 		o.Patient = true
 	}
 	return o
+}
+
+func (s sample) hasSimulatedPod() bool {
+	return slices.ContainsFunc(s.related(), func(key record.Key) bool {
+		pod, isPod := s.All.Pods[s.All.Objects[key].UID]
+		return isPod && pod.IsSimulated()
+	})
 }
 
 // hasRegressed reports whether a failure is known to be of an object that an earlier release reconciled.
