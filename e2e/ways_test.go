@@ -91,6 +91,24 @@ func TestTheWaysAreFound(t *testing.T) {
 	}
 }
 
+func TestARottenScaffoldFailsNoOtherWay(t *testing.T) {
+	t.Parallel()
+	p := withChart(t)
+	p.Write("dist/install.yaml", newUser(t, p.Path).run(0, "kubectl kustomize config/default").stdout)
+	p.Write("config/samples/again.yaml", p.Read(sampleYAML))
+	p.Write("config/samples/kustomization.yaml", "resources: [again.yaml, "+filepath.Base(sampleYAML)+"]\n")
+	u := newUser(t, p.Path)
+	u.run(0, "rehearse --static").prints("through Helm: pass\nthrough plain manifests: pass\n", "skipped: via olm: ", "config/samples/kustomization.yaml keeps config/manifests from building")
+	u.run(1, "rehearse --static --via olm").prints("already registered")
+	u.run(1, "rehearse --static --install-mode AllNamespaces").prints("already registered")
+
+	// With no other way, it is all that the project has to ship.
+	remove(p, "dist")
+	remove(p, "chart")
+	remove(p, "charts")
+	u.run(1, "rehearse --static").prints("already registered")
+}
+
 func TestExamplesStandInForSamples(t *testing.T) {
 	t.Parallel()
 	p := onlyChart(t)

@@ -20,9 +20,14 @@ import (
 const InstallerFile = "dist/install.yaml"
 
 // ShipsForOLM reports whether the project has a bundle, or the files to make one of.
-func (p *Project) ShipsForOLM() bool {
-	m := p.Config.Manifests
-	return m.Kustomize != "" || p.Config.Install.Mode != "" || p.Has("config/manifests") || p.BundleDir() != ""
+func (p *Project) ShipsForOLM() bool { return p.declaresOLM() || p.Has("config/manifests") }
+
+// HasOnlyScaffoldForOLM reports whether nothing but config/manifests shows that the project ships for OLM.
+func (p *Project) HasOnlyScaffoldForOLM() bool { return !p.declaresOLM() && p.Has("config/manifests") }
+
+// declaresOLM reports whether the project has a bundle, or a setting for one.
+func (p *Project) declaresOLM() bool {
+	return p.Config.Manifests.Kustomize != "" || p.Config.Install.Mode != "" || p.BundleDir() != ""
 }
 
 var (

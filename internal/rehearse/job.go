@@ -59,7 +59,7 @@ func EmitJob(ctx context.Context, o Options, shards int) (job *Job, err error) {
 		return nil, err
 	}
 
-	ways, _ := o.chooseWays()
+	ways, _ := o.chooseWays(ctx)
 	r := newRehearsal(o, ways[0], false, time.Now())
 	r.OnlyNamed, r.Scratch = true, dir.Path
 	r.Builder.Scratch, r.Builder.Platform = dir.Path, image.Host()

@@ -29,7 +29,7 @@ func RunMatrix(ctx context.Context, o Options, m Matrix, begin func(name string)
 	if m.AllEdges {
 		o.Picks = []string{}
 	}
-	ways, _ := o.chooseWays()
+	ways, _ := o.chooseWays(ctx)
 	o.Via, o.Options.Kubernetes = ways[0], kubebin.Version
 	pkg, paths, err := planPaths(ctx, o.Options, m.AllEdges)
 	if err != nil {

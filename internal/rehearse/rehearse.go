@@ -122,7 +122,7 @@ type rehearsal struct {
 // operator as findings, anything else as the reason why it is incomplete.
 func Run(ctx context.Context, o Options) *report.Report {
 	began := time.Now()
-	ways, skipped := o.chooseWays()
+	ways, skipped := o.chooseWays(ctx)
 	var all []*rehearsal
 	for _, way := range ways {
 		all = append(all, newRehearsal(o, way, len(ways) > 1, began))

@@ -2,6 +2,8 @@ package rehearse
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -16,11 +18,12 @@ import (
 // This file chooses the ways of installing to rehearse. Each gets a rehearsal of its own, and their reports are joined.
 
 // chooseWays returns them in the order of the report, and those that the options rule out, with the reason.
-func (o *Options) chooseWays() (ways []plan.Via, skipped []report.Check) {
+func (o *Options) chooseWays(ctx context.Context) (ways []plan.Via, skipped []report.Check) {
 	ways = slices.Clone(o.Ways)
 	if len(ways) == 0 {
 		var isChosen bool
 		if ways, isChosen = plan.Ways(o.Options); !isChosen {
+			ways, skipped = o.withoutBrokenScaffold(ctx, ways)
 			ways = o.withImpliedWays(ways)
 		}
 	}
@@ -32,6 +35,10 @@ func (o *Options) chooseWays() (ways []plan.Via, skipped []report.Check) {
 		}
 	}
 	ways = slices.DeleteFunc(slices.Clone(plan.Vias), func(v plan.Via) bool { return !slices.Contains(ways, v) })
+
+	if slices.ContainsFunc(ways, plan.Via.HasBundle) {
+		skipped = nil // an option asks for it, so its fault is reported
+	}
 
 	only, reason := ways[0], ""
 	switch {
@@ -50,7 +57,7 @@ func (o *Options) chooseWays() (ways []plan.Via, skipped []report.Check) {
 	case o.Survey:
 		reason = "a survey of permissions needs only one"
 	default:
-		return ways, nil
+		return ways, skipped
 	}
 	for _, way := range ways {
 		if way != only {
@@ -58,6 +65,19 @@ func (o *Options) chooseWays() (ways []plan.Via, skipped []report.Check) {
 		}
 	}
 	return []plan.Via{only}, skipped
+}
+
+// withoutBrokenScaffold leaves out OLM if the project ships in another way, and cannot have shipped a bundle.
+func (o *Options) withoutBrokenScaffold(ctx context.Context, ways []plan.Via) ([]plan.Via, []report.Check) {
+	if len(ways) < 2 || ways[0] != plan.OLM {
+		return ways, nil
+	}
+	faults := plan.BrokenScaffold(ctx, o.Options)
+	if len(faults) == 0 {
+		return ways, nil
+	}
+	reason := fmt.Sprintf("the project has no bundle, and %s keeps config/manifests from building (--via olm says why)", finding.Relative(faults[0].Position.File))
+	return ways[1:], []report.Check{{Check: "via " + string(plan.OLM), Reason: reason}}
 }
 
 // firstWayFor is the one way in which a suite runs by default: the first, unless an option is about the chart.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"context"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/catalog/artifact"
 	"github.com/slipway-dev/slipway/internal/catalog/community"
 	"github.com/slipway-dev/slipway/internal/chart"
+	"github.com/slipway-dev/slipway/internal/finding"
 	"github.com/slipway-dev/slipway/internal/manifest"
 	"github.com/slipway-dev/slipway/internal/project"
 	"github.com/slipway-dev/slipway/internal/project/gitrepo"
@@ -82,6 +84,17 @@ func WaysOf(p *project.Project) (ways []Via) {
 		return []Via{OLM}
 	}
 	return ways
+}
+
+// BrokenScaffold returns why no bundle can be made of a project whose only sign of OLM is config/manifests.
+// operator-sdk writes that directory into every project, and one that ships only in other ways often lets it rot.
+func BrokenScaffold(ctx context.Context, o Options) []finding.Finding {
+	p, err := OpenProject(o.Dir)
+	if err != nil || !p.HasOnlyScaffoldForOLM() {
+		return nil
+	}
+	_, err = p.Render(ctx)
+	return finding.From(err)
 }
 
 // IsOnlyKustomization reports whether the project has config/default, and no form of its own for any way.
