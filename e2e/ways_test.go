@@ -109,6 +109,35 @@ func TestARottenScaffoldFailsNoOtherWay(t *testing.T) {
 	u.run(1, "rehearse --static").prints("already registered")
 }
 
+func TestWhatKustomizePatchesInACRDIsNoDrift(t *testing.T) {
+	t.Parallel()
+	p := testenv.Example(t)
+	p.Write("config/crd/kustomization.yaml", p.Read("config/crd/kustomization.yaml")+`
+patches:
+- target: {kind: CustomResourceDefinition}
+  patch: |
+    - {op: add, path: /spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/colour, value: {type: string}}
+`)
+	newUser(t, p.Path).run(0, "generate installer --image example.com/operator:v1")
+	rehearsal(t, p.Path, "--static", "--via", "manifests").wantClean()
+
+	p.Replace("dist/install.yaml", "colour:", "shade:")
+	rehearsal(t, p.Path, "--static", "--via", "manifests").wantFinding(finding.Warning, finding.Stale, "differs from the Go source")
+}
+
+func TestAnExampleGetsWhatItNamesFromBesideIt(t *testing.T) {
+	t.Parallel()
+	testenv.Long(t)
+	p := onlyChart(t)
+	ungenerated(p)
+	p.Write("examples/app.yaml", regexp.MustCompile(`(?m)^spec:\n(  appVersion.*\n)?`).ReplaceAllString(p.Read(sampleYAML), "spec:\n  script: greeting\n"))
+	p.Write("examples/greeting.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: greeting}}\n")
+	p.Write("examples/other.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: other}}\n")
+	remove(p, "config")
+	addConfig(p, "assertions: [{apiVersion: v1, kind: ConfigMap, name: greeting, cel: 'true'}, {apiVersion: v1, kind: ConfigMap, cel: \"self.metadata.name != 'other'\"}]\n")
+	rehearsal(t, p.Path).want(report.Pass)
+}
+
 func TestExamplesStandInForSamples(t *testing.T) {
 	t.Parallel()
 	p := onlyChart(t)

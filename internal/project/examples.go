@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -60,4 +61,21 @@ func (p *Project) Examples(kinds []string) (examples [][]manifest.Object) {
 		}
 	}
 	return examples
+}
+
+// Neighbours returns the objects of the other files in an example's directory. It passes over templates, and what cannot be read.
+func Neighbours(example string) (objects []manifest.Object) {
+	entries, _ := os.ReadDir(filepath.Dir(example))
+	for _, entry := range entries {
+		path := filepath.Join(filepath.Dir(example), entry.Name())
+		info, err := entry.Info()
+		if err != nil || path == example || info.Size() > maxExample || !manifest.HasExtension(path) {
+			continue
+		}
+		if text, err := manifest.ReadText(path); err == nil && !placeholder.Match(text) {
+			found, _ := manifest.ParseObjects(path, text)
+			objects = append(objects, found...)
+		}
+	}
+	return objects
 }

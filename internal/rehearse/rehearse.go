@@ -254,6 +254,7 @@ func (r *rehearsal) conclude(ctx context.Context) {
 	verdict.SkipRest(r.report, r.stageOrder(), furtherModes)
 	verdict.AddForeseen(r.report, r.foreseen)
 	verdict.AddUntried(r.report, r.plan)
+	verdict.AddIdle(r.report, r.plan)
 	if len(r.plan.Releases) > 0 && !r.plan.Newest().HasSource() {
 		finding.ForBundleAlone(r.report.Findings)
 	}

@@ -1,8 +1,11 @@
 package plan
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -77,7 +80,7 @@ func (r *Release) examples(source *project.Project, kinds []string) (samples []m
 			continue
 		}
 		files = append(files, example[0].Source.Pos.File)
-		for _, o := range example {
+		for _, o := range slices.Concat(namedNeighbours(example), example) {
 			isRepeated := slices.ContainsFunc(samples, func(other manifest.Object) bool { return SampleID(other) == SampleID(o) })
 			if (r.fits(o) && slices.Contains(kinds, o.GetKind()) || isSupporting(o)) && !isRepeated {
 				samples = append(samples, o)
@@ -85,6 +88,22 @@ func (r *Release) examples(source *project.Project, kinds []string) (samples []m
 		}
 	}
 	return samples, files
+}
+
+// namedNeighbours returns the Secrets, ConfigMaps and claims that an example names, and that other files of its directory have.
+func namedNeighbours(example []manifest.Object) (named []manifest.Object) {
+	var text []byte
+	for _, o := range example {
+		spec, _ := json.Marshal(o.Object["spec"]) // it was read from JSON
+		text = append(text, spec...)
+	}
+	for _, o := range project.Neighbours(example[0].Source.Pos.File) {
+		isOwn := slices.ContainsFunc(example, func(own manifest.Object) bool { return own.String() == o.String() })
+		if isSupporting(o) && !isOwn && bytes.Contains(text, []byte(strconv.Quote(o.GetName()))) && o.GetName() != "" {
+			named = append(named, o)
+		}
+	}
+	return named
 }
 
 // derivedSamples returns an object of each kind that has only the required fields.

@@ -66,6 +66,7 @@ func (r *Release) CompareWithSource(ctx context.Context, scratch string) []findi
 		committed = slices.DeleteFunc(committed, func(o manifest.Object) bool {
 			return o.GetKind() == bundle.CRDKind && o.GetAnnotations()["controller-gen.kubebuilder.io/version"] == ""
 		})
+		committed = r.withoutCRDPatches(ctx, committed)
 	}
 	paths := settings.Paths
 	if len(paths) == 0 {
@@ -89,6 +90,31 @@ func (r *Release) CompareWithSource(ctx context.Context, scratch string) []findi
 			WithFix("set generators.paths in slipway.yaml, or generators.disabled")}
 	}
 	return findings
+}
+
+// withoutCRDPatches replaces each CRD that is as config/crd builds it by the generator's file behind that.
+// A chart or an installer is often a copy of the result, and what the patches change is no drift.
+func (r *Release) withoutCRDPatches(ctx context.Context, shipped []manifest.Object) []manifest.Object {
+	const dir = "config/crd"
+	if !r.Project.IsKustomization(dir) {
+		return shipped
+	}
+	patched, err := r.Project.ReadObjects(ctx, []string{dir})
+	if err != nil {
+		return shipped // nothing that ships this way needs it to build
+	}
+	shipped = slices.Clone(shipped)
+	for _, crd := range manifest.OfKind(patched, bundle.CRDKind) {
+		i := slices.IndexFunc(shipped, func(o manifest.Object) bool { return o.String() == crd.String() })
+		if i < 0 {
+			continue
+		}
+		built := []manifest.Object{crd}
+		if differences, err := drift.FromSource(shipped[i:i+1], built); err == nil && len(differences) == 0 {
+			shipped[i] = drift.AsWritten(built)[0]
+		}
+	}
+	return shipped
 }
 
 // rolesBehindMarkers warns of what the RBAC markers ask for, and the roles of a chart or an installer do not give at the same scope.

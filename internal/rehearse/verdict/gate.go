@@ -48,6 +48,20 @@ func AddUntried(r *report.Report, p *plan.Plan) {
 	}
 }
 
+// AddIdle says so if the operator was given nothing to act on. One that has CRDs cannot pass like that.
+func AddIdle(r *report.Report, p *plan.Plan) {
+	if p.Settings == nil || r.Static || len(r.Suite) > 0 {
+		return
+	}
+	if newest := p.Newest(); len(newest.CRDs) > 0 || len(newest.Samples) > 0 {
+		return
+	}
+	r.Skipped = append(r.Skipped, report.Check{
+		Check:  "samples",
+		Reason: "the operator has no CRDs, so it was given nothing to act on; list objects that it manages under samples.files in slipway.yaml, or run your own tests with `slipway e2e`",
+	})
+}
+
 // Gate settles what the findings mean for the stages, once no further one can come.
 func Gate(r *report.Report, p *plan.Plan) {
 	findings := r.Findings
