@@ -69,7 +69,7 @@ var (
 	// plainSetting matches a name, a host or a version.
 	plainSetting = regexp.MustCompile(`^([a-z]+([-_.]([a-z]+|[0-9]{1,2}))*|[0-9]{1,3}(\.[0-9]{1,3})+)$`)
 	// confidentialKey matches a key below which even a plain word may be a secret.
-	confidentialKey = regexp.MustCompile(`(?i)pass|pwd|secret|token|key|cred|salt|private|^value$`)
+	confidentialKey = regexp.MustCompile(`(?i)pass|pwd|secret|token|key|cred|salt|private|auth|login|phrase|cookie|session|^(value|pw|pin)$`)
 )
 
 // jsonFields returns the strings and the long numbers in valid JSON, without the keys. Of a whole configuration it

@@ -149,6 +149,9 @@ func TestAWholeConfigurationKeepsItsPlainSettingsInView(t *testing.T) {
 	if got := hide("orders-db 4.2.6 sesame pepper x7Kq91zLw", formsOf(configuration)); got != "orders-db 4.2.6 [secret] [secret] [secret]" {
 		t.Error(got)
 	}
+	if got := hide("open-sesame", formsOf(strings.Replace(configuration, `"name"`, `"auth": "open-sesame", "name"`, 1))); got != Mask {
+		t.Errorf("a login shows as %s", got)
+	}
 	if got := hide("orders-db", formsOf(`{"user": "orders-db"}`)); got != Mask {
 		t.Errorf("a small record shows %s", got)
 	}
