@@ -121,3 +121,20 @@ func TestAnUnmetDependencyIsSaidBeforeCompiling(t *testing.T) {
 		t.Errorf("want no build, and the step suggested\n%s", r.text)
 	}
 }
+
+func TestPodsThatMustRunApartGetNodes(t *testing.T) {
+	t.Parallel()
+	testenv.Long(t)
+	p := testenv.Example(t)
+	p.Replace(sampleYAML, "replicas: 1", "replicas: 3")
+	p.Replace(operandsGo, "d.Spec.Template.Spec = podSpec()", `d.Spec.Template.Spec = podSpec()
+		d.Spec.Template.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: corev1.LabelHostname, LabelSelector: d.Spec.Selector}},
+		}}
+		d.Spec.Template.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{
+			{MaxSkew: 1, TopologyKey: corev1.LabelTopologyZone, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: d.Spec.Selector},
+		}`)
+	r := rehearsal(t, p.Path, "--via", "manifests")
+	r.wantClean()
+	r.wantFinding(finding.Info, finding.Simulated, "added nodes")
+}

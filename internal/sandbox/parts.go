@@ -64,7 +64,8 @@ func (p *parts) start(ctx context.Context, addOns []AddOn) (err error) {
 	p.node = node.Options{
 		Dir: filepath.Join(p.Dir, nodeDir), Nodes: p.State.Nodes, Version: p.State.Kubernetes, Isolated: p.State.Isolated(),
 		Pull: p.pull, MaySimulate: p.maySimulate,
-		Hurried: !isExact, AnyStorage: p.Trial && !isExact, AddsAccounts: p.State.Profile == OpenShift,
+		Hurried: !isExact, AnyStorage: p.Trial && !isExact, AddsNodes: p.Trial && !isExact,
+		AddsAccounts: p.State.Profile == OpenShift,
 	}
 	p.shelf.Store.Dir = p.Store
 	if p.Online != nil {

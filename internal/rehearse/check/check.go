@@ -80,6 +80,7 @@ var checks = []Check{
 	{Rule: finding.RemovedAPI, Reads: record.Ran, Run: ofOperator(probedRemovals)},
 	{Rule: finding.ChartCRDs, Reads: record.Ran, Run: prunedByOldCRD, Via: plan.Helm},
 	{Rule: finding.Simulated, Reads: record.Ran, Run: skippedByNode},
+	{Rule: finding.Simulated, Reads: record.Ran, Run: grownCluster},
 	{Rule: finding.Image, Reads: record.Ran, Run: redirectedImages, Earlier: true},
 
 	{Rule: finding.Conversion, Reads: record.Removed, Run: leftConversions},

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -106,6 +107,16 @@ func addedNodes(in Input) (found []finding.Finding) {
 		found = append(found, finding.New(finding.Info, finding.Simulated, "the sandbox has a node %s, since sample %s asks for it", added.Name, asked.Sample).At(asked.At))
 	}
 	return found
+}
+
+// grownCluster says that the sandbox has added nodes for pods which must run apart.
+func grownCluster(in Input) []finding.Finding {
+	isOnAddedNode := func(p record.Pod) bool { return strings.HasPrefix(p.Spec.NodeName, node.AddedPrefix) }
+	if !in.Cluster.Sandbox || !slices.ContainsFunc(in.All.SortedPods(), isOnAddedNode) {
+		return nil
+	}
+	return []finding.Finding{finding.New(finding.Info, finding.Simulated,
+		"the sandbox added nodes for pods with a required anti-affinity or spread, so a cluster that has too few nodes was not tried")}
 }
 
 // skippedByNode repeats what the sandbox's node has left out of the operator's pods.

@@ -50,6 +50,8 @@ type Options struct {
 	Hurried bool
 	// AnyStorage stands in for every storage class and CSI driver, for when nothing says which the users' clusters have.
 	AnyStorage bool
+	// AddsNodes gives a pod that must run apart from others a node of its own.
+	AddsNodes bool
 	// AddsAccounts gives a user that an image lacks an entry in /etc/passwd, as CRI-O does.
 	AddsAccounts bool
 	// API is the address at which containers reach the API server.
@@ -105,6 +107,7 @@ func Start(ctx context.Context, o Options) (*Node, error) {
 		OnChange(core.Secrets().Informer(), func(s *corev1.Secret, _ bool) { n.inputsChanged(s.Namespace) }),
 		OnChange(core.ConfigMaps().Informer(), func(c *corev1.ConfigMap, _ bool) { n.inputsChanged(c.Namespace) }),
 		n.simulateCloud(ctx),
+		n.autoscale(ctx),
 		n.serve(),
 	); err != nil {
 		return nil, fmt.Errorf("starting the node: %w", err)
