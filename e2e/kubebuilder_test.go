@@ -37,7 +37,8 @@ func TestKubebuilderProject(t *testing.T) {
 		before: func(p testenv.Dir) {
 			p.Write("config/samples/cache_v1_memcached.yaml", p.Read("config/samples/cache_v1_memcached.yaml")+"  foo: bar\n")
 		},
-		check: result.wantClean,
+		// The conversion that kubebuilder writes copies no field. All else about its webhooks works.
+		check: func(r result) { r.wantFault(finding.DataLoss, "converted from v1 to v1alpha1", "spec.foo") },
 	}})
 	const controller = "internal/controller/memcached_controller.go"
 	play(t, func(t testing.TB) testenv.Dir { return testenv.Copy(t, dir) }, []scenario{{
