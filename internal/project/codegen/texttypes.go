@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-tools/pkg/genall"
 )
 
-// keepTextTypesText works around a fault of controller-tools since v0.22. It takes a field of any named slice or map
+// keepTextTypesText works around a fault of controller-tools v0.23. It takes a field of any named slice or map
 // for an array or an object, and then fails on one that JSON writes as a string, such as net.IP.
 // Each use of such a type is made to look like a struct, for which only the type's own schema counts, as it did before.
 func keepTextTypesText(generation genall.GenerationContext) {

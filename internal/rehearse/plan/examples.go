@@ -29,7 +29,7 @@ func (p *Plan) listedSamples(ctx context.Context, r *Release) ([]manifest.Object
 		return nil, nil
 	}
 	listed, err := r.Project.Samples(ctx)
-	if shipsWithoutConfig := p.Via == Helm || r.Project.Installer() != ""; shipsWithoutConfig && finding.From(err) != nil {
+	if finding.From(err) != nil && (p.Via == Helm || r.Project.Installer() != "") {
 		return nil, nil // nothing that ships this way needs config/ to work, so it may long have been broken
 	}
 	if !slices.ContainsFunc(listed, r.isOwn) {
