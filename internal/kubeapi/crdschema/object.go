@@ -22,12 +22,23 @@ func internal(s *Schema) *apiextensions.JSONSchemaProps {
 }
 
 // Validate returns why a schema refuses a value, as OLM asks before an upgrade: with no defaults, and no CEL.
-func Validate(s *Schema, value any) field.ErrorList {
-	validator, _, err := validation.NewSchemaValidator(internal(s))
-	if err != nil {
-		return nil // the API server refuses such a CRD itself
+func Validate(s *Schema, value any) field.ErrorList { return NewValidator(s).Validate(value) }
+
+// Validator is a schema that is ready for many values.
+type Validator struct{ upstream validation.SchemaValidator }
+
+// NewValidator returns one that refuses nothing for a schema which the API server would refuse.
+func NewValidator(s *Schema) Validator {
+	upstream, _, _ := validation.NewSchemaValidator(internal(s)) // nil if it is refused
+	return Validator{upstream}
+}
+
+// Validate is the function of that name.
+func (v Validator) Validate(value any) field.ErrorList {
+	if v.upstream == nil {
+		return nil
 	}
-	refusals := validation.ValidateCustomResource(nil, value, validator)
+	refusals := validation.ValidateCustomResource(nil, value, v.upstream)
 	slices.SortFunc(refusals, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
 	return refusals
 }

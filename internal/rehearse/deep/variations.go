@@ -43,12 +43,16 @@ const firstItem = "[0]"
 type varier struct {
 	root *crdschema.Schema
 	base Spec
-	seen map[string]bool
-	all  []variation
+	// validator has the root's rules, and refused counts those that the base breaks already.
+	validator crdschema.Validator
+	refused   int
+	seen      map[string]bool
+	all       []variation
 }
 
 func variationsOf(root *crdschema.Schema, base Spec) []variation {
-	v := &varier{root: root, base: base, seen: map[string]bool{asJSON(base): true}}
+	v := &varier{root: root, base: base, validator: crdschema.NewValidator(root), seen: map[string]bool{asJSON(base): true}}
+	v.refused = len(v.validator.Validate(base))
 	v.below(root, base, nil)
 	return v.all
 }
@@ -109,7 +113,7 @@ func (v *varier) field(s *crdschema.Schema, value any, path []string) {
 // add takes in the sample with a value at a path, or with none, if the schema accepts that.
 func (v *varier) add(path []string, value any, rank int, isSet bool) (isNew bool) {
 	next := v.variation(path, value)
-	if v.seen[asJSON(next.spec)] || len(crdschema.Validate(v.root, next.spec)) > len(crdschema.Validate(v.root, v.base)) {
+	if v.seen[asJSON(next.spec)] || len(v.validator.Validate(next.spec)) > v.refused {
 		return false
 	}
 	v.seen[asJSON(next.spec)] = true
