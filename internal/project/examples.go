@@ -32,12 +32,11 @@ func (p *Project) Examples(kinds []string) (examples [][]manifest.Object) {
 	roots := slices.Compact([]string{p.Dir, cmp.Or(p.Root, p.Dir)})
 	for _, root := range roots {
 		walk(root, 5, append(slices.Clone(notShipped), "templates"), func(path string, d fs.DirEntry) error {
-			info, err := d.Info()
-			if err != nil || d.IsDir() || info.Size() > maxExample || !manifest.HasExtension(path) || !exampleDir.MatchString(filepath.ToSlash(path[len(root):])) {
+			if !exampleDir.MatchString(filepath.ToSlash(path[len(root):])) {
 				return nil
 			}
-			text, _ := manifest.ReadText(path) // one that cannot be read is passed over
-			if slices.ContainsFunc(kinds, func(kind string) bool { return bytes.Contains(text, []byte(kind)) }) && !placeholder.Match(text) {
+			text := exampleText(path, d)
+			if slices.ContainsFunc(kinds, func(kind string) bool { return bytes.Contains(text, []byte(kind)) }) {
 				found = append(found, candidate{path, text})
 			}
 			return nil
@@ -68,14 +67,23 @@ func Neighbours(example string) (objects []manifest.Object) {
 	entries, _ := os.ReadDir(filepath.Dir(example))
 	for _, entry := range entries {
 		path := filepath.Join(filepath.Dir(example), entry.Name())
-		info, err := entry.Info()
-		if err != nil || path == example || info.Size() > maxExample || !manifest.HasExtension(path) {
-			continue
-		}
-		if text, err := manifest.ReadText(path); err == nil && !placeholder.Match(text) {
-			found, _ := manifest.ParseObjects(path, text)
+		if path != example {
+			found, _ := manifest.ParseObjects(path, exampleText(path, entry))
 			objects = append(objects, found...)
 		}
 	}
 	return objects
+}
+
+// exampleText returns a file's text if that can be an example. It returns none of a large file, a template, or one that cannot be read.
+func exampleText(path string, entry fs.DirEntry) []byte {
+	info, err := entry.Info()
+	if err != nil || entry.IsDir() || info.Size() > maxExample || !manifest.HasExtension(path) {
+		return nil
+	}
+	text, err := manifest.ReadText(path)
+	if err != nil || placeholder.Match(text) {
+		return nil
+	}
+	return text
 }
