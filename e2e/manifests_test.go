@@ -1,11 +1,13 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/slipway-dev/slipway/internal/finding"
+	"github.com/slipway-dev/slipway/internal/rehearse/report"
 	"github.com/slipway-dev/slipway/internal/testenv"
 )
 
@@ -76,6 +78,18 @@ func TestPlainManifests(t *testing.T) {
 	}, {
 		name: "near miss: a stricter schema, which only OLM checks the stored objects against", long: true, before: ungenerated, check: result.wantClean,
 		change: func(p testenv.Dir) { p.Replace(crdYAML, "minimum: 0", "minimum: 1") },
+	}, {
+		name: "an operator with no CRDs", long: true,
+		before: func(p testenv.Dir) {
+			ungenerated(p)
+			p.Replace("config/default/kustomization.yaml", "- ../crd\n", "")
+			p.Replace(mainGo, "reconciler.SetupWithManager(mgr), ", "")
+			p.Replace(mainGo, "reconciler := ", "_ = ")
+		},
+		check: func(r result) {
+			r.want(report.Pass)
+			wantIn(r.t, fmt.Sprint(r.Skipped), "samples", "it was given nothing to act on")
+		},
 	}, {
 		name: "the committed installer lacks a permission that config has", long: true,
 		change: func(p testenv.Dir) {

@@ -187,6 +187,10 @@ func TestAReconcileThatNeverReturnsIsNotReconciled(t *testing.T) {
 		name: "in both releases", long: true, args: oneMode, before: all(impatient, hang),
 		check: func(r result) { r.wantIncomplete("does not return: it waits at "+reconciler+":67", "RequeueAfter") },
 	}, {
+		name: "beside a simulated operand", long: true, args: oneMode,
+		before: all(func(p testenv.Dir) { p.Write("slipway.yaml", hasty) }, hang),
+		check:  func(r result) { r.wantIncomplete("does not return", "pass --online") },
+	}, {
 		name: "near miss: one takes six seconds", long: true, args: oneMode, check: result.wantClean,
 		change: all(countCalls, func(p testenv.Dir) {
 			insert(p, reconciler, lastReturn, "if calls == 1 { time.Sleep(6 * time.Second) }", `"time"`)
