@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -30,9 +29,6 @@ type Command struct {
 // a KUBECONFIG, and the sandbox's network and DNS. If ctx ends first, it runs on until the sandbox is stopped.
 func (s *Sandbox) Run(ctx context.Context, c Command) (code int, err error) {
 	ended, err := s.ask(ctx, order{Run: &c})
-	if ended.Error != "" {
-		err = errors.New(ended.Error)
-	}
 	return ended.Code, err
 }
 

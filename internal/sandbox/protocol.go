@@ -23,9 +23,10 @@ type settings struct {
 
 // order is any further one. When that input ends, so does the sandbox, unless an order has set Keep.
 type order struct {
-	Keep  bool
-	Run   *Command
-	Fault *apiproxy.Fault
+	Keep        bool
+	Run         *Command
+	Fault       *apiproxy.Fault
+	TrimHistory bool
 }
 
 // status is a message on the supervisor's standard output: first that it is ready, then the answer to each order, and last why it did itself.
@@ -36,7 +37,7 @@ type status struct {
 	NoNamespaces bool
 }
 
-// answer has a command's code or why it could not start, or whether the last fault has struck.
+// answer has a command's code, or whether the last fault has struck, or why the order could not be carried out.
 type answer struct {
 	Code      int
 	Error     string

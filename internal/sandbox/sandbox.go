@@ -272,6 +272,9 @@ func (s *Sandbox) ask(ctx context.Context, o order) (answer, error) {
 	}
 	select {
 	case a := <-s.answers:
+		if a.Error != "" {
+			return a, errors.New(a.Error)
+		}
 		return a, nil
 	case <-s.done:
 		return answer{}, fmt.Errorf("the sandbox ended: %w", s.err)
@@ -284,6 +287,12 @@ func (s *Sandbox) ask(ctx context.Context, o order) (answer, error) {
 func (s *Sandbox) Disturb(ctx context.Context, fault apiproxy.Fault) (hasStruck bool, err error) {
 	a, err := s.ask(ctx, order{Fault: &fault})
 	return a.HasStruck, err
+}
+
+// TrimHistory deletes all Events, and the cluster's revisions from before the last such call.
+func (s *Sandbox) TrimHistory(ctx context.Context) error {
+	_, err := s.ask(ctx, order{TrimHistory: true})
+	return err
 }
 
 // Wait blocks until the sandbox has ended, and returns why.

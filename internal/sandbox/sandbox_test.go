@@ -16,6 +16,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
@@ -146,6 +147,7 @@ spec:
 	t.Run("simulation", c.testSimulation)
 	t.Run("exits", c.testExits)
 	t.Run("garbage collection", c.testGarbageCollection)
+	t.Run("history", c.testHistory)
 	t.Run("registry login", c.testRegistryLogin)
 }
 
@@ -257,6 +259,31 @@ func (c cluster) testGarbageCollection(t *testing.T) {
   ownerReferences: [{apiVersion: example.com/v1, kind: Owner, name: owner, uid: `+string(owner.GetUID())+`}]}}`)
 	must(t, c.objects.Delete(t.Context(), owner))
 	eventually(t, "not found", func() any { return c.objects.Get(t.Context(), client.ObjectKeyFromObject(owned), owned) })
+}
+
+func (c cluster) testHistory(t *testing.T) {
+	event := c.create(t, `{apiVersion: v1, kind: Event, metadata: {name: past}, involvedObject: {namespace: default}}`)
+	// The API server has no cache of Events, so etcd has to answer.
+	listAsThen := func() error {
+		_, err := c.typed.CoreV1().Events("default").List(t.Context(),
+			metav1.ListOptions{ResourceVersion: event.GetResourceVersion(), ResourceVersionMatch: metav1.ResourceVersionMatchExact})
+		return err
+	}
+
+	must(t, c.TrimHistory(t.Context()))
+	if err := c.objects.Get(t.Context(), client.ObjectKeyFromObject(event), event.DeepCopy()); !apierrors.IsNotFound(err) {
+		t.Errorf("getting the Event after a trim: %v", err)
+	}
+	must(t, listAsThen())
+
+	// The later ones find nothing new to compact.
+	for range 3 {
+		must(t, c.TrimHistory(t.Context()))
+	}
+	if err := listAsThen(); !apierrors.IsResourceExpired(err) {
+		t.Errorf("listing at a revision from before the first trim: %v", err)
+	}
+	get(t, c, "settings", &corev1.ConfigMap{})
 }
 
 func (c cluster) testRegistryLogin(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/slipway-dev/slipway/internal/host/workdir"
+	"github.com/slipway-dev/slipway/internal/sandbox/controlplane"
 )
 
 const startTimeout = 3 * time.Minute
@@ -60,6 +61,7 @@ func supervise(addOns []AddOn) int {
 		_ = reports.Encode(s)
 	}
 	go func() {
+		var history controlplane.History
 		for {
 			var next order
 			if orders.Decode(&next) != nil {
@@ -70,6 +72,12 @@ func supervise(addOns []AddOn) int {
 				go func() { report(status{Answer: runCommand(s, *next.Run, stdout, stderr)}) }()
 			case next.Fault != nil:
 				report(status{Answer: &answer{HasStruck: all.faults.Set(*next.Fault)}})
+			case next.TrimHistory:
+				var trimmed answer
+				if err := history.Trim(ctx); err != nil {
+					trimmed.Error = err.Error()
+				}
+				report(status{Answer: &trimmed})
 			default:
 				return
 			}

@@ -27,8 +27,9 @@ type Cluster struct {
 	Images              ImageSink
 	// Requests is nil without the signal record.Audit.
 	Requests RequestSource
-	// Faults is nil on a user's cluster.
-	Faults FaultSink
+	// Faults and History are nil on a user's cluster.
+	Faults  FaultSink
+	History HistoryTrimmer
 	// Footprint is nil in a sandbox, which is thrown away whole.
 	Footprint *Footprint
 }
@@ -49,6 +50,11 @@ type FaultSink interface {
 	Disturb(ctx context.Context, fault apiproxy.Fault) (hasStruck bool, err error)
 }
 
+// HistoryTrimmer deletes all Events, and the cluster's revisions from before its last call.
+type HistoryTrimmer interface {
+	TrimHistory(ctx context.Context) error
+}
+
 // OfSandbox returns a sandbox that will stand in for some APIs.
 func OfSandbox(box *sandbox.Sandbox, supplied supply.APIs) *Cluster {
 	return &Cluster{
@@ -58,6 +64,7 @@ func OfSandbox(box *sandbox.Sandbox, supplied supply.APIs) *Cluster {
 		Images:     box,
 		Requests:   box,
 		Faults:     box,
+		History:    box,
 	}
 }
 

@@ -87,6 +87,8 @@ type bench struct {
 	furnished *plan.Release
 	// home is the stage of the campaign. An install between two trials has one of its own, which no report shows.
 	home current
+	// trimmed is when the cluster last lost its history.
+	trimmed time.Time
 
 	// These are of the steps under way. written has each resource as it was last sent, by name, and versions the cluster's after each step's request.
 	of         deep.Resource
@@ -108,7 +110,9 @@ func (b *bench) Run(ctx context.Context, of deep.Resource, steps []deep.Step, pa
 	if obstacle, err := b.beginWith(ctx, steps); obstacle != "" || err != nil {
 		return []deep.Outcome{{Refused: obstacle}}, err
 	}
-	b.recorder.Forget()
+	if err := b.forget(ctx); err != nil {
+		return nil, err
+	}
 	b.trialBegan = time.Now()
 	b.of, b.written, b.versions, b.polls, b.earlier = of, map[string]*unstructured.Unstructured{}, nil, false, nil
 	for _, step := range steps {

@@ -66,3 +66,19 @@ func (b *bench) sweep(ctx context.Context) error {
 	}
 	return context.Cause(ctx)
 }
+
+// trimInterval is the least time between two trims of the cluster's history, and so what a watch has to catch up.
+const trimInterval = 5 * time.Second
+
+// forget drops what the record and the cluster keep of earlier trials, so that neither grows with their number.
+func (b *bench) forget(ctx context.Context) error {
+	b.recorder.Forget()
+	if time.Since(b.trimmed) < trimInterval {
+		return nil
+	}
+	b.trimmed = time.Now()
+	if err := b.cluster.History.TrimHistory(ctx); err != nil {
+		return fmt.Errorf("clearing the cluster for the next trial: %w", err)
+	}
+	return nil
+}

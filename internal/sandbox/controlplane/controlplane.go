@@ -99,6 +99,7 @@ func (p Plane) Start(ctx context.Context) (*rest.Config, error) {
 
 	p.run("etcd", "--data-dir=etcd", fmt.Sprint("--unsafe-no-fsync=", !p.Durable), "--log-level=warn",
 		"--listen-client-urls=unix://"+etcdSocket, "--advertise-client-urls=unix://"+etcdSocket, "--listen-peer-urls=unix://peer.sock:0",
+		"--snapshot-catchup-entries=100",                   // the log in memory is for other members, and there is none
 		"--heartbeat-interval=10", "--election-timeout=50") // a lone member still waits for an election
 	// An API server that finds no etcd backs off for a second.
 	if err := poll(ctx, func() error {
