@@ -59,6 +59,8 @@ func TestScaffoldingRefuses(t *testing.T) {
 	for _, collision := range []string{"Trolley --plural carts", "CartList", "CART"} {
 		u.fails(1, "create api --group shop --version v1 --kind "+collision, "PROJECT:", "would collide with Cart")
 	}
+	u.fails(1, "create api --group meta --version v1 --kind Item", "would not compile", "metav1")
+	u.fails(1, "create api --group apps --version v1 --kind Item --plugins deploy-image/v1-alpha --image memcached:1.6", "would not compile", "appsv1")
 	u.fails(2, "create api --group shop --version v1", `"kind"`)
 	u.fails(2, "create webhook"+cart, "defaulting")
 	// This one fails late, when files have been scaffolded.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -39,9 +40,23 @@ func checkProject(r *Request) error {
 		}
 	}
 	if r.Command == "create api" && r.Flags["resource"] != "false" {
-		return checkKind(file.File, r.Flags)
+		return cmp.Or(checkKind(file.File, r.Flags), checkImportName(r))
 	}
 	return nil
+}
+
+// checkImportName refuses an API whose controller would not compile, because kubebuilder imports it under a name that its templates use too.
+func checkImportName(r *Request) error {
+	taken := []string{"metav1"}
+	if strings.Contains(r.Flags["plugins"], "deploy-image") {
+		taken = append(taken, "appsv1", "corev1")
+	}
+	name := resource.Resource{GVK: resource.GVK{Group: r.Flags["group"], Version: r.Flags["version"]}}.ImportAlias()
+	if r.Flags["controller"] == "false" || !slices.Contains(taken, name) {
+		return nil
+	}
+	return finding.Reject(finding.Scaffold, finding.Position{},
+		fmt.Sprintf("the controller would not compile: it would import both this API and one of Kubernetes' as %s", name), "choose another --group or --version, such as v1alpha1")
 }
 
 // checkKind refuses a kind whose CRD, files or list type would collide with another's. kubebuilder does not.
