@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -157,38 +159,59 @@ func BenchmarkDeep(b *testing.B) {
 	reportMeans(b, totals, "trial/bare")
 }
 
-// BenchmarkLongCampaign compares the last quarter of over 1,000 trials with the second, by when the caches are warm.
+// BenchmarkLongCampaign gives the time for a trial and the highest memory, in each quarter of over 1,000 trials that are alike.
 func BenchmarkLongCampaign(b *testing.B) {
+	const fields = 1200 // each has one trial
 	project := deepExample(b)
-	for i := range 1000 {
+	for i := range fields {
 		addField(project, fmt.Sprint("flag", i), "{type: boolean}")
 	}
-	progress := regexp.MustCompile(`(\d+) of \d+ trials`)
-	type sample struct {
-		at     time.Time
-		trials int
-		memory float64
-	}
 	for b.Loop() {
-		cmd := newUser(b, project.Path).command("rehearse --deep --budget 1h")
-		running := inBackground(b, cmd)
-		var samples []sample
-		for !strings.Contains(running.String(), "deep: ") {
-			stop := watchMemory(cmd.Process.Pid)
-			time.Sleep(5 * time.Second)
-			memory := stop()["Pss"]
-			if all := progress.FindAllStringSubmatch(running.String(), -1); len(all) > 0 && memory > 0 {
-				trials, _ := strconv.Atoi(all[len(all)-1][1])
-				samples = append(samples, sample{time.Now(), trials, memory})
-			}
+		marks := followCampaign(b, newUser(b, project.Path).command("rehearse --deep --budget 1h"))
+		// The example's own trials, with their restarts, take several times as long. They run before and after the others.
+		own := marks[len(marks)-1].planned - fields
+		marks = slices.DeleteFunc(marks, func(m campaignMark) bool { return m.trials < own || m.trials > fields })
+		last := len(marks) - 1
+		for quarter := range 4 {
+			within := marks[last*quarter/4 : last*(quarter+1)/4+1]
+			from, to := within[0], within[len(within)-1]
+			highest := slices.MaxFunc(within[1:], func(a, b campaignMark) int { return cmp.Compare(a.memory, b.memory) })
+			b.ReportMetric(to.at.Sub(from.at).Seconds()/float64(to.trials-from.trials), fmt.Sprintf("quarter%d-s", quarter+1))
+			b.ReportMetric(highest.memory, fmt.Sprintf("quarter%d-MB", quarter+1))
 		}
-		n := len(samples) - 2 // the last has the sandboxes' end in it
-		perTrial := func(from, to sample) float64 { return to.at.Sub(from.at).Seconds() / float64(to.trials-from.trials) }
+		b.ReportMetric(float64(marks[last].trials-marks[0].trials), "trials")
 		b.ReportMetric(0, "ns/op")
-		b.ReportMetric(float64(samples[n].trials), "trials")
-		b.ReportMetric(perTrial(samples[n/4], samples[n/2]), "early-s")
-		b.ReportMetric(perTrial(samples[n*3/4], samples[n]), "late-s")
-		b.ReportMetric(samples[n/2].memory, "early-MB")
-		b.ReportMetric(samples[n].memory, "late-MB")
+	}
+}
+
+// campaignMark is a line of a campaign's progress. Its memory is the PSS of all processes just after that.
+type campaignMark struct {
+	at              time.Time
+	trials, planned int
+	memory          float64
+}
+
+// followCampaign runs one to its end. The lines come many seconds apart, so a count is true only at the moment when its line is printed.
+func followCampaign(b *testing.B, cmd *exec.Cmd) (marks []campaignMark) {
+	progress := regexp.MustCompile(`(\d+) of (\d+) trials`)
+	running := inBackground(b, cmd)
+	for {
+		select {
+		case <-running.done:
+			if len(marks) < 5 || cmd.ProcessState.ExitCode() != 0 {
+				b.Fatalf("the campaign has not run whole:\n%s", running)
+			}
+			return marks
+		case <-time.After(50 * time.Millisecond):
+		}
+		if lines := progress.FindAllStringSubmatch(running.String(), -1); len(lines) > len(marks) {
+			mark, line := campaignMark{at: time.Now()}, lines[len(marks)]
+			mark.trials, _ = strconv.Atoi(line[1])
+			mark.planned, _ = strconv.Atoi(line[2])
+			stop := watchMemory(cmd.Process.Pid) // only briefly, since it slows the processes
+			time.Sleep(time.Second)
+			mark.memory = stop()["Pss"]
+			marks = append(marks, mark)
+		}
 	}
 }

@@ -15,6 +15,8 @@ func comparisons() []comparison {
 		{"A rehearsal through Helm", "Rehearse helm-s", bare, "Rehearse bare-s"},
 		{"A rehearsal", "RehearseBesideARealCluster sandbox-s", "a real cluster", "RehearseBesideARealCluster real-s"},
 		{"The median deep trial", "Deep trial-s", bare, "Deep bare-s"},
+		{"A long campaign's last quarter: a trial", "LongCampaign quarter4-s", "its first quarter", "LongCampaign quarter1-s"},
+		{"A long campaign's last quarter: memory", "LongCampaign quarter4-MB", "its first quarter", "LongCampaign quarter1-MB"},
 		{"`catalog check` of a community repository", "Gate/whole check-s", "operator-sdk, on each bundle", "Gate/whole peer-s"},
 		{"`catalog check` of one submission", "Gate/submission check-s", "`bundle validate`", "Gate/submission validate-s"},
 		{"From nothing to 20 Ready pods", "PodsBesideARealCluster sandbox-s", "a real cluster", "PodsBesideARealCluster real-s"},
