@@ -43,3 +43,11 @@ type answer struct {
 	Error     string
 	HasStruck bool
 }
+
+// answerOf returns the answer to an order that has no other result than its error.
+func answerOf(err error) *answer {
+	if err != nil {
+		return &answer{Error: err.Error()}
+	}
+	return &answer{}
+}

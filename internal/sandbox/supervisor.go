@@ -73,11 +73,7 @@ func supervise(addOns []AddOn) int {
 			case next.Fault != nil:
 				report(status{Answer: &answer{HasStruck: all.faults.Set(*next.Fault)}})
 			case next.TrimHistory:
-				var trimmed answer
-				if err := history.Trim(ctx); err != nil {
-					trimmed.Error = err.Error()
-				}
-				report(status{Answer: &trimmed})
+				go func() { report(status{Answer: answerOf(history.Trim(ctx))}) }()
 			default:
 				return
 			}
