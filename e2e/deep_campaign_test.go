@@ -168,7 +168,7 @@ func BenchmarkLongCampaign(b *testing.B) {
 	}
 	for b.Loop() {
 		marks := followCampaign(b, newUser(b, project.Path).command("rehearse --deep --budget 1h"))
-		// The example's own trials, with their restarts, take several times as long. They run before and after the others.
+		// The example's own trials, with their restarts, take several times as long. Most run before or after the others.
 		own := marks[len(marks)-1].planned - fields
 		marks = slices.DeleteFunc(marks, func(m campaignMark) bool { return m.trials < own || m.trials > fields })
 		last := len(marks) - 1
