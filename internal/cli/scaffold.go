@@ -45,7 +45,7 @@ func scaffoldRequest(cmd *cobra.Command, always []string) (scaffold.Request, err
 		return r, errors.New("say what to change, such as --multigroup")
 	case r.Command == "edit" && r.Flags["owner"] != "" && r.Flags["license"] == "":
 		return r, errors.New("--owner needs --license too")
-	case strings.Contains(r.Flags["plugins"], "deploy-image"): // which has none of the flags in always
+	case r.DeploysImage(): // which has none of the flags in always
 		return r, nil
 	}
 	for _, name := range []string{"image", "image-container-command", "image-container-port", "run-as-user"} {

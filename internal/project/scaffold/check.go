@@ -48,7 +48,7 @@ func checkProject(r *Request) error {
 // checkImportName refuses an API whose controller would not compile, because kubebuilder imports it under a name that its templates use too.
 func checkImportName(r *Request) error {
 	taken := []string{"metav1"}
-	if strings.Contains(r.Flags["plugins"], "deploy-image") {
+	if r.DeploysImage() {
 		taken = append(taken, "appsv1", "corev1")
 	}
 	name := resource.Resource{GVK: resource.GVK{Group: r.Flags["group"], Version: r.Flags["version"]}}.ImportAlias()

@@ -31,6 +31,9 @@ type Request struct {
 	Generate bool
 }
 
+// DeploysImage reports whether the request is for kubebuilder's deploy-image plugin.
+func (r Request) DeploysImage() bool { return strings.Contains(r.Flags["plugins"], "deploy-image") }
+
 func (r Request) args() []string {
 	args := strings.Fields(r.Command)
 	for _, name := range slices.Sorted(maps.Keys(r.Flags)) {
