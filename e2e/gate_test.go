@@ -114,7 +114,6 @@ func TestEveryMissingPermissionIsFoundAtOnce(t *testing.T) {
 func TestOperandsThatDoNotAnswer(t *testing.T) {
 	t.Parallel()
 	images := testenv.Example(t).Read("slipway.yaml")
-	unbuilt := func(p testenv.Dir) { p.Write("slipway.yaml", hasty) }
 	playOrReplay(t, testenv.Example, allLong([]scenario{{
 		name: "a stub that is newer than the earlier release", args: oneMode, before: unbuilt,
 		change: func(p testenv.Dir) { p.Write("slipway.yaml", images) },

@@ -29,6 +29,9 @@ func all(changes ...func(testenv.Dir)) func(testenv.Dir) {
 
 func impatient(p testenv.Dir) { addConfig(p, hasty) }
 
+// unbuilt is impatient too, and drops the operand's image from the settings, so that its pods are simulated.
+func unbuilt(p testenv.Dir) { p.Write("slipway.yaml", hasty) }
+
 // failWhen has the reconciler do all its work, and then fail if a condition holds.
 func failWhen(condition string) func(testenv.Dir) {
 	return func(p testenv.Dir) {
@@ -188,7 +191,7 @@ func TestAReconcileThatNeverReturnsIsNotReconciled(t *testing.T) {
 		check: func(r result) { r.wantIncomplete("does not return: it waits at "+reconciler+":67", "RequeueAfter") },
 	}, {
 		name: "beside a simulated operand", long: true, args: oneMode,
-		before: all(func(p testenv.Dir) { p.Write("slipway.yaml", hasty) }, hang),
+		before: all(unbuilt, hang),
 		check:  func(r result) { r.wantIncomplete("does not return", "pass --online") },
 	}, {
 		name: "near miss: one takes six seconds", long: true, args: oneMode, check: result.wantClean,
