@@ -171,6 +171,9 @@ func BenchmarkLongCampaign(b *testing.B) {
 		// The example's own trials, with their restarts, take several times as long. Most run before or after the others.
 		own := marks[len(marks)-1].planned - fields
 		marks = slices.DeleteFunc(marks, func(m campaignMark) bool { return m.trials < own || m.trials > fields })
+		if len(marks) < 5 {
+			b.Fatalf("%d lines of progress are too few for four quarters", len(marks))
+		}
 		last := len(marks) - 1
 		for quarter := range 4 {
 			within := marks[last*quarter/4 : last*(quarter+1)/4+1]
@@ -198,7 +201,7 @@ func followCampaign(b *testing.B, cmd *exec.Cmd) (marks []campaignMark) {
 	for {
 		select {
 		case <-running.done:
-			if len(marks) < 5 || cmd.ProcessState.ExitCode() != 0 {
+			if len(marks) == 0 || cmd.ProcessState.ExitCode() != 0 {
 				b.Fatalf("the campaign has not run whole:\n%s", running)
 			}
 			return marks
